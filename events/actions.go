@@ -1,0 +1,67 @@
+package events
+
+import (
+	"time"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// ActionsRequested records ExecuteActions, or Call in a code step. The events
+// that follow name each call by its index in Calls.
+type ActionsRequested struct {
+	Calls []host.Call `json:"calls"`
+}
+
+// ApprovalRequested records that a call needs a person's decision. The
+// approval's id is the thread's and this event's seq.
+type ApprovalRequested struct {
+	Index     int       `json:"index"`
+	Action    string    `json:"action"`
+	Preview   string    `json:"preview,omitzero"`
+	Admin     bool      `json:"admin,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// ApprovalDecided records the decision on the approval that event Request asked for.
+type ApprovalDecided struct {
+	Request  int    `json:"request"`
+	Approved bool   `json:"approved"`
+	By       string `json:"by,omitzero"`
+	Reason   string `json:"reason,omitzero"`
+}
+
+// ActionStarted is on disk before the action begins. It is logged once, however often the action is repeated.
+type ActionStarted struct {
+	Index  int         `json:"index"`
+	Action string      `json:"action"`
+	Effect host.Effect `json:"effect"`
+	// Child is the thread that the call spawns, and Budget its share of this thread's.
+	Child  string          `json:"child,omitzero"`
+	Budget protocol.Budget `json:"budget,omitzero"`
+}
+
+// ChildWaiting records that a spawned thread waits for a person, and so does this one.
+type ChildWaiting struct {
+	Index     int                 `json:"index"`
+	Approvals []protocol.Approval `json:"approvals,omitempty"`
+}
+
+// ActionFinished records a call's result, whether or not it started.
+type ActionFinished struct {
+	Index  int    `json:"index"`
+	Action string `json:"action"`
+	// Output is what the model gets. If that is only a part, Whole is the hash of the thread's blob that holds it all.
+	Output    string           `json:"output"`
+	Whole     string           `json:"whole,omitzero"`
+	Error     host.ActionError `json:"error,omitzero"`
+	Terminate bool             `json:"terminate,omitzero"`
+	// Spent is what a child thread used. It is charged to this one.
+	Spent *Spent `json:"spent,omitzero"`
+}
+
+// Spent is what a thread, with its children, has used of a budget.
+type Spent struct {
+	Iterations int            `json:"iterations"`
+	Usage      protocol.Usage `json:"usage"`
+}

@@ -1,0 +1,43 @@
+package events
+
+import (
+	"time"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Entry is what one thread appends to the journal at once. Beside the events it
+// carries what has been derived from them, so that the store derives nothing.
+type Entry struct {
+	Thread string
+	// Events is not empty, and follows on from the thread's last entry.
+	Events []Event
+	// Shared holds blobs that the events name and that any thread may, such as
+	// source. Own holds those that are deleted with this thread. Both are on
+	// disk before the events are.
+	Shared []Blob
+	Own    []Blob
+	// State is the thread after these events, if its status has changed in them.
+	State *protocol.Thread
+	// Results holds the thread at each point of these events where it settled.
+	Results []protocol.Thread
+	// Runs holds the runs that ended in these events.
+	Runs []RunRecord
+}
+
+// RunRecord is the end of one run, as the supervisor reads it. It holds none of
+// the thread's text, so it outlives the thread's deletion.
+type RunRecord struct {
+	Thread string `json:"thread"`
+	// Seq is that of the run_ended event.
+	Seq        int            `json:"seq"`
+	Time       time.Time      `json:"time"`
+	Version    int            `json:"version"`
+	Activation int            `json:"activation,omitzero"`
+	Verdict    Verdict        `json:"verdict"`
+	Reason     host.Reason    `json:"reason,omitzero"`
+	Usage      protocol.Usage `json:"usage"`
+	// Mission says that the run was the self-improvement mission's own.
+	Mission bool `json:"mission,omitzero"`
+}

@@ -1,0 +1,109 @@
+package events
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+)
+
+// Type implements Body.
+func (*ThreadCreated) Type() string { return "thread_created" }
+
+// Type implements Body.
+func (*ThreadForked) Type() string { return "thread_forked" }
+
+// Type implements Body.
+func (*ThreadDeleted) Type() string { return "thread_deleted" }
+
+// Type implements Body.
+func (*StatusChanged) Type() string { return "status_changed" }
+
+// Type implements Body.
+func (*SignalReceived) Type() string { return "signal_received" }
+
+// Type implements Body.
+func (*RunStarted) Type() string { return "run_started" }
+
+// Type implements Body.
+func (*RunEnded) Type() string { return "run_ended" }
+
+// Type implements Body.
+func (*SignalsChecked) Type() string { return "signals_checked" }
+
+// Type implements Body.
+func (*BudgetChecked) Type() string { return "budget_checked" }
+
+// Type implements Body.
+func (*ActionsListed) Type() string { return "actions_listed" }
+
+// Type implements Body.
+func (*ModelRequested) Type() string { return "model_requested" }
+
+// Type implements Body.
+func (*ModelReplied) Type() string { return "model_replied" }
+
+// Type implements Body.
+func (*DocsRequested) Type() string { return "docs_requested" }
+
+// Type implements Body.
+func (*DocsRetrieved) Type() string { return "docs_retrieved" }
+
+// Type implements Body.
+func (*CheckpointSaved) Type() string { return "checkpoint_saved" }
+
+// Type implements Body.
+func (*NoteEmitted) Type() string { return "note_emitted" }
+
+// Type implements Body.
+func (*TransitionRequested) Type() string { return "transition_requested" }
+
+// Type implements Body.
+func (*CodeStarted) Type() string { return "code_started" }
+
+// Type implements Body.
+func (*CodeFinished) Type() string { return "code_finished" }
+
+// Type implements Body.
+func (*ActionsRequested) Type() string { return "actions_requested" }
+
+// Type implements Body.
+func (*ApprovalRequested) Type() string { return "approval_requested" }
+
+// Type implements Body.
+func (*ApprovalDecided) Type() string { return "approval_decided" }
+
+// Type implements Body.
+func (*ActionStarted) Type() string { return "action_started" }
+
+// Type implements Body.
+func (*ChildWaiting) Type() string { return "child_waiting" }
+
+// Type implements Body.
+func (*ActionFinished) Type() string { return "action_finished" }
+
+var bodies = sync.OnceValue(func() map[string]reflect.Type {
+	byName := map[string]reflect.Type{}
+	for _, body := range []Body{
+		&ThreadCreated{}, &ThreadForked{}, &ThreadDeleted{}, &StatusChanged{}, &SignalReceived{},
+		&RunStarted{}, &RunEnded{}, &SignalsChecked{}, &BudgetChecked{}, &ActionsListed{},
+		&ModelRequested{}, &ModelReplied{}, &DocsRequested{}, &DocsRetrieved{}, &CheckpointSaved{},
+		&NoteEmitted{}, &TransitionRequested{}, &CodeStarted{}, &CodeFinished{}, &ActionsRequested{},
+		&ApprovalRequested{}, &ApprovalDecided{}, &ActionStarted{}, &ChildWaiting{}, &ActionFinished{},
+	} {
+		byName[body.Type()] = reflect.TypeOf(body).Elem()
+	}
+	return byName
+})
+
+// Types lists the names of all event types, sorted.
+func Types() []string { return slices.Sorted(maps.Keys(bodies())) }
+
+func newBody(name string) Body {
+	t, known := bodies()[name]
+	if !known {
+		return nil
+	}
+	body, _ := reflect.TypeAssert[Body](reflect.New(t))
+	return body
+}

@@ -1,0 +1,152 @@
+package events
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// ThreadCreated is every thread's first event.
+type ThreadCreated struct {
+	Format   int           `json:"format"`
+	Goal     protocol.Goal `json:"goal"`
+	Settings Settings      `json:"settings"`
+	// Nonce is part of every idempotency key, so that no other data folder makes the same ones.
+	Nonce string `json:"nonce"`
+	// Parent spawned this thread, which is Depth spawns away from a user's goal.
+	Parent string `json:"parent,omitzero"`
+	Depth  int    `json:"depth,omitzero"`
+	// Traceparent is the W3C trace context that the goal came with.
+	Traceparent string `json:"traceparent,omitzero"`
+}
+
+// Settings are the agent's, narrowed by the goal. They are recorded so that
+// editing the configuration changes no thread that exists.
+type Settings struct {
+	Agent        string `json:"agent"`
+	Instructions string `json:"instructions,omitzero"`
+	// Model is a name under [models], or "" for [model].
+	Model           string          `json:"model,omitzero"`
+	ContextTokens   int             `json:"context_tokens,omitzero"`
+	OutputSchema    string          `json:"output_schema,omitzero"`
+	Workspace       string          `json:"workspace,omitzero"`
+	Budget          protocol.Budget `json:"budget"`
+	Grant           Grant           `json:"grant,omitzero"`
+	CodeSteps       bool            `json:"code_steps,omitzero"`
+	CheckpointBytes int             `json:"checkpoint_bytes"`
+}
+
+// Grant says which actions a thread has. The zero Grant has all but the private ones.
+type Grant struct {
+	// Allow holds lists of names and globs. An action must match every list.
+	Allow [][]string `json:"allow,omitempty"`
+	// Withhold holds names and globs that the thread may not use, whatever Allow says.
+	Withhold []string `json:"withhold,omitempty"`
+	// Permissions are the agent's, by name or glob. They are weighed with the node's: the strictest wins.
+	Permissions map[string]Permission `json:"permissions,omitempty"`
+	// Private names sets of actions that only the runtime hands out. Allow does not narrow them.
+	Private []string `json:"private,omitempty"`
+}
+
+// PrivateOutput is the private set that reads the rest of a long output.
+const PrivateOutput = "output"
+
+// Permission is the policy for an action.
+type Permission string
+
+// The permissions, from the loosest to the strictest.
+const (
+	Allow Permission = "allow"
+	Ask   Permission = "ask"
+	Deny  Permission = "deny"
+)
+
+// ThreadForked follows the events that a fork copied from another thread.
+type ThreadForked struct {
+	From string `json:"from"`
+	At   int    `json:"at"`
+	// Nonce and Settings replace the original's.
+	Nonce    string   `json:"nonce"`
+	Settings Settings `json:"settings"`
+	// Request is the hash of what was asked for, so that asking again starts nothing.
+	Request string `json:"request"`
+}
+
+// ThreadDeleted is all that is left of a deleted thread. It keeps the id taken.
+type ThreadDeleted struct{}
+
+// StatusChanged records that a thread waits, is suspended, or runs again.
+type StatusChanged struct {
+	Status host.Status `json:"status"`
+}
+
+// SignalReceived records a signal, before it is acknowledged.
+type SignalReceived struct {
+	Signal protocol.SignalKind `json:"signal"`
+	Text   string              `json:"text,omitzero"`
+	Key    string              `json:"key,omitzero"`
+}
+
+// Cause is why a run started.
+type Cause string
+
+// The causes. The first three start with a fresh budget.
+const (
+	CauseGoal     Cause = "goal"
+	CauseFollowUp Cause = "follow_up"
+	CauseRetry    Cause = "retry"
+	CauseFork     Cause = "fork"
+	// CauseRescue follows a run that faulted, on the parent of its version.
+	CauseRescue Cause = "rescue"
+	// CauseEngine follows a run that another engine recorded and this one could not replay.
+	CauseEngine Cause = "engine"
+)
+
+// Code names the source that a run executes.
+type Code struct {
+	Version int `json:"version"`
+	// Source is the hash of the blob that holds the files.
+	Source string `json:"source"`
+	// Activation is the event of the versions' log that put the version in
+	// service. It is zero where the run is not to count for or against it.
+	Activation int `json:"activation,omitzero"`
+}
+
+// RunStarted begins a run. Messages that wait enter the history here, unless the cause is the goal.
+type RunStarted struct {
+	Code
+	Engine string `json:"engine"`
+	Cause  Cause  `json:"cause"`
+}
+
+// Verdict is what the end of a run says about its version.
+type Verdict string
+
+// The verdicts.
+const (
+	// VerdictAnswer clears the version's count of failures.
+	VerdictAnswer Verdict = "answer"
+	// VerdictFault is the version's own doing: a panic, a runaway, a divergence or a broken rule.
+	VerdictFault Verdict = "fault"
+	// VerdictSuspect is a failure that the version may have caused.
+	VerdictSuspect Verdict = "suspect"
+	// VerdictNeutral says nothing about the version: an outage, a stop or a budget.
+	VerdictNeutral Verdict = "neutral"
+)
+
+// RunEnded ends a run. Every call before it has a result.
+type RunEnded struct {
+	Version int            `json:"version"`
+	Status  host.Status    `json:"status"`
+	Answer  string         `json:"answer,omitzero"`
+	Output  jsontext.Value `json:"output,omitzero"`
+	Reason  host.Reason    `json:"reason,omitzero"`
+	Detail  string         `json:"detail,omitzero"`
+	Verdict Verdict        `json:"verdict"`
+	// Returned is the hash of the Outcome that Run returned, for replay to
+	// compare. It is empty where the kernel ended the run.
+	Returned string `json:"returned,omitzero"`
+	// Next is set if the thread does not end here, but carries on in a run of that cause.
+	Next Cause `json:"next,omitzero"`
+}

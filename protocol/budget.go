@@ -1,0 +1,67 @@
+package protocol
+
+import "math"
+
+// DefaultIterations is the limit on iterations where nothing sets one.
+const DefaultIterations = 100
+
+// Budget limits a thread. A limit that is nil is not set; one that is set must be above zero.
+type Budget struct {
+	Iterations *int      `json:"iterations,omitzero" toml:"iterations"`
+	Tokens     *int      `json:"tokens,omitzero"     toml:"tokens"`
+	USD        *float64  `json:"usd,omitzero"        toml:"usd"`
+	Time       *Duration `json:"time,omitzero"       toml:"time"`
+}
+
+// Validate refuses a limit of zero too: some would read it as "nothing" and some as "no limit".
+func (b Budget) Validate() error {
+	var name string
+	switch {
+	case b.Iterations != nil && *b.Iterations <= 0:
+		name = "iterations"
+	case b.Tokens != nil && *b.Tokens <= 0:
+		name = "tokens"
+	case b.USD != nil && (*b.USD <= 0 || math.IsNaN(*b.USD) || math.IsInf(*b.USD, 0)):
+		name = "usd"
+	case b.Time != nil && *b.Time <= 0:
+		name = "time"
+	default:
+		return nil
+	}
+	return ErrInvalid.Errorf("budget.%s must be above zero, not negative or zero; leave it out to set no limit", name)
+}
+
+// Narrow returns the lower of each of the two budgets' limits.
+func (b Budget) Narrow(by Budget) Budget {
+	return Budget{lower(b.Iterations, by.Iterations), lower(b.Tokens, by.Tokens), lower(b.USD, by.USD), lower(b.Time, by.Time)}
+}
+
+func lower[T int | float64 | Duration](a, b *T) *T {
+	if a == nil || b != nil && *b < *a {
+		return b
+	}
+	return a
+}
+
+// Usage is what model calls cost.
+type Usage struct {
+	// InputTokens includes CachedTokens.
+	InputTokens  int `json:"input_tokens"`
+	OutputTokens int `json:"output_tokens"`
+	CachedTokens int `json:"cached_tokens,omitzero"`
+	// USD is zero where the model's price is not known.
+	USD float64 `json:"usd"`
+	// Estimated says that a server gave no count, so one was made from the text's length.
+	Estimated bool `json:"estimated,omitzero"`
+}
+
+// Tokens is what counts against a budget.
+func (u Usage) Tokens() int { return u.InputTokens + u.OutputTokens }
+
+// Add returns the sum.
+func (u Usage) Add(v Usage) Usage {
+	return Usage{
+		InputTokens: u.InputTokens + v.InputTokens, OutputTokens: u.OutputTokens + v.OutputTokens,
+		CachedTokens: u.CachedTokens + v.CachedTokens, USD: u.USD + v.USD, Estimated: u.Estimated || v.Estimated,
+	}
+}

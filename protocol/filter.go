@@ -1,0 +1,124 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skein/skein/host"
+)
+
+// Filter selects the threads that match every field that is set.
+type Filter struct {
+	Status host.Status       `json:"status,omitzero"`
+	Reason host.Reason       `json:"reason,omitzero"`
+	Agent  string            `json:"agent,omitzero"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Parent string            `json:"parent,omitzero"`
+	// Since and Until bound the time of creation. Each is a time
+	// ("2027-01-31T09:00:00Z"), a day in UTC ("2027-01-31") or an age ("24h").
+	Since string `json:"since,omitzero"`
+	Until string `json:"until,omitzero"`
+	// Limit is 100 by default. A page holds at most MaxPage.
+	Limit int `json:"limit,omitzero"`
+	// Cursor is that of the page before.
+	Cursor string `json:"cursor,omitzero"`
+}
+
+// ThreadPage holds threads, newest first. In a page, a goal, answer or detail is
+// cut to PreviewBytes and output and approvals' arguments are left out.
+type ThreadPage struct {
+	Threads []Thread `json:"threads"`
+	// Cursor is empty on the last page.
+	Cursor string `json:"cursor,omitzero"`
+}
+
+// PreviewBytes is how much of a text a ThreadPage holds.
+const PreviewBytes = 200
+
+// ApprovalPage holds the approvals of a page of waiting threads.
+type ApprovalPage struct {
+	Approvals []Approval `json:"approvals"`
+	Cursor    string     `json:"cursor,omitzero"`
+}
+
+// Statuses lists every status.
+func Statuses() []host.Status {
+	return []host.Status{
+		host.StatusCreated, host.StatusRunning, host.StatusWaiting, host.StatusSuspended,
+		host.StatusCompleted, host.StatusStopped, host.StatusFailed,
+	}
+}
+
+// Reasons lists every reason for a failure.
+func Reasons() []host.Reason {
+	return []host.Reason{
+		host.ReasonIterationLimit, host.ReasonWallClockLimit, host.ReasonTokenBudget, host.ReasonCostBudget,
+		host.ReasonNoProgress, host.ReasonCodeErrors, host.ReasonActionErrors, host.ReasonInvalidGoal,
+		host.ReasonInvalidOutput, host.ReasonModelUnavailable, host.ReasonModelAuth, host.ReasonModelError,
+		host.ReasonOrchestratorError, host.ReasonPlannerContract, host.ReasonCheckpointFailed,
+		host.ReasonHostUnavailable, host.ReasonGaveUp,
+	}
+}
+
+// Validate refuses a filter that could only match nothing by mistake.
+func (f Filter) Validate() error {
+	switch {
+	case f.Status != "" && !slices.Contains(Statuses(), f.Status):
+		return ErrInvalid.Errorf("unknown status %.40q; use one of %v", f.Status, Statuses())
+	case f.Reason != "" && !slices.Contains(Reasons(), f.Reason):
+		return ErrInvalid.Errorf("unknown reason %.40q; use one of %v", f.Reason, Reasons())
+	case f.Limit < 0:
+		return ErrInvalid.Errorf("the limit %d is negative", f.Limit)
+	}
+	if _, _, err := f.Period(time.Time{}); err != nil {
+		return err
+	}
+	return CheckLabels(f.Labels)
+}
+
+// Period returns the bounds that Since and Until set, each zero if it is not set. Until a day includes that day.
+func (f Filter) Period(now time.Time) (since, until time.Time, err error) {
+	if since, err = moment("since", f.Since, now, 0); err != nil {
+		return since, until, err
+	}
+	until, err = moment("until", f.Until, now, 24*time.Hour)
+	return since, until, err
+}
+
+func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if t, err := time.Parse(time.RFC3339, text); err == nil {
+		return t, nil
+	}
+	if t, err := time.Parse(time.DateOnly, text); err == nil {
+		return t.Add(intoDay), nil
+	}
+	var age Duration
+	if age.UnmarshalText([]byte(text)) != nil {
+		return time.Time{}, ErrInvalid.Errorf(`%s: %.40q is not an age ("24h"), a day ("2027-01-31") or a time ("2027-01-31T09:00:00Z")`, field, text)
+	}
+	return now.Add(-time.Duration(age)), nil
+}
+
+// StatsRequest groups the threads that match a filter, whose Limit and Cursor play no part.
+type StatsRequest struct {
+	// By is "agent" (the default), "version", "day" or "label:KEY".
+	By     string `json:"by,omitzero"`
+	Filter Filter `json:"filter,omitzero"`
+}
+
+// Stats holds groups, sorted by key.
+type Stats struct {
+	Groups []Group `json:"groups"`
+}
+
+// Group sums up threads that share a key.
+type Group struct {
+	Key      string              `json:"key"`
+	Threads  int                 `json:"threads"`
+	Statuses map[host.Status]int `json:"statuses"`
+	Reasons  map[host.Reason]int `json:"reasons"`
+	Usage    Usage               `json:"usage"`
+}

@@ -1,0 +1,31 @@
+package protocol
+
+import "time"
+
+// Document is an entry of memory.
+type Document struct {
+	// ID is given by the node.
+	ID string `json:"id,omitzero"`
+	// Type is spec, skill, lesson, plan, issue, summary or note.
+	Type  string `json:"type"`
+	Title string `json:"title"`
+	Text  string `json:"text"`
+	// Scope is empty for a document that every thread may read.
+	Scope string `json:"scope,omitzero"`
+	// Thread is the one that wrote the document, if any did.
+	Thread    string    `json:"thread,omitzero"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+}
+
+// MemoryQuery searches the documents of one scope and of none.
+type MemoryQuery struct {
+	Query string `json:"query"`
+	Scope string `json:"scope,omitzero"`
+	// Limit is 5 by default.
+	Limit int `json:"limit,omitzero"`
+}
+
+// Documents holds what a search found, best first.
+type Documents struct {
+	Documents []Document `json:"documents"`
+}

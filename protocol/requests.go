@@ -1,0 +1,137 @@
+package protocol
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ThreadRequest names a thread.
+type ThreadRequest struct {
+	ID string `json:"id"`
+}
+
+// EventsRequest asks for a thread's stored events with a seq above After.
+type EventsRequest struct {
+	ID    string `json:"id"`
+	After int    `json:"after,omitzero"`
+}
+
+// EventPage holds events in order. If More is set, ask again after the last one.
+type EventPage struct {
+	Events []jsontext.Value `json:"events"`
+	More   bool             `json:"more"`
+}
+
+// BlobRequest asks for part of a value that events name by its hash. Thread is
+// set for an action's whole output, and empty for source and lists of actions.
+type BlobRequest struct {
+	Thread string `json:"thread,omitzero"`
+	Hash   string `json:"hash"`
+	Offset int    `json:"offset,omitzero"`
+}
+
+// BlobPart holds bytes from the offset that was asked for. Size is the whole value's.
+type BlobPart struct {
+	Data []byte `json:"data"`
+	Size int    `json:"size"`
+}
+
+// SignalKind is what a Signal asks for.
+type SignalKind string
+
+// The signals.
+const (
+	// SignalStop ends the thread and cancels its calls in flight.
+	SignalStop SignalKind = "stop"
+	// SignalSuspend lets calls in flight finish and starts no more.
+	SignalSuspend SignalKind = "suspend"
+	// SignalResume carries on a thread that was suspended or interrupted.
+	SignalResume SignalKind = "resume"
+	// SignalRetry carries on a failed or stopped thread with a fresh budget.
+	SignalRetry SignalKind = "retry"
+	// SignalInject steers a live thread with Text, or follows up on one that has ended.
+	SignalInject SignalKind = "inject"
+	// SignalRevoke takes the actions that match Text, a name or a glob, from the thread and its children.
+	SignalRevoke SignalKind = "revoke"
+)
+
+// Signal is sent to a thread from outside.
+type Signal struct {
+	ID     string     `json:"id"`
+	Signal SignalKind `json:"signal"`
+	Text   string     `json:"text,omitzero"`
+	// Key makes resending safe: a thread takes one signal for each key.
+	Key string `json:"key,omitzero"`
+}
+
+// Validate checks the signal's form.
+func (s Signal) Validate() error {
+	if err := CheckID(s.ID); err != nil {
+		return err
+	}
+	if len(s.Text) > MaxGoalBytes || len(s.Key) > MaxLabelBytes {
+		return ErrTooLarge.Errorf("signal: text is limited to %d bytes and key to %d", MaxGoalBytes, MaxLabelBytes)
+	}
+	switch s.Signal {
+	case SignalStop, SignalSuspend, SignalResume, SignalRetry:
+		return nil
+	case SignalRevoke:
+		return CheckPattern(s.Text)
+	case SignalInject:
+		if strings.TrimSpace(s.Text) == "" {
+			return ErrInvalid.Errorf("the message is empty; inject needs text")
+		}
+		return nil
+	}
+	return ErrInvalid.Errorf("unknown signal %.40q; use stop, suspend, resume, retry, inject or revoke", s.Signal)
+}
+
+// Decision answers an Approval.
+type Decision struct {
+	// ID is the approval's.
+	ID string `json:"id"`
+	// Approve is required, so that a slip cannot deny or approve by default.
+	Approve *bool  `json:"approve"`
+	By      string `json:"by,omitzero"`
+	Reason  string `json:"reason,omitzero"`
+}
+
+// Validate checks the decision's form.
+func (d Decision) Validate() error {
+	if d.Approve == nil {
+		return ErrInvalid.Errorf(`decision: "approve" must be true or false`)
+	}
+	if len(d.By) > MaxLabelBytes || len(d.Reason) > MaxShownBytes {
+		return ErrTooLarge.Errorf("decision: by is limited to %d bytes and reason to %d", MaxLabelBytes, MaxShownBytes)
+	}
+	_, err := ApprovalThread(d.ID)
+	return err
+}
+
+// Fork asks for a new thread with the history of thread ID up to its event At.
+type Fork struct {
+	ID string `json:"id"`
+	At int    `json:"at"`
+	// NewID is made up by default.
+	NewID string `json:"new_id,omitzero"`
+	// Version and Model, a name under [models], are the original's by default.
+	Version *int   `json:"version,omitzero"`
+	Model   string `json:"model,omitzero"`
+	// Message is added to the history in the user's voice.
+	Message string `json:"message,omitzero"`
+	// Result replaces the output of event At, which must be an action_finished.
+	Result *string `json:"result,omitzero"`
+}
+
+// Delete asks to erase threads, by id or by having all of the labels.
+type Delete struct {
+	IDs    []string          `json:"ids,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	DryRun bool              `json:"dry_run,omitzero"`
+}
+
+// Deleted lists the threads that were erased, or would be, children included.
+type Deleted struct {
+	IDs []string `json:"ids"`
+}

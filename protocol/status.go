@@ -1,0 +1,39 @@
+package protocol
+
+// Status describes the nodes that serve a data folder or a cluster.
+type Status struct {
+	Nodes      []NodeStatus      `json:"nodes"`
+	Partitions []PartitionStatus `json:"partitions"`
+	Streams    []StreamStatus    `json:"streams"`
+}
+
+// NodeStatus describes one node.
+type NodeStatus struct {
+	Name string `json:"name"`
+	// Binary is the version of skein that it runs.
+	Binary string `json:"binary"`
+	// Active counts the threads that have an actor on it.
+	Active int `json:"active"`
+	// Supervisor says that the supervisor and the mission run on it.
+	Supervisor bool `json:"supervisor"`
+	// Console is the address of its web console, if it serves one.
+	Console string `json:"console,omitzero"`
+}
+
+// PartitionStatus describes one share of the threads.
+type PartitionStatus struct {
+	Partition int `json:"partition"`
+	// Owner is a node's name, or empty while the partition moves.
+	Owner string `json:"owner"`
+	// Lag counts journal messages that are not yet filed in the thread log.
+	Lag int `json:"lag"`
+}
+
+// StreamStatus describes one JetStream stream.
+type StreamStatus struct {
+	Name     string `json:"name"`
+	Leader   string `json:"leader,omitzero"`
+	Replicas int    `json:"replicas"`
+	Messages uint64 `json:"messages"`
+	Bytes    uint64 `json:"bytes"`
+}

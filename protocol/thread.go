@@ -1,0 +1,78 @@
+package protocol
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/host"
+)
+
+// Thread is one goal and what has come of it.
+type Thread struct {
+	ID     string      `json:"id"`
+	Goal   string      `json:"goal"`
+	Status host.Status `json:"status"`
+	// Answer is set only if the thread is completed. Output is the same as JSON, if it has an output schema.
+	Answer string         `json:"answer,omitzero"`
+	Output jsontext.Value `json:"output,omitzero"`
+	// Reason is set only if the thread has failed. Detail is a sentence for people.
+	Reason host.Reason `json:"reason,omitzero"`
+	Detail string      `json:"detail,omitzero"`
+	// Approvals are what a waiting thread, or a child of it, waits for.
+	Approvals []Approval        `json:"approvals,omitempty"`
+	Agent     string            `json:"agent"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Parent is the thread that spawned this one.
+	Parent    string    `json:"parent,omitzero"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	// Version is the orchestrator's in the latest run.
+	Version int `json:"version"`
+	// Usage covers every run, and children.
+	Usage Usage `json:"usage"`
+	// Seq is the last event that this view includes. A result that is delivered twice has the same.
+	Seq int `json:"seq"`
+}
+
+// Settled reports whether the thread will do nothing more by itself: it has ended, waits or is suspended.
+func (t Thread) Settled() bool {
+	return t.Status != host.StatusCreated && t.Status != host.StatusRunning
+}
+
+// Approval is a call that waits for a person. A decision binds exactly these arguments.
+type Approval struct {
+	ID        string         `json:"id"`
+	Thread    string         `json:"thread"`
+	Action    string         `json:"action"`
+	Arguments jsontext.Value `json:"arguments"`
+	// Preview shows a person what the call would do, such as a diff. It may be empty.
+	Preview string `json:"preview,omitzero"`
+	// Admin says that only an admin may decide.
+	Admin bool `json:"admin,omitzero"`
+	// ExpiresAt is when the call is denied. By default it never is.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// ApprovalID names the approval that a thread's event asks for. Ids hold no ".", so it reads back one way.
+func ApprovalID(thread string, seq int) string { return thread + "." + strconv.Itoa(seq) }
+
+// ApprovalThread returns the thread that an approval belongs to.
+func ApprovalThread(approval string) (string, error) {
+	thread, _, found := strings.Cut(approval, ".")
+	if !found || CheckID(thread) != nil {
+		return "", ErrNotFound.Errorf("there is no approval %.140q; `skein approvals` lists those that wait", approval)
+	}
+	return thread, nil
+}
+
+// TextPiece is part of a reply that the model is still writing. Pieces are not logged.
+type TextPiece struct {
+	// Seq is the model_requested event that the reply answers.
+	Seq  int    `json:"seq"`
+	Text string `json:"text,omitzero"`
+	// Reset says that the call starts again: drop the pieces of this Seq so far.
+	Reset bool `json:"reset,omitzero"`
+}
