@@ -100,6 +100,8 @@ type Run struct {
 	Input host.Input
 	// Answers are those of the calls already logged.
 	Answers []Answer
+	// Alone asks for a worker that no other run shares, so that a fault can be blamed.
+	Alone bool
 	// Trace sets each Call's Position and sends Print calls.
 	Trace bool
 }
@@ -129,6 +131,22 @@ type CodeOutcome struct {
 type Fault struct {
 	// Detail is a sentence, such as "panic: index out of range at loop.go:12".
 	Detail string
-	// Blameless says that the source did no wrong: its worker was lost to another run, or from outside.
-	Blameless bool
+	Blame  Blame
 }
+
+// Blame says whose doing a Fault is, and so what comes next.
+type Blame uint8
+
+// The kinds of blame.
+const (
+	// Guilty is the source's own fault.
+	Guilty Blame = iota
+	// Suspect was computing when a shared worker was lost. It is to be replayed Alone.
+	Suspect
+	// Bystander lost its worker to another run, or from outside. It is to be replayed.
+	Bystander
+	// Abandoned is a suspect that is not worth a trial, because its version has been rolled back.
+	Abandoned
+	// Unavailable means that no worker can be started.
+	Unavailable
+)
