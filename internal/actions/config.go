@@ -1,0 +1,259 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/schema"
+	"github.com/skein/skein/protocol"
+)
+
+// Config is all that a Catalog needs.
+type Config struct {
+	// Dir is the base of relative paths, and the folder in which MCP servers start.
+	Dir string
+	// DataDir is the node's data folder, which no action may reach.
+	DataDir string
+	// Files is false if there are to be no file actions and no shell.
+	Files bool
+	// Hidden holds further files and folders that no action may reach.
+	Hidden   []string
+	MCP      []MCP
+	Services []Service
+	// Rules are by an action's name or a glob.
+	Rules map[string]Rule
+	Hooks []HookConfig
+	Fetch Fetch
+	// Secrets are values that are redacted wherever an action shows them.
+	Secrets []string
+	// Conn carries the requests to services and hooks.
+	Conn *nats.Conn
+	// ReadBlob returns a blob of a thread, for read_output.
+	ReadBlob func(ctx context.Context, thread, hash string) ([]byte, error)
+	// Logger is silent by default.
+	Logger *slog.Logger
+}
+
+// MCP is one [[mcp]] table: a server whose tools become actions.
+type MCP struct {
+	// Name starts the name of each tool, as in <name>__<tool>.
+	Name string `toml:"name"`
+	// Command starts a server that speaks on its standard input and output.
+	Command []string `toml:"command"`
+	// Env is added to the command's environment, which is otherwise minimal.
+	Env map[string]string `toml:"env"`
+	// SecretEnv names variables of the node that the command gets too. Their values are redacted.
+	SecretEnv []string `toml:"secret_env"`
+	// URL is that of a server that speaks streamable HTTP.
+	URL string `toml:"url"`
+	// BearerTokenEnv names the variable that holds the server's token. Its value is redacted.
+	BearerTokenEnv string `toml:"bearer_token_env"`
+	// Headers are sent with each request to URL.
+	Headers map[string]string `toml:"headers"`
+}
+
+// Validate checks all that can be checked without reaching the server.
+func (m MCP) Validate() error {
+	if err := m.problem(); err != nil {
+		return fmt.Errorf("mcp %q: %w", m.Name, err)
+	}
+	return nil
+}
+
+func (m MCP) problem() error {
+	const longestName = 32 // leaves room for a tool's name
+	switch {
+	case !validName(m.Name) || len(m.Name) > longestName:
+		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, longestName)
+	case strings.Contains(m.Name+"_", mcpSeparator):
+		return fmt.Errorf(`name may not hold %q or end in "_", since that parts it from a tool's name`, mcpSeparator)
+	case (len(m.Command) == 0) == (m.URL == ""):
+		return errors.New("set either command or url")
+	case m.URL == "" && m.Command[0] == "":
+		return errors.New("command must start with a program")
+	case m.URL == "" && (m.BearerTokenEnv != "" || len(m.Headers) > 0):
+		return errors.New("bearer_token_env and headers go with url; a command takes env and secret_env")
+	case m.URL != "" && len(m.Env)+len(m.SecretEnv) > 0:
+		return errors.New("env and secret_env go with command; a url takes headers and bearer_token_env")
+	}
+	for name, value := range m.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
+			return fmt.Errorf("env: %q is not a valid variable", name)
+		}
+	}
+	for name, value := range m.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return fmt.Errorf("headers: %q is not a valid HTTP header", name)
+		}
+	}
+	if m.URL == "" {
+		return nil
+	}
+	_, err := parseWebURL(m.URL)
+	return err
+}
+
+// Service is one [[service]] table: an action that is served by NATS request and reply.
+type Service struct {
+	Name string `toml:"name"`
+	// Subject starts with "tools.".
+	Subject     string `toml:"subject"`
+	Description string `toml:"description"`
+	// Parameters is a JSON Schema. By default any object fits.
+	Parameters string `toml:"parameters"`
+}
+
+// Validate checks the name, the subject and the schema.
+func (s Service) Validate() error {
+	err := checkName(s.Name)
+	if err == nil {
+		err = checkSubject(s.Subject)
+	}
+	if err == nil && s.Parameters != "" {
+		if _, err = schema.Compile(s.Parameters); err != nil {
+			err = fmt.Errorf("parameters: %w", err)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("service %q: %w", s.Name, err)
+	}
+	return nil
+}
+
+// Rule is one [actions."glob"] table. A key that is left out says nothing.
+type Rule struct {
+	// Permission is by default allow for a read, and ask otherwise.
+	Permission events.Permission `toml:"permission"`
+	// Effect is by default write for an MCP tool or a service.
+	Effect host.Effect `toml:"effect"`
+	// Timeout is five minutes by default.
+	Timeout protocol.Duration `toml:"timeout"`
+	// ApprovalTimeout denies a call that nobody has decided on. By default it waits for ever.
+	ApprovalTimeout protocol.Duration `toml:"approval_timeout"`
+}
+
+// Validate checks the permission and the effect.
+func (r Rule) Validate() error {
+	switch r.Permission {
+	case "", events.Allow, events.Ask, events.Deny:
+	default:
+		return fmt.Errorf(`permission %q is not known; use "allow", "ask" or "deny"`, r.Permission)
+	}
+	switch r.Effect {
+	case "", host.EffectRead, host.EffectIdempotent, host.EffectWrite:
+	default:
+		return fmt.Errorf(`effect %q is not known; use "read", "idempotent" or "write"`, r.Effect)
+	}
+	if r.Timeout < 0 || r.ApprovalTimeout < 0 {
+		return errors.New("timeout and approval_timeout may not be negative")
+	}
+	return nil
+}
+
+// HookConfig is one [[hook]] table: a NATS service that sees calls, and may refuse them.
+type HookConfig struct {
+	// Subject starts with "tools.".
+	Subject string `toml:"subject"`
+	// When is "before", the default, or "after".
+	When string `toml:"when"`
+	// Actions are names or globs. By default the hook sees every action.
+	Actions []string `toml:"actions"`
+	// Timeout is ten seconds by default. A hook that is late refuses.
+	Timeout protocol.Duration `toml:"timeout"`
+}
+
+const (
+	whenBefore = "before"
+	whenAfter  = "after"
+)
+
+// Validate checks the subject, the moment and the globs.
+func (h HookConfig) Validate() error {
+	err := errors.Join(checkSubject(h.Subject), checkPatterns(h.Actions))
+	if err == nil && h.When != "" && h.When != whenBefore && h.When != whenAfter {
+		err = fmt.Errorf(`when %q is not known; use "before" or "after"`, h.When)
+	}
+	if err != nil {
+		return fmt.Errorf("hook %q: %w", h.Subject, err)
+	}
+	return nil
+}
+
+// Fetch is the [fetch] table.
+type Fetch struct {
+	// AllowPrivate holds the addresses and CIDR ranges that http_fetch may reach although they are not public.
+	AllowPrivate []string `toml:"allow_private"`
+}
+
+// Validate checks that each entry is an address or a range.
+func (f Fetch) Validate() error {
+	_, err := f.ranges()
+	return err
+}
+
+func (f Fetch) ranges() ([]netip.Prefix, error) {
+	ranges := make([]netip.Prefix, len(f.AllowPrivate))
+	for i, text := range f.AllowPrivate {
+		if address, err := netip.ParseAddr(text); err == nil {
+			ranges[i] = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
+		} else if ranges[i], err = netip.ParsePrefix(text); err != nil {
+			return nil, fmt.Errorf(`fetch: allow_private: %q is neither an address such as "127.0.0.1" nor a range such as "10.0.0.0/8"`, text)
+		}
+	}
+	return ranges, nil
+}
+
+const (
+	// longestAction and nameCharacters are what every model provider accepts of a name.
+	longestAction  = 64
+	nameCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+	mcpSeparator   = "__"
+)
+
+func validName(name string) bool {
+	return name != "" && len(name) <= longestAction && strings.Trim(name, nameCharacters) == ""
+}
+
+func checkName(name string) error {
+	if !validName(name) {
+		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, longestAction)
+	}
+	return nil
+}
+
+func checkSubject(subject string) error {
+	if !strings.HasPrefix(subject, protocol.ToolsPrefix) || strings.Contains(subject+".", "..") ||
+		strings.ContainsAny(subject, "*>") || strings.ContainsFunc(subject, unicode.IsSpace) {
+		return fmt.Errorf(`subject %q is not valid; write one like "tools.charge", with no space or wildcard`, subject)
+	}
+	return nil
+}
+
+func checkPatterns(patterns []string) error {
+	for _, pattern := range patterns {
+		if err := protocol.CheckPattern(pattern); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseWebURL leaves the text out of its error, since a URL may hold a secret.
+func parseWebURL(text string) (*url.URL, error) {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New(`url must be a whole address that starts with "http://" or "https://"`)
+	}
+	return parsed, nil
+}
