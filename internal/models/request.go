@@ -1,0 +1,66 @@
+// Package models asks language models. It owns all that is particular to a
+// provider: wire formats, the classes of errors, retries, queues and prices.
+// It knows nothing of a thread's log, and trusts the kernel to have mended a
+// request: each call has one result directly after it, and no message is empty.
+package models
+
+import (
+	"context"
+	"time"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Request is one question to a model.
+type Request struct {
+	Thread string
+	// Messages is shared: do not change or keep it.
+	Messages []host.Message
+	Actions  host.Surface
+	// PreviousTokens is the input tokens that the server reported for the
+	// thread's last request, if this one only adds to that, and otherwise 0.
+	// It shows up a server that silently drops the start of a prompt.
+	PreviousTokens int
+
+	// Text gets the reply's text as it is written. Reset says that the pieces
+	// so far are void, since their try failed. Retrying says why a call waits,
+	// and for how long. Each may be nil. They are called one at a time, never
+	// after Complete returns, and must not block. A Func gets a Text that is
+	// not nil, and neither of the others.
+	Text     func(piece string)
+	Reset    func()
+	Retrying func(wait time.Duration, why string)
+}
+
+// Reply is a model's answer.
+type Reply struct {
+	Text  string
+	Calls []host.Call
+	// Opaque comes back unchanged with this message in later requests.
+	Opaque string
+	// Finish defaults to host.FinishDone.
+	Finish host.Finish
+	// Usage is estimated if it has no tokens, and priced if it has no USD.
+	// Beside an error, it is what the failed try cost.
+	Usage protocol.Usage
+}
+
+// Func is a model written in Go. It is called from many goroutines at once
+// and gets the same retries, queue and accounting as any provider. An error
+// that is not an *Error, or a panic, fails the call as host.ModelUnavailable
+// without a retry.
+type Func func(ctx context.Context, r Request) (Reply, error)
+
+// Error is a failed try, with its class.
+type Error struct {
+	Class host.ModelError
+	// Detail is a sentence for people.
+	Detail string
+	// Passing says that another try may succeed.
+	Passing bool
+	// RetryAfter is the least wait that the server asks for.
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Detail }
