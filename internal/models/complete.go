@@ -1,0 +1,217 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	longestBackOff = 30 * time.Second
+	maxDetailBytes = 2000
+)
+
+// Complete asks the model of that name, waiting out outages and then turning
+// to its fallback. A failure is classed in the event's Error, and the end of
+// ctx is host.ModelStopped. Usage covers every try.
+func (s *Set) Complete(ctx context.Context, name string, r Request) events.ModelReplied {
+	m, err := s.find(name)
+	if err != nil {
+		return events.ModelReplied{Error: host.ModelUnavailable, Detail: s.detail(err.Error())}
+	}
+	c := call{set: s, request: r}
+	var details []string
+	for {
+		reply, failure := c.persist(ctx, m)
+		if failure == nil {
+			reply = s.tidy(reply)
+			return events.ModelReplied{
+				Model: m.Name, Text: reply.Text, Calls: reply.Calls, Opaque: reply.Opaque, Finish: reply.Finish, Usage: c.usage,
+			}
+		}
+		details = append(details, m.explain(failure))
+		next := s.fallback(m)
+		if next == nil || failure.Class != host.ModelUnavailable {
+			return events.ModelReplied{Model: m.Name, Usage: c.usage, Error: failure.Class, Detail: s.detail(strings.Join(details, "; then "))}
+		}
+		c.retrying(0, m.explain(failure)+"; turning to "+next.table)
+		// Another model counts tokens in its own way.
+		m, c.request.PreviousTokens = next, 0
+	}
+}
+
+// call is the state of one Complete.
+type call struct {
+	set     *Set
+	request Request
+	usage   protocol.Usage
+}
+
+// persist tries one model until it answers, fails for good or has been out for its retry_for.
+func (c *call) persist(ctx context.Context, m *model) (Reply, *Error) {
+	patience := time.Duration(*m.RetryFor)
+	if last := m.gaveUp.Load(); last != nil && m.Fallback != "" {
+		// The thread's last reply may have been the fallback's.
+		c.request.PreviousTokens = 0
+		if time.Since(*last) < patience {
+			// The outage has been waited out once. Each turn need not wait again.
+			patience = 0
+		}
+	}
+	waits := backoff.NewExponentialBackOff()
+	waits.Multiplier, waits.MaxInterval = 2, longestBackOff
+	var deadline time.Time
+	for tries := 1; ; tries++ {
+		reply, failure := c.try(ctx, m)
+		if failure == nil {
+			m.gaveUp.Store(nil)
+			return reply, nil
+		}
+		if tries == 1 {
+			deadline = time.Now().Add(patience)
+		}
+		left := time.Until(deadline)
+		if !failure.Passing || left <= 0 || failure.RetryAfter > left {
+			return Reply{}, m.giveUp(*failure, tries)
+		}
+		// The back-off's jitter keeps threads that got the same Retry-After from returning together.
+		wait := waits.NextBackOff()
+		wait = min(max(wait, failure.RetryAfter+wait/10), left)
+		c.retrying(wait, m.explain(failure))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return Reply{}, stopped()
+		}
+	}
+}
+
+func (m *model) giveUp(failure Error, tries int) *Error {
+	if failure.Class == host.ModelUnavailable {
+		m.gaveUp.Store(new(time.Now()))
+	}
+	switch {
+	case failure.Passing && failure.RetryAfter > 0:
+		failure.Detail += fmt.Sprintf(" (it asks for a wait of %s, which goes past retry_for)", failure.RetryAfter.Round(time.Second))
+	case failure.Passing && tries > 1:
+		failure.Detail += fmt.Sprintf(" (tried %d times in %s, the model's retry_for)", tries, m.RetryFor)
+	}
+	return &failure
+}
+
+// try queues for the model and asks it once.
+func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
+	switch {
+	case ctx.Err() != nil:
+		return Reply{}, stopped()
+	case m.unusable != nil:
+		return Reply{}, classOf(m.unusable)
+	}
+	select {
+	case m.slots <- struct{}{}:
+		defer func() { <-m.slots }()
+	case <-ctx.Done():
+		return Reply{}, stopped()
+	}
+	timed, cancel := context.WithTimeout(ctx, time.Duration(m.Timeout))
+	defer cancel()
+
+	live := liveText{set: c.set, to: c.request.Text}
+	r := c.request
+	r.Text, r.Reset, r.Retrying = live.write, nil, nil
+	reply, err := m.ask(timed, r)
+	shown := live.close()
+
+	var usage protocol.Usage
+	if err == nil || reply.Usage != usage || reply.size() > 0 {
+		usage = m.account(r, reply)
+		c.usage = c.usage.Add(usage)
+	}
+	var failure *Error
+	switch {
+	case err == nil && m.mayDrop:
+		failure = checkDropped(r, usage)
+	case err == nil:
+	case ctx.Err() != nil:
+		failure = stopped()
+	case timed.Err() != nil:
+		failure = passing("no whole reply came within %s, the model's timeout", m.Timeout)
+	default:
+		failure = classOf(err)
+	}
+	if failure != nil && shown && c.request.Reset != nil {
+		c.request.Reset()
+	}
+	return reply, failure
+}
+
+func (c *call) retrying(wait time.Duration, why string) {
+	if c.request.Retrying != nil {
+		c.request.Retrying(wait, c.set.detail(why))
+	}
+}
+
+func (m *model) explain(failure *Error) string {
+	if m.unusable != nil || failure.Class == host.ModelStopped {
+		return failure.Detail
+	}
+	return "model " + m.Name + ": " + failure.Detail
+}
+
+func stopped() *Error { return &Error{Class: host.ModelStopped, Detail: "the model call was stopped"} }
+
+func passing(format string, args ...any) *Error {
+	return &Error{Class: host.ModelUnavailable, Passing: true, Detail: fmt.Sprintf(format, args...)}
+}
+
+// classOf keeps the classes that only the kernel may give from a Func.
+func classOf(err error) *Error {
+	failure := Error{Class: host.ModelUnavailable}
+	if classed, ok := errors.AsType[*Error](err); ok && classed != nil {
+		failure.Passing, failure.RetryAfter = classed.Passing, classed.RetryAfter
+		if isProviders(classed.Class) {
+			failure.Class = classed.Class
+		}
+	}
+	failure.Detail = cmp.Or(fmt.Sprint(err), string(failure.Class))
+	return &failure
+}
+
+func isProviders(class host.ModelError) bool {
+	return class == host.ModelUnavailable || class == host.ModelAuth || class == host.ModelContextTooLong || class == host.ModelInvalid
+}
+
+// liveText passes on the pieces of one try, and none after its end.
+type liveText struct {
+	set *Set
+
+	mu    sync.Mutex
+	to    func(string)
+	shown bool
+}
+
+func (l *liveText) write(piece string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.to != nil && piece != "" {
+		l.shown = true
+		l.to(l.set.clean(piece))
+	}
+}
+
+func (l *liveText) close() (shown bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.to = nil
+	return l.shown
+}

@@ -1,0 +1,107 @@
+package models
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	defaultTimeout       = protocol.Duration(10 * time.Minute)
+	defaultStallTimeout  = protocol.Duration(5 * time.Minute)
+	defaultRetryFor      = protocol.Duration(15 * time.Minute)
+	defaultMaxConcurrent = 64
+)
+
+// model is a Config with its defaults filled in, and what its calls share.
+type model struct {
+	Config
+	table string
+	// ask makes one try.
+	ask Func
+	// unusable says why the model cannot be asked, or is nil.
+	unusable error
+	// mayDrop says that the server might cut a long prompt without saying so.
+	mayDrop bool
+
+	facts     func() facts
+	slots     chan struct{}
+	toolBytes surfaceCache[int]
+	// gaveUp is when a call last found the model unavailable, or nil if it has answered since.
+	gaveUp atomic.Pointer[time.Time]
+}
+
+func newModel(name string, c Config) *model {
+	c.Provider = c.provider()
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
+	c.RetryFor = cmp.Or(c.RetryFor, new(defaultRetryFor))
+	c.MaxConcurrent = cmp.Or(c.MaxConcurrent, defaultMaxConcurrent)
+	if c.Provider == ProviderScript || c.Provider == ProviderFunc {
+		c.Name = cmp.Or(c.Name, c.Provider)
+	}
+	m := &model{Config: c, table: table(name), slots: make(chan struct{}, c.MaxConcurrent)}
+	m.facts = sync.OnceValue(m.lookUp)
+	m.toolBytes.make = countToolBytes
+	return m
+}
+
+// provider returns "" if nothing points to one.
+func (c Config) provider() string {
+	switch {
+	case c.Func != nil:
+		return ProviderFunc
+	case c.Provider != "":
+		return c.Provider
+	case c.Script != "":
+		return ProviderScript
+	case c.BaseURL != "":
+		return ProviderOpenAI
+	case strings.HasPrefix(c.Name, "claude") || c.APIKeyEnv == "ANTHROPIC_API_KEY":
+		return ProviderAnthropic
+	case c.Name != "" || c.APIKeyEnv != "" || env("OPENAI_API_KEY") != "":
+		return ProviderOpenAI
+	case env("ANTHROPIC_API_KEY") != "":
+		return ProviderAnthropic
+	}
+	return ""
+}
+
+// env drops the space around a value, such as the CR that a file of variables leaves.
+func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// guard keeps a user's Func from taking the node down or holding a call past its end.
+func guard(f Func) Func {
+	type outcome struct {
+		reply Reply
+		err   error
+	}
+	return func(ctx context.Context, r Request) (Reply, error) {
+		done := make(chan outcome, 1)
+		go func() {
+			var out outcome
+			returned := false
+			defer func() {
+				if !returned {
+					out.err = fmt.Errorf("the Func panicked: %v", recover())
+				}
+				done <- out
+			}()
+			out.reply, out.err = f(ctx, r)
+			returned = true
+		}()
+		select {
+		case out := <-done:
+			return out.reply, out.err
+		case <-ctx.Done():
+			return Reply{}, ctx.Err()
+		}
+	}
+}

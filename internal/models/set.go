@@ -1,0 +1,149 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// ErrNoModel means that neither the configuration nor the environment names a model.
+var ErrNoModel = errors.New("no model is set up")
+
+// shortestSecret keeps placeholders such as "ollama" or "x", which local
+// servers take for a key, from being cut out of ordinary text.
+const shortestSecret = 8
+
+// Set is the models of one node. It is safe for concurrent use.
+type Set struct {
+	models  map[string]*model
+	actions map[string]string
+	secrets []string
+}
+
+// Info describes a model.
+type Info struct {
+	Provider      string
+	Name          string
+	ContextTokens int
+	// Priced says that every call's cost is known, the fallback's too, so a budget in USD can hold.
+	Priced bool
+}
+
+// New checks configs, in which "" is [model], and reads their keys and
+// scripts. It touches no network. A missing model or key is no error until
+// that model is asked for.
+func New(configs map[string]Config) (*Set, error) {
+	all := map[string]Config{"": {}}
+	maps.Copy(all, configs)
+	s := &Set{models: map[string]*model{}, actions: map[string]string{}}
+	names := slices.Sorted(maps.Keys(all))
+	for _, name := range names {
+		if err := s.add(name, all[name]); err != nil {
+			return nil, fmt.Errorf("%s: %w", table(name), err)
+		}
+	}
+	for _, name := range names {
+		if err := s.checkFallbacks(name); err != nil {
+			return nil, fmt.Errorf("%s: %w", table(name), err)
+		}
+	}
+	// Longest first, since one secret may hold another.
+	slices.SortFunc(s.secrets, func(a, b string) int { return len(b) - len(a) })
+	return s, nil
+}
+
+func (s *Set) add(name string, config Config) error {
+	if err := config.Validate(); err != nil {
+		return err
+	}
+	m := newModel(name, config)
+	s.models[name] = m
+	switch m.Provider {
+	case ProviderFunc:
+		m.ask = guard(m.Func)
+	case ProviderScript:
+		script, err := readScript(m.Script)
+		if err != nil {
+			return err
+		}
+		m.ask = script.ask
+		for action, output := range script.Actions {
+			if other, set := s.actions[action]; set && other != output {
+				return fmt.Errorf("%s: another script gives the action %q a different output; rename one", m.Script, action)
+			}
+			s.actions[action] = output
+		}
+	default:
+		for _, secret := range m.connect() {
+			if len(secret) >= shortestSecret && !slices.Contains(s.secrets, secret) {
+				s.secrets = append(s.secrets, secret)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Set) checkFallbacks(name string) error {
+	seen := []string{name}
+	for next := s.models[name].Fallback; next != ""; next = s.models[next].Fallback {
+		if _, err := s.find(next); err != nil {
+			return fmt.Errorf("fallback: %w", err)
+		}
+		if slices.Contains(seen, next) {
+			return fmt.Errorf("fallback leads in a circle back to %s; remove one of them", table(next))
+		}
+		seen = append(seen, next)
+	}
+	return nil
+}
+
+func (s *Set) find(name string) (*model, error) {
+	if m, found := s.models[name]; found {
+		return m, nil
+	}
+	next := "add " + table(name) + " to skein.toml"
+	if named := slices.Sorted(maps.Keys(s.models))[1:]; len(named) > 0 {
+		next += " or use one of: " + strings.Join(named, ", ")
+	}
+	return nil, fmt.Errorf("the model %q is unknown; %s", name, next)
+}
+
+// fallback returns the model that stands in for m, or nil.
+func (s *Set) fallback(m *model) *model {
+	if m.Fallback == "" {
+		return nil
+	}
+	return s.models[m.Fallback]
+}
+
+// Info describes the model of that name, or says why it cannot be asked.
+func (s *Set) Info(name string) (Info, error) {
+	m, err := s.find(name)
+	if err != nil {
+		return Info{}, err
+	}
+	if m.unusable != nil {
+		return Info{}, m.unusable
+	}
+	info := Info{Provider: m.Provider, Name: m.Name, ContextTokens: m.facts().contextTokens, Priced: true}
+	for ; m != nil; m = s.fallback(m) {
+		info.Priced = info.Priced && m.facts().priced
+	}
+	return info, nil
+}
+
+// Secrets returns the keys in use, for redaction elsewhere.
+func (s *Set) Secrets() []string { return slices.Clone(s.secrets) }
+
+// ScriptActions returns the fixed output of each action that a script file adds.
+func (s *Set) ScriptActions() map[string]string { return maps.Clone(s.actions) }
+
+// table returns a model's heading in skein.toml.
+func table(name string) string {
+	if name == "" {
+		return "[model]"
+	}
+	return "[models." + name + "]"
+}
