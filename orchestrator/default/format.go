@@ -1,0 +1,78 @@
+package orchestrator
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/skein/skein/host"
+)
+
+const (
+	previewCharacters = 500  // of each result of a code step
+	codeCharacters    = 8000 // of a code step's whole output
+)
+
+// formatResult returns what the model reads of a result. A message that is left
+// as it is costs the log one number.
+func formatResult(result *host.Result) host.Message {
+	message := result.Message()
+	if result.Error == host.ActionNotFound && isFinal(result.Name) {
+		message.Text = "Not taken as your answer. Read any other results, then give the whole answer as a plain reply."
+	} else if result.Error != "" {
+		message.Text = "Error (" + string(result.Error) + "): " + result.Output
+	} else if result.Output == "" {
+		message.Text = "(no output)"
+	}
+	return message
+}
+
+// formatCode returns what the model reads of a code step. The end is kept, so the error comes last.
+func formatCode(step host.CodeResult) string {
+	var lines []string
+	if step.Stdout != "" {
+		lines = append(lines, strings.TrimSuffix(step.Stdout, "\n"))
+	}
+	for _, result := range step.Results {
+		label := result.Name
+		if result.Error != "" {
+			label += " " + string(result.Error)
+		}
+		lines = append(lines, "["+label+"] "+preview(result.Output, previewCharacters))
+	}
+	if step.Return != "" {
+		lines = append(lines, "[return] "+step.Return)
+	}
+	if step.Error != "" {
+		lines = append(lines, "[error] "+preview(step.Error, codeCharacters/2))
+	}
+	if len(lines) == 0 {
+		return "(the code ran and printed nothing)"
+	}
+	return ending(strings.Join(lines, "\n"), codeCharacters)
+}
+
+func formatDocs(docs []host.Doc) string {
+	text := "Prior knowledge, from memory:"
+	for _, doc := range docs {
+		text += "\n\n[" + doc.Type + "] " + doc.Title + "\n" + preview(doc.Text, docCharacters)
+	}
+	return text
+}
+
+// formatTranscript returns messages as one text, which can be cut anywhere.
+func formatTranscript(messages []host.Message) string {
+	var lines []string
+	for _, message := range messages {
+		speaker := string(message.Role)
+		if message.Untrusted {
+			speaker = "data"
+		}
+		if message.Text != "" {
+			lines = append(lines, fmt.Sprintf("[%s] %s", speaker, message.Text))
+		}
+		for _, call := range message.Calls {
+			lines = append(lines, fmt.Sprintf("[call] %s %s", call.Name, call.Arguments))
+		}
+	}
+	return strings.Join(lines, "\n")
+}

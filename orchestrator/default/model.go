@@ -1,0 +1,38 @@
+package orchestrator
+
+import "github.com/skein/skein/host"
+
+const mostReloads = 3 // of a stale surface, in one iteration
+
+// askModel is the model strategy. It adds the model's reply to the context and
+// returns it, or hands it to recovery and returns nil if it cannot be used.
+func askModel(r *run) *host.Reply {
+	loadSurface(r)
+	reply := r.host.LLMComplete(host.Request{Messages: r.messages, Actions: r.surface})
+	if reply.Error != "" {
+		for reloads := 0; reply.Error == host.ModelStaleSurface && reloads < mostReloads; reloads++ {
+			loadSurface(r)
+			reply = r.host.LLMComplete(host.Request{Messages: r.messages, Actions: r.surface})
+		}
+		if reply.Error != "" {
+			recoverFromError(r, reply)
+			return nil
+		}
+	}
+	r.iteration++
+	r.messages = append(r.messages, reply.Message)
+	if reply.InputTokens > 0 {
+		r.tokens = reply.InputTokens + reply.OutputTokens
+	}
+
+	if reply.Finish == host.FinishRefusal {
+		recoverFromRefusal(r, reply.Message.Text)
+		return nil
+	}
+	// A cut reply's calls go on: the kernel runs none whose arguments are broken.
+	if reply.Finish == host.FinishLength && len(reply.Message.Calls) == 0 {
+		recoverFromCut(r)
+		return nil
+	}
+	return &reply
+}
