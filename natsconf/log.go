@@ -1,0 +1,48 @@
+package natsconf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+)
+
+// serverLog passes the server's log on to slog, and keeps the first fatal error.
+type serverLog struct {
+	to    *slog.Logger
+	fatal chan error
+}
+
+func (l serverLog) log(level slog.Level, format string, args []any) {
+	if l.to.Enabled(context.Background(), level) {
+		l.to.Log(context.Background(), level, fmt.Sprintf(format, args...))
+	}
+}
+
+func (l serverLog) Tracef(string, ...any)              {}
+func (l serverLog) Debugf(string, ...any)              {}
+func (l serverLog) Noticef(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
+func (l serverLog) Errorf(format string, args ...any)  { l.log(slog.LevelError, format, args) }
+
+func (l serverLog) Warnf(format string, args ...any) {
+	// These two are advice about settings that a user of skein cannot change.
+	if !strings.HasPrefix(format, "Plaintext passwords") && !strings.HasPrefix(format, "Maximum payloads") {
+		l.log(slog.LevelWarn, format, args)
+	}
+}
+
+func (l serverLog) Fatalf(format string, args ...any) {
+	l.log(slog.LevelDebug, format, args)
+	failure := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		// Keep the cause itself, so that errors.Is finds syscall.EADDRINUSE.
+		if cause, ok := arg.(error); ok && errors.Unwrap(cause) != nil {
+			failure = cause
+		}
+	}
+	select {
+	case l.fatal <- failure:
+	default:
+	}
+}

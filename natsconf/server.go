@@ -1,0 +1,173 @@
+package natsconf
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/protocol"
+)
+
+// Server is an embedded nats-server.
+type Server struct {
+	nats    *server.Server
+	guard   *nats.Conn
+	lock    *flock.Flock
+	secret  secret
+	url, ca string
+	closing sync.Once
+}
+
+// Start returns once the server takes connections and each role's context file
+// is in the data folder. In a cluster, JetStream answers only after a majority
+// of the servers has started; Start does not wait for that.
+//
+// The error is ErrInUse if another server has the folder, and syscall.EADDRINUSE if a port is taken.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	if config.Dir == "" {
+		return nil, errors.New("no data folder is set")
+	}
+	lock, err := claim(config.Dir)
+	if err != nil {
+		return nil, folderError(config.Dir, err)
+	}
+	s := &Server{lock: lock}
+	if err := s.start(ctx, config); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func folderError(dir string, err error) error {
+	return fmt.Errorf("cannot use the data folder %s: %w; fix that, or choose another with --data", dir, err)
+}
+
+func (s *Server) start(ctx context.Context, config Config) (err error) {
+	if config.Cluster != nil {
+		s.secret = secret(config.Cluster.Secret)
+	} else if s.secret, err = ownSecret(config.Dir); err != nil {
+		return folderError(config.Dir, err)
+	}
+	opts, err := config.options(s.secret)
+	if err != nil {
+		return err
+	}
+	if s.nats, err = server.NewServer(opts); err != nil {
+		return fmt.Errorf("cannot set up NATS: %w", err)
+	}
+	if err := s.listen(ctx, config); errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("cannot start NATS: %w; stop what has that port, or set another with listen in skein.toml", err)
+	} else if err != nil {
+		return fmt.Errorf("cannot start NATS: %w", err)
+	}
+	s.url = clientURL(opts, s.nats.Addr())
+	if config.TLS != nil && config.TLS.CAFile != "" {
+		if s.ca, err = filepath.Abs(config.TLS.CAFile); err != nil {
+			return err
+		}
+	}
+	if s.guard, err = s.NodeConn(nats.Name("skein guard")); err != nil {
+		return err
+	}
+	if err := guard(s.guard); err != nil {
+		return err
+	}
+	for _, role := range Roles() {
+		if err := writePrivate(ContextPath(config.Dir, role), append(protocol.Marshal(s.Context(role)), '\n')); err != nil {
+			return folderError(config.Dir, err)
+		}
+	}
+	return nil
+}
+
+// listen avoids ReadyForConnections, which sleeps in steps of 25 ms and waits out its whole time on a failure.
+func (s *Server) listen(ctx context.Context, config Config) error {
+	log := serverLog{cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), make(chan error, 1)}
+	s.nats.SetLogger(log, false, false)
+	s.nats.Start() // returns with the clients' port open; the routes' port opens just after
+	for s.nats.Addr() == nil || config.Cluster != nil && s.nats.ClusterAddr() == nil {
+		select {
+		case err := <-log.fatal:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return ctx.Err()
+}
+
+// clientURL names the server in a way that a client can dial and, with TLS, verify.
+func clientURL(opts *server.Options, listener net.Addr) string {
+	_, port, _ := net.SplitHostPort(listener.String())
+	host := opts.Host
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if opts.TLSConfig == nil {
+		return "nats://" + net.JoinHostPort(host, port)
+	}
+	return "tls://" + net.JoinHostPort(certifiedName(opts.TLSConfig.Certificates[0].Leaf, host), port)
+}
+
+func certifiedName(cert *x509.Certificate, host string) string {
+	names := append([]string{host}, cert.DNSNames...)
+	for _, ip := range cert.IPAddresses {
+		names = append(names, ip.String())
+	}
+	for _, name := range names {
+		if !strings.Contains(name, "*") && cert.VerifyHostname(name) == nil {
+			return name
+		}
+	}
+	return host
+}
+
+// NodeConn connects to the node's private account, and reconnects until it is closed.
+func (s *Server) NodeConn(opts ...nats.Option) (*nats.Conn, error) {
+	inProcess := Context{URL: "nats://in-process", User: string(node), Password: s.secret.password(node)}
+	return inProcess.Connect(append(nodeOptions(nats.InProcessServer(s.nats)), opts...)...)
+}
+
+func nodeOptions(more ...nats.Option) []nats.Option {
+	return append([]nats.Option{
+		nats.Name("skein node"), nats.MaxReconnects(-1), nats.ReconnectWait(100 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectBufSize(2 * protocol.MaxMessageBytes),
+	}, more...)
+}
+
+// URL is where clients connect.
+func (s *Server) URL() string { return s.url }
+
+// Context returns what the role's context file holds.
+func (s *Server) Context(role Role) Context {
+	return Context{Description: "skein " + string(role), URL: s.url, User: string(role), Password: s.secret.password(role), CA: s.ca}
+}
+
+// Close stops the server and frees the data folder. Close the connections from NodeConn first.
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		if s.guard != nil {
+			s.guard.Close()
+		}
+		if s.nats != nil {
+			s.nats.Shutdown()
+			s.nats.WaitForShutdown()
+		}
+		_ = s.lock.Close() // the lock goes with the process in any case
+	})
+}
