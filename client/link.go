@@ -1,0 +1,83 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Why a request got no reply. After the first two it has certainly not been acted on.
+var (
+	errOffline  = ErrUnavailable.Errorf("not connected to NATS; check that a node is running")
+	errNoNode   = ErrUnavailable.Errorf("no node answers; check that one is running, and that these are not a tool's credentials")
+	errBroken   = ErrUnavailable.Errorf("the connection broke before the node replied")
+	errTimedOut = ErrUnavailable.Errorf("the node did not reply in time")
+)
+
+// link is one NATS connection. nats.go lets a request wait on after the
+// connection has broken; a link ends it at once.
+type link struct {
+	conn *nats.Conn
+	// ended is done once the connection has closed or the Client has.
+	ended context.Context
+	end   context.CancelFunc
+	// unbroken is done once the connection breaks, and is then replaced.
+	unbroken atomic.Pointer[context.Context]
+}
+
+func newLink(conn *nats.Conn) *link {
+	l := &link{conn: conn}
+	l.ended, l.end = context.WithCancel(context.Background())
+	go l.watch(conn.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED), l.renew())
+	return l
+}
+
+func (l *link) usable() bool { return l != nil && l.ended.Err() == nil && !l.conn.IsClosed() }
+
+func (l *link) renew() context.CancelFunc {
+	unbroken, broke := context.WithCancel(l.ended)
+	l.unbroken.Store(&unbroken)
+	return broke
+}
+
+func (l *link) watch(changes chan nats.Status, broke context.CancelFunc) {
+	defer l.conn.RemoveStatusListener(changes)
+	defer l.end()
+	for l.usable() {
+		select {
+		case <-changes:
+			next := l.renew()
+			broke()
+			broke = next
+		case <-l.ended.Done():
+		}
+	}
+}
+
+// request sends body once. The caller looks at ctx before it believes the error.
+func (l *link) request(ctx context.Context, subject string, body []byte, timeout time.Duration) (*nats.Msg, error) {
+	unbroken := *l.unbroken.Load()
+	if !l.conn.IsConnected() {
+		// nats.go would keep the request, and send it after the caller has given up.
+		return nil, errOffline
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer context.AfterFunc(unbroken, cancel)()
+
+	reply, err := l.conn.RequestWithContext(ctx, subject, body)
+	switch {
+	case err == nil:
+		return reply, nil
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, errNoNode
+	case errors.Is(err, nats.ErrMaxPayload):
+		return nil, ErrTooLarge.Errorf("the request of %d bytes is over NATS's limit of %d", len(body), l.conn.MaxPayload())
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, errTimedOut
+	}
+	return nil, errBroken
+}

@@ -1,0 +1,91 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/skein/skein/protocol"
+)
+
+// manner says how a subject's requests are sent.
+type manner struct {
+	// timeout is how long silence lasts before the request counts as lost.
+	timeout time.Duration
+	// repeatable says that acting on the request twice does no harm.
+	repeatable bool
+	waits      bool
+	// held says that the node replies only once the thread has settled, so silence is no setback.
+	held bool
+}
+
+var (
+	quick     = manner{timeout: 10 * time.Second, repeatable: true}
+	following = manner{timeout: 10 * time.Second, repeatable: true, waits: true}
+	held      = manner{timeout: 10 * time.Second, repeatable: true, waits: true, held: true}
+	slow      = manner{timeout: 10 * time.Minute, repeatable: true}
+	once      = manner{timeout: 10 * time.Minute}
+)
+
+var errInDoubt = errors.New("the request may have taken effect, so check before you repeat it")
+
+type nothing struct{}
+
+// ask sends a request, again if need be, and decodes the reply.
+func ask[Reply, Request any](ctx context.Context, c *Client, subject string, how manner, request Request) (Reply, error) {
+	var reply Reply
+	data, err := c.send(ctx, subject, how, protocol.Marshal(request))
+	if err != nil {
+		return reply, err
+	}
+	if err := protocol.Unmarshal(data, &reply); err != nil {
+		return reply, fmt.Errorf("the reply from %s cannot be read: %w", subject, err)
+	}
+	return reply, nil
+}
+
+func (c *Client) send(ctx context.Context, subject string, how manner, body []byte) ([]byte, error) {
+	for trouble := (setbacks{retry: c.retry, waits: how.waits}); ; {
+		l, err := c.connected(ctx)
+		if err != nil {
+			return nil, err
+		}
+		data, err := exchange(ctx, l, subject, body, how.timeout)
+		switch {
+		case err == nil:
+			return data, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case how.held && errors.Is(err, errTimedOut):
+			// The node that held the request may have been lost without this connection breaking.
+			trouble.forget()
+			continue
+		case !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrBusy):
+			return nil, err
+		case !how.repeatable && !errors.Is(err, errOffline) && !errors.Is(err, errNoNode) && !errors.Is(err, ErrBusy):
+			return nil, fmt.Errorf("%w; %w", err, errInDoubt)
+		}
+		if err := trouble.pause(ctx, l, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// exchange makes one request, and returns a refusal as an error.
+func exchange(ctx context.Context, l *link, subject string, body []byte, timeout time.Duration) ([]byte, error) {
+	reply, err := l.request(ctx, subject, body, timeout)
+	if err != nil {
+		return nil, err
+	}
+	if reply.Header.Get(micro.ErrorCodeHeader) == "" {
+		return reply.Data, nil
+	}
+	var refusal protocol.ErrorReply
+	if protocol.Unmarshal(reply.Data, &refusal) != nil || refusal.Error == nil {
+		return nil, ErrUnavailable.Errorf("%s", reply.Header.Get(micro.ErrorHeader))
+	}
+	return nil, refusal.Error
+}

@@ -1,0 +1,92 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// Signal returns the thread once the signal is on disk. A signal with no Key
+// gets one, so that the thread takes it once however often it is sent.
+func (c *Client) Signal(ctx context.Context, signal Signal) (Thread, error) {
+	signal.Key = cmp.Or(signal.Key, NewID())
+	return ask[Thread](ctx, c, protocol.SubjectSignal, quick, signal)
+}
+
+// Send steers a live thread, or follows up on one that has ended.
+func (c *Client) Send(ctx context.Context, id, text string) (Thread, error) {
+	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalInject, Text: text})
+}
+
+// Stop ends a thread and cancels its calls in flight.
+func (c *Client) Stop(ctx context.Context, id string) (Thread, error) {
+	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalStop})
+}
+
+// Suspend lets a thread's calls in flight finish, and starts no more.
+func (c *Client) Suspend(ctx context.Context, id string) (Thread, error) {
+	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalSuspend})
+}
+
+// Resume carries on a thread that was suspended or interrupted.
+func (c *Client) Resume(ctx context.Context, id string) (Thread, error) {
+	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalResume})
+}
+
+// Retry carries on a failed or stopped thread with a fresh budget. It repeats no finished action.
+func (c *Client) Retry(ctx context.Context, id string) (Thread, error) {
+	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalRetry})
+}
+
+// Revoke takes the actions that match a name or a glob from a thread and its children.
+func (c *Client) Revoke(ctx context.Context, id, actions string) (Thread, error) {
+	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalRevoke, Text: actions})
+}
+
+// Decide answers an approval and returns its thread. It needs an approver or an admin.
+func (c *Client) Decide(ctx context.Context, decision Decision) (Thread, error) {
+	if err := decision.Validate(); err != nil {
+		return Thread{}, err
+	}
+	how := manner{timeout: quick.timeout}
+	thread, err := ask[Thread](ctx, c, protocol.SubjectApproval, how, decision)
+	if !errors.Is(err, errInDoubt) {
+		return thread, err
+	}
+	// A second decision changes nothing, but is refused even if the first was this one.
+	thread, err = ask[Thread](ctx, c, protocol.SubjectApproval, quick, decision)
+	if id, recorded := c.recorded(ctx, decision, err); recorded {
+		return c.Thread(ctx, id)
+	}
+	return thread, err
+}
+
+// recorded reports whether a decision that was refused is in its thread's log already.
+func (c *Client) recorded(ctx context.Context, decision Decision, refusal error) (id string, found bool) {
+	if !errors.Is(refusal, ErrConflict) && !errors.Is(refusal, ErrNotFound) {
+		return "", false
+	}
+	id, number, _ := strings.Cut(decision.ID, ".")
+	seq, _ := strconv.Atoi(number) // no approval has the seq 0
+	for event := range c.Events(ctx, id, seq) {
+		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
+			return id, decided.Approved == *decision.Approve
+		}
+	}
+	return "", false
+}
+
+// Approve lets a call run. By says who decided, for the log.
+func (c *Client) Approve(ctx context.Context, approval, by string) (Thread, error) {
+	return c.Decide(ctx, Decision{ID: approval, Approve: new(true), By: by})
+}
+
+// Deny refuses a call. The model is told the reason.
+func (c *Client) Deny(ctx context.Context, approval, by, reason string) (Thread, error) {
+	return c.Decide(ctx, Decision{ID: approval, Approve: new(false), By: by, Reason: reason})
+}
