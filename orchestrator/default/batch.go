@@ -4,7 +4,8 @@ import "github.com/skein/skein/host"
 
 // runBatch is the batch strategy. A reply's calls go to the kernel together,
 // and it decides which may run at once.
-func runBatch(r *run, calls []host.Call) {
+func runBatch(r *run, reply *host.Reply) {
+	calls := reply.Message.Calls
 	for i := range calls {
 		if !r.surface.Has(calls[i].Name) {
 			if finalCall(r, calls) {
@@ -46,6 +47,9 @@ func runBatch(r *run, calls []host.Call) {
 		stopOnRepeats(r, repeats)
 	}
 	if failed && !r.ended {
+		if reply.Finish == host.FinishLength {
+			tell(r, "Your reply was cut off at the output limit. Make any call that was cut again, in smaller parts.")
+		}
 		explainGates(r, results)
 		recoverFromActionErrors(r, errorsBefore)
 	}

@@ -53,3 +53,17 @@ func ending(text string, characters int) string {
 	}
 	return "…" + string(runes[len(runes)-characters:])
 }
+
+func min(a, b int) int {
+	if a < b {
+		return a
+	}
+	return b
+}
+
+func max(a, b int) int {
+	if a > b {
+		return a
+	}
+	return b
+}

@@ -9,8 +9,9 @@ import (
 
 const finalOpen = "FINAL("
 
-// finalIn returns the answer in a reply's FINAL(...). That must start a line or
-// a sentence outside any fence, and end a line: otherwise it is only talked about.
+// finalIn returns the answer in a reply's FINAL(...). That must be outside any
+// fence, start a sentence or hold a quotation, and end a line: otherwise it is
+// only talked about.
 func finalIn(text string) (string, bool) {
 	if !strings.Contains(text, finalOpen) {
 		return "", false
@@ -18,8 +19,8 @@ func finalIn(text string) (string, bool) {
 	fence, offset := "", 0
 	for _, line := range strings.SplitAfter(text, "\n") {
 		fence = fenceAfter(fence, line)
-		if at := strings.Index(line, finalOpen); at >= 0 && fence == "" && startsSentence(line[:at]) {
-			argument, closed := finalArgument(strings.TrimSpace(text[offset+at+len(finalOpen):]))
+		if before, after, found := strings.Cut(line, finalOpen); found && fence == "" && opensFinal(before, after) {
+			argument, closed := finalArgument(text[offset+len(before)+len(finalOpen):])
 			return unquote(strings.TrimSpace(argument)), closed
 		}
 		offset += len(line)
@@ -27,27 +28,35 @@ func finalIn(text string) (string, bool) {
 	return "", false
 }
 
-func startsSentence(before string) bool {
+func opensFinal(before, after string) bool {
+	if strings.HasSuffix(before, " ") && strings.IndexAny(after, `"'`) == 0 {
+		return true
+	}
 	before = strings.TrimRight(before, " \t*")
 	return before == "" || strings.ContainsAny(before[len(before)-1:], ".:!?")
 }
 
-// finalArgument returns what comes before the parenthesis that closes FINAL.
-// An answer may hold stray ones, so that is the last to end a line, leaving out
-// lines after the answer whose own parentheses pair up.
+// finalArgument returns what comes before the parenthesis that closes FINAL. An
+// answer may hold stray ones, so that is the last to end a line, unless it only
+// closes an aside in a remark after the answer.
 func finalArgument(rest string) (string, bool) {
 	lines := strings.Split(rest, "\n")
-	unopened := 0
 	for i := len(lines) - 1; i >= 0; i-- {
-		line := strings.TrimRight(lines[i], " \t\r.;*")
-		unopened += strings.Count(line, ")") - strings.Count(line, "(")
-		if strings.HasSuffix(line, ")") && unopened > 0 {
-			lines[i] = strings.TrimSuffix(line, ")")
+		line, closes := strings.CutSuffix(strings.TrimRight(lines[i], " \t\r.;*"), ")")
+		if closes && !endsInAside(line) {
+			lines[i] = line
 			return strings.Join(lines[:i+1], "\n"), true
 		}
 	}
-	// A stray opening parenthesis, as in a sad face, hides the closing one from the count.
-	return strings.CutSuffix(rest, ")")
+	return "", false
+}
+
+// endsInAside reports whether a parenthesis is open at the end of line. One in a
+// quotation that has ended is not, nor is a sad face.
+func endsInAside(line string) bool {
+	line = strings.TrimSpace(strings.ReplaceAll(line, ":(", ""))
+	return strings.LastIndex(line, "(") > strings.LastIndex(line, ")") &&
+		!strings.HasSuffix(line, `"`) && !strings.HasSuffix(line, "'")
 }
 
 // unquote takes the quotes off an argument, however carelessly those inside it are escaped.

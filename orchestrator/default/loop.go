@@ -71,7 +71,7 @@ func tick(r *run) {
 	// another before the thread blocks on an approval.
 	called := len(reply.Message.Calls) > 0
 	if called {
-		runBatch(r, reply.Message.Calls)
+		runBatch(r, reply)
 	}
 	if code := codeIn(r, reply); code != "" {
 		runCode(r, code)
