@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// A blob is stored in compressed parts, each on a subject of its own. Part 0 is
+// written last and has the blob's size, so a blob that a crash cut short is not there.
+const (
+	headerSize    = "Skein-Size"
+	blobPartBytes = partBytes / 2
+)
+
+func blobSubject(thread, hash string, part int) string {
+	if thread == "" {
+		return sharedPrefix + hash + "." + strconv.Itoa(part)
+	}
+	return ownPrefix + thread + "." + hash + "." + strconv.Itoa(part)
+}
+
+func checkHash(hash string) error {
+	if len(hash) != 32 || strings.Trim(hash, "0123456789abcdef") != "" {
+		return protocol.ErrInvalid.Errorf("%.80q is not a blob's hash, which is 32 hexadecimal digits in lower case", hash)
+	}
+	return nil
+}
+
+func checkBlob(b events.Blob) error {
+	if len(b.Data) > protocol.MaxOutputBytes {
+		return protocol.ErrTooLarge.Errorf("a blob of %d bytes is over the limit of %d", len(b.Data), protocol.MaxOutputBytes)
+	}
+	return checkHash(b.Hash)
+}
+
+func checkBlobThread(thread string) error {
+	if thread == "" {
+		return nil
+	}
+	return protocol.CheckID(thread)
+}
+
+// unstored returns the shared blobs that are not known to be on disk.
+func (s *Store) unstored(shared []events.Blob) (missing []events.Blob) {
+	for _, b := range shared {
+		if _, known := s.shared.Load(b.Hash); !known {
+			missing = append(missing, b)
+		}
+	}
+	return missing
+}
+
+func (s *Store) putBlobs(ctx context.Context, thread string, shared, own []events.Blob) error {
+	for i, b := range slices.Concat(own, shared) {
+		if i == len(own) {
+			thread = ""
+		}
+		if err := s.PutBlob(ctx, thread, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PutBlob stores a blob once. It is deleted with its thread, or with "" is shared and kept.
+func (s *Store) PutBlob(ctx context.Context, thread string, b events.Blob) error {
+	if err := checkBlobThread(thread); err != nil {
+		return err
+	}
+	if err := checkBlob(b); err != nil {
+		return err
+	}
+	if _, known := s.shared.Load(b.Hash); known && thread == "" {
+		return nil
+	}
+	for part := max(len(b.Data)-1, 0) / blobPartBytes; part >= 0; part-- {
+		data := b.Data[part*blobPartBytes:]
+		msg := message(blobSubject(thread, b.Hash, part), s2.Encode(nil, data[:min(len(data), blobPartBytes)]))
+		msg.Header.Set(headerSize, strconv.Itoa(len(b.Data)))
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+		err := s.retry(ctx, "store a blob", func(ctx context.Context) error {
+			_, err := s.blobs.send(ctx, msg)
+			if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+				return nil // whoever stored it first stored the same
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if thread == "" {
+		s.shared.Store(b.Hash, struct{}{})
+	}
+	return nil
+}
+
+// Blob returns a thread's blob, or with "" a shared one, having checked it against its hash.
+func (s *Store) Blob(ctx context.Context, thread, hash string) ([]byte, error) {
+	if err := checkBlobThread(thread); err != nil {
+		return nil, err
+	}
+	if err := checkHash(hash); err != nil {
+		return nil, err
+	}
+	var data []byte
+	for part, size := 0, 1; part*blobPartBytes < size; part++ {
+		msg, err := s.blobs.last(ctx, blobSubject(thread, hash, part))
+		if err != nil {
+			return nil, err
+		}
+		if msg == nil {
+			return nil, protocol.ErrNotFound.Errorf("there is no blob %s; its thread may have been deleted", hash)
+		}
+		if size, err = strconv.Atoi(msg.Header.Get(headerSize)); err != nil || size < len(data) || size > protocol.MaxOutputBytes {
+			return nil, damaged("blob %s has no valid size", hash)
+		}
+		data = slices.Grow(data, size-len(data))
+		piece, err := s2.Decode(data[len(data):], msg.Data)
+		if err != nil {
+			return nil, damaged("blob %s: %w", hash, err)
+		}
+		data = append(data, piece...)
+	}
+	if events.Hash(data) != hash {
+		return nil, damaged("blob %s does not match its hash", hash)
+	}
+	return data, nil
+}

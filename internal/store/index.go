@@ -1,0 +1,217 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// loadAfterLookups is how many threads a node looks for in the log before it
+// loads the index unasked, which then tells a new thread's id at no cost. A
+// command that runs one goal never pays for the loading.
+const loadAfterLookups = 100
+
+// index holds every thread's preview in memory. It is loaded when it is first needed.
+type index struct {
+	start   sync.Once
+	started atomic.Bool
+	lookups atomic.Int64
+
+	mu    monitor
+	slots map[string]*slot
+	// order holds the threads that were ever listed, oldest first as far as sorted.
+	order  []place
+	sorted int
+	// read is the sequence of the last pack that is applied.
+	read uint64
+	// loaded says that all that was stored when loading started is applied.
+	loaded bool
+	broken error
+}
+
+// slot is all that is known of an id that is taken.
+type slot struct {
+	id string
+	// view is nil for a thread that is deleted, or has no state yet.
+	view *view
+	// packs are those that hold the thread's text.
+	packs   []uint64
+	deleted bool
+}
+
+// place is a thread's position in lists. It is void if the slot's view was not created then.
+type place struct {
+	created int64
+	*slot
+}
+
+func (p place) compare(created int64, id string) int {
+	if p.created != created {
+		return cmp.Compare(p.created, created)
+	}
+	return strings.Compare(p.id, id)
+}
+
+func newIndex() *index { return &index{slots: map[string]*slot{}} }
+
+// apply takes a record from a pack, or with zero from a journal.
+func (x *index) apply(r record, pack uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	s := x.slots[r.ID]
+	if s == nil {
+		s = &slot{id: r.ID}
+		x.slots[s.id] = s
+	}
+	if r.Deleted {
+		s.deleted, s.view = true, nil
+	}
+	if r.Thread == nil {
+		return
+	}
+	if pack != 0 && !slices.Contains(s.packs, pack) {
+		s.packs = append(s.packs, pack)
+	}
+	if s.deleted || s.view != nil && s.view.seq >= r.Thread.Seq {
+		return
+	}
+	v := newView(r.Thread)
+	if s.view == nil || s.view.created != v.created {
+		x.order = append(x.order, place{v.created, s})
+	}
+	s.view = v
+}
+
+// applyFrames lets queries read what this process has written, before it is filed.
+func (x *index) applyFrames(data []byte) error {
+	if !x.started.Load() {
+		return nil
+	}
+	for f := range frames(data) {
+		if line := f.section(sectionState); len(line) > 0 {
+			r, err := decodeRecord(line)
+			if err != nil {
+				return err
+			}
+			x.apply(r, 0)
+		}
+	}
+	return nil
+}
+
+// sort puts the places that were added since it last ran in order. The lock is held.
+func (x *index) sort() {
+	if x.sorted == len(x.order) {
+		return
+	}
+	byAge := func(a, b place) int { return a.compare(b.created, b.id) }
+	from, _ := slices.BinarySearchFunc(x.order[:x.sorted], slices.MinFunc(x.order[x.sorted:], byAge), byAge)
+	slices.SortFunc(x.order[from:], byAge)
+	x.order = x.order[:from+len(slices.Compact(x.order[from:]))]
+	x.sorted = len(x.order)
+}
+
+func (s *Store) startIndex() {
+	x := s.index
+	fail := func(err error) {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.broken = cmp.Or(x.broken, err)
+		x.mu.changed()
+	}
+	x.start.Do(func() {
+		x.started.Store(true)
+		s.spawn(func() { fail(s.followIndex()) })
+		s.spawn(func() { fail(s.loadIndex()) })
+	})
+}
+
+func (s *Store) followIndex() error {
+	x := s.index
+	return s.packs.follow(s.ctx, indexSubject, 0, func(seq uint64, pack []byte) error {
+		if err := eachRecord(seq, pack, func(r record, _ []byte) { x.apply(r, seq) }); err != nil {
+			return err
+		}
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.read = seq
+		x.mu.changed()
+		return nil
+	})
+}
+
+// loadIndex takes in what is unfiled first: whatever it misses there has been filed.
+func (s *Store) loadIndex() error {
+	s.mu.Lock()
+	owned := slices.Collect(maps.Keys(s.owned))
+	s.mu.Unlock()
+	for _, p := range owned {
+		p.mu.Lock()
+		groups := p.unfiled
+		p.mu.Unlock()
+		for _, g := range groups {
+			if err := s.index.applyFrames(g.frames); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.catchUpIndex(s.ctx); err != nil {
+		return err
+	}
+	s.index.mu.Lock()
+	defer s.index.mu.Unlock()
+	s.index.loaded = true
+	s.index.mu.changed()
+	return nil
+}
+
+// catchUpIndex returns once every pack that is stored now is applied. A pack
+// is only ever removed after a later one is stored, so that moment comes.
+func (s *Store) catchUpIndex(ctx context.Context) error {
+	tip, err := s.packs.tip(ctx, indexSubject)
+	if err != nil {
+		return err
+	}
+	return s.awaitIndex(ctx, func(x *index) bool { return x.read >= tip })
+}
+
+func (s *Store) awaitIndex(ctx context.Context, holds func(*index) bool) error {
+	s.startIndex()
+	var broken error
+	err := s.index.mu.await(ctx, s.ctx, func() bool {
+		broken = s.index.broken
+		return broken != nil || holds(s.index)
+	})
+	return cmp.Or(err, broken)
+}
+
+// covers reports whether the index has every thread of a partition that this process owns. The lock is held.
+func (x *index) covers(p *Partition) bool {
+	return x.loaded && x.broken == nil && x.read >= p.inherited
+}
+
+// mayExist is false only for an id that is surely not taken.
+func (p *Partition) mayExist(id string) bool {
+	x := p.store.index
+	if x.lookups.Add(1) == loadAfterLookups {
+		p.store.startIndex()
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return !x.covers(p) || x.slots[id] != nil
+}
+
+// awaitOwned returns once the index is loaded, with all that this process has written or taken over.
+func (s *Store) awaitOwned(ctx context.Context) error {
+	var inherited uint64
+	s.mu.Lock()
+	for p := range s.owned {
+		inherited = max(inherited, p.inherited)
+	}
+	s.mu.Unlock()
+	return s.awaitIndex(ctx, func(x *index) bool { return x.loaded && x.read >= inherited })
+}

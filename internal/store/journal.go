@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"slices"
+)
+
+// maxUnfiledBytes is how far filing may lag before appends wait for it.
+const maxUnfiledBytes = 16 << 20
+
+// headerMore marks a journal message whose group goes on in the next one. A
+// group that a fence cuts short was never acknowledged, and does not count.
+const headerMore = "Skein-More"
+
+// journaled is a group that is in the journal. Its frames never change.
+type journaled struct {
+	frames []byte
+	// seq is that of its last message.
+	seq uint64
+}
+
+// write keeps one append in flight, until the partition ends. Whatever arrives meanwhile shares the next.
+func (p *Partition) write() error {
+	var dones []func(error)
+	for {
+		select {
+		case <-p.toWrite:
+		case <-p.ctx.Done():
+			return p.Err()
+		}
+		if err := p.mu.await(p.ctx, p.ctx, func() bool { return p.unfiledBytes < maxUnfiledBytes }); err != nil {
+			return err
+		}
+		p.mu.Lock()
+		g := p.next
+		if len(g.dones) == 0 {
+			p.mu.Unlock()
+			continue
+		}
+		p.next, p.sending = p.sending, g
+		p.groups++
+		p.mu.Unlock()
+
+		seq, err := p.writeGroup(g.frames)
+		if err != nil {
+			return err
+		}
+		kept := g.frames
+		if cap(kept) <= partBytes {
+			kept = slices.Clone(kept)
+		}
+
+		p.mu.Lock()
+		if g.frames = g.frames[:0]; cap(g.frames) > partBytes {
+			g.frames = nil // it is kept, not used again
+		}
+		dones, g.dones = g.dones, dones[:0]
+		p.unfiled = append(p.unfiled, journaled{kept, seq})
+		p.unfiledBytes += len(kept)
+		if p.unfiledBytes >= batchBytes {
+			p.hurry.ring()
+		}
+		p.written = seq
+		// Under the lock, so that an index that starts to load now misses nothing.
+		err = p.store.index.applyFrames(kept)
+		p.acked = p.groups
+		p.mu.changed()
+		p.mu.Unlock()
+
+		for i, done := range dones {
+			done(nil)
+			dones[i] = nil
+		}
+		if err != nil {
+			return err
+		}
+		p.toFile.ring()
+	}
+}
+
+func (p *Partition) writeGroup(data []byte) (seq uint64, err error) {
+	const size = partBytes - 1024 // with its headers it fits NATS's default max_payload
+	for seq = p.written; len(data) > 0 && err == nil; {
+		msg := message(p.subject, data[:min(len(data), size)])
+		if data = data[len(msg.Data):]; len(data) > 0 {
+			msg.Header.Set(headerMore, "1")
+		}
+		seq, err = p.journal.swap(p.ctx, fence{after: seq, wholeStream: true, writer: p.writer}, msg)
+	}
+	return seq, err
+}
+
+// recoverJournal files what lies between the marker and this owner's fence.
+func (p *Partition) recoverJournal(ctx context.Context, f *filer, epoch uint64) error {
+	var left []journaled
+	var data []byte
+	for seq := f.through + 1; seq < epoch; seq++ {
+		msg, err := p.journal.at(ctx, seq)
+		switch {
+		case err != nil:
+			return err
+		case msg == nil:
+			// A later owner may have filed and trimmed it, and then the marker has moved.
+			if err := f.mark(ctx, nil, marker{Through: f.through}); err != nil {
+				return err
+			}
+			return damaged("message %d of %s is missing", seq, p.journal.name)
+		case len(msg.Data) == 0:
+			data = nil
+			continue
+		}
+		if data = append(data, msg.Data...); msg.Header.Get(headerMore) != "" {
+			continue
+		}
+		if !wellFramed(data) {
+			return damaged("message %d of %s holds no entries", seq, p.journal.name)
+		}
+		left, data = append(left, journaled{data, seq}), nil
+	}
+	if len(left) == 0 {
+		return nil
+	}
+	left[len(left)-1].seq = epoch
+	// The last owner may have told subscribers, and they hear of an event at most once.
+	return f.file(ctx, left, false)
+}

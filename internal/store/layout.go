@@ -1,0 +1,107 @@
+package store
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// The private subjects, each before its last tokens.
+const (
+	journalPrefix = "store.journal."
+	logPrefix     = "store.log."
+	markerPrefix  = "store.marker."
+	resultsPrefix = "store.results."
+	sharedPrefix  = "store.shared."
+	ownPrefix     = "store.own."
+	ledgerPrefix  = "store.ledger."
+	cellPrefix    = "store.cell."
+	indexSubject  = "store.index"
+)
+
+// Keys of streams' metadata.
+const (
+	keyFormat     = "skein.format"
+	keyPartitions = "skein.partitions"
+	keyCreated    = "skein.created"
+)
+
+// partBytes is the size at which the journal, the log and blobs start another message.
+const partBytes = 1 << 20
+
+// MaxQueuedGoals is how many goals may wait. Past it, publishers are refused.
+const MaxQueuedGoals = 500_000
+
+func streamConfig(name string, subjects ...string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: name, Subjects: subjects, Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew,
+		// Never reached. A server gives a stream that has such a limit blocks of 4 MB rather
+		// than 8, which halves its caches, a cold read and the overwriting of a message.
+		MaxMsgsPerSubject: math.MaxInt64 / 2,
+		// The least allowed. No message has an id, and a server that starts reads this much of each stream.
+		Duplicates: 100 * time.Millisecond,
+	}
+}
+
+func metaConfig(partitions int) jetstream.StreamConfig {
+	c := streamConfig("SKEIN_META", ledgerPrefix+"*", cellPrefix+"*")
+	c.AllowRollup = true
+	c.Metadata = map[string]string{keyFormat: strconv.Itoa(events.Format), keyPartitions: strconv.Itoa(partitions)}
+	return c
+}
+
+// A journal is a stream of its own, so that its fence is the stream's last
+// sequence. Unlike a subject's, that outlives the trimming of every message.
+func journalConfig(partition int) jetstream.StreamConfig {
+	n := strconv.Itoa(partition)
+	return streamConfig("SKEIN_JOURNAL_"+n, journalPrefix+n)
+}
+
+func logConfig() jetstream.StreamConfig {
+	c := streamConfig("SKEIN_LOG", logPrefix+"*", markerPrefix+"*")
+	c.AllowAtomicPublish = true
+	return c
+}
+
+func indexConfig() jetstream.StreamConfig {
+	c := streamConfig("SKEIN_INDEX", indexSubject)
+	c.AllowAtomicPublish = true
+	return c
+}
+
+func resultsConfig() jetstream.StreamConfig {
+	c := streamConfig(protocol.ResultsStream, resultsPrefix+"*")
+	c.AllowAtomicPublish = true
+	c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: resultsPrefix + "*", Destination: protocol.ResultsPrefix + "{{wildcard(1)}}"}
+	return c
+}
+
+// The creation time is recorded because each replica reports its own.
+func goalsConfig(created time.Time) jetstream.StreamConfig {
+	c := streamConfig("SKEIN_GOALS", protocol.SubjectGoals)
+	c.MaxMsgs = MaxQueuedGoals
+	c.Duplicates = 2 * time.Minute // for publishers that set Nats-Msg-Id
+	c.Metadata = map[string]string{keyCreated: strconv.FormatInt(created.UnixMicro(), 36)}
+	return c
+}
+
+func blobsConfig() jetstream.StreamConfig {
+	return streamConfig("SKEIN_BLOBS", sharedPrefix+"*.*", ownPrefix+"*.*.*")
+}
+
+// compactJSON is how markers and the index are stored.
+func compactJSON[T any](v T) []byte { return s2.Encode(nil, protocol.Marshal(v)) }
+
+func expandJSON[T any](data []byte, v *T) error {
+	text, err := s2.Decode(nil, data)
+	if err != nil {
+		return err
+	}
+	return protocol.Unmarshal(text, v)
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/protocol"
+)
+
+// A pack is a message of the index: lines of records, compressed, all of one
+// partition. Records may be read in any order and more than once: of a
+// thread's, a deletion stands, and otherwise the one with the highest seq.
+const packBytes = 256 << 10
+
+// record says that an id is taken, and what is to be listed of its thread.
+type record struct {
+	ID      string           `json:"id"`
+	Deleted bool             `json:"deleted,omitzero"`
+	Thread  *protocol.Thread `json:"thread,omitzero"`
+}
+
+// preview cuts a thread down to what a page of threads holds.
+func preview(t protocol.Thread) *protocol.Thread {
+	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail} {
+		*text = protocol.Cut(*text, protocol.PreviewBytes)
+	}
+	t.Output, t.Approvals = nil, slices.Clone(t.Approvals)
+	for i := range t.Approvals {
+		a := &t.Approvals[i]
+		a.Arguments, a.Preview = nil, protocol.Cut(a.Preview, protocol.PreviewBytes)
+	}
+	return &t
+}
+
+func decodeRecord(line []byte) (r record, err error) {
+	if err := protocol.Unmarshal(line, &r); err != nil {
+		return r, damaged("a record of the index: %w", err)
+	}
+	return r, nil
+}
+
+// eachRecord visits a pack's records, each with its line.
+func eachRecord(seq uint64, pack []byte, visit func(r record, line []byte)) error {
+	text, err := s2.Decode(nil, pack)
+	if err != nil {
+		return damaged("message %d of the index: %w", seq, err)
+	}
+	for line := range lines(text) {
+		r, err := decodeRecord(line)
+		if err != nil {
+			return err
+		}
+		visit(r, line)
+	}
+	return nil
+}
+
+type packWriter struct {
+	text  []byte
+	packs []*nats.Msg
+}
+
+// add takes a record's line, with its end, or nothing.
+func (w *packWriter) add(line []byte) {
+	if w.text = append(w.text, line...); len(w.text) >= packBytes {
+		w.finish()
+	}
+}
+
+// finish returns all the packs so far.
+func (w *packWriter) finish() []*nats.Msg {
+	if len(w.text) > 0 {
+		w.packs, w.text = append(w.packs, message(indexSubject, s2.Encode(nil, w.text))), w.text[:0]
+	}
+	return w.packs
+}

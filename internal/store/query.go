@@ -1,0 +1,174 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	defaultPage = 100
+	// threadPageBytes ends a page of threads early, which only very many labels or approvals do.
+	threadPageBytes = 8 << 20
+	// scanStep is how many threads a scan looks at before it lets the journal's writer at the index.
+	scanStep = 1024
+)
+
+// listed is a thread that a scan has come to. As a cursor, it stands for the threads older than it.
+type listed struct {
+	created int64
+	id      string
+	view    *view
+}
+
+func (l listed) cursor() string { return strconv.FormatInt(l.created, 36) + "." + l.id }
+
+func parseCursor(text string) (listed, error) {
+	if text == "" {
+		return listed{created: math.MaxInt64}, nil
+	}
+	number, id, _ := strings.Cut(text, ".")
+	created, err := strconv.ParseInt(number, 36, 64)
+	if err != nil || protocol.CheckID(id) != nil {
+		return listed{}, protocol.ErrInvalid.Errorf("the cursor %.80q is not valid; pass that of the page before, unchanged", text)
+	}
+	return listed{created: created, id: id}, nil
+}
+
+// scan visits the threads that match, newest first, from the filter's cursor on. No lock is held during visit.
+func (s *Store) scan(ctx context.Context, f protocol.Filter, visit func(listed) bool) error {
+	if err := f.Validate(); err != nil {
+		return err
+	}
+	since, until, err := f.Period(time.Now())
+	if err != nil {
+		return err
+	}
+	from, err := parseCursor(f.Cursor)
+	if err != nil {
+		return err
+	}
+	if !until.IsZero() && until.UnixMicro() <= from.created {
+		from = listed{created: until.UnixMicro()}
+	}
+	if err := s.awaitOwned(ctx); err != nil {
+		return err
+	}
+	var found []listed
+	for more := true; more; {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		found, more = s.index.step(&from, since.UnixMicro(), &f, found[:0])
+		for _, l := range found {
+			if !visit(l) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// step appends the matches among the next threads older than from, and moves from past them.
+func (x *index) step(from *listed, since int64, f *protocol.Filter, found []listed) (_ []listed, more bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.sort()
+	end, _ := slices.BinarySearchFunc(x.order, *from, func(p place, l listed) int { return p.compare(l.created, l.id) })
+	for _, p := range slices.Backward(x.order[max(end-scanStep, 0):end]) {
+		if p.created < since {
+			return found, false
+		}
+		*from = listed{p.created, p.id, p.view}
+		if p.view != nil && p.view.created == p.created && p.view.matches(f) {
+			found = append(found, *from)
+		}
+	}
+	return found, end > scanStep
+}
+
+// Each visits the previews of all threads that match, newest first, until visit
+// returns false. The filter's Limit plays no part. Since is inclusive and Until is not.
+func (s *Store) Each(ctx context.Context, f protocol.Filter, visit func(protocol.Thread) bool) error {
+	return s.scan(ctx, f, func(l listed) bool { return visit(l.view.thread(l.id)) })
+}
+
+// Threads returns a page of previews. It has what this process has written at once, and what others have once it is filed.
+func (s *Store) Threads(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
+	page := protocol.ThreadPage{Threads: []protocol.Thread{}}
+	limit, size := min(cmp.Or(f.Limit, defaultPage), protocol.MaxPage), 0
+	var last listed
+	err := s.scan(ctx, f, func(l listed) bool {
+		if len(page.Threads) == limit || size > threadPageBytes {
+			page.Cursor = last.cursor()
+			return false
+		}
+		t := l.view.thread(l.id)
+		page.Threads, last, size = append(page.Threads, t), l, size+len(protocol.Marshal(t))
+		return true
+	})
+	if err != nil {
+		return protocol.ThreadPage{}, err
+	}
+	return page, nil
+}
+
+// Stats sums up threads by a key. Those that lack the label that is asked for have the key "".
+func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.Stats, error) {
+	keyOf, err := grouping(r.By)
+	if err != nil {
+		return protocol.Stats{}, err
+	}
+	r.Filter.Cursor = ""
+	groups := map[string]*protocol.Group{}
+	err = s.scan(ctx, r.Filter, func(l listed) bool {
+		key, k := keyOf(l.view), l.view.kind.Value()
+		g := groups[key]
+		if g == nil {
+			g = &protocol.Group{Key: key, Statuses: map[host.Status]int{}, Reasons: map[host.Reason]int{}}
+			groups[key] = g
+		}
+		g.Threads, g.Usage = g.Threads+1, g.Usage.Add(l.view.usage)
+		if g.Statuses[k.status]++; k.reason != "" {
+			g.Reasons[k.reason]++
+		}
+		return true
+	})
+	if err != nil {
+		return protocol.Stats{}, err
+	}
+	keys := slices.Sorted(maps.Keys(groups))
+	if r.By == "version" { // 10 comes after 9
+		slices.SortStableFunc(keys, func(a, b string) int { return len(a) - len(b) })
+	}
+	stats := protocol.Stats{Groups: make([]protocol.Group, len(keys))}
+	for i, key := range keys {
+		stats.Groups[i] = *groups[key]
+	}
+	return stats, nil
+}
+
+func grouping(by string) (func(*view) string, error) {
+	switch key, isLabel := strings.CutPrefix(by, "label:"); {
+	case by == "" || by == "agent":
+		return func(v *view) string { return v.kind.Value().agent }, nil
+	case by == "version":
+		return func(v *view) string { return strconv.Itoa(v.kind.Value().version) }, nil
+	case by == "day":
+		return func(v *view) string { return time.UnixMicro(v.created).UTC().Format(time.DateOnly) }, nil
+	case isLabel:
+		return func(v *view) string {
+			value, _ := v.label(key)
+			return value
+		}, protocol.CheckLabels(map[string]string{key: ""})
+	}
+	return nil, protocol.ErrInvalid.Errorf(`cannot group by %.40q; use "agent", "version", "day" or "label:KEY"`, by)
+}

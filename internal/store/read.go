@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// pageBytes bounds a page, unless its only event is larger.
+const pageBytes = 1 << 20
+
+// Load returns a thread's events, with those of every entry appended before the
+// call. An unknown thread has none, and a deleted one only a ThreadDeleted.
+func (p *Partition) Load(ctx context.Context, id string) ([]events.Event, error) {
+	if err := p.checkThread(id); err != nil {
+		return nil, err
+	}
+	if err := p.awaitJournal(ctx, id); err != nil {
+		return nil, err
+	}
+	r, err := p.openThread(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	var list []events.Event
+	err = r.each(ctx, 0, func(line []byte) (bool, error) {
+		var event events.Event
+		if err := event.UnmarshalJSON(line); err != nil {
+			return false, damaged("event %d of thread %s: %w", len(list)+1, id, err)
+		}
+		if list = append(list, event); event.Seq != len(list) {
+			return false, damaged("thread %s has event %d in the place of %d", id, event.Seq, len(list))
+		}
+		return true, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+// Page returns about a megabyte of a thread's events that are on disk, from the one after a seq on.
+func (p *Partition) Page(ctx context.Context, id string, after int) (protocol.EventPage, error) {
+	if err := p.checkThread(id); err != nil {
+		return protocol.EventPage{}, err
+	}
+	r, err := p.openThread(ctx, id)
+	if err != nil {
+		return protocol.EventPage{}, err
+	}
+	if r.last == 0 || r.deleted {
+		return protocol.EventPage{}, protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those that exist", id)
+	}
+	after = max(after, 0)
+	page, size := protocol.EventPage{Events: []jsontext.Value{}}, 0
+	err = r.each(ctx, after, func(line []byte) (bool, error) {
+		if size += len(line); size > pageBytes && len(page.Events) > 0 {
+			return false, nil
+		}
+		page.Events = append(page.Events, line)
+		return size < pageBytes, nil
+	})
+	if err != nil {
+		return protocol.EventPage{}, err
+	}
+	page.More = after+len(page.Events) < r.last
+	return page, nil
+}
+
+// threadReader reads a thread as it was at one moment.
+type threadReader struct {
+	log stream
+	id  string
+	// tip is the thread's last message in the log, if that is of any use. unfiled follows on from it, or overlaps it.
+	tip     *logged
+	unfiled []span
+	last    int
+	deleted bool
+}
+
+// openThread looks at what is unfiled before it looks at the log, so a filing in between hides nothing.
+func (p *Partition) openThread(ctx context.Context, id string) (*threadReader, error) {
+	r := &threadReader{log: p.store.log, id: id}
+	if !p.mayExist(id) {
+		return r, p.Err()
+	}
+	p.mu.Lock()
+	groups := p.unfiled
+	p.mu.Unlock()
+	for _, g := range groups {
+		for f := range frames(g.frames) {
+			if !f.of(id) {
+				continue
+			}
+			s := f.span()
+			if s.deleted {
+				r.unfiled, r.deleted = nil, true
+			}
+			r.unfiled, r.last = append(r.unfiled, s), s.last
+		}
+	}
+	if len(r.unfiled) > 0 && r.unfiled[0].first == 1 {
+		return r, p.Err()
+	}
+	tip, err := readLogged(r.log.last(ctx, logPrefix+id))
+	if err != nil {
+		return nil, err
+	}
+	if r.tip = tip; tip != nil {
+		if tip.deleted {
+			r.unfiled, r.last, r.deleted = nil, 0, true
+		}
+		r.last = max(r.last, tip.last)
+	}
+	return r, p.Err()
+}
+
+// each visits the JSON of the events after a seq, until visit says no more.
+// Events that a filing has repeated are visited once.
+func (r *threadReader) each(ctx context.Context, after int, visit func(line []byte) (bool, error)) error {
+	more := true
+	take := func(s span) (err error) {
+		if s.first > after+1 {
+			return damaged("thread %s lacks its events %d to %d", r.id, after+1, s.first-1)
+		}
+		seq := s.first
+		for line := range lines(s.lines) {
+			if seq > after && more && err == nil {
+				after = seq
+				more, err = visit(line)
+			}
+			seq++
+		}
+		return err
+	}
+	needsLog := func() bool {
+		return more && r.tip != nil && after < r.tip.last && (len(r.unfiled) == 0 || after+1 < r.unfiled[0].first)
+	}
+	for at := (*logged)(nil); needsLog(); {
+		var err error
+		if at == nil {
+			at, err = r.seek(ctx, after+1)
+		} else {
+			at, err = r.next(ctx, at.Sequence)
+		}
+		if err != nil {
+			return err
+		}
+		s, err := at.expand()
+		if err != nil {
+			return err
+		}
+		if err := take(s); err != nil {
+			return err
+		}
+		if at.Sequence >= r.tip.Sequence {
+			break
+		}
+	}
+	for _, s := range r.unfiled {
+		if !more {
+			break
+		}
+		if err := take(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// next returns the thread's message after a sequence that is below the tip's.
+func (r *threadReader) next(ctx context.Context, after uint64) (*logged, error) {
+	l, err := readLogged(r.log.next(ctx, logPrefix+r.id, after))
+	if err == nil && (l == nil || l.deleted) {
+		return nil, protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", r.id)
+	}
+	return l, err
+}
+
+// seek returns a message that starts at or shortly before an event, by bisecting the log's sequences.
+func (r *threadReader) seek(ctx context.Context, seq int) (*logged, error) {
+	if r.tip.first <= seq {
+		return r.tip, nil
+	}
+	low, err := r.next(ctx, 0)
+	// No message of use starts at high or later.
+	for high := r.tip.Sequence; err == nil && low.last < seq-1 && low.Sequence+1 < high; {
+		middle := low.Sequence + (high-low.Sequence)/2
+		var l *logged
+		if l, err = r.next(ctx, middle-1); err == nil && l.first <= seq {
+			low = l
+		} else {
+			high = middle
+		}
+	}
+	return low, err
+}

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// Runs visits the runs that ended after a position, of every partition, in one
+// order and each once. It starts at position zero, and returns nil when ctx ends.
+func (s *Store) Runs(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
+	return unlessEnded(ctx, s.log.follow(ctx, markerPrefix+"*", after, func(seq uint64, data []byte) error {
+		runs, _, err := decodeRuns(seq, data)
+		if len(runs) > 0 {
+			visit(seq, runs)
+		}
+		return err
+	}))
+}
+
+// RecentRuns returns the last n runs that are filed, in the order of Runs: the newest is last.
+func (s *Store) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error) {
+	// Each partition's markers link backwards. heads holds the newest of each that is not yet read.
+	heads := make([]uint64, s.Partitions())
+	for partition := range heads {
+		var err error
+		if heads[partition], err = s.log.tip(ctx, markerSubject(partition)); err != nil {
+			return nil, err
+		}
+	}
+	var recent []events.RunRecord
+	for seq := slices.Max(heads); seq > 0 && len(recent) < n; seq = slices.Max(heads) {
+		msg, err := s.log.at(ctx, seq)
+		if err != nil {
+			return nil, err
+		}
+		if msg == nil {
+			return nil, damaged("marker %d of the log is missing", seq)
+		}
+		runs, earlier, err := decodeRuns(seq, msg.Data)
+		if err != nil {
+			return nil, err
+		}
+		heads[slices.Index(heads, seq)] = earlier
+		slices.Reverse(runs)
+		recent = append(recent, runs[:min(len(runs), n-len(recent))]...)
+	}
+	slices.Reverse(recent)
+	return recent, nil
+}
+
+func decodeRuns(seq uint64, data []byte) (runs []events.RunRecord, earlier uint64, err error) {
+	m, err := decodeMarker(seq, data)
+	if err != nil || len(m.Runs) == 0 {
+		return nil, m.EarlierRuns, err
+	}
+	if err := protocol.Unmarshal(m.Runs, &runs); err != nil {
+		return nil, 0, damaged("the runs of marker %d: %w", seq, err)
+	}
+	return runs, m.EarlierRuns, nil
+}

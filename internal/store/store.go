@@ -1,0 +1,180 @@
+// Package store keeps all that skein stores, in JetStream, and is the only
+// package that knows the streams. A partition's journal is the commit point; its
+// owner files what the journal holds in the log, the index and the results. The
+// store derives nothing from events, runs no thread, and does not choose owners:
+// it only makes sure that a partition's latest owner is the only one that writes.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// Why a partition takes no more entries. Both are protocol.ErrUnavailable.
+var (
+	ErrFenced error = protocol.ErrUnavailable.Errorf("another node has taken over the thread; ask again")
+	ErrClosed error = protocol.ErrUnavailable.Errorf("the node is shutting down; ask again when it is back")
+)
+
+// Options shape the data when it is first created. Afterwards what is stored rules.
+type Options struct {
+	// Replicas and Partitions are 1 by default.
+	Replicas, Partitions int
+	// Logger hears of trouble that lasts. By default nobody does.
+	Logger *slog.Logger
+}
+
+// Store is one process's way to the stored data. It is safe for concurrent use.
+type Store struct {
+	nc     *nats.Conn
+	js     jetstream.JetStream
+	logger *slog.Logger
+
+	// ctx ends with Close, which waits for background.
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	background sync.WaitGroup
+
+	meta, log, packs, results, goals, blobs stream
+	journals                                []stream
+
+	index *index
+	// shared holds the hashes of shared blobs that are known to be on disk.
+	shared sync.Map
+
+	mu    sync.Mutex
+	owned map[*Partition]struct{}
+}
+
+// Open opens the data, and creates what is missing of it. Several nodes may do
+// so at once. It waits for JetStream to be ready until ctx ends.
+func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{nc: nc, js: js, logger: o.Logger, index: newIndex(), owned: map[*Partition]struct{}{}}
+	if s.logger == nil {
+		s.logger = slog.New(slog.DiscardHandler)
+	}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	if err := s.openStreams(ctx, max(o.Replicas, 1), max(o.Partitions, 1)); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err error) {
+	if s.meta, err = s.ensure(ctx, metaConfig(partitions), replicas); err != nil {
+		return err
+	}
+	stored := s.meta.CachedInfo().Config
+	format, formatErr := strconv.Atoi(stored.Metadata[keyFormat])
+	if format > events.Format {
+		return fmt.Errorf("the stored data has format %d, and this skein reads up to format %d; run the newer skein that wrote it", format, events.Format)
+	}
+	partitions, err = strconv.Atoi(stored.Metadata[keyPartitions])
+	if formatErr != nil || err != nil || partitions < 1 {
+		return fmt.Errorf("the stream %s was not made by skein; give skein a data folder or a NATS account of its own", stored.Name)
+	}
+	var all errgroup.Group
+	open := func(into *stream, config jetstream.StreamConfig) {
+		all.Go(func() (err error) {
+			*into, err = s.ensure(ctx, config, stored.Replicas)
+			return err
+		})
+	}
+	open(&s.log, logConfig())
+	open(&s.packs, indexConfig())
+	open(&s.results, resultsConfig())
+	open(&s.goals, goalsConfig(time.Now()))
+	open(&s.blobs, blobsConfig())
+	s.journals = make([]stream, partitions)
+	for n := range s.journals {
+		open(&s.journals[n], journalConfig(n))
+	}
+	return all.Wait()
+}
+
+// ensure opens a stream, or creates it. It never changes one that exists.
+func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, replicas int) (stream, error) {
+	config.Replicas = replicas
+	st := stream{store: s, name: config.Name}
+	err := s.retry(ctx, "open "+config.Name, func(ctx context.Context) (err error) {
+		if st.Stream, err = s.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			st.Stream, err = s.js.CreateStream(ctx, config)
+		}
+		if hasCode(err, codeInvalidConfig, codeSubjectsOverlap, codeNoReplicas, jetstream.JSErrCodeJetStreamNotEnabledForAccount) {
+			return final{fmt.Errorf("NATS refuses the stream %s: %w; check the account and its JetStream settings", config.Name, err)}
+		}
+		return err
+	})
+	return st, err
+}
+
+// Close ends the partitions that are still owned, without filing, and all that
+// follows the data. It leaves the connection open.
+func (s *Store) Close() {
+	s.mu.Lock()
+	s.cancel(ErrClosed)
+	s.mu.Unlock()
+	s.background.Wait()
+}
+
+// spawn runs work that Close waits for. After Close it runs nothing, and says so.
+func (s *Store) spawn(work func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.background.Go(work)
+	return true
+}
+
+// Partitions returns how many partitions the threads are shared between.
+func (s *Store) Partitions() int { return len(s.journals) }
+
+// PartitionOf returns a thread's partition. The hash is part of the stored format.
+func (s *Store) PartitionOf(thread string) int {
+	if len(s.journals) == 1 {
+		return 0
+	}
+	return int(crc32.ChecksumIEEE([]byte(thread))) % len(s.journals)
+}
+
+// Streams describes every stream.
+func (s *Store) Streams(ctx context.Context) ([]protocol.StreamStatus, error) {
+	streams := append([]stream{s.meta, s.goals, s.log, s.packs, s.results, s.blobs}, s.journals...)
+	list := make([]protocol.StreamStatus, len(streams))
+	for i, st := range streams {
+		info, err := st.info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		list[i] = protocol.StreamStatus{Name: st.name, Replicas: info.Config.Replicas, Messages: info.State.Msgs, Bytes: info.State.Bytes}
+		if info.Cluster != nil {
+			list[i].Leader = info.Cluster.Leader
+		}
+	}
+	return list, nil
+}
+
+// damaged reports stored data that breaks a rule of the format.
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("the stored data is damaged: %w; restore it from a backup", fmt.Errorf(format, args...))
+}

@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// stream reads and removes messages. Its methods try again until their context
+// ends. No stream allows direct gets, so each message comes from the leader.
+type stream struct {
+	jetstream.Stream
+	store *Store
+	name  string
+}
+
+type stored = jetstream.RawStreamMsg
+
+func (st stream) info(ctx context.Context) (info *jetstream.StreamInfo, err error) {
+	err = st.store.retry(ctx, "look at "+st.name, func(ctx context.Context) (err error) {
+		info, err = st.Info(ctx)
+		return err
+	})
+	return info, err
+}
+
+// at returns the message of that sequence, or nil.
+func (st stream) at(ctx context.Context, seq uint64) (*stored, error) {
+	return st.get(ctx, func(ctx context.Context) (*stored, error) { return st.GetMsg(ctx, seq) })
+}
+
+// next returns a subject's first message after a sequence, or nil.
+func (st stream) next(ctx context.Context, subject string, after uint64) (*stored, error) {
+	return st.get(ctx, func(ctx context.Context) (*stored, error) {
+		return st.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+	})
+}
+
+// last returns a subject's last message, or nil.
+func (st stream) last(ctx context.Context, subject string) (*stored, error) {
+	return st.get(ctx, func(ctx context.Context) (*stored, error) { return st.GetLastMsgForSubject(ctx, subject) })
+}
+
+// tip returns the sequence of a subject's last message, or zero.
+func (st stream) tip(ctx context.Context, subject string) (uint64, error) {
+	msg, err := st.last(ctx, subject)
+	if msg == nil {
+		return 0, err
+	}
+	return msg.Sequence, nil
+}
+
+func (st stream) get(ctx context.Context, ask func(context.Context) (*stored, error)) (msg *stored, err error) {
+	err = st.store.retry(ctx, "read "+st.name, func(ctx context.Context) (err error) {
+		if msg, err = ask(ctx); errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		return err
+	})
+	return msg, err
+}
+
+// purge removes messages. Their bytes stay until the server drops or compacts their block.
+func (st stream) purge(ctx context.Context, which ...jetstream.StreamPurgeOpt) error {
+	return st.store.retry(ctx, "trim "+st.name, func(ctx context.Context) error { return st.Purge(ctx, which...) })
+}
+
+// trim removes the messages up to a sequence. If that is all of them, their files go too.
+func (st stream) trim(ctx context.Context, through uint64) error {
+	return st.purge(ctx, jetstream.WithPurgeSequence(through+1))
+}
+
+// remove removes one message. To overwrite it, the server writes its whole block again.
+func (st stream) remove(ctx context.Context, seq uint64, overwrite bool) error {
+	remove := st.DeleteMsg
+	if overwrite {
+		remove = st.SecureDeleteMsg
+	}
+	return st.store.retry(ctx, "delete from "+st.name, func(ctx context.Context) error {
+		err := remove(ctx, seq)
+		if err != nil {
+			if _, getErr := st.GetMsg(ctx, seq); errors.Is(getErr, jetstream.ErrMsgNotFound) {
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// follow visits a subject's messages after a sequence, in order and each once,
+// until visit fails or ctx or the store ends. It may be behind the leader.
+func (st stream) follow(ctx context.Context, subject string, after uint64, visit func(seq uint64, data []byte) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(st.store.ctx, func() { cancel(ErrClosed) })()
+	for {
+		var messages jetstream.MessagesContext
+		err := st.store.retry(ctx, "follow "+st.name, func(ctx context.Context) error {
+			consumer, err := st.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+				FilterSubjects: []string{subject}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
+				// The library's own tries wait long and cannot be cancelled.
+				MaxResetAttempts: 1, InactiveThreshold: time.Minute,
+			})
+			if err == nil {
+				messages, err = consumer.Messages(jetstream.PullMaxMessages(128), jetstream.PullHeartbeat(time.Second))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for err == nil {
+			msg, seq, broken := receive(ctx, messages)
+			if broken != nil {
+				break
+			}
+			if seq > after {
+				after, err = seq, visit(seq, msg.Data())
+			}
+		}
+		messages.Stop()
+		if err == nil {
+			err = st.store.sleep(ctx, lastPause)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// receive returns a consumer's next message, with its sequence in the stream.
+func receive(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, uint64, error) {
+	msg, err := messages.Next(jetstream.NextContext(ctx))
+	if err != nil {
+		return nil, 0, err
+	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return nil, 0, err
+	}
+	return msg, meta.Sequence.Stream, nil
+}
+
+// unlessEnded drops the error of a loop that was meant to run until ctx ends.
+func unlessEnded(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}
