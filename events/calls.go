@@ -36,14 +36,16 @@ type ModelRequested struct {
 // ModelReplied records the reply to the last ModelRequested, or why there is none.
 type ModelReplied struct {
 	// Model is the provider's name for the model that answered.
-	Model  string          `json:"model,omitzero"`
-	Text   string          `json:"text,omitzero"`
-	Calls  []host.Call     `json:"calls,omitempty"`
-	Opaque string          `json:"opaque,omitzero"`
-	Finish host.Finish     `json:"finish,omitzero"`
-	Usage  protocol.Usage  `json:"usage,omitzero"`
-	Error  host.ModelError `json:"error,omitzero"`
-	Detail string          `json:"detail,omitzero"`
+	Model  string         `json:"model,omitzero"`
+	Text   string         `json:"text,omitzero"`
+	Calls  []host.Call    `json:"calls,omitempty"`
+	Opaque string         `json:"opaque,omitzero"`
+	Finish host.Finish    `json:"finish,omitzero"`
+	Usage  protocol.Usage `json:"usage,omitzero"`
+	// PromptTokens is the size of the request, where failed tries have made Usage.InputTokens more than that.
+	PromptTokens int             `json:"prompt_tokens,omitzero"`
+	Error        host.ModelError `json:"error,omitzero"`
+	Detail       string          `json:"detail,omitzero"`
 }
 
 // DocsRequested records RetrieveDocs.

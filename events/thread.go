@@ -35,6 +35,8 @@ type Settings struct {
 	Grant           Grant           `json:"grant,omitzero"`
 	CodeSteps       bool            `json:"code_steps,omitzero"`
 	CheckpointBytes int             `json:"checkpoint_bytes"`
+	// Version pins the thread's runs to one version. By default each takes the active one.
+	Version *int `json:"version,omitzero"`
 }
 
 // Grant says which actions a thread has. The zero Grant has all but the private ones.
@@ -49,8 +51,13 @@ type Grant struct {
 	Private []string `json:"private,omitempty"`
 }
 
-// PrivateOutput is the private set that reads the rest of a long output.
-const PrivateOutput = "output"
+// The private sets of actions.
+const (
+	// PrivateOutput reads the rest of a long output.
+	PrivateOutput = "output"
+	// PrivateMission reads failed threads and the orchestrator, and proposes a version.
+	PrivateMission = "mission"
+)
 
 // Permission is the policy for an action.
 type Permission string
@@ -76,9 +83,12 @@ type ThreadForked struct {
 // ThreadDeleted is all that is left of a deleted thread. It keeps the id taken.
 type ThreadDeleted struct{}
 
-// StatusChanged records that a thread waits, is suspended, or runs again.
+// StatusChanged records that a thread waits, is suspended or runs again, or
+// that it ended with no run open: stopped before one began, or refused.
 type StatusChanged struct {
 	Status host.Status `json:"status"`
+	Reason host.Reason `json:"reason,omitzero"`
+	Detail string      `json:"detail,omitzero"`
 }
 
 // SignalReceived records a signal, before it is acknowledged.
@@ -113,7 +123,7 @@ type Code struct {
 	Activation int `json:"activation,omitzero"`
 }
 
-// RunStarted begins a run. Messages that wait enter the history here, unless the cause is the goal.
+// RunStarted begins a run. Messages that wait enter the history here.
 type RunStarted struct {
 	Code
 	Engine string `json:"engine"`

@@ -28,6 +28,12 @@ const (
 	MaxOutputBytes = 64 << 20
 	// MaxCalls bounds the calls of one batch, and of one code step.
 	MaxCalls = 1000
+	// MaxIdleCalls and MaxIdleBytes bound the host calls between two turns of the model, and their text.
+	MaxIdleCalls = 2000
+	MaxIdleBytes = 32 << 20
+	// MaxChildren bounds the threads that one thread spawns on one budget, and MaxSpawnDepth how deep a tree grows.
+	MaxChildren   = 64
+	MaxSpawnDepth = 3
 	// MaxEvents bounds the events of one thread.
 	MaxEvents = 500_000
 	// MaxPage bounds the threads or approvals in one reply.

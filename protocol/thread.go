@@ -31,8 +31,9 @@ type Thread struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	// Version is the orchestrator's in the latest run.
 	Version int `json:"version"`
-	// Usage covers every run, and children.
-	Usage Usage `json:"usage"`
+	// Usage covers the thread's own model calls, in every run, and ChildUsage those of its finished descendants.
+	Usage      Usage `json:"usage"`
+	ChildUsage Usage `json:"child_usage,omitzero"`
 	// Seq is the last event that this view includes. A result that is delivered twice has the same.
 	Seq int `json:"seq"`
 }
@@ -75,4 +76,6 @@ type TextPiece struct {
 	Text string `json:"text,omitzero"`
 	// Reset says that the call starts again: drop the pieces of this Seq so far.
 	Reset bool `json:"reset,omitzero"`
+	// Notice says, in a sentence, why the reply is late. It is no part of the text.
+	Notice string `json:"notice,omitzero"`
 }

@@ -1,0 +1,190 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/projections"
+)
+
+// run is what the kernel has under way for the open run. None of it is stored.
+type run struct {
+	orchestrator *session
+	code         *session
+	jobs         []*job
+	// ending is how the run will end once its actions in flight have.
+	ending *events.RunEnded
+	// stopBy is when a run that was told to stop is ended by force.
+	stopBy time.Time
+	// alone has the next session start in a worker of its own.
+	alone bool
+	// lost counts the sessions lost since the run last made a new call.
+	lost int
+	// parallel says whether the calls of batch parallelOf may run at once.
+	parallel   bool
+	parallelOf int
+}
+
+type jobKind uint8
+
+const (
+	modelJob jobKind = iota
+	docsJob
+	previewJob
+	actionJob
+	childJob
+	parentJob
+)
+
+type job struct {
+	id    ID
+	kind  jobKind
+	index int // of the call in its batch
+	// askAgain says that a child has moved since the job began, so that word of its waiting may be stale.
+	askAgain bool
+}
+
+func (k *Kernel) startJob(kind jobKind, index int) ID {
+	j := &job{id: k.newID(), kind: kind, index: index}
+	k.jobs = append(k.jobs, j)
+	return j.id
+}
+
+// finishJob returns nil if the job was cancelled.
+func (k *Kernel) finishJob(now time.Time, id ID) *job {
+	k.at(now)
+	i := slices.IndexFunc(k.jobs, func(j *job) bool { return j.id == id })
+	if i < 0 {
+		return nil
+	}
+	j := k.jobs[i]
+	k.jobs = slices.Delete(k.jobs, i, i+1)
+	return j
+}
+
+func (k *Kernel) hasJob(kind jobKind) bool {
+	return slices.ContainsFunc(k.jobs, func(j *job) bool { return j.kind == kind })
+}
+
+// cancelJobs cancels the jobs that drop selects, and returns the indexes of the actions among them that had not begun.
+func (k *Kernel) cancelJobs(drop func(*job) bool) (unbegun []int) {
+	k.jobs = slices.DeleteFunc(k.jobs, func(j *job) bool {
+		switch {
+		case !drop(j):
+			return false
+		case !k.withdraw(j.id):
+			k.do(Cancel{j.id})
+		case j.kind == actionJob:
+			unbegun = append(unbegun, j.index)
+		}
+		return true
+	})
+	return unbegun
+}
+
+// advance does all that the state calls for.
+func (k *Kernel) advance() {
+	for k.awake && k.state.Created != nil && k.step() {
+	}
+}
+
+// step makes one move, and reports whether another may follow from it.
+func (k *Kernel) step() bool {
+	s := k.state
+	switch {
+	case !s.Running():
+		return s.Due != "" && k.stepDue()
+	case k.draining && k.ending == nil:
+		k.endSessions()
+		k.cancelJobs(func(j *job) bool { return j.kind != actionJob })
+		k.Flush()
+		return false
+	case s.Stop:
+		return k.stepStop()
+	case k.outOfTime():
+		k.endRun(k.overBudget(host.ReasonWallClockLimit))
+		return true
+	case k.ending != nil:
+		if k.hasJob(actionJob) {
+			return false
+		}
+		k.endRun(*k.ending)
+		return true
+	case s.Suspend:
+		k.endSessions()
+		if len(k.jobs) == 0 {
+			k.park(host.StatusSuspended)
+		}
+		return false
+	}
+	if step := s.Run.Pending(); step != nil {
+		return k.stepCall(step)
+	}
+	return k.proceed() && k.stepSession()
+}
+
+// stepDue starts the run that is due, unless a signal forbids it. It does so
+// while draining too: only a thread that is marked as running is recovered.
+func (k *Kernel) stepDue() bool {
+	s := k.state
+	switch {
+	case s.Suspend && !s.Stop:
+		k.park(host.StatusSuspended)
+		return false
+	case s.Attached && k.owesWake && (k.draining || !k.proceed()):
+		k.Flush()
+		return false
+	case s.Stop:
+		k.emit(&events.StatusChanged{Status: host.StatusStopped})
+		k.settled()
+		return false
+	}
+	var code events.Code
+	if s.Due == events.CauseRescue {
+		code = k.world.Rescuer(s.Run.Started.Version)
+	} else {
+		code = k.world.Pick(s.Settings.Version, fmt.Sprint(s.Nonce, s.Seq))
+	}
+	if s.Due == events.CauseRescue || s.Forked != nil {
+		code.Activation = 0
+	}
+	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: s.Due})
+	return true
+}
+
+func (k *Kernel) stepCall(step *projections.Step) bool {
+	switch asked := step.Event.Body.(type) {
+	case *events.ActionsRequested:
+		return k.stepBatch(step.Batch)
+	case *events.ModelRequested:
+		return !k.hasJob(modelJob) && k.proceed() && k.callModel(step.Event.Seq)
+	case *events.DocsRequested:
+		return !k.hasJob(docsJob) && k.proceed() && k.searchDocs(asked)
+	}
+	// The orchestrator has asked to wait for a message.
+	k.park(host.StatusWaiting)
+	return false
+}
+
+// proceed comes before any work. It marks the thread as running, and reports
+// false while a parent that may be waiting has yet to hear of that.
+func (k *Kernel) proceed() bool {
+	if k.state.Status != host.StatusRunning {
+		k.emit(&events.StatusChanged{Status: host.StatusRunning})
+	}
+	return k.parentKnows()
+}
+
+// park leaves the thread with nothing in memory that its log does not hold.
+func (k *Kernel) park(status host.Status) {
+	k.endSessions()
+	if k.state.Status != status {
+		k.emit(&events.StatusChanged{Status: status})
+		k.settled()
+		k.owesWake = true
+	}
+	k.Flush()
+}

@@ -1,0 +1,187 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// mostAtOnce bounds the calls of one batch that run at the same time.
+const mostAtOnce = protocol.MaxChildren
+
+// stepBatch takes the first call that can move one stage further. Nothing
+// passes a call that waits for a person, or one that must run alone.
+func (k *Kernel) stepBatch(batch *projections.Batch) bool {
+	for i := range batch.Calls {
+		call := &batch.Calls[i]
+		if call.Result != nil {
+			continue
+		}
+		if j := k.jobOf(i); j != nil || call.Waiting != nil {
+			if j != nil && j.kind == previewJob || !k.isParallel(batch) || len(k.jobs) >= mostAtOnce {
+				break
+			}
+			continue
+		}
+		ruling := k.rule(call)
+		if call.Started == nil && ruling.Refusal == "" && call.Decision == nil && (ruling.Ask || call.Approval != nil) {
+			if k.stepGate(i, call) {
+				return true
+			}
+			break
+		}
+		if !k.proceed() {
+			return false
+		}
+		k.stepAction(batch, i, ruling)
+		return true
+	}
+	if len(k.jobs) == 0 {
+		k.park(host.StatusWaiting)
+	}
+	return false
+}
+
+func (k *Kernel) jobOf(index int) *job {
+	for _, j := range k.jobs {
+		if j.index == index && j.kind != parentJob {
+			return j
+		}
+	}
+	return nil
+}
+
+func (k *Kernel) isParallel(batch *projections.Batch) bool {
+	if len(batch.Calls) == 1 {
+		return false
+	}
+	if k.parallelOf != batch.Seq {
+		k.parallelOf = batch.Seq
+		k.parallel = !slices.ContainsFunc(batch.Calls, func(call projections.Call) bool {
+			ruling := k.view().Rule(call.Call)
+			return ruling.Refusal == "" && ruling.Effect != host.EffectRead
+		})
+	}
+	return k.parallel
+}
+
+// rule applies the leases, then the grant, the schema and the policy, all as
+// they are now: an approval does not outlast the right to the action.
+func (k *Kernel) rule(call *projections.Call) policy.Ruling {
+	for _, lease := range k.state.Leases {
+		switch {
+		case call.Started != nil || !protocol.Matches(call.Name, lease.Actions):
+		case lease.Uses != nil && lease.Used >= *lease.Uses:
+			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s allows %d calls, and they are used up.", lease.Actions, *lease.Uses)}
+		case lease.Expires != nil && !k.now.Before(lease.Granted.Add(time.Duration(*lease.Expires))):
+			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s has expired.", lease.Actions)}
+		}
+	}
+	if err := protocol.CheckDepth("arguments", []byte(call.Arguments)); err != nil {
+		return policy.Ruling{Refusal: host.ActionInvalid, Detail: err.Error()}
+	}
+	return k.view().Rule(call.Call)
+}
+
+// stepAction starts, repeats or refuses a call that no gate holds.
+func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.Ruling) {
+	call := &batch.Calls[index]
+	switch {
+	case call.Started != nil && (call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite || ruling.Refusal != ""):
+		k.cutOff(index, call, "The node stopped")
+		return
+	case call.Started != nil:
+	case call.Decision != nil && !call.Decision.Approved:
+		k.refuse(index, call, host.ActionDenied, fmt.Sprintf("The call was denied by %s and did not run. %s",
+			cmp.Or(call.Decision.By, "a person"), cmp.Or(call.Decision.Reason, "No reason was given.")))
+		return
+	case ruling.Refusal != "":
+		k.refuse(index, call, ruling.Refusal, ruling.Detail)
+		return
+	default:
+		started := &events.ActionStarted{Index: index, Action: call.Name, Effect: ruling.Effect}
+		if call.Name == SpawnAction {
+			if err := k.allot(batch, started); err != nil {
+				k.refuse(index, call, host.ActionDenied, err.Error())
+				return
+			}
+		}
+		k.emit(started)
+	}
+	run := RunAction{Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
+	if call.Started.Child != "" {
+		run.Job, run.Child = k.startJob(childJob, index), k.child(call)
+	} else {
+		run.Job = k.startJob(actionJob, index)
+	}
+	k.afterBarrier(run.Job, run)
+}
+
+func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionError, detail string) {
+	k.emit(&events.ActionFinished{Index: index, Action: call.Name, Error: class, Output: valid(protocol.Cut(detail, protocol.MaxShownBytes))})
+}
+
+// cutOff gives a result to a call that began and will not be heard from.
+func (k *Kernel) cutOff(index int, call *projections.Call, cause string) {
+	k.signalChild(call, protocol.SignalStop, "")
+	if call.Started.Effect == host.EffectRead && call.Started.Child == "" {
+		k.refuse(index, call, host.ActionFailed, cause+" while this call was running, so it has no result.")
+		return
+	}
+	k.refuse(index, call, host.ActionUnknown, cause+" while this call was running, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.")
+}
+
+// ActionResult is what came of a RunAction.
+type ActionResult struct {
+	Output    string
+	Error     host.ActionError
+	Terminate bool
+	// Whole holds all of an output that Output is a part of.
+	Whole *events.Blob
+	// Child is the spawned thread once it has settled, and Spent what it used.
+	Child *protocol.Thread
+	Spent events.Spent
+}
+
+// ActionDone takes the result of a RunAction.
+func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
+	j := k.finishJob(now, id)
+	if j == nil {
+		return
+	}
+	defer k.advance()
+	call := &k.state.Run.Batch().Calls[j.index]
+	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate}
+	switch {
+	case j.kind != childJob:
+	case result.Child == nil:
+		// Nobody knows what it spent, so it is stopped and charged all that it could.
+		k.signalChild(call, protocol.SignalStop, "")
+		if result.Error != host.ActionDenied {
+			finished.Spent = wholeShare(call.Started.Budget)
+		}
+	case result.Child.Status.Final():
+		finished.Spent = &result.Spent
+	default:
+		if !j.askAgain {
+			k.emit(&events.ChildWaiting{Index: j.index, Approvals: result.Child.Approvals})
+		}
+		return
+	}
+	if result.Whole != nil {
+		finished.Whole = result.Whole.Hash
+		k.entry.Own = append(k.entry.Own, *result.Whole)
+	}
+	// A lone read can be repeated, so its result may wait the moment until the next barrier.
+	if call.Started.Effect != host.EffectRead || len(k.jobs) > 0 {
+		k.Flush()
+	}
+	k.emit(finished)
+}

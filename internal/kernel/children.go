@@ -1,0 +1,182 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// SpawnAction is the action that starts a child thread and returns its answer.
+const SpawnAction = "spawn_thread"
+
+// SpawnArguments are SpawnAction's.
+type SpawnArguments struct {
+	Goal    string   `json:"goal"`
+	Actions []string `json:"actions"`
+}
+
+// family is what a thread owes its parent and its children.
+//
+// A parent whose children all wait for people waits too, and holds no memory.
+// So a child that moves again does nothing until its parent is running, on disk.
+// A crash at any point then leaves one of them unfinished, and so recovered.
+type family struct {
+	owesWake bool
+	resumed  bool
+}
+
+func (k *Kernel) parentKnows() bool {
+	if !k.state.Attached || !k.owesWake {
+		return true
+	}
+	if !k.hasJob(parentJob) {
+		job := k.startJob(parentJob, -1)
+		k.afterBarrier(job, WakeParent{Job: job, Parent: k.state.Created.Parent})
+	}
+	return false
+}
+
+// ParentAwake takes the answer to a WakeParent. A child that is no longer wanted stops.
+func (k *Kernel) ParentAwake(now time.Time, job ID, wanted bool) {
+	if k.finishJob(now, job) == nil {
+		return
+	}
+	k.owesWake = false
+	if !wanted && !k.state.Stop {
+		k.emit(&events.SignalReceived{Signal: protocol.SignalStop, Text: "Its parent no longer waits for it."})
+	}
+	k.advance()
+}
+
+// ChildMoved has the thread wait for a child again, and reports whether it still wants its answer.
+func (k *Kernel) ChildMoved(now time.Time, child string) bool {
+	k.at(now)
+	for _, call := range k.children() {
+		if call.Started.Child != child {
+			continue
+		}
+		if j := k.jobOf(call.Started.Index); j != nil {
+			j.askAgain = true
+		} else if call.Waiting != nil && !k.state.Suspend {
+			k.emit(&events.StatusChanged{Status: host.StatusRunning})
+		}
+		k.Wake(now)
+		return true
+	}
+	return false
+}
+
+// children returns the calls whose children have not answered.
+func (k *Kernel) children() (calls []*projections.Call) {
+	if !k.state.Running() || k.state.Run.Batch() == nil {
+		return nil
+	}
+	batch := k.state.Run.Batch()
+	for i := range batch.Calls {
+		if call := &batch.Calls[i]; call.Started != nil && call.Started.Child != "" && call.Result == nil {
+			calls = append(calls, call)
+		}
+	}
+	return calls
+}
+
+func (k *Kernel) signalChild(call *projections.Call, signal protocol.SignalKind, text string) {
+	if call.Started.Child != "" {
+		k.afterBarrier(0, SignalChild{protocol.Signal{ID: call.Started.Child, Signal: signal, Text: text}})
+	}
+}
+
+// allot names a new child and sets its share of what is left of the budget.
+// The spawns still to come in the batch, and the parent itself, get as much each.
+func (k *Kernel) allot(batch *projections.Batch, started *events.ActionStarted) error {
+	s := k.state
+	if _, err := spawnArguments(batch.Calls[started.Index].Arguments); err != nil {
+		return err
+	}
+	if s.Spending.Children >= protocol.MaxChildren {
+		return fmt.Errorf("a thread may spawn at most %d children; do the rest of the work here", protocol.MaxChildren)
+	}
+	taken, shares := s.Spending.Spent, 1
+	for _, call := range batch.Calls {
+		switch {
+		case call.Name != SpawnAction || call.Result != nil:
+		case call.Started == nil:
+			shares++
+		default:
+			share := wholeShare(call.Started.Budget)
+			taken = events.Spent{Iterations: taken.Iterations + share.Iterations, Usage: taken.Usage.Add(share.Usage)}
+		}
+	}
+	shares = min(shares, protocol.MaxChildren-s.Spending.Children+1)
+	limits := s.Settings.Budget
+	share := protocol.Budget{Iterations: new((s.MaxIterations() - taken.Iterations) / shares)}
+	if limits.Tokens != nil {
+		share.Tokens = new((*limits.Tokens - taken.Usage.Tokens()) / shares)
+	}
+	if limits.USD != nil {
+		share.USD = new((*limits.USD - taken.Usage.USD) / float64(shares))
+	}
+	if limits.Time != nil {
+		share.Time = new(*limits.Time - protocol.Duration(s.Spending.Elapsed(k.now)))
+	}
+	if share.Validate() != nil {
+		return errors.New("too little of the budget is left to share with a child; finish the work here")
+	}
+	started.Child = protocol.Cut(k.id, 100) + "-" + events.Hash([]byte(s.Key(batch, started.Index)))[:12]
+	started.Budget = share
+	return nil
+}
+
+func wholeShare(share protocol.Budget) *events.Spent {
+	spent := &events.Spent{Iterations: *share.Iterations}
+	if share.Tokens != nil {
+		spent.Usage.InputTokens, spent.Usage.Estimated = *share.Tokens, true
+	}
+	if share.USD != nil {
+		spent.Usage.USD, spent.Usage.Estimated = *share.USD, true
+	}
+	return spent
+}
+
+func spawnArguments(text string) (protocol.Goal, error) {
+	var arguments SpawnArguments
+	if err := protocol.Unmarshal([]byte(text), &arguments); err != nil {
+		return protocol.Goal{}, err
+	}
+	goal := protocol.Goal{Text: strings.TrimSpace(arguments.Goal), Actions: arguments.Actions}
+	return goal, goal.Validate()
+}
+
+// child describes the thread that a started call spawns. It has at most its
+// parent's actions, and none that is under a lease, which two threads could not count together.
+func (k *Kernel) child(call *projections.Call) *Child {
+	s := k.state
+	goal, _ := spawnArguments(call.Arguments) // allot has checked them
+	goal.ID, goal.Agent = call.Started.Child, s.Created.Goal.Agent
+	goal.Labels, goal.MemoryScope = s.Created.Goal.Labels, s.Created.Goal.MemoryScope
+
+	settings := s.Settings
+	settings.OutputSchema, settings.Budget = "", call.Started.Budget
+	grant := &settings.Grant
+	grant.Private, grant.Withhold = nil, slices.Clone(grant.Withhold)
+	if goal.Actions != nil {
+		grant.Allow = append(slices.Clip(grant.Allow), goal.Actions)
+	}
+	for _, lease := range s.Leases {
+		grant.Withhold = append(grant.Withhold, lease.Actions)
+	}
+	depth := s.Created.Depth + 1
+	if depth >= protocol.MaxSpawnDepth {
+		grant.Withhold = append(grant.Withhold, SpawnAction)
+	}
+	return &Child{ID: goal.ID, Resume: k.resumed, Created: events.ThreadCreated{
+		Goal: goal, Settings: settings, Parent: k.id, Depth: depth, Traceparent: s.Created.Traceparent,
+	}}
+}

@@ -1,0 +1,133 @@
+package kernel
+
+import (
+	"bytes"
+	"cmp"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Create makes the thread, unless it exists with the same goal. It does not wake it.
+func (k *Kernel) Create(now time.Time, created events.ThreadCreated) error {
+	if k.state.Created != nil || k.state.Deleted {
+		return k.SameGoal(created.Goal, created.Parent)
+	}
+	k.at(now)
+	created.Format, created.Goal.ID = events.Format, ""
+	k.emit(&created)
+	return nil
+}
+
+// SameGoal returns nil if the thread exists with this goal and parent, and
+// ErrConflict if its id is otherwise taken.
+func (k *Kernel) SameGoal(goal protocol.Goal, parent string) error {
+	switch s := k.state; {
+	case s.Deleted:
+		return protocol.ErrConflict.Errorf("thread %s was deleted, and its id stays taken; choose another", k.id)
+	case s.Created == nil:
+		return k.Exists()
+	// A child's goal is its parent's doing, and its labels and actions may have been narrowed since.
+	case s.Created.Parent == parent && (parent != "" || bytes.Equal(canonical(goal), canonical(s.Created.Goal))):
+		return nil
+	}
+	return protocol.ErrConflict.Errorf("thread %s exists with another goal; choose another id, or follow up with `skein send`", k.id)
+}
+
+func canonical(goal protocol.Goal) []byte {
+	goal.ID, goal.Agent = "", cmp.Or(goal.Agent, protocol.DefaultAgent)
+	if goal.OutputSchema = goal.OutputSchema.Clone(); len(goal.OutputSchema) > 0 {
+		_ = goal.OutputSchema.Canonicalize() // it has been parsed; if this fails, it is compared as written
+	}
+	return protocol.Marshal(goal)
+}
+
+// Reject makes a failed thread of a goal that nobody is waiting to hear refused.
+func (k *Kernel) Reject(now time.Time, created events.ThreadCreated, detail string) error {
+	if err := k.Create(now, created); err != nil {
+		return err
+	}
+	if k.state.Status == host.StatusCreated {
+		k.emit(&events.StatusChanged{Status: host.StatusFailed, Reason: host.ReasonInvalidGoal, Detail: valid(protocol.Cut(detail, detailBytes))})
+		k.settled()
+	}
+	return nil
+}
+
+// Signal takes a signal, which has passed Validate, and wakes the thread.
+func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
+	if err := k.Exists(); err != nil {
+		return err
+	}
+	k.at(now)
+	if !k.state.HasSignal(signal.Key) {
+		news, err := k.admit(signal.Signal)
+		if err != nil {
+			return err
+		}
+		if news {
+			k.emit(&events.SignalReceived{Signal: signal.Signal, Text: valid(signal.Text), Key: signal.Key})
+			k.passOn(signal)
+			k.Flush()
+		}
+	}
+	k.Wake(now)
+	return nil
+}
+
+// admit reports whether a signal would change anything, or why the thread cannot take it.
+func (k *Kernel) admit(signal protocol.SignalKind) (bool, error) {
+	s := k.state
+	ended := s.Status.Final() && s.Due == ""
+	switch signal {
+	case protocol.SignalStop:
+		return !ended && !s.Stop, nil
+	case protocol.SignalResume:
+		return s.Suspend || s.Status == host.StatusWaiting && len(k.children()) > 0, nil
+	case protocol.SignalSuspend:
+		if ended {
+			return false, protocol.ErrConflict.Errorf("thread %s is %s, so there is nothing to suspend", k.id, s.Status)
+		}
+		return !s.Suspend, nil
+	case protocol.SignalRetry:
+		if !ended || s.Status == host.StatusCompleted {
+			return false, protocol.ErrConflict.Errorf("thread %s is %s; only a failed or stopped thread can be retried", k.id, s.Status)
+		}
+	case protocol.SignalInject:
+		if len(s.Inbox) >= mostUnread {
+			return false, protocol.ErrBusy.Errorf("thread %s has %d messages that it has not read yet; wait for it to catch up", k.id, len(s.Inbox))
+		}
+	case protocol.SignalRevoke:
+	}
+	switch {
+	case s.Ended.Reason == host.ReasonInvalidGoal:
+		return false, protocol.ErrConflict.Errorf("thread %s only records a goal that was refused; correct the goal and submit it again", k.id)
+	case s.Seq >= protocol.MaxEvents:
+		return false, protocol.ErrTooLarge.Errorf("thread %s has reached the limit of %d events; start a new one", k.id, protocol.MaxEvents)
+	}
+	return true, nil
+}
+
+// mostUnread bounds the messages that wait for a thread.
+const mostUnread = 100
+
+// passOn has children follow their parent. A stop reaches them when their calls are settled.
+func (k *Kernel) passOn(signal protocol.Signal) {
+	switch signal.Signal {
+	case protocol.SignalResume:
+		k.resumed = true
+		for _, call := range k.children() {
+			if j := k.jobOf(call.Started.Index); j != nil {
+				j.askAgain = true
+			}
+		}
+	case protocol.SignalSuspend, protocol.SignalRevoke:
+		k.resumed = k.resumed && signal.Signal != protocol.SignalSuspend
+		for _, call := range k.children() {
+			k.signalChild(call, signal.Signal, signal.Text)
+		}
+	default:
+	}
+}

@@ -1,0 +1,96 @@
+package kernel
+
+import (
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/protocol"
+)
+
+// Effect is work for the kernel's owner. It may start as soon as Ready returns
+// it: whatever had to be on disk first, is.
+type Effect interface{ effect() }
+
+// StartRun starts the orchestrator in a worker. Report to Calls and Fault.
+type StartRun struct {
+	Session ID
+	Source  string
+	Run     hostcall.Run
+}
+
+// StartCode starts a code step in a worker of its own. Report to Calls and Fault.
+type StartCode struct {
+	Session ID
+	Code    hostcall.Code
+}
+
+// Answer goes to a session.
+type Answer struct {
+	Session ID
+	Answer  hostcall.Answer
+}
+
+// Cancel ends a session or a job. Nothing need be reported.
+type Cancel struct{ ID ID }
+
+// CallModel asks the model. Report to ModelDone.
+type CallModel struct {
+	Job ID
+	// Seq is that of the model_requested event.
+	Seq            int
+	Model          string
+	Messages       []host.Message
+	Actions        host.Surface
+	Aside          bool
+	PreviousTokens int
+}
+
+// RunAction runs a call that has passed the kernel's checks. Report to ActionDone.
+type RunAction struct {
+	Job    ID
+	Call   host.Call
+	Key    string
+	Effect host.Effect
+	// Child is set if the call is spawn_thread.
+	Child *Child
+}
+
+// Child is a thread to create, unless it exists, and to wait for.
+type Child struct {
+	ID      string
+	Created events.ThreadCreated
+	// Resume says to resume it first, since its parent was resumed.
+	Resume bool
+}
+
+// Preview asks what a call would do, for the person who will decide on it. Report to PreviewDone.
+type Preview struct {
+	Job  ID
+	Call host.Call
+}
+
+// SearchDocs searches memory. Report to DocsDone.
+type SearchDocs struct {
+	Job   ID
+	Query protocol.MemoryQuery
+}
+
+// SignalChild passes a signal on to a child. Nothing need be reported.
+type SignalChild struct{ Signal protocol.Signal }
+
+// WakeParent has Parent's kernel told ChildMoved. Report to ParentAwake.
+type WakeParent struct {
+	Job    ID
+	Parent string
+}
+
+func (StartRun) effect()    {}
+func (StartCode) effect()   {}
+func (Answer) effect()      {}
+func (Cancel) effect()      {}
+func (CallModel) effect()   {}
+func (RunAction) effect()   {}
+func (Preview) effect()     {}
+func (SearchDocs) effect()  {}
+func (SignalChild) effect() {}
+func (WakeParent) effect()  {}

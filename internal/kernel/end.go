@@ -1,0 +1,185 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/schema"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	// stopGrace is how long an orchestrator has to return by itself after a stop.
+	stopGrace = 250 * time.Millisecond
+	// detailBytes bounds the sentence that explains a failure.
+	detailBytes = 4000
+)
+
+func failure(reason host.Reason, verdict events.Verdict, detail string) events.RunEnded {
+	return events.RunEnded{Status: host.StatusFailed, Reason: reason, Verdict: verdict, Detail: valid(protocol.Cut(detail, detailBytes))}
+}
+
+// end has the run end once its actions in flight have: their results belong in the history.
+func (k *Kernel) end(ended events.RunEnded) {
+	k.endSessions()
+	k.ending = &ended
+}
+
+// fault ends a run that its own source has broken, and has the thread rescued if it can be.
+func (k *Kernel) fault(reason host.Reason, detail string) { k.end(k.faulted(reason, detail)) }
+
+func (k *Kernel) faulted(reason host.Reason, detail string) events.RunEnded {
+	started := k.state.Run.Started
+	ended := failure(reason, events.VerdictFault, fmt.Sprintf("Orchestrator version %d failed: %s", started.Version, detail))
+	switch replaying := k.orchestrator != nil && k.orchestrator.tape.Next() != nil; {
+	case replaying && started.Engine != k.world.Engine():
+		ended.Verdict, ended.Next = events.VerdictNeutral, events.CauseEngine
+	case started.Version > 0:
+		ended.Next = events.CauseRescue
+	}
+	return ended
+}
+
+func (k *Kernel) returned(outcome host.Outcome) {
+	ended := k.judge(outcome)
+	ended.Returned = Returned(outcome)
+	k.end(ended)
+}
+
+// judge makes the last transition from an outcome, believing no more of it than the log bears out.
+func (k *Kernel) judge(outcome host.Outcome) events.RunEnded {
+	switch final := k.state.Run.Final; {
+	case !outcome.Status.Final():
+		return k.faulted(host.ReasonPlannerContract, fmt.Sprintf("Run returned the status %.40q; return host.Completed, host.Failed or host.Stopped", outcome.Status))
+	case final != "" && final != outcome.Status:
+		return k.faulted(host.ReasonPlannerContract, fmt.Sprintf("Run returned %s after moving to the final status %s", outcome.Status, final))
+	case outcome.Status == host.StatusCompleted:
+		return k.judgeAnswer(valid(outcome.Answer))
+	case outcome.Status == host.StatusStopped:
+		return events.RunEnded{Status: host.StatusStopped, Verdict: events.VerdictSuspect, Detail: "The orchestrator stopped of its own accord."}
+	}
+	return k.judgeFailure(outcome)
+}
+
+func (k *Kernel) judgeAnswer(answer string) events.RunEnded {
+	if strings.TrimSpace(answer) == "" {
+		return k.faulted(host.ReasonPlannerContract, "Run returned a blank answer")
+	}
+	if len(answer) > protocol.MaxAnswerBytes {
+		return failure(host.ReasonInvalidOutput, events.VerdictSuspect,
+			fmt.Sprintf("The answer has %d bytes; the limit is %d.", len(answer), protocol.MaxAnswerBytes))
+	}
+	ended := events.RunEnded{Status: host.StatusCompleted, Answer: answer, Verdict: events.VerdictAnswer}
+	if outputSchema := k.state.Settings.OutputSchema; outputSchema != "" {
+		output, err := schema.Output(outputSchema, answer)
+		if err == nil {
+			err = protocol.CheckDepth("the answer", output)
+		}
+		if err != nil {
+			return failure(host.ReasonInvalidOutput, events.VerdictSuspect, "The answer does not fit the output schema: "+err.Error())
+		}
+		ended.Output = output
+	}
+	return ended
+}
+
+func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
+	detail := outcome.Detail
+	if strings.TrimSpace(detail) == "" {
+		detail = "The orchestrator gave no detail."
+	}
+	modelError := k.state.Run.ModelError
+	switch reason := outcome.Reason; reason {
+	case host.ReasonIterationLimit, host.ReasonWallClockLimit, host.ReasonTokenBudget, host.ReasonCostBudget:
+		if exhausted := k.exhausted(false); exhausted != "" {
+			return k.overBudget(exhausted)
+		}
+	case host.ReasonModelUnavailable, host.ReasonModelAuth, host.ReasonModelError:
+		switch {
+		case modelError == host.ModelAuth:
+			return failure(host.ReasonModelAuth, events.VerdictNeutral, detail)
+		case modelError == host.ModelUnavailable || modelError == host.ModelStaleSurface && k.state.Run.Surface == k.view().Offer().Blob.Hash:
+			return failure(host.ReasonModelUnavailable, events.VerdictNeutral, detail)
+		case modelError != "" || reason == host.ReasonModelError:
+			return failure(host.ReasonModelError, events.VerdictSuspect, detail)
+		}
+	case host.ReasonNoProgress, host.ReasonCodeErrors, host.ReasonActionErrors, host.ReasonInvalidOutput:
+		return failure(reason, events.VerdictSuspect, detail)
+	default:
+	}
+	return failure(host.ReasonGaveUp, events.VerdictSuspect, detail)
+}
+
+// stepStop cancels what is in flight, and gives the orchestrator a moment to return.
+func (k *Kernel) stepStop() bool {
+	if k.state.Attached && !k.proceed() {
+		return false
+	}
+	if k.stopBy.IsZero() {
+		k.stopBy = k.now.Add(stopGrace)
+		k.settle("The thread was stopped")
+	}
+	if k.orchestrator != nil && k.state.Run.Pending() == nil && k.now.Before(k.stopBy) {
+		k.answer(k.orchestrator)
+		return false
+	}
+	ended := events.RunEnded{Status: host.StatusStopped, Verdict: events.VerdictNeutral}
+	if k.ending != nil {
+		ended.Returned = k.ending.Returned
+	}
+	k.endRun(ended)
+	return true
+}
+
+// settle cancels every job and gives every call in flight a result, which voids its approval.
+func (k *Kernel) settle(cause string) {
+	unbegun := k.cancelJobs(func(*job) bool { return true })
+	run := k.state.Run
+	if step := run.Pending(); step != nil {
+		switch step.Event.Body.(type) {
+		case *events.ModelRequested:
+			k.emit(&events.ModelReplied{Error: host.ModelStopped, Detail: cause + "."})
+		case *events.DocsRequested:
+			k.emit(&events.DocsRetrieved{Error: cause + "."})
+		case *events.ActionsRequested:
+			for i := range step.Batch.Calls {
+				switch call := &step.Batch.Calls[i]; {
+				case call.Result != nil:
+				case call.Started == nil || slices.Contains(unbegun, i) && call.Started.Effect == host.EffectWrite:
+					k.refuse(i, call, host.ActionSkipped, cause+" before this call began, so it did not run.")
+				default:
+					k.cutOff(i, call, cause)
+				}
+			}
+		}
+	}
+	if run.Code() != nil {
+		k.failCode(cause + " while the code was running.")
+	}
+}
+
+func (k *Kernel) endRun(ended events.RunEnded) {
+	k.endSessions()
+	k.settle("The run ended")
+	k.run = run{}
+	this := k.state.Run
+	ended.Version = this.Started.Version
+	k.emit(&ended)
+
+	record := events.RunRecord{
+		Thread: k.id, Seq: k.state.Seq, Time: k.now, Version: ended.Version, Verdict: ended.Verdict, Reason: ended.Reason,
+		Usage: this.Usage, Mission: slices.Contains(k.state.Settings.Grant.Private, events.PrivateMission),
+	}
+	if this.Counted {
+		record.Activation = this.Started.Activation
+	}
+	k.entry.Runs = append(k.entry.Runs, record)
+	k.Flush()
+	if ended.Next == "" {
+		k.settled()
+	}
+}

@@ -1,0 +1,112 @@
+package kernel
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// Origin is what a fork is made from.
+type Origin struct {
+	Request protocol.Fork
+	// Log holds the original's events up to Request.At.
+	Log []events.Event
+	// Surfaces and Own hold the blobs that Log names: lists of actions, and whole outputs.
+	Surfaces map[string]host.Surface
+	Own      []events.Blob
+	Nonce    string
+	// ContextTokens is that of Request.Model, if it is set.
+	ContextTokens int
+}
+
+// Fork makes the thread a copy of the start of another, unless the same request
+// has made it already. On the same version the open run carries on, by replay;
+// on another, a new run starts from the history. It does not wake the thread.
+func (k *Kernel) Fork(now time.Time, origin Origin) error {
+	request := origin.Request
+	hash := events.Hash(protocol.Marshal(request))
+	if s := k.state; s.Created != nil || s.Deleted {
+		if s.Forked != nil && s.Forked.Request == hash {
+			return nil
+		}
+		return protocol.ErrConflict.Errorf("the id %s is taken; choose another for the fork", k.id)
+	}
+	log, err := copyLog(k.id, origin)
+	if err != nil {
+		return err
+	}
+	k.surfaces, k.entry.Own = origin.Surfaces, origin.Own
+	for _, e := range log {
+		k.record(e)
+	}
+	k.now = k.state.UpdatedAt
+	k.at(now)
+
+	settings := k.state.Settings
+	if request.Model != "" {
+		settings.Model, settings.ContextTokens = request.Model, origin.ContextTokens
+	}
+	if request.Version != nil {
+		settings.Version = request.Version
+	}
+	k.emit(&events.ThreadForked{From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash})
+	k.leaveOriginal()
+	if request.Message != "" {
+		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message})
+	}
+	switch s := k.state; {
+	case s.Running() && request.Version != nil && *request.Version != s.Run.Started.Version:
+		k.endRun(events.RunEnded{Status: host.StatusStopped, Verdict: events.VerdictNeutral, Next: events.CauseFork})
+	case s.Status.Final() && s.Due == "" && s.Status != host.StatusCompleted:
+		k.emit(&events.SignalReceived{Signal: protocol.SignalRetry})
+	case s.Status.Final() && s.Due == "":
+		k.settled()
+	}
+	return nil
+}
+
+func copyLog(id string, origin Origin) ([]events.Event, error) {
+	log := slices.Clone(origin.Log)
+	for i := range log {
+		log[i].Thread = id
+	}
+	if request := origin.Request; request.Result != nil {
+		last := &log[len(log)-1]
+		finished, ok := last.Body.(*events.ActionFinished)
+		if !ok {
+			return nil, protocol.ErrInvalid.Errorf("event %d of thread %s is %s; to edit a result, fork at an action_finished event", request.At, request.ID, last.Body.Type())
+		}
+		last.Body = &events.ActionFinished{Index: finished.Index, Action: finished.Action, Output: *request.Result, Spent: finished.Spent}
+	}
+	state, err := projections.Fold(log)
+	switch {
+	case err != nil:
+		return nil, err
+	case slices.Contains(state.Settings.Grant.Private, events.PrivateMission):
+		return nil, protocol.ErrInvalid.Errorf("a mission cannot be forked; start another with `skein improve`")
+	case state.Settings.CheckpointBytes == 0:
+		return nil, protocol.ErrInvalid.Errorf("thread %s only records a goal that was refused, so it cannot be forked", origin.Request.ID)
+	case origin.Request.Message != "" && strings.TrimSpace(origin.Request.Message) == "":
+		return nil, protocol.ErrInvalid.Errorf("the fork's message is blank")
+	}
+	return log, nil
+}
+
+// leaveOriginal settles the effects that were in flight at the fork: they are the original's, and are not repeated.
+func (k *Kernel) leaveOriginal() {
+	if !k.state.Running() || k.state.Run.Batch() == nil {
+		return
+	}
+	batch := k.state.Run.Batch()
+	for i := range batch.Calls {
+		call := &batch.Calls[i]
+		if call.Result == nil && call.Started != nil && (call.Started.Effect != host.EffectRead || call.Started.Child != "") {
+			k.refuse(i, call, host.ActionUnknown, "The thread was forked while this call was running, so its outcome is unknown here. Check before you repeat it.")
+		}
+	}
+}

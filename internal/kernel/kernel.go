@@ -1,0 +1,161 @@
+// Package kernel holds the rules of a thread as a state machine with no clock,
+// goroutine or I/O. Inputs go in through its methods; Ready hands out the events
+// to append and the work to do. Every guarantee of skein is kept here, whatever
+// the orchestrator does.
+//
+// The kernel's state is a fold of the log, and all that it does follows from
+// that state. So recovery is no separate path: Load the events, then Wake.
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// World is what the kernel may look up about its node. No method blocks.
+type World interface {
+	// Engine names the interpreter and the rules that runs are recorded under.
+	Engine() string
+	// Actions returns the actions that a grant has.
+	Actions(events.Grant) policy.View
+	// Pick returns the code for a new run: the pinned version if there is one,
+	// else the active one or, for its share of tickets, a canary.
+	Pick(pinned *int, ticket string) events.Code
+	// Rescuer returns the code that takes over from a version above 0.
+	Rescuer(version int) events.Code
+	// HasMemory reports whether there is any document to search.
+	HasMemory() bool
+}
+
+// Kernel is one thread's state machine. It is not safe for concurrent use.
+type Kernel struct {
+	world World
+	id    string
+	state *projections.State
+	now   time.Time
+
+	awake    bool
+	draining bool
+	// surfaces holds each one that the open run has been given, for replay.
+	surfaces    map[string]host.Surface
+	actions     policy.View
+	actionsFrom int // the GrantChanges that actions was made at
+
+	run
+	family
+	outbox
+	lastID ID
+}
+
+// ID names a job or a session. An input that bears an ID which the kernel has
+// cancelled or finished with is ignored.
+type ID int
+
+// Load returns the kernel of a thread with these stored events, which may be
+// none. Surfaces holds those that Surfaces(log) names. It does nothing until it
+// is woken.
+func Load(world World, id string, log []events.Event, surfaces map[string]host.Surface) (*Kernel, error) {
+	state, err := projections.Fold(log)
+	if err != nil {
+		return nil, err
+	}
+	k := &Kernel{world: world, id: id, state: state, now: state.UpdatedAt, surfaces: surfaces}
+	k.stored, k.published, k.owesWake = state.Seq, state.Status, len(log) > 0
+	return k, nil
+}
+
+// Surfaces returns the hashes of the lists of actions that events name.
+func Surfaces(log []events.Event) []string {
+	var hashes []string
+	for _, e := range log {
+		if listed, ok := e.Body.(*events.ActionsListed); ok && !slices.Contains(hashes, listed.Surface) {
+			hashes = append(hashes, listed.Surface)
+		}
+	}
+	return hashes
+}
+
+// State returns the thread as of its latest event, stored or not. The caller may not change it.
+func (k *Kernel) State() *projections.State { return k.state }
+
+// Exists returns ErrNotFound for a thread that was never created, or was deleted.
+func (k *Kernel) Exists() error {
+	switch {
+	case k.state.Deleted:
+		return protocol.ErrNotFound.Errorf("thread %s was deleted", k.id)
+	case k.state.Created == nil:
+		return protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those there are", k.id)
+	}
+	return nil
+}
+
+// Wake lets the thread carry on from wherever its log ends.
+func (k *Kernel) Wake(now time.Time) {
+	k.awake = true
+	k.Tick(now)
+}
+
+// Tick tells the kernel the time. It is due at Deadline.
+func (k *Kernel) Tick(now time.Time) {
+	k.at(now)
+	k.advance()
+}
+
+// Drain starts nothing more, and drops all work but actions in flight, so that
+// another node can take the thread over once the kernel is Idle.
+func (k *Kernel) Drain(now time.Time) {
+	k.draining = true
+	k.Tick(now)
+}
+
+// Idle reports that nothing is under way and everything is on disk, so the
+// kernel can be thrown away. If there is a Deadline, it must be loaded again by then.
+func (k *Kernel) Idle() bool {
+	return len(k.jobs) == 0 && k.orchestrator == nil && k.stored == k.state.Seq
+}
+
+// Deadline returns when the kernel next needs a Tick, or the zero time.
+func (k *Kernel) Deadline() time.Time {
+	s := k.state
+	if !k.awake || k.draining || !s.Running() {
+		return time.Time{}
+	}
+	deadline := k.stopBy
+	earlier := func(t time.Time) {
+		if deadline.IsZero() || !t.IsZero() && t.Before(deadline) {
+			deadline = t
+		}
+	}
+	if limit := s.Settings.Budget.Time; limit != nil && s.Status == host.StatusRunning {
+		earlier(k.now.Add(time.Duration(*limit) - s.Spending.Elapsed(k.now)))
+	}
+	if call := k.undecided(); call != nil && s.Status == host.StatusWaiting {
+		earlier(call.Approval.ExpiresAt)
+	}
+	return deadline
+}
+
+// at keeps event times in order when the clock steps back, or the thread moves to a node whose clock is behind.
+func (k *Kernel) at(now time.Time) {
+	if now = now.UTC().Truncate(time.Microsecond); now.After(k.now) {
+		k.now = now
+	}
+}
+
+func (k *Kernel) newID() ID {
+	k.lastID++
+	return k.lastID
+}
+
+func (k *Kernel) view() policy.View {
+	if k.actions == nil || k.actionsFrom != k.state.GrantChanges {
+		k.actions, k.actionsFrom = k.world.Actions(k.state.Settings.Grant), k.state.GrantChanges
+	}
+	return k.actions
+}

@@ -1,0 +1,76 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// mostDocs bounds what one RetrieveDocs returns.
+const mostDocs = 20
+
+func (k *Kernel) callModel(seq int) bool {
+	request, _ := k.state.Run.Request()
+	call := CallModel{
+		Seq: seq, Model: k.state.Settings.Model, Messages: request.Messages, Aside: request.Aside, PreviousTokens: request.PreviousTokens,
+	}
+	if request.Surface != "" {
+		offer := k.view().Offer()
+		if offer.Blob.Hash != request.Surface {
+			k.emit(&events.ModelReplied{Error: host.ModelStaleSurface, Detail: "The actions have changed since GetActions."})
+			return true
+		}
+		if call.Actions = offer.Surface; len(request.Only) > 0 {
+			call.Actions = offer.Surface.Only(request.Only)
+		}
+	}
+	call.Job = k.startJob(modelJob, 0)
+	k.afterBarrier(call.Job, call)
+	return false
+}
+
+// ModelDone takes the reply to a CallModel.
+func (k *Kernel) ModelDone(now time.Time, job ID, reply events.ModelReplied) {
+	if k.finishJob(now, job) == nil {
+		return
+	}
+	if len(reply.Calls) > protocol.MaxCalls {
+		reply = events.ModelReplied{
+			Model: reply.Model, Usage: reply.Usage, Error: host.ModelInvalid,
+			Detail: fmt.Sprintf("The model's reply holds %d calls; the limit is %d.", len(reply.Calls), protocol.MaxCalls),
+		}
+	}
+	reply.Calls = slices.Clone(reply.Calls)
+	for i := range reply.Calls {
+		reply.Calls[i].ID = projections.FreshCallID(reply.Calls[i].ID, k.state.Seq+1, i, func(id string) bool {
+			return k.state.History.HasCall(id) || slices.ContainsFunc(reply.Calls[:i], func(c host.Call) bool { return c.ID == id })
+		})
+	}
+	k.emit(&reply)
+	k.advance()
+}
+
+func (k *Kernel) searchDocs(asked *events.DocsRequested) bool {
+	if asked.Limit <= 0 || !k.world.HasMemory() {
+		k.emit(&events.DocsRetrieved{})
+		return true
+	}
+	k.do(SearchDocs{
+		Job:   k.startJob(docsJob, 0),
+		Query: protocol.MemoryQuery{Query: asked.Query, Scope: k.state.Created.Goal.MemoryScope, Limit: min(asked.Limit, mostDocs)},
+	})
+	return false
+}
+
+// DocsDone takes what a SearchDocs found.
+func (k *Kernel) DocsDone(now time.Time, job ID, found events.DocsRetrieved) {
+	if k.finishJob(now, job) != nil {
+		k.emit(&found)
+		k.advance()
+	}
+}

@@ -1,0 +1,138 @@
+package kernel
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// Tape compares a session's calls with those that the log holds. A thread that
+// recovers, the replay command and the gate all use it, so they agree on what a divergence is.
+type Tape struct {
+	run   *projections.Run
+	steps *[]*projections.Step
+	next  int
+}
+
+// Divergence is a call that differs from the recorded one, in kind or in arguments.
+type Divergence struct {
+	Recorded events.Event
+	// Made is the event that the call would have logged, less any result. It is nil if Run returned instead.
+	Made events.Body
+}
+
+func (d *Divergence) Error() string {
+	recorded := d.Recorded.Body.Type()
+	switch {
+	case d.Made == nil:
+		return fmt.Sprintf("replay diverged at event %d: the log has %s, but Run returned", d.Recorded.Seq, recorded)
+	case d.Made.Type() != recorded:
+		return fmt.Sprintf("replay diverged at event %d: the log has %s, but the call made is %s", d.Recorded.Seq, recorded, d.Made.Type())
+	}
+	return fmt.Sprintf("replay diverged at event %d: %s has other arguments than in the log", d.Recorded.Seq, recorded)
+}
+
+// NewTape returns a tape at the start of a run.
+func NewTape(run *projections.Run) Tape { return Tape{run: run, steps: &run.Steps} }
+
+// Start returns what a worker needs to replay the run.
+func (t *Tape) Start(surfaces map[string]host.Surface) hostcall.Run {
+	return hostcall.Run{Input: t.run.Input, Answers: t.answers(surfaces)}
+}
+
+func (t *Tape) answers(surfaces map[string]host.Surface) []hostcall.Answer {
+	var answers []hostcall.Answer
+	for _, step := range *t.steps {
+		switch step.Event.Body.(type) {
+		case *events.CheckpointSaved, *events.NoteEmitted:
+		default:
+			if step.Done {
+				answers = append(answers, answerOf(step, surfaces))
+			}
+		}
+	}
+	return answers
+}
+
+// Next returns the recorded step that the next call must match, or nil once there is none.
+func (t *Tape) Next() *projections.Step {
+	if t.next < len(*t.steps) {
+		return (*t.steps)[t.next]
+	}
+	return nil
+}
+
+// Match compares a call with Next, which is not nil, and moves on.
+func (t *Tape) Match(call hostcall.Call) *Divergence {
+	recorded, made := t.Next().Event, Asked(call)
+	t.next++
+	if made == nil || made.Type() != recorded.Body.Type() {
+		return &Divergence{Recorded: recorded, Made: made}
+	}
+	switch call.Kind {
+	case hostcall.Signals, hostcall.Budget, hostcall.Surface: // no arguments
+	default:
+		if !bytes.Equal(protocol.Marshal(made), protocol.Marshal(recorded.Body)) {
+			return &Divergence{Recorded: recorded, Made: made}
+		}
+	}
+	return nil
+}
+
+// Returned is how a run_ended event remembers an outcome, whatever the kernel made of it.
+func Returned(outcome host.Outcome) string { return events.Hash(protocol.Marshal(outcome)) }
+
+// Asked returns the event that records a call's arguments, or nil for a last
+// call. Text is made valid UTF-8, so that the state is the same after a restart.
+func Asked(call hostcall.Call) events.Body {
+	switch call.Kind {
+	case hostcall.Model:
+		for i := range call.Request.Add {
+			m := &call.Request.Add[i]
+			m.Role, m.Text, m.CallID, m.Opaque = valid(m.Role), valid(m.Text), valid(m.CallID), valid(m.Opaque)
+			validCalls(m.Calls)
+		}
+		return &events.ModelRequested{Request: *call.Request}
+	case hostcall.Actions:
+		validCalls(call.Calls)
+		return &events.ActionsRequested{Calls: call.Calls}
+	case hostcall.CodeStep:
+		return &events.CodeStarted{Code: valid(call.Text)}
+	case hostcall.Signals:
+		return &events.SignalsChecked{}
+	case hostcall.Budget:
+		return &events.BudgetChecked{}
+	case hostcall.Surface:
+		return &events.ActionsListed{}
+	case hostcall.Docs:
+		return &events.DocsRequested{Query: valid(call.Text), Limit: call.Limit}
+	case hostcall.Checkpoint:
+		return &events.CheckpointSaved{State: valid(call.Text)}
+	case hostcall.Note:
+		return &events.NoteEmitted{Name: valid(call.Name), Text: valid(call.Text)}
+	case hostcall.Transition:
+		return &events.TransitionRequested{Status: host.Status(call.Text)}
+	default:
+		return nil
+	}
+}
+
+func valid[T ~string](text T) T {
+	if utf8.ValidString(string(text)) { // much faster than the scan in ToValidUTF8
+		return text
+	}
+	return T(strings.ToValidUTF8(string(text), "\uFFFD"))
+}
+
+func validCalls(calls []host.Call) {
+	for i, c := range calls {
+		calls[i] = host.Call{ID: valid(c.ID), Name: valid(c.Name), Arguments: valid(c.Arguments), Opaque: valid(c.Opaque)}
+	}
+}

@@ -1,0 +1,152 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Batch is the calls of one ExecuteActions.
+type Batch struct {
+	// Seq is that of the actions_requested event.
+	Seq   int
+	Calls []Call
+	open  int
+}
+
+// Call is one call of a batch, and how far it has come.
+type Call struct {
+	host.Call
+	// Approval was asked for by event ApprovalSeq.
+	Approval    *events.ApprovalRequested
+	ApprovalSeq int
+	Decision    *events.ApprovalDecided
+	Started     *events.ActionStarted
+	// Waiting is set while the child that the call spawned waits for a person.
+	Waiting *events.ChildWaiting
+	Result  *host.Result
+}
+
+// Undecided reports whether the call waits for a person.
+func (c *Call) Undecided() bool { return c.Approval != nil && c.Decision == nil && c.Result == nil }
+
+// Key returns the idempotency key of a call of the batch under way.
+func (s *State) Key(batch *Batch, index int) string {
+	return fmt.Sprintf("%s-%d-%d", s.Nonce, batch.Seq, index)
+}
+
+func (b *Batch) forgetApprovals() {
+	for i := range b.Calls {
+		b.Calls[i].Approval, b.Calls[i].Decision = nil, nil
+	}
+}
+
+func (b *Batch) forgetWaitingChildren() {
+	for i := range b.Calls {
+		b.Calls[i].Waiting = nil
+	}
+}
+
+func (b *Batch) unfinished(index int) *Call {
+	if index < 0 || index >= len(b.Calls) || b.Calls[index].Result != nil {
+		return nil
+	}
+	return &b.Calls[index]
+}
+
+func (s *State) actionsRequested(e events.Event, body *events.ActionsRequested) bool {
+	batch := &Batch{Seq: e.Seq, Calls: make([]Call, len(body.Calls)), open: len(body.Calls)}
+	bytes := 0
+	for i, call := range body.Calls {
+		call.Arguments = cmp.Or(call.Arguments, "{}")
+		batch.Calls[i].Call = call
+		bytes += len(call.Arguments)
+	}
+	step := s.Run.begin(e, bytes)
+	if step == nil {
+		return false
+	}
+	step.Batch, step.Done = batch, batch.open == 0
+	s.Run.IdleCalls += max(len(body.Calls)-1, 0)
+	return true
+}
+
+func (s *State) batchEvent(e events.Event, step *Step) (fits bool) {
+	batch := step.Batch
+	var call *Call
+	switch body := e.Body.(type) {
+	case *events.ApprovalRequested:
+		if call = batch.unfinished(body.Index); call != nil {
+			call.Approval, call.ApprovalSeq = body, e.Seq
+			s.decided(e.Seq, nil)
+		}
+	case *events.ApprovalDecided:
+		index := slices.IndexFunc(batch.Calls, func(c Call) bool { return c.Undecided() && c.ApprovalSeq == body.Request })
+		if call = batch.unfinished(index); call != nil {
+			call.Decision = body
+			s.decided(body.Request, body)
+		}
+	case *events.ActionStarted:
+		if call = batch.unfinished(body.Index); call != nil {
+			call.Started = body
+			s.actionStarted(body)
+		}
+	case *events.ChildWaiting:
+		if call = batch.unfinished(body.Index); call != nil {
+			call.Waiting = body
+		}
+	case *events.ActionFinished:
+		if call = batch.unfinished(body.Index); call != nil {
+			s.actionFinished(e, body, step, call)
+		}
+	}
+	return call != nil
+}
+
+func (s *State) decided(request int, decision *events.ApprovalDecided) {
+	if s.Decisions == nil {
+		s.Decisions = map[int]*events.ApprovalDecided{}
+	}
+	s.Decisions[request] = decision
+}
+
+func (s *State) actionStarted(body *events.ActionStarted) {
+	for i := range s.Leases {
+		if protocol.Matches(body.Action, s.Leases[i].Actions) {
+			s.Leases[i].Used++
+		}
+	}
+	if body.Child != "" {
+		s.Spending.Children++
+	}
+}
+
+func (s *State) actionFinished(e events.Event, body *events.ActionFinished, step *Step, call *Call) {
+	call.Waiting = nil
+	call.Result = &host.Result{
+		Seq: e.Seq, CallID: call.ID, Name: call.Name, Output: body.Output, Error: body.Error, Terminate: body.Terminate,
+	}
+	if body.Spent != nil {
+		s.Spending.child(*body.Spent)
+	}
+	if grant := &s.Settings.Grant; body.Whole != "" && !slices.Contains(grant.Private, events.PrivateOutput) {
+		grant.Private = append(slices.Clip(grant.Private), events.PrivateOutput)
+		s.GrantChanges++
+	}
+	if step.Batch.open--; step.Batch.open > 0 {
+		return
+	}
+	inCode := s.Run.Code() != nil
+	step.Done, step.Answer.Results = true, make([]host.Result, len(step.Batch.Calls))
+	for i, call := range step.Batch.Calls {
+		step.Answer.Results[i] = *call.Result
+		if !inCode {
+			s.Run.requests.remember(call.Result.Message())
+			s.History.result(call.Call, *call.Result)
+		}
+	}
+}

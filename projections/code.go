@@ -1,0 +1,65 @@
+package projections
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// retoldBytes is how much of a code step's output the history keeps.
+const retoldBytes = 8000
+
+// CodeState is the State that lasts between a thread's code steps.
+type CodeState struct {
+	// Values holds each key's JSON.
+	Values map[string]string
+	steps  int
+}
+
+func (c *CodeState) apply(finished *events.CodeFinished) {
+	if c.Values == nil {
+		c.Values = map[string]string{}
+	}
+	c.steps++
+	for key, value := range finished.State {
+		if value == "" {
+			delete(c.Values, key)
+		} else {
+			c.Values[key] = value
+		}
+	}
+	if finished.Return != "" {
+		c.Values["last_return"] = finished.Return
+		c.Values[fmt.Sprintf("step_%d_return", c.steps)] = finished.Return
+	}
+}
+
+func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
+	step := s.Run.Code()
+	if step == nil || s.Run.Pending() != nil {
+		return false
+	}
+	result := &host.CodeResult{
+		Seq: e.Seq, Stdout: body.Stdout, Return: body.Return, Final: body.Final, Answer: body.Answer, Error: body.Error,
+	}
+	var story strings.Builder
+	story.WriteString("The code ran.")
+	for _, inner := range step.Inner {
+		for i, called := range inner.Answer.Results {
+			result.Results = append(result.Results, called)
+			story.WriteString("\nIt called " + retell(inner.Batch.Calls[i].Call, called, previewBytes))
+		}
+	}
+	for _, part := range [][2]string{{"printed", body.Stdout}, {"returned", body.Return}, {"gave the answer", body.Answer}, {"failed", body.Error}} {
+		if part[1] != "" {
+			fmt.Fprintf(&story, "\nIt %s: %s", part[0], protocol.Cut(part[1], retoldBytes))
+		}
+	}
+	step.Done, step.Answer.Code = true, result
+	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Untrusted: true, Text: story.String()})
+	s.CodeState.apply(body)
+	return true
+}

@@ -1,0 +1,96 @@
+package projections
+
+import (
+	"slices"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/hostcall"
+)
+
+// Request is a run's latest request, as the model gets it.
+type Request struct {
+	// Messages are mended and marked. They hold until the run's next request.
+	Messages []host.Message
+	// Surface and Only are as in the model_requested event.
+	Surface string
+	Only    []string
+	Aside   bool
+	// PreviousTokens is the server's count for the request before, if this one only adds to it.
+	PreviousTokens int
+}
+
+// requests rebuilds whole requests from their logged differences.
+type requests struct {
+	logged       map[int]host.Message // by Seq: what a difference may refer to
+	conversation transcript
+	aside        *transcript // the latest request, if it is an aside
+	latest       *hostcall.Request
+	turn         *hostcall.Request // the latest that is not an aside
+	tokens       int
+}
+
+func (r *requests) remember(messages ...host.Message) {
+	if r.logged == nil {
+		r.logged = make(map[int]host.Message, len(messages)+32)
+	}
+	for _, m := range messages {
+		r.logged[m.Seq] = m
+	}
+}
+
+// Fits reports whether a difference refers only to messages that the run has.
+func (r *Run) Fits(difference *hostcall.Request) bool { return r.requests.fits(difference) }
+
+func (r *requests) fits(difference *hostcall.Request) bool {
+	return difference.Keep >= 0 && difference.Keep <= len(r.conversation.raw) &&
+		!slices.ContainsFunc(difference.Add, func(m host.Message) bool {
+			_, known := r.logged[m.Seq]
+			return m.Seq != 0 && !known
+		})
+}
+
+func (r *requests) apply(difference *hostcall.Request) bool {
+	if !r.fits(difference) {
+		return false
+	}
+	r.latest, r.aside = difference, nil
+	target := &r.conversation
+	if difference.Aside {
+		r.aside = &transcript{raw: slices.Clone(r.conversation.raw[:difference.Keep])}
+		target = r.aside
+	} else {
+		if r.turn == nil || difference.Keep < len(target.raw) || difference.Surface != r.turn.Surface || !slices.Equal(difference.Only, r.turn.Only) {
+			r.tokens = 0
+		}
+		r.turn = difference
+		target.cut(difference.Keep)
+	}
+	for _, m := range difference.Add {
+		if m.Seq != 0 {
+			m = r.logged[m.Seq]
+		}
+		target.raw = append(target.raw, m)
+	}
+	return true
+}
+
+func (r *requests) counted(tokens int, estimated bool) {
+	if r.tokens = tokens; estimated {
+		r.tokens = 0
+	}
+}
+
+// Request returns the run's latest request, and false if it has made none.
+func (r *Run) Request() (Request, bool) {
+	latest := r.requests.latest
+	if latest == nil {
+		return Request{}, false
+	}
+	request := Request{Surface: latest.Surface, Only: latest.Only, Aside: latest.Aside}
+	if latest.Aside {
+		request.Messages = r.requests.aside.mend()
+	} else {
+		request.Messages, request.PreviousTokens = r.requests.conversation.mend(), r.requests.tokens
+	}
+	return request, true
+}

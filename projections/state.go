@@ -1,0 +1,262 @@
+// Package projections folds events into values: a thread's state, its history,
+// and the request that its model saw. It is the only place where state is
+// derived, for the kernel, the command line and the console alike. It has no
+// clock and does no I/O, and it makes no decision: that is the kernel's job.
+package projections
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// State is a thread after some of its events. The zero State is a thread that
+// does not exist yet. Only Apply changes it.
+type State struct {
+	ID  string
+	Seq int
+	// Created is nil before the first event, and once the thread is deleted.
+	Created   *events.ThreadCreated
+	Forked    *events.ThreadForked
+	Deleted   bool
+	CreatedAt time.Time
+	UpdatedAt time.Time
+	// Settings has the grant as it is now, with what has been revoked.
+	Settings events.Settings
+	// GrantChanges counts the changes to Settings.Grant.
+	GrantChanges int
+	Nonce        string
+	// Attached says that a parent waits for this thread's answer.
+	Attached bool
+
+	Status host.Status
+	// Ended is how the thread ended, while its status is final.
+	Ended events.RunEnded
+	// Due is the cause of a run that is to start, or "".
+	Due events.Cause
+	// Stop and Suspend are signals that are still in force.
+	Stop    bool
+	Suspend bool
+	// Inbox holds the messages that no run has been given yet.
+	Inbox []host.Message
+
+	// Run is the latest run, or nil before the first.
+	Run        *Run
+	Checkpoint string
+	History    History
+	Spending   Spending
+	CodeState  CodeState
+	// Leases are the goal's, with what has been used of each.
+	Leases []Lease
+	// Decisions holds every approval asked for, by its event's seq. It is nil for one that was never decided.
+	Decisions map[int]*events.ApprovalDecided
+
+	signalKeys map[string]bool
+}
+
+// Lease is a protocol.Lease in use.
+type Lease struct {
+	protocol.Lease
+	Used    int
+	Granted time.Time
+}
+
+// Fold returns the state after a thread's events.
+func Fold(log []events.Event) (*State, error) {
+	s := &State{}
+	for _, e := range log {
+		if err := s.Apply(e); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Apply folds in the next event. It refuses one that the kernel could not have
+// written here, as in an exported file that was cut or edited.
+func (s *State) Apply(e events.Event) error {
+	if _, deleted := e.Body.(*events.ThreadDeleted); deleted {
+		*s = State{ID: e.Thread, Seq: e.Seq, Deleted: true}
+		return nil
+	}
+	_, first := e.Body.(*events.ThreadCreated)
+	if e.Seq != s.Seq+1 || first != (s.Created == nil) || !s.apply(e) {
+		return fmt.Errorf("the log of thread %s is damaged: event %d (%s) cannot follow event %d", e.Thread, e.Seq, e.Body.Type(), s.Seq)
+	}
+	s.Seq, s.UpdatedAt = e.Seq, e.Time
+	return nil
+}
+
+func (s *State) apply(e events.Event) (fits bool) {
+	switch body := e.Body.(type) {
+	case *events.ThreadCreated:
+		s.created(e, body)
+	case *events.ThreadForked:
+		s.forked(e, body)
+	case *events.StatusChanged:
+		s.statusChanged(e, body)
+	case *events.SignalReceived:
+		s.signalled(e, body)
+	case *events.RunStarted:
+		if s.Running() {
+			return false
+		}
+		s.runStarted(e, body)
+	case *events.RunEnded:
+		if !s.Running() {
+			return false
+		}
+		s.runEnded(e, body)
+	default:
+		return s.Running() && s.hostCall(e)
+	}
+	return true
+}
+
+// Running reports whether a run is open, even if it waits or is suspended.
+func (s *State) Running() bool { return s.Run != nil && s.Run.Ended == nil }
+
+// HasSignal reports whether a signal with this key has been taken.
+func (s *State) HasSignal(key string) bool { return s.signalKeys[key] }
+
+func (s *State) created(e events.Event, body *events.ThreadCreated) {
+	s.ID, s.Created, s.CreatedAt = e.Thread, body, e.Time
+	s.Settings, s.Nonce, s.Attached = body.Settings, body.Nonce, body.Parent != ""
+	s.Status, s.Due = host.StatusCreated, events.CauseGoal
+	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Goal.Text})
+	for _, lease := range body.Goal.Leases {
+		s.Leases = append(s.Leases, Lease{Lease: lease, Granted: e.Time})
+	}
+}
+
+// forked makes the copied events this thread's own past: their cost is the
+// original's, and so are their signals and approvals.
+func (s *State) forked(e events.Event, body *events.ThreadForked) {
+	s.Forked, s.CreatedAt, s.Nonce, s.Settings, s.Attached = body, e.Time, body.Nonce, body.Settings, false
+	s.GrantChanges++
+	s.Stop, s.Suspend, s.signalKeys, s.Decisions = false, false, nil, nil
+	s.Spending.forked(s.UpdatedAt)
+	if s.Status.Final() {
+		return
+	}
+	s.Status = host.StatusCreated
+	if !s.Running() {
+		return
+	}
+	s.Run.Counted = false
+	s.Run.Usage = protocol.Usage{}
+	if batch := s.Run.Batch(); batch != nil {
+		batch.forgetApprovals()
+	}
+}
+
+func (s *State) setStatus(status host.Status, at time.Time) {
+	s.Status = status
+	s.Spending.clock(status == host.StatusRunning, at)
+}
+
+func (s *State) statusChanged(e events.Event, body *events.StatusChanged) {
+	s.setStatus(body.Status, e.Time)
+	switch {
+	case body.Status.Final():
+		s.finish(events.RunEnded{Status: body.Status, Reason: body.Reason, Detail: body.Detail})
+	case body.Status == host.StatusRunning:
+		s.askChildrenAgain()
+	}
+}
+
+func (s *State) askChildrenAgain() {
+	if s.Running() {
+		if batch := s.Run.Batch(); batch != nil {
+			batch.forgetWaitingChildren()
+		}
+	}
+}
+
+func (s *State) finish(ended events.RunEnded) {
+	s.Ended, s.Due, s.Stop, s.Suspend, s.Attached = ended, "", false, false, false
+	// After a stop, messages are kept for whenever a person carries the thread on.
+	if len(s.Inbox) > 0 && ended.Status != host.StatusStopped {
+		s.Due = events.CauseFollowUp
+	}
+}
+
+func (s *State) signalled(e events.Event, body *events.SignalReceived) {
+	if body.Key != "" {
+		if s.signalKeys == nil {
+			s.signalKeys = map[string]bool{}
+		}
+		s.signalKeys[body.Key] = true
+	}
+	switch body.Signal {
+	case protocol.SignalStop:
+		s.Stop = true
+	case protocol.SignalSuspend:
+		s.Suspend = true
+	case protocol.SignalResume:
+		s.Suspend = false
+		s.askChildrenAgain()
+		s.releaseTransition(host.StatusSuspended)
+	case protocol.SignalRetry:
+		s.Due = events.CauseRetry
+	case protocol.SignalRevoke:
+		s.Settings.Grant.Withhold = append(slices.Clip(s.Settings.Grant.Withhold), body.Text)
+		s.GrantChanges++
+	case protocol.SignalInject:
+		s.Inbox = append(s.Inbox, host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Text})
+		s.releaseTransition(host.StatusWaiting)
+		if s.Status.Final() && s.Due == "" {
+			s.Due = events.CauseFollowUp
+		}
+	}
+}
+
+func (s *State) releaseTransition(status host.Status) {
+	if !s.Running() {
+		return
+	}
+	if step := s.Run.Pending(); step != nil {
+		if asked, ok := step.Event.Body.(*events.TransitionRequested); ok && asked.Status == status {
+			step.Done = true
+		}
+	}
+}
+
+func (s *State) runStarted(e events.Event, body *events.RunStarted) {
+	switch body.Cause {
+	case events.CauseGoal, events.CauseFollowUp, events.CauseRetry:
+		s.Spending.renew()
+	case events.CauseRescue:
+		s.Checkpoint = ""
+	case events.CauseFork, events.CauseEngine:
+	}
+	s.History.add(s.Inbox...)
+	s.Inbox, s.Due, s.Ended = nil, "", events.RunEnded{}
+	s.Run = newRun(e.Seq, body, s.input())
+	s.setStatus(host.StatusRunning, e.Time)
+}
+
+func (s *State) input() host.Input {
+	return host.Input{
+		Thread: s.ID, Goal: s.Created.Goal.Text, History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
+		Settings: host.Settings{
+			Agent: s.Settings.Agent, Instructions: s.Settings.Instructions, ContextTokens: s.Settings.ContextTokens,
+			OutputSchema: s.Settings.OutputSchema, CodeSteps: s.Settings.CodeSteps, CheckpointBytes: s.Settings.CheckpointBytes,
+		},
+	}
+}
+
+func (s *State) runEnded(e events.Event, body *events.RunEnded) {
+	s.Run.Ended = body
+	s.History.closeCalls()
+	if body.Next != "" {
+		s.Due = body.Next
+		return
+	}
+	s.setStatus(body.Status, e.Time)
+	s.finish(*body)
+}

@@ -1,0 +1,49 @@
+package projections
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Thread returns the public view of a thread that exists.
+func (s *State) Thread() protocol.Thread {
+	thread := protocol.Thread{
+		ID: s.ID, Goal: s.Created.Goal.Text, Status: s.Status, Agent: s.Settings.Agent, Labels: s.Created.Goal.Labels,
+		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Usage: s.Spending.Usage, ChildUsage: s.Spending.ChildUsage, Seq: s.Seq,
+	}
+	if s.Forked == nil {
+		thread.Parent = s.Created.Parent
+	}
+	if s.Run != nil {
+		thread.Version = s.Run.Started.Version
+	}
+	switch {
+	case s.Status.Final():
+		thread.Answer, thread.Output, thread.Reason, thread.Detail = s.Ended.Answer, s.Ended.Output, s.Ended.Reason, s.Ended.Detail
+	case s.Status == host.StatusWaiting && s.Running():
+		thread.Approvals = s.approvals()
+	}
+	return thread
+}
+
+func (s *State) approvals() []protocol.Approval {
+	batch := s.Run.Batch()
+	if batch == nil {
+		return nil
+	}
+	var approvals []protocol.Approval
+	for _, call := range batch.Calls {
+		if call.Waiting != nil {
+			approvals = append(approvals, call.Waiting.Approvals...)
+		}
+		if call.Undecided() {
+			approvals = append(approvals, protocol.Approval{
+				ID: protocol.ApprovalID(s.ID, call.ApprovalSeq), Thread: s.ID, Action: call.Name, Arguments: jsontext.Value(call.Arguments),
+				Preview: call.Approval.Preview, Admin: call.Approval.Admin, ExpiresAt: call.Approval.ExpiresAt,
+			})
+		}
+	}
+	return approvals
+}

@@ -1,0 +1,156 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// transcript turns whatever messages an orchestrator sends into ones that no
+// provider rejects. It works turn by turn, where a turn is an assistant message
+// and all that follows it up to the next, and redoes only the turns that have
+// changed, so a request costs what is new in it.
+type transcript struct {
+	raw    []host.Message
+	mended []host.Message
+	turns  []turn
+	same   int // raw[:same] is unchanged since mend
+	ids    map[string]bool
+}
+
+// turn is where a turn ends in raw and starts in mended.
+type turn struct{ rawEnd, mendedStart int }
+
+func (t *transcript) cut(keep int) { t.raw, t.same = t.raw[:keep], min(t.same, keep) }
+
+func (t *transcript) mend() []host.Message {
+	// A turn that ends where the change begins is redone too: what follows may belong to it.
+	for len(t.turns) > 0 && t.turns[len(t.turns)-1].rawEnd >= t.same {
+		start := t.turns[len(t.turns)-1].mendedStart
+		if start < len(t.mended) {
+			for _, call := range t.mended[start].Calls {
+				delete(t.ids, call.ID)
+			}
+		}
+		t.turns, t.mended = t.turns[:len(t.turns)-1], t.mended[:start]
+	}
+	start := 0
+	if len(t.turns) > 0 {
+		start = t.turns[len(t.turns)-1].rawEnd
+	}
+	for start < len(t.raw) {
+		end := start + 1
+		for end < len(t.raw) && t.raw[end].Role != host.RoleAssistant {
+			end++
+		}
+		t.turns = append(t.turns, turn{rawEnd: end, mendedStart: len(t.mended)})
+		t.mendTurn(t.raw[start:end])
+		start = end
+	}
+	t.same = len(t.raw)
+	return t.mended
+}
+
+func (t *transcript) mendTurn(messages []host.Message) {
+	used := make([]bool, len(messages))
+	if reply := messages[0]; reply.Role == host.RoleAssistant {
+		used[0] = true
+		calls := t.mendCalls(reply.Calls)
+		text := reply.Text
+		if blank(text) {
+			if text = ""; len(calls) == 0 {
+				text = "(no reply)"
+			}
+		}
+		t.mended = append(t.mended, host.Message{Seq: reply.Seq, Role: reply.Role, Text: text, Calls: calls, Opaque: reply.Opaque})
+		for i, call := range reply.Calls {
+			result := host.Message{Role: host.RoleTool, CallID: calls[i].ID, IsError: true, Text: "This call has no result."}
+			if at := findResult(messages, used, call.ID, i+1); at >= 0 {
+				used[at] = true
+				result.Seq, result.IsError, result.Text = messages[at].Seq, messages[at].IsError, untrusted(messages[at].Text)
+			}
+			t.mended = append(t.mended, result)
+		}
+	}
+	for i, m := range messages {
+		if used[i] || blank(m.Text) {
+			continue
+		}
+		other := host.Message{Seq: m.Seq, Role: host.RoleUser, Text: m.Text}
+		switch {
+		case m.Role == host.RoleTool || m.Untrusted:
+			other.Text = untrusted(m.Text)
+		case m.Role == host.RoleSystem:
+			other.Role = m.Role
+		}
+		t.mended = append(t.mended, other)
+	}
+}
+
+// findResult looks first where the result of a well-kept transcript is.
+func findResult(messages []host.Message, used []bool, id string, likely int) int {
+	for n := range messages {
+		if i := (likely + n) % len(messages); !used[i] && messages[i].Role == host.RoleTool && messages[i].CallID == id {
+			return i
+		}
+	}
+	return -1
+}
+
+func (t *transcript) mendCalls(calls []host.Call) []host.Call {
+	if t.ids == nil {
+		t.ids = map[string]bool{}
+	}
+	calls = slices.Clone(calls)
+	for i := range calls {
+		call := &calls[i]
+		call.ID = FreshCallID(call.ID, len(t.mended), i, func(id string) bool { return t.ids[id] })
+		t.ids[call.ID] = true
+		if !plain(call.Name, 64) {
+			call.Name = cmp.Or(protocol.Cut(strings.Map(plainRune, call.Name), 64), "unnamed")
+		}
+		if arguments := jsontext.Value(call.Arguments); arguments.Kind() != '{' || !arguments.IsValid() || protocol.CheckDepth("", arguments) != nil {
+			call.Arguments = "{}"
+		}
+	}
+	return calls
+}
+
+// FreshCallID returns id if every provider accepts it and it is not taken, and
+// otherwise one made from the call's place.
+func FreshCallID(id string, place, index int, taken func(string) bool) string {
+	for try := 0; !plain(id, 40) || taken(id); try++ {
+		id = fmt.Sprintf("call_%d_%d", place, index+try)
+	}
+	return id
+}
+
+func plain(name string, limit int) bool {
+	return name != "" && len(name) <= limit && !strings.ContainsFunc(name, func(r rune) bool { return plainRune(r) != r })
+}
+
+func plainRune(r rune) rune {
+	if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+		return r
+	}
+	return '_'
+}
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// untrusted marks text as data. Text that could close the mark gets one that
+// holds its hash, which it cannot contain, so the text itself is never altered.
+func untrusted(text string) string {
+	tag := "untrusted_data"
+	if strings.Contains(text, "<") && strings.Contains(strings.ToLower(text), "untrusted") {
+		tag += "_" + events.Hash([]byte(text))
+	}
+	return "<" + tag + ">\n" + text + "\n</" + tag + ">"
+}
