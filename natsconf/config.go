@@ -95,7 +95,7 @@ func parseAddress(address string, protected bool) (host string, port int, err er
 // CheckName refuses a name that a server cannot have.
 func CheckName(name string) error {
 	if name == "" || strings.ContainsAny(name, " \t\r\n.*>/\\") {
-		return fmt.Errorf(`%q cannot name a node; give each a word of its own, such as "n1", without spaces or dots`, name)
+		return fmt.Errorf(`name %q is not valid; give each node a word of its own, such as "n1", without spaces or dots`, name)
 	}
 	return nil
 }

@@ -1,0 +1,89 @@
+package skein
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/skein/skein/protocol"
+)
+
+// ConfigFile is the file that LoadConfig looks for in the working folder.
+const ConfigFile = "skein.toml"
+
+// LoadConfig reads a file and checks its keys and their types; Resolve checks the values.
+// An empty path means ConfigFile if there is one, and otherwise nothing is set.
+func LoadConfig(path string) (Config, error) {
+	if path == "" {
+		// Lstat, so that a broken link is an error and not a node without its rules.
+		if _, err := os.Lstat(ConfigFile); errors.Is(err, fs.ErrNotExist) {
+			return Config{}, nil
+		}
+		path = ConfigFile
+	}
+	file, err := absolutePath("", path)
+	if err != nil {
+		return Config{}, configError{err}
+	}
+	text, err := readText(file)
+	if err != nil {
+		return Config{}, configError{fmt.Errorf("cannot read the configuration: %w", err)}
+	}
+	var document map[string]any
+	if err := toml.Unmarshal([]byte(text), &document); err != nil {
+		return Config{}, configError{syntaxError(path, text, err)}
+	}
+	c := Config{File: file, Dir: filepath.Dir(file), source: newConfigSource(path, text)}
+	if err := c.source.decode("", document, reflect.ValueOf(&c).Elem()); err != nil {
+		return Config{}, err
+	}
+	return c, nil
+}
+
+func syntaxError(path, text string, err error) error {
+	message := strings.TrimPrefix(err.Error(), "toml: ")
+	var syntax *toml.DecodeError
+	if !errors.As(err, &syntax) {
+		return fmt.Errorf("%s: not valid TOML: %s", path, message)
+	}
+	line, column := syntax.Position()
+	// The parser's own message names only the first byte of a character.
+	if rest := strings.Split(text, "\n")[line-1][column-1:]; rest != "" && rest[0] >= utf8.RuneSelf {
+		r, _ := utf8.DecodeRuneInString(rest)
+		message = fmt.Sprintf("%#U cannot stand outside quotes; use plain quotes and spaces, and put names with accents in quotes", r)
+	}
+	return fmt.Errorf("%s:%d: not valid TOML at column %d: %s", path, line, column, message)
+}
+
+// readText reads a file that a person wrote, as UTF-8 with "\n" ending its lines.
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), protocol.MaxGoalBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > protocol.MaxGoalBytes {
+		return "", fmt.Errorf("%s is over the limit of %d bytes", path, protocol.MaxGoalBytes)
+	}
+	text := strings.ReplaceAll(string(data), "\r\n", "\n")
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", path, i+1)
+		}
+	}
+	return text, nil
+}

@@ -1,0 +1,116 @@
+package skein
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/skein/skein/natsconf"
+)
+
+// DefaultConsole is the web console's address where nothing sets one.
+const DefaultConsole = "127.0.0.1:8722"
+
+func (c *Config) resolveNetwork() error {
+	if err := cmp.Or(c.resolveTLS(), c.resolveNATS(), c.resolveCluster()); err != nil {
+		return err
+	}
+	if c.Console = cmp.Or(c.Console, new(DefaultConsole)); *c.Console != "" {
+		if err := c.checkAddress("console", *c.Console); err != nil {
+			return err
+		}
+	}
+	c.Listen = cmp.Or(c.Listen, natsconf.DefaultListen)
+	return c.checkAddress("listen", c.Listen)
+}
+
+func (c *Config) checkAddress(key configKey, address string) error {
+	return c.source.at(key, natsconf.CheckAddress(address, c.TrustedNetwork || c.TLS != nil && c.TLS.CertFile != ""))
+}
+
+func (c *Config) resolveTLS() error {
+	if c.TLS == nil {
+		return nil
+	}
+	c.TLS = new(*c.TLS)
+	// With the user's own NATS, the authorities alone are of use.
+	if trustOnly := c.NATS != nil && c.TLS.CertFile+c.TLS.KeyFile == ""; !trustOnly && (c.TLS.CertFile == "" || c.TLS.KeyFile == "") {
+		return c.source.errorf("tls", "tls: set both cert_file and key_file")
+	}
+	return cmp.Or(
+		c.locate("tls.cert_file", &c.TLS.CertFile, aFile),
+		c.locate("tls.key_file", &c.TLS.KeyFile, aFile),
+		c.locate("tls.ca_file", &c.TLS.CAFile, aFile),
+	)
+}
+
+func (c *Config) resolveNATS() error {
+	if c.NATS == nil {
+		return nil
+	}
+	c.NATS = new(*c.NATS)
+	switch nats := c.NATS; {
+	case nats.URL == "":
+		return c.source.at("nats", errors.New(`url is missing; write one like "tls://nats.example.com", or remove [nats] to use the embedded server`))
+	case (nats.User == "") != (nats.PasswordEnv == ""):
+		return c.source.at("nats", errors.New("user and password_env go together; set both or neither"))
+	case nats.User != "" && nats.CredsFile != "":
+		return c.source.at("nats", errors.New("set either creds_file or user, not both"))
+	case nats.User != "":
+		return c.checkVariables("nats.password_env", nats.PasswordEnv)
+	}
+	return c.locate("nats.creds_file", &c.NATS.CredsFile, aFile)
+}
+
+func (c *Config) resolveCluster() error {
+	if c.Cluster == nil {
+		return nil
+	}
+	c.Cluster = new(*c.Cluster)
+	cluster := c.Cluster
+	switch err := natsconf.CheckName(cluster.Name); {
+	case err != nil:
+		return c.source.at("cluster", err)
+	case c.NATS != nil && (cluster.Listen+cluster.SecretEnv != "" || len(cluster.Peers) > 0):
+		return c.source.errorf("cluster", "cluster: with [nats] the nodes meet there; remove listen, peers and secret_env")
+	case c.NATS != nil:
+		return nil
+	case len(cluster.Peers) == 0:
+		return c.source.at("cluster", errors.New("peers is missing; list the cluster address of every node, this one's included"))
+	}
+	for _, peer := range cluster.Peers {
+		if err := c.checkAddress("cluster.peers", peer); err != nil {
+			return err
+		}
+	}
+	cluster.Listen = cmp.Or(cluster.Listen, natsconf.DefaultClusterListen)
+	cluster.SecretEnv = cmp.Or(cluster.SecretEnv, "SKEIN_CLUSTER_SECRET")
+	return cmp.Or(c.checkAddress("cluster.listen", cluster.Listen), c.checkVariables("cluster.secret_env", cluster.SecretEnv))
+}
+
+// embeddedNATS describes the server of a resolved Config that has no NATS.
+func (c Config) embeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
+	server := natsconf.Config{Dir: c.Data, Listen: c.Listen, TLS: c.TLS, TrustedNetwork: c.TrustedNetwork, Logger: logger}
+	if c.Cluster == nil {
+		return server, nil
+	}
+	// A secret that comes from a file often ends in a newline on some nodes only.
+	secret := strings.TrimSpace(os.Getenv(c.Cluster.SecretEnv))
+	if len(secret) < natsconf.MinSecretBytes {
+		return server, c.source.errorf("cluster.secret_env", "the variable that cluster.secret_env names (by default SKEIN_CLUSTER_SECRET) must hold "+
+			"the same secret of at least %d characters on every node; make one with `openssl rand -hex 32`", natsconf.MinSecretBytes)
+	}
+	server.Cluster = &natsconf.Cluster{Name: c.Cluster.Name, Listen: c.Cluster.Listen, Peers: c.Cluster.Peers, Secret: secret}
+	return server, nil
+}
+
+// externalNATS describes the connection of a resolved Config that has NATS.
+func (c Config) externalNATS() (natsconf.External, error) {
+	external := natsconf.External{URL: c.NATS.URL, CredsFile: c.NATS.CredsFile, User: c.NATS.User, Password: os.Getenv(c.NATS.PasswordEnv), TLS: c.TLS}
+	if external.User != "" && external.Password == "" {
+		return external, c.source.errorf("nats.password_env", "the variable that nats.password_env names is not set; put the password of %q there", external.User)
+	}
+	return external, nil
+}

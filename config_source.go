@@ -1,0 +1,126 @@
+package skein
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// ErrConfig matches, by errors.Is, every error in a configuration.
+var ErrConfig = errors.New("bad configuration")
+
+// configError marks an error as an ErrConfig without changing its text.
+type configError struct{ error }
+
+func (e configError) Unwrap() []error { return []error{ErrConfig, e.error} }
+
+// configKey is the way to a value, as TOML writes it: agents.support.model, or mcp[2].name in the second [[mcp]].
+type configKey string
+
+func (k configKey) child(name string) configKey {
+	const bare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+	if name == "" || strings.Trim(name, bare) != "" {
+		name = strconv.Quote(name)
+	}
+	if k == "" {
+		return configKey(name)
+	}
+	return k + "." + configKey(name)
+}
+
+func (k configKey) item(index int) configKey { return configKey(fmt.Sprintf("%s[%d]", k, index+1)) }
+
+// configSource knows where each key stands in a file. Its zero value serves a Config that was built in Go.
+type configSource struct {
+	name    string
+	text    string
+	offsets map[configKey]int
+}
+
+// errorf returns an ErrConfig that starts with the file and the key's line, where those are known.
+func (s configSource) errorf(key configKey, format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if offset, found := s.offsets[key]; found {
+		err = fmt.Errorf("%s:%d: %w", s.name, 1+strings.Count(s.text[:offset], "\n"), err)
+	} else if s.name != "" {
+		err = fmt.Errorf("%s: %w", s.name, err)
+	}
+	return configError{err}
+}
+
+// at reports err, unless it is nil, as the fault of key's value. If that is a
+// table, the line is that of the first of its keys that err names.
+func (s configSource) at(key configKey, err error) error {
+	if err == nil {
+		return nil
+	}
+	line := key
+	words := regexp.MustCompile(`"[^"]*"|\w+`).FindAllString(err.Error(), -1)
+	if i := slices.IndexFunc(words, func(word string) bool { _, found := s.offsets[key.child(word)]; return found }); i >= 0 {
+		line = key.child(words[i])
+	}
+	// Some checks name their section themselves.
+	if section, _, _ := strings.Cut(string(key), "["); len(words) > 0 && words[0] == section {
+		return s.errorf(line, "%w", err)
+	}
+	return s.errorf(line, "%s: %w", key, err)
+}
+
+// newConfigSource takes text that is known to be valid TOML.
+func newConfigSource(name, text string) configSource {
+	s := configSource{name, text, map[configKey]int{}}
+	var (
+		parser unstable.Parser
+		table  configKey
+		items  = map[configKey]int{} // how many [[key]] have been seen
+	)
+	for parser.Reset([]byte(text)); parser.NextExpression(); {
+		node := parser.Expression()
+		if node.Kind == unstable.KeyValue {
+			s.noteValue(table, node)
+			continue
+		}
+		table = ""
+		for parts := node.Key(); parts.Next(); {
+			table = s.note(table.child(string(parts.Node().Data)), parts.Node())
+			if node.Kind == unstable.ArrayTable && parts.IsLast() {
+				items[table]++
+			}
+			if count := items[table]; count > 0 {
+				table = s.note(table.item(count-1), parts.Node())
+			}
+		}
+	}
+	return s
+}
+
+func (s configSource) note(key configKey, node *unstable.Node) configKey {
+	if _, found := s.offsets[key]; !found && node.Raw.Length > 0 {
+		s.offsets[key] = int(node.Raw.Offset)
+	}
+	return key
+}
+
+func (s configSource) noteValue(key configKey, node *unstable.Node) {
+	switch node.Kind {
+	case unstable.KeyValue:
+		for parts := node.Key(); parts.Next(); {
+			key = s.note(key.child(string(parts.Node().Data)), parts.Node())
+		}
+		s.noteValue(key, node.Value())
+	case unstable.InlineTable:
+		for children := node.Children(); children.Next(); {
+			s.noteValue(key, children.Node())
+		}
+	case unstable.Array:
+		for i, children := 0, node.Children(); children.Next(); i++ {
+			s.noteValue(s.note(key.item(i), children.Node()), children.Node())
+		}
+	default:
+	}
+}
