@@ -1,0 +1,154 @@
+package worker
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"github.com/skein/skein/internal/sandbox/wire"
+)
+
+const (
+	watchEvery = 20 * time.Millisecond
+	// loadCPU bounds compiling a source.
+	loadCPU       = 20 * time.Second
+	maxStackBytes = 64 << 20
+	// The interpreter makes much garbage and keeps little. The ballast is never
+	// touched, so it takes no memory, but the collector lets that much more garbage gather.
+	ballastBytes = 12 << 20
+)
+
+// A guard ends the process at a limit, since nothing can stop one goroutine.
+// It counts CPU time, so a worker that is starved or stopped passes no limit.
+type guard struct {
+	terms  wire.Terms
+	memory uint64
+	// computing is the word that the node reads after the worker's death.
+	computing *atomic.Uint64
+	// progress changes whenever the CPU limit starts afresh.
+	progress atomic.Uint64
+	active   chan struct{}
+	ballast  []byte
+
+	sampling sync.Mutex
+	samples  [3]metrics.Sample
+}
+
+func newGuard(terms wire.Terms) (*guard, error) {
+	mark, err := syscall.Mmap(wire.MarkFD, 0, wire.MarkBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("mapping the memory shared with the node: %w", err)
+	}
+	if err := syscall.Close(wire.MarkFD); err != nil {
+		return nil, err
+	}
+	g := &guard{
+		terms:     terms,
+		memory:    uint64(terms.MemoryMiB) << 20,
+		computing: (*atomic.Uint64)(unsafe.Pointer(&mark[0])),
+		active:    make(chan struct{}, 1),
+		samples: [3]metrics.Sample{
+			{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+		},
+	}
+	// Setting the goal first keeps the ballast from starting a collection.
+	debug.SetGCPercent(-1)
+	g.ballast = make([]byte, ballastBytes)
+	debug.SetGCPercent(firstGCPercent)
+	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
+	debug.SetMemoryLimit(int64(g.memory) + ballastBytes)
+	debug.SetMaxStack(maxStackBytes)
+	go g.watch(os.Getppid())
+	return g, nil
+}
+
+// firstGCPercent puts off the first collection until well past the ballast, so a short-lived worker has none.
+const firstGCPercent = 800
+
+// dataLimit is the kernel's limit, for what outruns the guard. It leaves room
+// for threads' stacks and for address space that the heap has used and given back.
+func (g *guard) dataLimit() uint64 { return 2*g.memory + 256<<20 }
+
+// begin starts a run's turn.
+func (g *guard) begin(id uint64) {
+	g.computing.Store(id)
+	g.renew()
+	select {
+	case g.active <- struct{}{}:
+	default:
+	}
+}
+
+func (g *guard) end() { g.computing.Store(0) }
+
+// renew starts the CPU limit afresh. A code step has one limit for all of its turns.
+func (g *guard) renew() {
+	if g.terms.Role != wire.Step {
+		g.progress.Add(1)
+	}
+}
+
+// watch looks at the limits while runs compute, and sleeps while none does.
+func (g *guard) watch(node int) {
+	<-g.active
+	progress, since := g.progress.Load(), cpuTime()
+	for {
+		time.Sleep(watchEvery)
+		if os.Getppid() != node {
+			syscall.Exit(0)
+		}
+		id, now, limit := g.computing.Load(), cpuTime(), g.terms.CPU()
+		if id == wire.LoadID {
+			limit = loadCPU
+		}
+		if latest := g.progress.Load(); latest != progress {
+			progress, since = latest, now
+		}
+		switch {
+		case id == 0:
+			<-g.active
+			since += cpuTime() - now // what the collector does while the worker waits is nobody's
+		case now-since > limit:
+			syscall.Exit(wire.ExitCPU)
+		default:
+			g.checkMemory()
+		}
+	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// checkMemory ends the process if it holds more than its limit, garbage aside.
+// It returns what the last collection found.
+func (g *guard) checkMemory() uint64 {
+	all, live := g.measure()
+	if all > g.memory && live <= g.memory {
+		runtime.GC()
+		_, live = g.measure()
+	}
+	if live > g.memory {
+		syscall.Exit(wire.ExitMemory)
+	}
+	return live
+}
+
+func (g *guard) measure() (all, live uint64) {
+	g.sampling.Lock()
+	defer g.sampling.Unlock()
+	metrics.Read(g.samples[:])
+	withStacks := func(heap metrics.Sample) uint64 {
+		return max(heap.Value.Uint64(), ballastBytes) - ballastBytes + g.samples[2].Value.Uint64()
+	}
+	return withStacks(g.samples[0]), withStacks(g.samples[1])
+}

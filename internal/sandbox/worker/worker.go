@@ -1,0 +1,166 @@
+// Package worker is the program of a worker process. It interprets runs or a
+// code step, and reaches nothing but its socket to the node.
+//
+// Runs take turns: one goroutine reads a frame, lets that frame's run compute
+// until it needs another answer, and goes on to the next. So nothing here needs
+// a lock, the calls of many runs share a write, and whatever goes wrong, there
+// is exactly one run that was computing.
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/sandbox/walls"
+	"github.com/skein/skein/internal/sandbox/wire"
+	"github.com/skein/skein/protocol"
+)
+
+// gatherTime is how long calls wait for those of other runs. Any longer, and
+// the node would sit idle while the worker computes.
+const gatherTime = 250 * time.Microsecond
+
+// Main runs the worker and exits. It is called during package initialization.
+func Main(terms string) {
+	// The calling goroutine is tied to the main thread, so each switch to it would be a switch of threads.
+	go func() {
+		if err := serve(terms); !errors.Is(err, io.EOF) {
+			fmt.Fprintln(os.Stderr, "fatal error:", err)
+			os.Exit(1)
+		}
+		syscall.Exit(0)
+	}()
+	select {}
+}
+
+type worker struct {
+	terms wire.Terms
+	guard *guard
+
+	out     wire.Writer
+	written []byte
+	// gathering is when the calls in out began to gather.
+	gathering time.Time
+
+	program *dialect.Program
+	runs    map[uint64]*run
+	full    bool
+	// yield is how a run says that its turn is over.
+	yield chan struct{}
+	// idle are goroutines whose runs have ended. Their stacks have grown already.
+	idle []chan *run
+}
+
+func serve(terms string) error {
+	w := &worker{runs: map[uint64]*run{}, yield: make(chan struct{})}
+	if err := protocol.Unmarshal([]byte(terms), &w.terms); err != nil {
+		return err
+	}
+	if w.terms.Role > wire.Step {
+		return fmt.Errorf("unknown role %d", w.terms.Role)
+	}
+	// With one processor a switch between goroutines wakes no thread. The pool uses more cores by starting more workers.
+	runtime.GOMAXPROCS(1)
+	// A service manager signals every process of a service. The node needs its workers until it has drained.
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	var err error
+	if w.guard, err = newGuard(w.terms); err != nil {
+		return err
+	}
+	w.out.Put(&wire.Frame{Kind: wire.Hello, Walls: walls.Raise(w.guard.dataLimit())})
+	if w.terms.Role == wire.Step {
+		w.flush()
+		rehearseStep()
+	}
+
+	in := wire.NewReader(w, math.MaxInt)
+	for f := new(wire.Frame); ; {
+		if err := in.Head(f); err != nil {
+			return err
+		}
+		// A frame too large to hold is its run's doing too.
+		w.guard.begin(f.ID)
+		if err := in.Body(f); err != nil {
+			return err
+		}
+		w.handle(f)
+		if time.Since(w.gathering) >= gatherTime || w.out.Len() >= wire.BatchBytes {
+			w.deliver()
+		}
+		w.guard.end()
+	}
+}
+
+// Read is called when no whole frame is left, which is when the gathered calls must go.
+func (w *worker) Read(p []byte) (int, error) {
+	w.flush()
+	n, err := receive(p)
+	w.gathering = time.Now()
+	return n, err
+}
+
+// deliver follows any turn that took long, as one that takes much memory does.
+func (w *worker) deliver() {
+	if live := w.guard.checkMemory(); live > w.guard.memory/2 && len(w.runs) > 1 {
+		w.guard.end()
+		w.shed()
+	}
+	w.flush()
+	w.gathering = time.Now()
+}
+
+func (w *worker) flush() {
+	if w.out.Len() > 0 {
+		w.written = w.out.Take(w.written)
+		send(w.written)
+	}
+}
+
+func (w *worker) handle(f *wire.Frame) {
+	switch f.Kind {
+	case wire.Load:
+		w.load(f.Source)
+	case wire.StartRun:
+		w.start(f.ID, f.Run.Answers, w.orchestrate(f.Run.Input, f.Run.Trace))
+	case wire.StartCode:
+		w.start(f.ID, f.Code.Answers, interpretStep(f.Code.Code, f.Code.State))
+	case wire.Answer:
+		if r := w.runs[f.ID]; r != nil {
+			r.answers = append(r.answers, f.Answer)
+			r.resume()
+		}
+	case wire.Abort:
+		if r := w.runs[f.ID]; r != nil {
+			r.resume()
+		}
+	}
+}
+
+func (w *worker) load(source wire.Source) {
+	w.flush()
+	files, err := events.Blob{Hash: source.Hash, Data: []byte(source.Blob)}.Source()
+	if err == nil {
+		w.program, err = dialect.Compile(files, dialect.Options{Trace: source.Trace})
+	}
+	if err != nil {
+		w.fault(wire.LoadID, hostcall.Guilty, err.Error())
+		w.flush()
+		syscall.Exit(0)
+	}
+	w.out.Put(&wire.Frame{Kind: wire.Loaded})
+	w.flush()
+}
+
+func (w *worker) fault(id uint64, blame hostcall.Blame, detail string) {
+	w.out.Put(&wire.Frame{Kind: wire.Fault, ID: id, Fault: hostcall.Fault{Blame: blame, Detail: protocol.Cut(detail, maxDetailBytes)}})
+}
