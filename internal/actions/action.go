@@ -1,0 +1,96 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Definition is an action and the code that carries it out. Its Effect is by
+// default write, and its Parameters any object.
+type Definition struct {
+	host.Action
+	// Permission holds where no rule gives one. By default a read is allowed, and anything else asks.
+	Permission events.Permission
+	// Private names a set. The action is then offered only to grants that name
+	// the set, in place of a public one of its name, and no rule applies to it.
+	Private string
+	// Admin says that only an admin may approve a call.
+	Admin bool
+	// Timeout holds where no rule gives one. It is five minutes by default, and none if negative.
+	Timeout time.Duration
+	// Run makes one call, with arguments that fit the schema. An error is
+	// ActionFailed unless it comes from Errorf or ctx has ended.
+	Run func(context.Context, Invocation) (Output, error)
+	// Preview, if set, shows an approver what the call would do, and changes nothing.
+	Preview func(context.Context, Invocation) (string, error)
+}
+
+// Invocation is one call of an action.
+type Invocation struct {
+	Thread string
+	// Action is a name, and Arguments a JSON object.
+	Action, Arguments string
+	// Key is the same each time that this call is repeated, and is no other call's.
+	Key string
+	// Effect is what the call was ruled to have.
+	Effect                 host.Effect
+	Labels                 map[string]string
+	Workspace, MemoryScope string
+	Grant                  events.Grant
+}
+
+// Output is what an action returns.
+type Output struct {
+	Text string
+	// Terminate hints that Text is the thread's answer.
+	Terminate bool
+}
+
+// Hook sees calls before and after they run. Either function may be nil. An error or a panic refuses.
+type Hook struct {
+	// Actions are names or globs. By default the hook sees every action.
+	Actions []string
+	// Before can keep the action from running.
+	Before func(context.Context, Invocation) error
+	// After returns the output to use. It gets the text of an action's error too, which stays an error.
+	After func(context.Context, Invocation, Output) (Output, error)
+}
+
+// Result is what came of a call, fit for the log and the model.
+type Result struct {
+	// Output is valid UTF-8, redacted, and at most protocol.MaxShownBytes long.
+	Output    string
+	Error     host.ActionError
+	Terminate bool
+	// Whole is set if Output is only the first part.
+	Whole *events.Blob
+}
+
+// Errorf returns an error by which an action states the class of its result.
+func Errorf(class host.ActionError, format string, args ...any) error {
+	return &classedError{class: class, text: fmt.Sprintf(format, args...)}
+}
+
+type classedError struct {
+	class host.ActionError
+	text  string
+}
+
+func (e *classedError) Error() string { return e.text }
+
+// withArguments adapts a function that takes its arguments as a struct.
+func withArguments[A, R any](f func(context.Context, Invocation, A) (R, error)) func(context.Context, Invocation) (R, error) {
+	return func(ctx context.Context, call Invocation) (R, error) {
+		arguments, err := protocol.Parse[A]("arguments", []byte(call.Arguments))
+		if err != nil {
+			var none R
+			return none, Errorf(host.ActionInvalid, "%v", err)
+		}
+		return f(ctx, call, arguments)
+	}
+}

@@ -1,0 +1,66 @@
+package actions
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func httpTransport(config MCP) (mcp.Transport, error) {
+	headers := http.Header{}
+	for name, value := range config.Headers {
+		headers.Set(name, value)
+	}
+	if config.BearerTokenEnv != "" {
+		token, err := secretVariable(config.BearerTokenEnv)
+		if err != nil {
+			return nil, err
+		}
+		headers.Set("Authorization", "Bearer "+strings.TrimSpace(token))
+	}
+	client := &http.Client{Transport: mcpRoundTripper{headers}, CheckRedirect: sameOrigin}
+	return &mcp.StreamableClientTransport{Endpoint: config.URL, HTTPClient: client, MaxEventSize: maxMCPMessageBytes}, nil
+}
+
+// sameOrigin keeps the server's credentials from going anywhere else.
+func sameOrigin(next *http.Request, earlier []*http.Request) error {
+	const mostRedirects = 5
+	if first := earlier[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > mostRedirects {
+		return errors.New("the server redirects to another origin, or too often; set url to where it is")
+	}
+	return nil
+}
+
+type mcpRoundTripper struct{ headers http.Header }
+
+// RoundTrip adds the headers. A message has not reached the server's tools if
+// there was no connection to send it on, or if the server turned it away, as
+// one that has forgotten the session does.
+func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+	var connected atomic.Bool
+	ctx := request.Context()
+	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
+	for name, values := range t.headers {
+		request.Header[name] = values
+	}
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil && connected.Load() || err == nil && !turnedAway(response.StatusCode) {
+		markReached(ctx)
+	}
+	return response, err
+}
+
+func turnedAway(status int) bool {
+	switch status {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusBadRequest, http.StatusUnauthorized,
+		http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,88 @@
+package actions
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// mostTools ends a list whose pages never do.
+const mostTools = 10_000
+
+// loadTools puts the server's tools in the catalog. Their annotations are not
+// read: a server does not get to say that it is safe.
+func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) error {
+	tools := map[string]*mcp.Tool{}
+	count := 0
+	for tool, err := range session.Tools(ctx, nil) {
+		if err != nil {
+			return fmt.Errorf("listing its tools: %w", err)
+		}
+		if count++; count > mostTools {
+			return fmt.Errorf("it lists more than the limit of %d tools", mostTools)
+		}
+		tools[tool.Name] = tool
+	}
+	hash := events.Hash(protocol.Marshal(tools))
+	if hash == s.listed {
+		return nil
+	}
+	s.listed = hash
+
+	var entries []*entry
+	var skipped []string
+	for own, name := range actionNames(s.config.Name, tools) {
+		e, err := s.toolEntry(name, tools[own])
+		if err != nil {
+			skipped = append(skipped, s.describe(fmt.Errorf("%.200q: %w", own, err)))
+			s.catalog.config.Logger.Warn("MCP tool is not offered", "server", s.config.Name, "error", skipped[len(skipped)-1])
+			continue
+		}
+		entries = append(entries, e)
+	}
+	slices.Sort(skipped)
+	s.catalog.setTools(s.config.Name, entries)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status.Tools, s.status.Skipped = len(entries), skipped
+	return nil
+}
+
+func (s *mcpServer) toolEntry(name string, tool *mcp.Tool) (*entry, error) {
+	action := host.Action{Name: name, Description: s.catalog.clean(cmp.Or(tool.Description, tool.Title))}
+	if tool.InputSchema != nil {
+		action.Parameters = s.catalog.clean(string(protocol.Marshal(tool.InputSchema)))
+	}
+	run := func(ctx context.Context, call Invocation) (Output, error) { return s.call(ctx, tool.Name, call) }
+	return s.catalog.newEntry(Definition{Action: action, Run: run}, s.config.Name+mcpSeparator+tool.Name)
+}
+
+// actionNames gives each tool a name that providers accept. One that is too
+// long, or that would be another's too, ends in a hash of the tool's own.
+func actionNames(server string, tools map[string]*mcp.Tool) map[string]string {
+	const hashLength = 8
+	names, uses := map[string]string{}, map[string]int{}
+	for own := range tools {
+		names[own] = server + mcpSeparator + strings.Map(func(r rune) rune {
+			if strings.ContainsRune(nameCharacters, r) {
+				return r
+			}
+			return '_'
+		}, own)
+		uses[names[own]]++
+	}
+	for own, name := range names {
+		if len(name) > longestAction || uses[name] > 1 && name != server+mcpSeparator+own {
+			names[own] = protocol.Cut(name, longestAction-hashLength-1) + "_" + events.Hash([]byte(own))[:hashLength]
+		}
+	}
+	return names
+}

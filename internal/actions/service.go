@@ -1,0 +1,69 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// HeaderTerminate, set to "true" on a service's reply, hints that the reply is the thread's answer.
+const HeaderTerminate = "Skein-Terminate"
+
+func (c *Catalog) serviceAction(service Service) Definition {
+	return Definition{
+		Action: host.Action{Name: service.Name, Description: service.Description, Parameters: service.Parameters},
+		Run: func(ctx context.Context, call Invocation) (Output, error) {
+			reply, err := c.request(ctx, service.Subject, call, []byte(call.Arguments))
+			if err != nil {
+				return Output{}, err
+			}
+			return Output{Text: string(reply.Data), Terminate: reply.Header.Get(HeaderTerminate) == "true"}, nil
+		},
+	}
+}
+
+// request sends one request to a service or a hook. A reply with micro's error headers is an error.
+func (c *Catalog) request(ctx context.Context, subject string, call Invocation, body []byte) (*nats.Msg, error) {
+	// While the connection is down the client would keep the request, and send it after the call has been given up.
+	if c.config.Conn == nil || !c.config.Conn.IsConnected() {
+		return nil, Errorf(host.ActionFailed, "the node is not connected to NATS, so nothing was sent to %s", subject)
+	}
+	request := &nats.Msg{Subject: subject, Data: body, Header: nats.Header{
+		protocol.HeaderIdempotencyKey: {call.Key},
+		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
+	}}
+	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, Errorf(host.ActionFailed, "no service listens on %s, so nothing was done; it must be started first", subject)
+	case errors.Is(err, nats.ErrMaxPayload):
+		return nil, Errorf(host.ActionFailed, "%d bytes is more than NATS carries, so nothing was sent to %s", len(body), subject)
+	case err != nil:
+		return nil, Errorf(host.ActionUnknown, "no reply came from %s: %v", subject, err)
+	}
+	if text, code := reply.Header.Get(micro.ErrorHeader), reply.Header.Get(micro.ErrorCodeHeader); text != "" || code != "" {
+		return nil, Errorf(host.ActionFailed, "%s", strings.TrimSpace(fmt.Sprintf("%s (code %s)\n%s", text, code, reply.Data)))
+	}
+	return reply, nil
+}
+
+// asciiJSON escapes what is not ASCII, since NATS clients differ in how they decode a header.
+func asciiJSON(data []byte) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune(string(data))) {
+		if unit < 0x7f {
+			out = append(out, byte(unit))
+		} else {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return string(out)
+}
