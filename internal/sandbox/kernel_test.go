@@ -89,7 +89,6 @@ func (r *recorder) silent() bool {
 
 // next waits for a call or, after the last of those, the fault.
 func (r *recorder) next() (hostcall.Call, *hostcall.Fault) {
-	r.t.Helper()
 	for {
 		r.mu.Lock()
 		calls, fault := r.calls, r.fault

@@ -133,11 +133,14 @@ func cpuTime() time.Duration {
 // It returns what the last collection found.
 func (g *guard) checkMemory() uint64 {
 	all, live := g.measure()
-	if all > g.memory && live <= g.memory {
+	// Only one huge allocation gets that far ahead of the collector. It counts even if it is garbage by now.
+	over := live > g.memory || all > live+g.memory
+	if !over && all > g.memory {
 		runtime.GC()
 		_, live = g.measure()
+		over = live > g.memory
 	}
-	if live > g.memory {
+	if over {
 		syscall.Exit(wire.ExitMemory)
 	}
 	return live

@@ -1,0 +1,93 @@
+package walls
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
+)
+
+const prisoner = "walls-prisoner"
+
+// TestMain lets this binary raise one wall and then try the test's own file and listener.
+func TestMain(m *testing.M) {
+	if os.Args[0] != prisoner {
+		os.Exit(m.Run())
+	}
+	wall, file, address := os.Args[1], os.Args[2], os.Args[3]
+	// The tries come from a thread that is older than the wall, and did not raise it.
+	ready, raised, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		close(ready)
+		<-raised
+		_, err := os.ReadFile(file)
+		fmt.Print("read:", refused(err))
+		fmt.Print(" create:", refused(os.WriteFile(file+".new", nil, 0o600)))
+		_, err = net.Dial("tcp", address)
+		fmt.Print(" dial:", refused(err))
+		_, err = syscall.ForkExec("/proc/self/exe", []string{"test", "-test.run=^$"}, nil)
+		fmt.Print(" exec:", refused(err))
+	}()
+	<-ready
+	if err := map[string]func() error{"none": func() error { return nil }, "Landlock": restrictAccess, "seccomp": filterCalls}[wall](); err != nil {
+		fmt.Print("no wall: ", err)
+		syscall.Exit(0)
+	}
+	close(raised)
+	<-done
+	// The runtime must still be able to make threads, and to collect.
+	var started sync.WaitGroup
+	for range 16 {
+		started.Add(1)
+		go func() { runtime.LockOSThread(); started.Done(); select {} }()
+	}
+	started.Wait()
+	runtime.GC()
+	syscall.Exit(0)
+}
+
+func refused(err error) string {
+	switch {
+	case err == nil:
+		return "done"
+	case errors.Is(err, os.ErrPermission):
+		return "refused"
+	}
+	return err.Error()
+}
+
+func TestEachWallRefusesByItself(t *testing.T) {
+	const all = "read:refused create:refused dial:refused exec:refused"
+	want := map[string]string{"none": "read:done create:done dial:done exec:done", "seccomp": all, "Landlock": all}
+	if version, err := kernel.LandlockGetABIVersion(); err != nil {
+		want["Landlock"] = "no wall: it needs Linux 5.13"
+	} else if version < 4 {
+		want["Landlock"] = strings.Replace(all, "dial:refused", "dial:done", 1)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	for wall, want := range want {
+		file := filepath.Join(t.TempDir(), "secret")
+		if err := os.WriteFile(file, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got, err := (&exec.Cmd{Path: "/proc/self/exe", Args: []string{prisoner, wall, file, listener.Addr().String()}}).CombinedOutput()
+		if t.Logf("%s: %s", wall, got); err != nil || !strings.HasPrefix(string(got), want) {
+			t.Errorf("%s: got %v, want %q", wall, err, want)
+		}
+	}
+}
