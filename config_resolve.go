@@ -184,7 +184,7 @@ func (c *Config) resolveBudget(section configKey, budget *protocol.Budget) error
 		USD:        cmp.Or(budget.USD, c.Budget.USD),
 		Time:       cmp.Or(budget.Time, c.Budget.Time),
 	}
-	return c.source.at(section, budget.Validate())
+	return c.source.at(section.child("budget"), budget.Validate())
 }
 
 func (c *Config) checkActions() error {
