@@ -1,0 +1,103 @@
+package memory
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/protocol"
+)
+
+// BenchmarkLargeMemory has 100,000 documents of 65 words in one scope. As in
+// prose, the nth commonest of 50,000 words is about 1/n as frequent as the first.
+func BenchmarkLargeMemory(b *testing.B) {
+	const documents, batch = 100_000, 1000
+	zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.01, 1, 50_000)
+	text := func(words int) string {
+		var s strings.Builder
+		for range words {
+			fmt.Fprintf(&s, "w%d ", zipf.Uint64())
+		}
+		return s.String()
+	}
+	data, dir := b.TempDir(), b.TempDir()
+	nc, stop := serve(b, natsconf.Config{Dir: data})
+	js := must(jetstream.New(nc))
+	// Atomic batches spare the set-up a sync for each document.
+	must(js.CreateStream(b.Context(), jetstream.StreamConfig{Name: Stream, Subjects: []string{allSubjects}, AllowAtomicPublish: true}))
+	for first := 0; first < documents; first += batch {
+		publisher := must(jetstreamext.NewBatchPublisher(js))
+		for i := first; i < first+batch; i++ {
+			d := by(fmt.Sprint("t", i), note(text(5), text(60)))
+			d.ID = digest(d.Thread)
+			subject, body := threadSubjects(d.Thread)+d.ID, protocol.Marshal(event{Type: documentWritten, Document: d})
+			if i < first+batch-1 {
+				check(publisher.Add(subject, body))
+			} else {
+				must(publisher.Commit(b.Context(), subject, body))
+			}
+		}
+	}
+	ready := func() *Memory {
+		m := open(b, nc, Options{Dir: dir})
+		for m.caughtUp(b.Context()) != nil {
+			b.Log("still indexing")
+		}
+		return m
+	}
+
+	b.Run("rebuild", func(b *testing.B) {
+		for b.Loop() {
+			check(os.RemoveAll(dir))
+			ready().Close()
+		}
+	})
+	b.Run("load", func(b *testing.B) {
+		for b.Loop() {
+			ready().Close()
+		}
+	})
+	m := ready()
+	for _, c := range [][2]string{
+		{"rare words", "w9000 w20000"}, {"commonest words", "w0 w1 w2 w3 w4"}, {"a goal", text(20)}, {"2 MB", text(450_000)},
+	} {
+		b.Run("search/"+c[0], func(b *testing.B) {
+			for b.Loop() {
+				if len(must(m.Search(b.Context(), protocol.MemoryQuery{Query: c[1], Scope: "c42"}))) == 0 {
+					b.Fatal("found nothing")
+				}
+			}
+		})
+	}
+	b.Run("add and find", func(b *testing.B) {
+		for b.Loop() {
+			add(b, m, note(text(5), text(60)))
+			check(m.caughtUp(b.Context()))
+		}
+	})
+	erased := 0
+	b.Run("erase a thread", func(b *testing.B) {
+		for b.Loop() {
+			erased++
+			check(m.DeleteThreads(b.Context(), fmt.Sprint("t", erased)))
+		}
+	})
+	m.Close()
+	stop()
+	for _, c := range [][2]string{{"empty", b.TempDir()}, {"full", data}} {
+		b.Run("start the server/"+c[0], func(b *testing.B) {
+			for b.Loop() {
+				_, stop := serve(b, natsconf.Config{Dir: c[1]})
+				b.StopTimer()
+				stop()
+				b.StartTimer()
+			}
+		})
+	}
+}
