@@ -1,0 +1,151 @@
+package standin_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/openai/openai-go/v3"
+	openaioption "github.com/openai/openai-go/v3/option"
+
+	"github.com/skein/skein/internal/standin"
+)
+
+func TestOpenAIRules(t *testing.T) {
+	const user = `{"role":"user","content":"Hi"}`
+	call := func(id, name, arguments string) string {
+		return fmt.Sprintf(`{"role":"assistant","tool_calls":[{"id":%q,"type":"function","function":{"name":%q,"arguments":%q}}]}`, id, name, arguments)
+	}
+	result := func(id string) string { return fmt.Sprintf(`{"role":"tool","tool_call_id":%q,"content":"ok"}`, id) }
+	body := func(more string, messages ...string) string {
+		return `{"model":"m",` + more + `"messages":[` + strings.Join(messages, ",") + `]}`
+	}
+	tool := func(name, schema string) string {
+		return body(fmt.Sprintf(`"tools":[{"type":"function","function":{"name":%q,"parameters":%s}}],`, name, schema), user)
+	}
+	good := call("a", "f", "{}")
+	check(t, standin.ParseOpenAI, [][2]string{
+		{"", body("", user, good, result("a"), user)},
+		{"", tool("f", `{"type":"object","properties":{}}`)},
+		{"no result", body("", user, good)},
+		{"no result", body("", user, good, user, result("a"))},
+		{"no open call", body("", user, result("a"))},
+		{"no open call", body("", user, good, result("a"), result("a"))},
+		{"does not match", body("", user, call("", "f", "{}"), result(""))},
+		{"used twice", body("", user, good, result("a"), good, result("a"))},
+		{"not a JSON object", body("", user, call("a", "f", `{"path":"a`), result("a"))},
+		{"does not match", body("", user, call("a", "notes.add", "{}"), result("a"))},
+		{"no content", body("", user, `{"role":"assistant","content":""}`, user)},
+		{"at the beginning", body("", user, `{"role":"system","content":"x"}`)},
+		{"alternate", body("", user, user)},
+		{"last message", body("", user, `{"role":"assistant","content":"x"}`)},
+		{"empty list", body(`"tools":[],`, user)},
+		{"not known", body(`"temprature":1,`, user)},
+		{"does not match", tool("notes.add", `{"type":"object","properties":{}}`)},
+		{"top level", tool("f", `{"type":"object","properties":{},"oneOf":[]}`)},
+		{"items", tool("f", `{"type":"object","properties":{"a":{"type":"array"}}}`)},
+		{"UTF-8", body("", "{\"role\":\"user\",\"content\":\"\xff\"}")},
+	})
+}
+
+func TestAnthropicRules(t *testing.T) {
+	const (
+		tools  = `"tools":[{"name":"f","input_schema":{"type":"object"}}],`
+		text   = `{"type":"text","text":"Hi"}`
+		marked = `{"type":"text","text":"Hi","cache_control":{"type":"ephemeral"}}`
+		use    = `{"type":"tool_use","id":"a","name":"f","input":{}}`
+		result = `{"type":"tool_result","tool_use_id":"a","content":"ok"}`
+	)
+	thinking := `{"type":"thinking","thinking":"Hm","signature":"` + standin.Sign("Hm") + `"}`
+	body := func(more string, turns ...string) string {
+		for i, content := range turns {
+			turns[i] = fmt.Sprintf(`{"role":%q,"content":[%s]}`, []string{"user", "assistant"}[i%2], content)
+		}
+		return `{"model":"m","max_tokens":2000,"stream":true,` + more + `"messages":[` + strings.Join(turns, ",") + `]}`
+	}
+	check(t, standin.ParseAnthropic, [][2]string{
+		{"", body(tools, text, thinking+","+use, result+","+text)},
+		{"no result", body(tools, text, use, text+","+result)},
+		{"no open call", body(tools, result+","+text)},
+		{"must define tools", body("", text, use, result)},
+		{"white space", body("", `{"type":"text","text":" \n"}`)},
+		{"empty", body("", "")},
+		{"end with a user", body("", text, text)},
+		{"signature", body("", text, strings.Replace(thinking, "Hm", "Ha", 1)+","+text, text)},
+		{"final block", body("", text, thinking, text)},
+		{"at most 4", body("", strings.Repeat(marked+",", 4)+marked)},
+		{"budget_tokens", body(`"thinking":{"type":"enabled","budget_tokens":2000},`, text)},
+		{"unknown", body("", `{"type":"text","text":"Hi","more":1}`)},
+		{"property", body(`"tools":[{"name":"f","input_schema":{"type":"object","properties":{"$top":{}}}}],`, text)},
+	})
+}
+
+func check(t *testing.T, parse func([]byte) (standin.Request, error), cases [][2]string) {
+	t.Helper()
+	for _, c := range cases {
+		_, err := parse([]byte(c[1]))
+		if (err == nil) != (c[0] == "") || err != nil && !strings.Contains(err.Error(), c[0]) {
+			t.Errorf("%s\n got %v, want %q", c[1], err, c[0])
+		}
+	}
+}
+
+// The providers' own clients are the outside check on the stand-in's two formats.
+func TestOfficialClientsReadTheReplies(t *testing.T) {
+	server := standin.Start(t, standin.InOrder(standin.Reply{
+		Text: "Let me look.", Reasoning: "Which file?", Calls: []standin.Call{{ID: "a", Name: "f", Arguments: `{"path":"é"}`}},
+		Usage: &standin.Usage{Input: 10, Output: 5},
+	}))
+	const want = `Let me look. a f {"path":"é"} 10 5`
+
+	chat := openai.NewChatCompletionService(openaioption.WithBaseURL(server.BaseURL(standin.OpenAI)))
+	params := openai.ChatCompletionNewParams{Model: "m", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("Hi")}}
+	whole, err := chat.New(t.Context(), params)
+	if err != nil {
+		t.Fatal(err)
+	}
+	params.StreamOptions.IncludeUsage = openai.Bool(true)
+	var streamed openai.ChatCompletionAccumulator
+	for stream := chat.NewStreaming(t.Context(), params); stream.Next(); {
+		streamed.AddChunk(stream.Current())
+	}
+	for _, c := range []openai.ChatCompletion{*whole, streamed.ChatCompletion} {
+		m := c.Choices[0].Message
+		call := m.ToolCalls[0]
+		if got := fmt.Sprintln(m.Content, call.ID, call.Function.Name, call.Function.Arguments, c.Usage.PromptTokens, c.Usage.CompletionTokens); got != want+"\n" {
+			t.Errorf("OpenAI's client read %s", got)
+		}
+	}
+
+	messages := anthropic.NewMessageService(anthropicoption.WithBaseURL(server.URL))
+	var m anthropic.Message
+	for stream := messages.NewStreaming(t.Context(), anthropic.MessageNewParams{
+		Model: "m", MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hi"))},
+	}); stream.Next(); {
+		if err := m.Accumulate(stream.Current()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(m.Content) != 3 || m.Content[0].Signature != standin.Sign("Which file?") {
+		t.Fatalf("Anthropic's client read %+v", m.Content)
+	}
+	call := m.Content[2]
+	if got := fmt.Sprintln(m.Content[1].Text, call.ID, call.Name, string(call.Input), m.Usage.InputTokens, m.Usage.OutputTokens); got != want+"\n" {
+		t.Errorf("Anthropic's client read %s", got)
+	}
+}
+
+func TestRejectionIs400AndRecorded(t *testing.T) {
+	server := standin.Start(t, standin.InOrder(standin.Reply{}))
+	response, err := http.Post(server.URL+"/v1/chat/completions", "application/json", strings.NewReader(`{"model":"m","messages":[]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if rejected := server.Rejected(); response.StatusCode != http.StatusBadRequest || len(rejected) != 1 || len(server.Requests()) != 0 {
+		t.Errorf("status %d, rejected %v", response.StatusCode, rejected)
+	}
+}
