@@ -35,14 +35,16 @@ func (s *Set) Complete(ctx context.Context, name string, r Request) events.Model
 		reply, failure := c.persist(ctx, m)
 		if failure == nil {
 			reply = s.tidy(reply)
-			return events.ModelReplied{
-				Model: m.Name, Text: reply.Text, Calls: reply.Calls, Opaque: reply.Opaque, Finish: reply.Finish, Usage: c.usage,
-			}
+			replied := c.event(m)
+			replied.Text, replied.Calls, replied.Opaque, replied.Finish = reply.Text, reply.Calls, reply.Opaque, reply.Finish
+			return replied
 		}
 		details = append(details, m.explain(failure))
 		next := s.fallback(m)
 		if next == nil || failure.Class != host.ModelUnavailable {
-			return events.ModelReplied{Model: m.Name, Usage: c.usage, Error: failure.Class, Detail: s.detail(strings.Join(details, "; then "))}
+			replied := c.event(m)
+			replied.Error, replied.Detail = failure.Class, s.detail(strings.Join(details, "; then "))
+			return replied
 		}
 		c.retrying(0, m.explain(failure)+"; turning to "+next.table)
 		// Another model counts tokens in its own way.
@@ -55,6 +57,16 @@ type call struct {
 	set     *Set
 	request Request
 	usage   protocol.Usage
+	// promptTokens is the input of the last try that cost anything.
+	promptTokens int
+}
+
+func (c *call) event(m *model) events.ModelReplied {
+	replied := events.ModelReplied{Model: m.Name, Usage: c.usage}
+	if c.promptTokens != c.usage.InputTokens {
+		replied.PromptTokens = c.promptTokens
+	}
+	return replied
 }
 
 // persist tries one model until it answers, fails for good or has been out for its retry_for.
@@ -135,7 +147,7 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	var usage protocol.Usage
 	if err == nil || reply.Usage != usage || reply.size() > 0 {
 		usage = m.account(r, reply)
-		c.usage = c.usage.Add(usage)
+		c.usage, c.promptTokens = c.usage.Add(usage), usage.InputTokens
 	}
 	var failure *Error
 	switch {

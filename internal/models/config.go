@@ -132,6 +132,8 @@ func checkURL(key, address string) error {
 		return fmt.Errorf(`%s is not an http or https address; write one like "http://127.0.0.1:11434/v1"`, key)
 	case parsed.User != nil:
 		return fmt.Errorf("%s holds a user or password; put the key in a variable and name that in api_key_env", key)
+	case strings.ContainsAny(address, "?#"):
+		return fmt.Errorf("%s has a query or fragment, which would not be sent; remove it", key)
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ type Request struct {
 type Reply struct {
 	Text  string
 	Calls []host.Call
-	// Opaque comes back unchanged with this message in later requests.
+	// Opaque comes back unchanged with this message in later requests. After
+	// a fallback or a fork, a Func may be shown another provider's.
 	Opaque string
 	// Finish defaults to host.FinishDone.
 	Finish host.Finish

@@ -65,7 +65,7 @@ func readScript(path string) (*script, error) {
 	turns := 0
 	for i, reply := range s.Replies {
 		if err := reply.check(); err != nil {
-			return nil, fmt.Errorf("%s: reply %d: %w", place(path, data, replyOffset(data, i)), i, err)
+			return nil, fmt.Errorf("%s: reply %d: %w", place(path, data, replyOffset(data, i)), i+1, err)
 		}
 		turns += int(*cmp.Or(reply.Repeat, new(int32(1))))
 		s.ends = append(s.ends, turns)

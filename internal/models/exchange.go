@@ -1,0 +1,226 @@
+package models
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/openai/openai-go/v3/packages/ssestream"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	maxErrorBytes = 64 << 10
+	// drainTime is how long a finished stream gets to close, so that its connection can be used again.
+	drainTime = 50 * time.Millisecond
+)
+
+// collector builds a reply from the events of a stream.
+type collector interface {
+	// add takes one event's data, and reports whether it was the last.
+	add(data []byte) (last bool, err error)
+	// size is the bytes that have been kept.
+	size() int
+	// reply returns what has come so far, and how many input tokens went into
+	// the provider's cache. Its Finish is "" until the server has given a reason.
+	reply() (reply Reply, written int)
+}
+
+func newClient(connections int) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+			TLSHandshakeTimeout: 15 * time.Second,
+			ForceAttemptHTTP2:   true,
+			// Without pings, every retry would go down the same dead connection.
+			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+			MaxIdleConnsPerHost: connections,
+			IdleConnTimeout:     30 * time.Second,
+		},
+		// A redirect would take the key and the conversation to a server that nobody named.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// exchange sends one request and reads its reply. Beside an error it returns what came before it.
+func (s *server) exchange(ctx context.Context, r Request, h habits) (Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watch := watchdog{limit: time.Duration(s.StallTimeout)}
+	watch.timer = time.AfterFunc(watch.limit, func() {
+		cancel(passing("%s sent nothing for %s, the model's stall_timeout", s.BaseURL, s.StallTimeout))
+	})
+	defer watch.timer.Stop()
+
+	response, err := s.send(ctx, r, h)
+	if err != nil {
+		return Reply{}, s.broken(ctx, err)
+	}
+	defer response.Body.Close()
+	watch.from = response.Body
+	c := s.api.collect(r.Text)
+	last, err := read(&watch, c)
+	reply, written := c.reply()
+	if reply.Usage.USD == 0 || s.hasPrices() {
+		reply.Usage.USD = 0
+		if written > 0 && reply.Usage.OutputTokens > 0 {
+			reply.Usage.USD = s.facts().cost(reply.Usage, written)
+		}
+	}
+	_, reported := errors.AsType[*Error](err)
+	switch {
+	case c.size() > protocol.MaxCallBytes:
+		return Reply{Text: reply.Text, Finish: host.FinishLength, Usage: reply.Usage}, nil
+	case reported && ctx.Err() == nil, err != nil && reply.Finish == "":
+		return reply, s.broken(ctx, err)
+	case reply.Finish == "":
+		return reply, passing("the reply from %s ended with no finish reason", s.BaseURL)
+	case last:
+		watch.timer.Reset(drainTime)
+		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+	}
+	return reply, nil
+}
+
+// send returns a response of status 2xx, or an error.
+func (s *server) send(ctx context.Context, r Request, h habits) (response *http.Response, err error) {
+	sdkErr := s.api.post(s, ctx, func(request *http.Request) (*http.Response, error) {
+		if response, err = s.do(request, r, h); err != nil { //nolint:bodyclose // the caller closes it
+			return nil, err
+		}
+		return response, nil
+	})
+	return response, cmp.Or(err, sdkErr)
+}
+
+func (s *server) do(request *http.Request, r Request, h habits) (*http.Response, error) {
+	// The body is encoded anew for the rare resend on another connection, and not kept for it.
+	encode := func() (io.ReadCloser, int64, error) {
+		parts, err := s.api.encode(s, r, h).buffers(s.Extra)
+		size := 0
+		for _, part := range parts {
+			size += len(part)
+		}
+		// net.Buffers would write its parts one by one through WriteTo; the transport wants a plain reader.
+		return io.NopCloser(struct{ io.Reader }{&parts}), int64(size), err
+	}
+	var err error
+	if request.Body, request.ContentLength, err = encode(); err != nil {
+		return nil, err
+	}
+	request.GetBody = func() (io.ReadCloser, error) {
+		body, _, err := encode()
+		return body, err
+	}
+	// This lets net/http send again on an idle connection that the server had closed. It is not sent.
+	request.Header["Idempotency-Key"] = nil
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range s.Headers {
+		request.Header.Set(name, value)
+	}
+	response, err := s.client.Do(request)
+	if err != nil || response.StatusCode/100 == 2 {
+		return response, err
+	}
+	defer response.Body.Close()
+	data, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status says enough if the body is cut
+	return nil, s.refused(response, data)
+}
+
+// read feeds c until the reply ends or grows too large.
+func read(from io.Reader, c collector) (last bool, err error) {
+	buffered := bufio.NewReaderSize(from, 16)
+	first, err := firstByte(buffered)
+	switch {
+	case err != nil:
+		return false, err
+	case first == '<':
+		return false, &Error{Class: host.ModelUnavailable, Detail: "the server answered with a web page, not a reply; check base_url"}
+	case first == '{' || first == '[':
+		// Some servers answer all at once although a stream was asked for.
+		data, err := io.ReadAll(io.LimitReader(buffered, protocol.MaxMessageBytes))
+		if err != nil {
+			return false, err
+		}
+		return c.add(data)
+	}
+	// The added blank line ends a last event that the server left open.
+	stream := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(buffered, strings.NewReader("\n\n")))})
+	for !last && err == nil && c.size() <= protocol.MaxCallBytes && stream.Next() {
+		if data := bytes.TrimSpace(stream.Event().Data); len(data) > 0 {
+			last, err = c.add(data)
+		}
+	}
+	return last, cmp.Or(stream.Err(), err)
+}
+
+// firstByte skips blank lines, which some servers send while they work.
+func firstByte(from *bufio.Reader) (byte, error) {
+	for {
+		r, _, err := from.ReadRune()
+		if err != nil {
+			return 0, err
+		}
+		if !strings.ContainsRune(" \t\r\n\ufeff", r) {
+			return byte(r), from.UnreadRune()
+		}
+	}
+}
+
+// decode reads one event. Broken JSON is a cut stream, but JSON of another shape will not mend.
+func decode[T any](data []byte) (event T, err error) {
+	if data[0] == '[' {
+		return event, classify(0, data)
+	}
+	err = json.Unmarshal(data, &event, lenient)
+	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
+		return event, &Error{Class: host.ModelUnavailable, Detail: fmt.Sprintf(
+			"the server's reply has an unexpected value at %q; check provider and base_url", meaning.JSONPointer)}
+	}
+	return event, err
+}
+
+// broken classes a fault of the connection.
+func (s *server) broken(ctx context.Context, err error) error {
+	err = cmp.Or(context.Cause(ctx), err)
+	if _, classed := errors.AsType[*Error](err); classed {
+		return err
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if untrusted || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, bufio.ErrTooLong) {
+		return &Error{Class: host.ModelUnavailable, Detail: fmt.Sprintf("cannot use %s: %v; check base_url", s.BaseURL, err)}
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return passing("cannot reach %s: %v; start the server, or correct base_url", s.BaseURL, op.Err)
+	}
+	return passing("the reply from %s broke off: %v", s.BaseURL, err)
+}
+
+// watchdog winds its timer back whenever bytes arrive.
+type watchdog struct {
+	from  io.Reader
+	timer *time.Timer
+	limit time.Duration
+}
+
+func (w *watchdog) Read(p []byte) (int, error) {
+	w.timer.Reset(w.limit)
+	return w.from.Read(p)
+}

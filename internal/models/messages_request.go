@@ -1,0 +1,185 @@
+package models
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// messagesAPI is Anthropic's Messages.
+func messagesAPI() api {
+	return api{
+		keyEnv: "ANTHROPIC_API_KEY", urlEnv: "ANTHROPIC_BASE_URL", ownURL: "https://api.anthropic.com",
+		defaultName: "claude-sonnet-5", suffixes: []string{"/messages", "/v1"},
+		post: (*server).postMessages, tools: messagesTools, encode: (*server).encodeMessages,
+		collect: func(text func(string)) collector { return &messagesCollector{live: text} },
+	}
+}
+
+const (
+	// defaultOutputTokens is for an API that insists on a limit.
+	defaultOutputTokens = 32_000
+	leastThinkingBudget = 1024
+	cacheMark           = `{"type":"ephemeral"}`
+)
+
+type turn struct {
+	Role    host.Role `json:"role"`
+	Content []block   `json:"content"`
+}
+
+// block is a piece of a turn, of any type.
+type block struct {
+	Type string `json:"type"`
+	Text string `json:"text,omitzero"`
+
+	Thinking  *string `json:"thinking,omitzero"`
+	Signature *string `json:"signature,omitzero"`
+	Data      string  `json:"data,omitzero"`
+
+	ID    string         `json:"id,omitzero"`
+	Name  string         `json:"name,omitzero"`
+	Input jsontext.Value `json:"input,omitzero"`
+
+	ToolUseID string  `json:"tool_use_id,omitzero"`
+	Content   []block `json:"content,omitzero"`
+	IsError   bool    `json:"is_error,omitzero"`
+
+	Cache jsontext.Value `json:"cache_control,omitzero"`
+}
+
+// placed is a block in a reply's opaque data. Thinking must go back in its
+// place among the text and the calls, so those are there too, without content.
+type placed struct {
+	block
+	TextBytes int `json:"text_bytes,omitzero"`
+}
+
+// textBlock stands something in for blank text, which the API refuses.
+func textBlock(text string) block {
+	if isBlank(text) {
+		text = "(empty)"
+	}
+	return block{Type: "text", Text: text}
+}
+
+func (s *server) encodeMessages(r Request, h habits) body {
+	limit := cmp.Or(s.MaxOutputTokens, min(cmp.Or(s.facts().outputTokens, defaultOutputTokens), defaultOutputTokens))
+	system, from := instructions(r.Messages)
+	b := body{fields: map[string]any{
+		"model": s.Name, "stream": true, "max_tokens": limit, "messages": messagesTurns(r.Messages, from, s.unsealer(r.Messages, h)),
+	}}
+	if !isBlank(system) {
+		b.fields["system"] = []block{{Type: "text", Text: system, Cache: jsontext.Value(cacheMark)}}
+	}
+	if r.Actions.Len() > 0 {
+		b.tools = s.tools.get(r.Actions)
+	} else if called := calledActions(r.Messages); len(called) > 0 {
+		// Calls in the history need their tools declared, even if none may be used now.
+		b.tools, b.fields["tool_choice"] = messagesTools(called), jsontext.Value(`{"type":"none"}`)
+	}
+
+	switch {
+	case s.Thinking == "":
+	case s.Thinking == "off":
+		b.fields["thinking"] = jsontext.Value(`{"type":"disabled"}`)
+	case h&thinkingBudget == 0 && !s.facts().budgeted:
+		effort := s.Thinking
+		if effort == "minimal" {
+			effort = "low"
+		}
+		b.fields["thinking"], b.fields["output_config"] = jsontext.Value(`{"type":"adaptive"}`), map[string]string{"effort": effort}
+	case h&forgetReasoning == 0 && limit > leastThinkingBudget:
+		// These models cannot think in a turn whose earlier thinking is gone. Each effort doubles the budget.
+		budget := leastThinkingBudget << (slices.Index(efforts, s.Thinking) - 1)
+		b.fields["thinking"] = map[string]any{"type": "enabled", "budget_tokens": max(min(budget, limit*3/4), leastThinkingBudget)}
+	}
+	return b
+}
+
+func messagesTurns(messages []host.Message, from int, sealed unsealer) []turn {
+	var out []turn
+	for i, m := range turns(messages, from) {
+		if m.Role == host.RoleAssistant {
+			out = append(out, turn{host.RoleAssistant, assistantBlocks(m, parseOpaque[[]placed](sealed.open(i, m.Opaque)))})
+			continue
+		}
+		b := textBlock(m.Text)
+		if m.Role == host.RoleTool {
+			b = block{Type: "tool_result", ToolUseID: m.CallID, Content: []block{b}, IsError: m.IsError}
+		}
+		if n := len(out); n > 0 && out[n-1].Role == host.RoleUser {
+			out[n-1].Content = append(out[n-1].Content, b)
+		} else {
+			out = append(out, turn{host.RoleUser, []block{b}})
+		}
+	}
+	// The last mark writes the cache. The one before it is where the last
+	// request wrote, which the server would not find from far away.
+	for i := len(out) - 1; i >= max(len(out)-3, 0); i -= 2 {
+		out[i].Content[len(out[i].Content)-1].Cache = jsontext.Value(cacheMark)
+	}
+	return out
+}
+
+func assistantBlocks(m *host.Message, layout []placed) (blocks []block) {
+	text, calls := m.Text, m.Calls
+	addText := func(size int) {
+		piece := protocol.Cut(text, max(size, 0))
+		if text = text[len(piece):]; !isBlank(piece) {
+			blocks = append(blocks, textBlock(piece))
+		}
+	}
+	addCalls := func(count int) {
+		for _, call := range calls[:count] {
+			blocks = append(blocks, block{Type: "tool_use", ID: call.ID, Name: call.Name, Input: jsontext.Value(cmp.Or(call.Arguments, "{}"))})
+		}
+		calls = calls[count:]
+	}
+	for _, p := range layout {
+		switch p.Type {
+		case "text":
+			addText(p.TextBytes)
+		case "tool_use":
+			addCalls(min(1, len(calls)))
+		case "thinking", "redacted_thinking":
+			blocks = append(blocks, block{Type: p.Type, Thinking: p.Thinking, Signature: p.Signature, Data: p.Data})
+		}
+	}
+	addText(len(text))
+	addCalls(len(calls))
+	if n := len(blocks); n == 0 || blocks[n-1].Type != "text" && blocks[n-1].Type != "tool_use" {
+		blocks = append(blocks, textBlock(""))
+	}
+	return blocks
+}
+
+func calledActions(messages []host.Message) (actions []host.Action) {
+	names := map[string]bool{}
+	for i := range messages {
+		for _, call := range messages[i].Calls {
+			names[call.Name] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		actions = append(actions, host.Action{Name: name})
+	}
+	return actions
+}
+
+func messagesTools(actions []host.Action) jsontext.Value {
+	allowed := regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+	tools := make([]tool, len(actions))
+	for i, action := range actions {
+		tools[i].Name = action.Name
+		tools[i].InputSchema, tools[i].Description = offer(action, allowed.MatchString)
+	}
+	tools[len(tools)-1].Cache = jsontext.Value(cacheMark)
+	return protocol.Marshal(tools)
+}
