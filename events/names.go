@@ -82,6 +82,21 @@ func (*ChildWaiting) Type() string { return "child_waiting" }
 // Type implements Body.
 func (*ActionFinished) Type() string { return "action_finished" }
 
+// Type implements Body.
+func (*VersionDeployed) Type() string { return "version_deployed" }
+
+// Type implements Body.
+func (*VersionPromoted) Type() string { return "version_promoted" }
+
+// Type implements Body.
+func (*SelfImprovementRollback) Type() string { return "self_improvement_rollback" }
+
+// Type implements Body.
+func (*VersionRolledBack) Type() string { return "version_rolled_back" }
+
+// Type implements Body.
+func (*VersionsReset) Type() string { return "versions_reset" }
+
 var bodies = sync.OnceValue(func() map[string]reflect.Type {
 	byName := map[string]reflect.Type{}
 	for _, body := range []Body{
@@ -90,6 +105,7 @@ var bodies = sync.OnceValue(func() map[string]reflect.Type {
 		&ModelRequested{}, &ModelReplied{}, &DocsRequested{}, &DocsRetrieved{}, &CheckpointSaved{},
 		&NoteEmitted{}, &TransitionRequested{}, &CodeStarted{}, &CodeFinished{}, &ActionsRequested{},
 		&ApprovalRequested{}, &ApprovalDecided{}, &ActionStarted{}, &ChildWaiting{}, &ActionFinished{},
+		&VersionDeployed{}, &VersionPromoted{}, &SelfImprovementRollback{}, &VersionRolledBack{}, &VersionsReset{},
 	} {
 		byName[body.Type()] = reflect.TypeOf(body).Elem()
 	}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"crypto/rand"
 	"path"
 	"strings"
 	"unicode/utf8"
@@ -106,6 +107,9 @@ func (g Goal) Validate() error {
 	}
 	return g.Budget.Validate()
 }
+
+// NewID makes up a thread's id, from 80 random bits.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // CheckID refuses a thread id that could not be one token of a subject.
 func CheckID(id string) error {

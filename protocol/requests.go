@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -122,6 +123,21 @@ type Fork struct {
 	Message string `json:"message,omitzero"`
 	// Result replaces the output of event At, which must be an action_finished.
 	Result *string `json:"result,omitzero"`
+}
+
+// Validate checks the form of a fork whose NewID is set.
+func (f Fork) Validate() error {
+	switch {
+	case f.At < 1:
+		return ErrInvalid.Errorf("fork: at must be the seq of an event, from 1 up")
+	case f.ID == f.NewID:
+		return ErrConflict.Errorf("a fork needs an id of its own")
+	case f.Message != "" && strings.TrimSpace(f.Message) == "":
+		return ErrInvalid.Errorf("fork: the message is blank")
+	case len(f.Message) > MaxGoalBytes || f.Result != nil && len(*f.Result) > MaxShownBytes:
+		return ErrTooLarge.Errorf("fork: message is limited to %d bytes and result to %d", MaxGoalBytes, MaxShownBytes)
+	}
+	return cmp.Or(CheckID(f.ID), CheckID(f.NewID))
 }
 
 // Delete asks to erase threads, by id or by having all of the labels.

@@ -43,6 +43,8 @@ type CallModel struct {
 	Actions        host.Surface
 	Aside          bool
 	PreviousTokens int
+	// Again says that an earlier owner may have made this call too.
+	Again bool
 }
 
 // RunAction runs a call that has passed the kernel's checks. Report to ActionDone.

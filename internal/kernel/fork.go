@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -20,8 +19,9 @@ type Origin struct {
 	Surfaces map[string]host.Surface
 	Own      []events.Blob
 	Nonce    string
-	// ContextTokens is that of Request.Model, if it is set.
+	// ContextTokens and Priced describe Request.Model, if it is set.
 	ContextTokens int
+	Priced        bool
 }
 
 // Fork makes the thread a copy of the start of another, unless the same request
@@ -91,8 +91,8 @@ func copyLog(id string, origin Origin) ([]events.Event, error) {
 		return nil, protocol.ErrInvalid.Errorf("a mission cannot be forked; start another with `skein improve`")
 	case state.Settings.CheckpointBytes == 0:
 		return nil, protocol.ErrInvalid.Errorf("thread %s only records a goal that was refused, so it cannot be forked", origin.Request.ID)
-	case origin.Request.Message != "" && strings.TrimSpace(origin.Request.Message) == "":
-		return nil, protocol.ErrInvalid.Errorf("the fork's message is blank")
+	case origin.Request.Model != "" && !origin.Priced && state.Settings.Budget.USD != nil:
+		return nil, protocol.ErrInvalid.Errorf("the thread has a usd budget, but the price of model %q is not known; set its usd_per_million_input and usd_per_million_output", origin.Request.Model)
 	}
 	return log, nil
 }

@@ -101,6 +101,9 @@ func (k *Kernel) Wake(now time.Time) {
 	k.Tick(now)
 }
 
+// Awake reports whether the thread has been woken since it was loaded.
+func (k *Kernel) Awake() bool { return k.awake }
+
 // Tick tells the kernel the time. It is due at Deadline.
 func (k *Kernel) Tick(now time.Time) {
 	k.at(now)

@@ -18,6 +18,7 @@ func (k *Kernel) callModel(seq int) bool {
 	request, _ := k.state.Run.Request()
 	call := CallModel{
 		Seq: seq, Model: k.state.Settings.Model, Messages: request.Messages, Aside: request.Aside, PreviousTokens: request.PreviousTokens,
+		Again: seq <= k.stored,
 	}
 	if request.Surface != "" {
 		offer := k.view().Offer()

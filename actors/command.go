@@ -1,0 +1,84 @@
+// Package actors runs threads. A partition actor supervises one actor for each
+// active thread; that actor feeds the thread's kernel and carries out its
+// effects. The supervisor actor rolls back versions that fail. Actors hold no
+// rule and never block: slow work runs outside and comes back as a message.
+package actors
+
+import (
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// Op is what a Command asks for.
+type Op string
+
+// The operations.
+const (
+	// OpSubmit creates the thread from Goal or Created, unless it exists with that goal.
+	OpSubmit Op = "submit"
+	// OpReject records Goal as a failed thread, with Detail.
+	OpReject Op = "reject"
+	// OpFork creates the thread as Fork says.
+	OpFork Op = "fork"
+	// OpGet reads the thread, and OpEvents a page of its events. They do not wake it.
+	OpGet    Op = "get"
+	OpEvents Op = "events"
+	// OpWake carries the thread on from wherever its log ends.
+	OpWake   Op = "wake"
+	OpSignal Op = "signal"
+	OpDecide Op = "decide"
+	// OpChildMoved tells a parent that Child runs again.
+	OpChildMoved Op = "child_moved"
+	// OpDelete erases the threads in IDs, which share Thread's partition.
+	OpDelete Op = "delete"
+)
+
+// Command is a request to a thread's owner. It has passed validation, and its JSON is how it travels between nodes.
+type Command struct {
+	Op     Op     `json:"op"`
+	Thread string `json:"thread"`
+	// Wait holds the reply until the thread has settled.
+	Wait bool `json:"wait,omitzero"`
+
+	Goal        *protocol.Goal `json:"goal,omitzero"`
+	Traceparent string         `json:"traceparent,omitzero"`
+	// Created is set instead of Goal where the runtime has chosen the settings: for a child or a mission.
+	Created  *events.ThreadCreated `json:"created,omitzero"`
+	Detail   string                `json:"detail,omitzero"`
+	Fork     *protocol.Fork        `json:"fork,omitzero"`
+	After    int                   `json:"after,omitzero"`
+	Signal   *protocol.Signal      `json:"signal,omitzero"`
+	Decision *protocol.Decision    `json:"decision,omitzero"`
+	Admin    bool                  `json:"admin,omitzero"`
+	Child    string                `json:"child,omitzero"`
+	IDs      []string              `json:"ids,omitempty"`
+	// Expired says that retention is the reason for an OpDelete.
+	Expired bool `json:"expired,omitzero"`
+}
+
+// Reply answers a Command. All that it tells is on disk.
+type Reply struct {
+	Thread protocol.Thread    `json:"thread,omitzero"`
+	Spent  events.Spent       `json:"spent,omitzero"`
+	Page   protocol.EventPage `json:"page,omitzero"`
+	// Wanted says that the parent still waits for the child that moved.
+	Wanted bool `json:"wanted,omitzero"`
+}
+
+// Done takes a command's reply, once. It must not block.
+type Done func(Reply, error)
+
+// startsWork reports whether a command brings new work from outside, which a full node refuses.
+func (c Command) startsWork() bool {
+	switch c.Op {
+	case OpSubmit:
+		return c.Goal != nil
+	case OpSignal:
+		return c.Signal.Signal == protocol.SignalRetry || c.Signal.Signal == protocol.SignalInject
+	default:
+		return c.Op == OpFork
+	}
+}
+
+// reads reports whether a command can be answered while nothing can be stored.
+func (c Command) reads() bool { return c.Op == OpGet || c.Op == OpEvents }

@@ -1,0 +1,222 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+// signalTime is how long a signal for a child is tried. One that misses a stop finds out when it next moves.
+const signalTime = time.Minute
+
+// work is a job or a session of the kernel's that is under way.
+type work struct {
+	cancel  context.CancelFunc
+	session *sandbox.Session
+}
+
+func (t *thread) perform(effect kernel.Effect) {
+	switch e := effect.(type) {
+	case kernel.StartRun:
+		t.startRun(e)
+	case kernel.StartCode:
+		t.work[e.Session] = work{session: t.engine.Pool.StartCode(e.Code, sink{t, e.Session})}
+	case kernel.Answer:
+		if session := t.work[e.Session].session; session != nil {
+			session.Answer(e.Answer)
+		}
+	case kernel.Cancel:
+		t.end(e.ID)
+	case kernel.CallModel:
+		t.callModel(e)
+	case kernel.RunAction:
+		t.runAction(e)
+	case kernel.Preview:
+		t.preview(e)
+	case kernel.SearchDocs:
+		t.searchDocs(e)
+	case kernel.SignalChild:
+		t.signalChild(e.Signal)
+	case kernel.WakeParent:
+		t.wakeParent(e)
+	}
+}
+
+func (t *thread) end(id kernel.ID) {
+	w := t.work[id]
+	delete(t.work, id)
+	if w.cancel != nil {
+		w.cancel()
+	}
+	if w.session != nil {
+		w.session.Abort()
+	}
+}
+
+// job runs slow work outside the actor. What it returns is applied inside, unless the job was cancelled.
+func (t *thread) job(id kernel.ID, run func(context.Context) func(now time.Time)) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	t.work[id] = work{cancel: cancel}
+	go func() {
+		apply := run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		t.post(func(now time.Time) {
+			if _, wanted := t.work[id]; wanted {
+				t.end(id)
+				apply(now)
+			}
+		})
+	}()
+}
+
+type sink struct {
+	thread  *thread
+	session kernel.ID
+}
+
+func (s sink) Calls(calls []hostcall.Call) {
+	s.thread.post(func(now time.Time) { s.thread.kernel.Calls(now, s.session, calls) })
+}
+
+func (s sink) Fault(fault hostcall.Fault) {
+	s.thread.post(func(now time.Time) { s.thread.kernel.Fault(now, s.session, fault) })
+}
+
+func (t *thread) startRun(e kernel.StartRun) {
+	start := func(source events.Blob) {
+		t.work[e.Session] = work{session: t.engine.Pool.Start(source, e.Run, sink{t, e.Session})}
+	}
+	if source, ok := t.engine.Versions.CachedSource(e.Source); ok {
+		start(source)
+		return
+	}
+	t.job(e.Session, func(ctx context.Context) func(time.Time) {
+		source, err := Persist(ctx, func() (events.Blob, error) { return t.engine.Versions.Source(ctx, e.Source) })
+		return func(now time.Time) {
+			if err != nil {
+				t.kernel.Fault(now, e.Session, hostcall.Fault{Blame: hostcall.Unavailable, Detail: err.Error()})
+				return
+			}
+			start(source)
+		}
+	})
+}
+
+func (t *thread) callModel(e kernel.CallModel) {
+	publish := func(piece protocol.TextPiece) {
+		piece.Seq = e.Seq
+		t.engine.Text(t.slot.thread, piece)
+	}
+	request := models.Request{
+		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
+		Retrying: func(wait time.Duration, why string) {
+			t.engine.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
+			publish(protocol.TextPiece{Notice: fmt.Sprintf("%s (trying again in %s)", why, wait.Round(100*time.Millisecond))})
+		},
+	}
+	if !e.Aside {
+		request.Text = func(text string) { publish(protocol.TextPiece{Text: text}) }
+		request.Reset = func() { publish(protocol.TextPiece{Reset: true}) }
+		if e.Again {
+			request.Reset()
+		}
+	}
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		reply := t.engine.Models.Complete(ctx, e.Model, request)
+		return func(now time.Time) { t.kernel.ModelDone(now, e.Job, reply) }
+	})
+}
+
+func (t *thread) invocation(call host.Call) actions.Invocation {
+	state := t.kernel.State()
+	return actions.Invocation{
+		Thread: state.ID, Action: call.Name, Arguments: call.Arguments, Labels: state.Created.Goal.Labels,
+		Workspace: state.Settings.Workspace, MemoryScope: state.Created.Goal.MemoryScope, Grant: state.Settings.Grant,
+	}
+}
+
+func (t *thread) runAction(e kernel.RunAction) {
+	call := t.invocation(e.Call)
+	call.Key, call.Effect = e.Key, e.Effect
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		// The barrier was passed as the owner, but the node may have been frozen since.
+		if _, err := Persist(ctx, t.stillOwned); err != nil {
+			return nil
+		}
+		var spawned *spawn
+		if e.Child != nil {
+			spawned = &spawn{engine: t.engine, child: *e.Child}
+			ctx = context.WithValue(ctx, spawnKey{}, spawned)
+		}
+		ran := t.engine.Actions.Run(ctx, call)
+		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
+		if spawned != nil {
+			if reply := spawned.reply.Load(); reply != nil {
+				result.Child, result.Spent = &reply.Thread, reply.Spent
+			}
+		}
+		return func(now time.Time) { t.kernel.ActionDone(now, e.Job, result) }
+	})
+}
+
+func (t *thread) stillOwned() (struct{}, error) {
+	if t.log.Err() != nil || !t.valid() {
+		return struct{}{}, store.ErrFenced
+	}
+	return struct{}{}, nil
+}
+
+func (t *thread) preview(e kernel.Preview) {
+	call := t.invocation(e.Call)
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		text, err := t.engine.Actions.Preview(ctx, call)
+		return func(now time.Time) { t.kernel.PreviewDone(now, e.Job, text, err) }
+	})
+}
+
+func (t *thread) searchDocs(e kernel.SearchDocs) {
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		var found events.DocsRetrieved
+		documents, err := t.engine.Memory.Search(ctx, e.Query)
+		if err != nil {
+			found.Error = err.Error()
+		}
+		for _, d := range documents {
+			found.Docs = append(found.Docs, host.Doc{ID: d.ID, Type: d.Type, Title: d.Title, Text: protocol.Cut(d.Text, protocol.MaxShownBytes)})
+		}
+		return func(now time.Time) { t.kernel.DocsDone(now, e.Job, found) }
+	})
+}
+
+// signalChild outlives the actor, which may have ended its run already.
+func (t *thread) signalChild(signal protocol.Signal) {
+	e := t.engine
+	e.errands.Go(func() {
+		ctx, cancel := context.WithTimeout(e.ctx, signalTime)
+		defer cancel()
+		_, err := e.Insist(ctx, Command{Op: OpSignal, Thread: signal.ID, Signal: &signal})
+		if err != nil && e.ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
+			e.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
+		}
+	})
+}
+
+func (t *thread) wakeParent(e kernel.WakeParent) {
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		reply, _ := t.engine.Insist(ctx, Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread}) // a parent that is gone wants nothing
+		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Wanted) }
+	})
+}

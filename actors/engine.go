@@ -1,0 +1,223 @@
+package actors
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/orchestrator"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	// loadsAtOnce keeps a restart with thousands of threads from flooding the store.
+	loadsAtOnce    = 64
+	cachedSurfaces = 256
+)
+
+// Config is all that an Engine works with.
+type Config struct {
+	Store    *store.Store
+	Versions *orchestrator.Versions
+	Pool     *sandbox.Pool
+	Models   *models.Set
+	Actions  *actions.Catalog
+	Memory   Memory
+	// Settings resolves a goal against the node's agents.
+	Settings func(protocol.Goal) (events.Settings, error)
+	// Text publishes a piece of a reply. It must not block.
+	Text func(thread string, piece protocol.TextPiece)
+	// Observe, if set, sees each entry as it is appended, with the state after it. It must not block, or keep the state.
+	Observe func(*projections.State, events.Entry)
+	// Forward, if set, takes a command for a partition that this node does not own. It must not block.
+	Forward func(partition int, c Command, done Done)
+	// MaxThreads bounds the threads that have an actor.
+	MaxThreads int
+	// OnDemand advances only the threads that commands wait for or signal.
+	OnDemand bool
+	Logger   *slog.Logger
+}
+
+// Memory is what RetrieveDocs searches.
+type Memory interface {
+	Empty() bool
+	Search(context.Context, protocol.MemoryQuery) ([]protocol.Document, error)
+}
+
+// Engine runs the threads of the partitions that a node owns.
+type Engine struct {
+	Config
+	system   *actor.ActorSystem
+	surfaces *lru.Cache[string, host.Surface]
+	loads    chan struct{}
+	active   atomic.Int64
+	// toolsKnown says that the MCP servers have had their first try.
+	toolsKnown atomic.Bool
+	// errands outlive the actors that began them, but not ctx.
+	errands sync.WaitGroup
+	ctx     context.Context
+	cancel  context.CancelFunc
+
+	mutex      sync.RWMutex
+	partitions map[int]*Owned
+}
+
+// NewEngine returns an engine that owns nothing yet.
+func NewEngine(config Config) (*Engine, error) {
+	surfaces, err := lru.New[string, host.Surface](cachedSurfaces)
+	if err != nil {
+		return nil, err
+	}
+	quiet := slog.New(warnings{config.Logger.Handler()})
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Engine{
+		ctx: ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
+		system: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
+	}, config.Actions.Add(spawnAction())
+}
+
+// Close ends the actor system. Release every partition first.
+func (e *Engine) Close() {
+	e.cancel()
+	e.errands.Wait()
+	e.system.Shutdown()
+}
+
+// Active counts the threads that have an actor.
+func (e *Engine) Active() int { return int(e.active.Load()) }
+
+// Owned returns a partition that this node runs, or nil.
+func (e *Engine) Owned(partition int) *Owned {
+	e.mutex.RLock()
+	defer e.mutex.RUnlock()
+	return e.partitions[partition]
+}
+
+// Flush returns once all that this node has appended is filed.
+func (e *Engine) Flush(ctx context.Context) error {
+	for partition := range e.Store.Partitions() {
+		if owned := e.Owned(partition); owned != nil {
+			if err := owned.log.Flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Send hands a command to its thread's owner, on this node or another, and does not block.
+func (e *Engine) Send(c Command, done Done) {
+	if partition := e.Store.PartitionOf(c.Thread); e.Forward != nil && e.Owned(partition) == nil {
+		e.Forward(partition, c, done)
+		return
+	}
+	e.SendLocal(c, done)
+}
+
+// SendLocal is Send for a command that may not leave this node.
+func (e *Engine) SendLocal(c Command, done Done) {
+	e.mutex.RLock()
+	defer e.mutex.RUnlock()
+	switch owned := e.partitions[e.Store.PartitionOf(c.Thread)]; {
+	case owned == nil:
+		go done(Reply{}, protocol.ErrUnavailable.Errorf("no node runs thread %s at the moment; ask again", c.Thread))
+	case owned.log.Stalled():
+		go done(Reply{}, protocol.ErrUnavailable.Errorf("nothing can be stored: the disk is full or the cluster has no quorum; work resumes by itself once that is mended"))
+	default:
+		e.system.Root.Send(owned.pid, &request{Command: c, done: done})
+	}
+}
+
+// Do is Send, waiting for the reply.
+func (e *Engine) Do(ctx context.Context, c Command) (Reply, error) {
+	type result struct {
+		reply Reply
+		err   error
+	}
+	results := make(chan result, 1)
+	e.Send(c, func(reply Reply, err error) { results <- result{reply, err} })
+	select {
+	case r := <-results:
+		return r.reply, r.err
+	case <-ctx.Done():
+		return Reply{}, context.Cause(ctx)
+	}
+}
+
+// Insist is Do for a command that is safe to repeat. It asks again while the owner is busy or away.
+func (e *Engine) Insist(ctx context.Context, c Command) (Reply, error) {
+	return Persist(ctx, func() (Reply, error) { return e.Do(ctx, c) })
+}
+
+// Log returns a thread's stored events, from whichever node owns it. If last is above 0, it stops there.
+func (e *Engine) Log(ctx context.Context, id string, last int) ([]events.Event, error) {
+	var log []events.Event
+	for more := true; more && (last <= 0 || len(log) < last); {
+		reply, err := e.Do(ctx, Command{Op: OpEvents, Thread: id, After: len(log)})
+		if err != nil {
+			return nil, err
+		}
+		for _, data := range reply.Page.Events {
+			var event events.Event
+			if err := event.UnmarshalJSON(data); err != nil {
+				return nil, err
+			}
+			log = append(log, event)
+		}
+		more = reply.Page.More
+	}
+	if last > 0 && len(log) > last {
+		log = log[:last]
+	}
+	return log, nil
+}
+
+// Surfaces returns the lists of actions with these hashes.
+func (e *Engine) Surfaces(ctx context.Context, hashes []string) (map[string]host.Surface, error) {
+	surfaces := make(map[string]host.Surface, len(hashes))
+	for _, hash := range hashes {
+		surface, cached := e.surfaces.Get(hash)
+		if !cached {
+			data, err := e.Store.Blob(ctx, "", hash)
+			if err != nil {
+				return nil, err
+			}
+			if surface, err = (events.Blob{Hash: hash, Data: data}).Surface(); err != nil {
+				return nil, err
+			}
+			e.surfaces.Add(hash, surface)
+		}
+		surfaces[hash] = surface
+	}
+	return surfaces, nil
+}
+
+// world is the kernel's view of an engine.
+type world struct {
+	*orchestrator.Versions
+	engine *Engine
+}
+
+func (world) Engine() string                           { return dialect.Engine }
+func (w world) Actions(grant events.Grant) policy.View { return w.engine.Actions.View(grant) }
+func (w world) HasMemory() bool                        { return !w.engine.Memory.Empty() }
+
+// warnings drops the actor library's chatter.
+type warnings struct{ slog.Handler }
+
+func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
+}

@@ -1,0 +1,83 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	// takenAtOnce bounds the queued goals that are on their way to becoming threads.
+	takenAtOnce = 256
+	// refusedBytes is how much of an invalid goal its failed thread keeps.
+	refusedBytes = 10_000
+)
+
+// TakeGoals turns what is published to skein.goals into threads until ctx ends.
+// A goal leaves the queue only once its thread is on disk, and waits there while the node is full.
+func (e *Engine) TakeGoals(ctx context.Context) error {
+	var taking sync.WaitGroup
+	defer taking.Wait()
+	room := make(chan struct{}, takenAtOnce)
+	// Goals that share an id are taken in order, so that the first one gets it.
+	var turns sync.Map
+	return e.Store.Goals(ctx, func(queued store.QueuedGoal) {
+		select {
+		case room <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		goal, invalid := protocol.ParseGoal(queued.Body)
+		id := queued.DefaultID
+		if invalid == nil && goal.ID != "" {
+			id = goal.ID
+		}
+		mine := make(chan struct{})
+		earlier, _ := turns.Swap(id, mine)
+		taking.Go(func() {
+			defer func() { turns.CompareAndDelete(id, mine); close(mine); <-room }()
+			if earlier, ok := earlier.(chan struct{}); ok {
+				<-earlier
+			}
+			if invalid == nil {
+				invalid = e.take(ctx, id, goal, queued.Traceparent)
+			}
+			if invalid != nil && ctx.Err() == nil {
+				e.refuse(ctx, queued, invalid)
+			}
+			if ctx.Err() == nil {
+				queued.Ack()
+			}
+		})
+	})
+}
+
+func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, traceparent string) error {
+	_, err := e.Insist(ctx, Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: traceparent})
+	if errors.Is(err, protocol.ErrConflict) {
+		// Recording a deleted thread's goal as refused would store it again.
+		if _, gone := e.Insist(ctx, Command{Op: OpGet, Thread: id}); errors.Is(gone, protocol.ErrNotFound) {
+			return nil
+		}
+	}
+	return err
+}
+
+func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) {
+	goal := protocol.Goal{Text: strings.ToValidUTF8(protocol.Cut(string(queued.Body), refusedBytes), "\uFFFD")}
+	// With its labels, the thread is found and deleted along with that customer's others.
+	var labelled struct {
+		Labels map[string]string `json:"labels"`
+	}
+	if protocol.Unmarshal(queued.Body, &labelled) == nil && protocol.CheckLabels(labelled.Labels) == nil {
+		goal.Labels = labelled.Labels
+	}
+	_, err := e.Insist(ctx, Command{Op: OpReject, Thread: queued.DefaultID, Goal: &goal, Detail: why.Error()})
+	if err != nil && ctx.Err() == nil {
+		e.Logger.Warn("cannot record a refused goal", "thread", queued.DefaultID, "error", err)
+	}
+}

@@ -1,0 +1,83 @@
+package actors
+
+import (
+	"context"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/skein/skein/internal/store"
+)
+
+const (
+	// A thread's actor that panics is loaded again from its log, a few times.
+	mostRestarts  = 3
+	restartWindow = time.Minute
+	// filingTime is how long a partition that is given up gets to file its journal.
+	filingTime = 10 * time.Second
+)
+
+// Owned is a partition that this node runs.
+type Owned struct {
+	engine *Engine
+	number int
+	log    *store.Partition
+	pid    *actor.PID
+	// valid is asked just before each action starts.
+	valid func() bool
+	// ctx ends when the partition's threads must stop at once.
+	ctx    context.Context
+	cancel context.CancelFunc
+	empty  chan struct{}
+}
+
+// Own takes a partition from whoever had it, and carries its unfinished threads
+// on. No action starts while valid reports false, as a lease does once it may have run out.
+func (e *Engine) Own(ctx context.Context, number int, valid func() bool) (*Owned, error) {
+	log, err := e.Store.Own(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	o := &Owned{engine: e, number: number, log: log, valid: valid, empty: make(chan struct{})}
+	o.ctx, o.cancel = context.WithCancel(context.Background())
+	o.pid = e.system.Root.Spawn(actor.PropsFromProducer(
+		func() actor.Actor { return newPartition(o) },
+		actor.WithSupervisor(actor.NewOneForOneStrategy(mostRestarts, restartWindow, actor.DefaultDecider)),
+	))
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.partitions[number] = o
+	return o, nil
+}
+
+// Lost is closed once nothing more can be appended. Release must still be called.
+func (o *Owned) Lost() <-chan struct{} { return o.log.Lost() }
+
+// Lag counts the journal's messages that are not yet filed.
+func (o *Owned) Lag() int { return o.log.Lag() }
+
+// Release gives the partition up, and is called once. Actions in flight may
+// finish until ctx ends; the next owner treats the rest as it would after a crash.
+func (o *Owned) Release(ctx context.Context) error {
+	e := o.engine
+	e.mutex.Lock()
+	if e.partitions[o.number] == o {
+		delete(e.partitions, o.number)
+	}
+	e.mutex.Unlock()
+
+	e.system.Root.Send(o.pid, leave{})
+	select {
+	case <-o.empty:
+	case <-ctx.Done():
+	case <-o.Lost():
+	}
+	o.cancel()
+	e.system.Root.Send(o.pid, leave{atOnce: true})
+	<-o.empty
+	_ = e.system.Root.PoisonFuture(o.pid).Wait() // it has no children left, so this cannot time out
+
+	filing, cancel := context.WithTimeout(context.Background(), filingTime)
+	defer cancel()
+	return o.log.Close(filing)
+}

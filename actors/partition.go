@@ -1,0 +1,218 @@
+package actors
+
+import (
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+// Messages to a partition.
+type (
+	request struct {
+		Command
+		done Done
+	}
+	// idle offers a thread's actor for stopping. It must be back by wakeAt, if that is set.
+	idle struct {
+		slot    *slot
+		handled int
+		awake   bool
+		wakeAt  time.Time
+	}
+	// due wakes a thread that nobody has asked for.
+	due struct{ thread string }
+	// erased ends an OpDelete.
+	erased struct{ ids []string }
+	// leave has every thread go, after its actions in flight or at once.
+	leave struct{ atOnce bool }
+)
+
+// partition routes commands to its threads' actors, which it starts and stops.
+// A thread with nothing under way has no actor: at most a timer.
+type partition struct {
+	*Owned
+	slots    map[string]*slot
+	byPID    map[string]*slot
+	timers   map[string]*time.Timer
+	erasing  map[string]bool
+	draining bool
+	closed   bool
+}
+
+// slot is a thread that has an actor.
+type slot struct {
+	thread string
+	pid    *actor.PID
+	sent   int // by the partition
+	// The rest belongs to the thread's actor, and outlasts its restarts.
+	handled int
+	awake   bool
+}
+
+func newPartition(o *Owned) *partition {
+	return &partition{Owned: o, slots: map[string]*slot{}, byPID: map[string]*slot{}, timers: map[string]*time.Timer{}, erasing: map[string]bool{}}
+}
+
+func (p *partition) Receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case *actor.Started:
+		p.recover(ctx)
+	case *request:
+		p.route(ctx, m)
+	case due:
+		p.wake(ctx, m.thread)
+	case *idle:
+		p.retire(ctx, m)
+	case *actor.Terminated:
+		p.forget(p.byPID[m.Who.Id])
+	case erased:
+		p.erased(m.ids)
+	case leave:
+		p.leave(ctx, m)
+	}
+}
+
+func (p *partition) recover(ctx actor.Context) {
+	if p.engine.OnDemand {
+		return
+	}
+	for _, thread := range p.log.Unfinished() {
+		if thread.At.IsZero() {
+			p.wake(ctx, thread.ID)
+		} else {
+			p.wakeAt(thread.ID, thread.At)
+		}
+	}
+}
+
+// wake keeps at it, since no client will ask again if the store fails for a moment.
+func (p *partition) wake(ctx actor.Context, thread string) {
+	delete(p.timers, thread)
+	if p.draining || p.erasing[thread] {
+		return
+	}
+	self := ctx.Self()
+	p.route(ctx, &request{Command: Command{Op: OpWake, Thread: thread}, done: func(_ Reply, err error) {
+		if err != nil && p.ctx.Err() == nil && protocol.AsError(err).Code == protocol.ErrUnavailable {
+			p.engine.Logger.Warn("cannot carry a thread on; trying again", "thread", thread, "error", err)
+			time.AfterFunc(5*time.Second, func() { p.engine.system.Root.Send(self, due{thread}) })
+		}
+	}})
+}
+
+func (p *partition) wakeAt(thread string, at time.Time) {
+	p.dropTimer(thread)
+	p.timers[thread] = time.AfterFunc(time.Until(at), func() { p.engine.system.Root.Send(p.pid, due{thread}) })
+}
+
+func (p *partition) dropTimer(thread string) {
+	if timer := p.timers[thread]; timer != nil {
+		timer.Stop()
+		delete(p.timers, thread)
+	}
+}
+
+func (p *partition) route(ctx actor.Context, r *request) {
+	s := p.slots[r.Thread]
+	switch {
+	case p.draining:
+		r.done(Reply{}, store.ErrClosed)
+	case r.Op == OpDelete:
+		p.erase(r)
+	case p.erasing[r.Thread]:
+		r.done(Reply{}, protocol.ErrBusy.Errorf("thread %s is being deleted", r.Thread))
+	case s == nil && r.Op == OpEvents:
+		go p.page(r)
+	case s == nil && r.startsWork() && p.engine.Active() >= p.engine.MaxThreads:
+		r.done(Reply{}, protocol.ErrBusy.Errorf("%d threads are in flight, which is max_threads; ask again later, or publish to %s, which queues", p.engine.MaxThreads, protocol.SubjectGoals))
+	default:
+		if s == nil {
+			s = p.spawn(ctx, r.Thread)
+		}
+		s.sent++
+		ctx.Send(s.pid, r)
+	}
+}
+
+func (o *Owned) page(r *request) {
+	page, err := o.log.Page(o.ctx, r.Thread, r.After)
+	r.done(Reply{Page: page}, err)
+}
+
+func (p *partition) spawn(ctx actor.Context, id string) *slot {
+	s := &slot{thread: id}
+	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }))
+	p.slots[id], p.byPID[s.pid.Id] = s, s
+	p.engine.active.Add(1)
+	return s
+}
+
+// retire stops an idle actor, unless a command has been sent to it since.
+func (p *partition) retire(ctx actor.Context, m *idle) {
+	s := m.slot
+	if p.slots[s.thread] != s || m.handled != s.sent {
+		return
+	}
+	ctx.Stop(s.pid)
+	p.forget(s)
+	if m.awake {
+		p.dropTimer(s.thread)
+	}
+	if !m.wakeAt.IsZero() && !p.draining {
+		p.wakeAt(s.thread, m.wakeAt)
+	}
+}
+
+func (p *partition) forget(s *slot) {
+	if s != nil {
+		delete(p.slots, s.thread)
+		delete(p.byPID, s.pid.Id)
+		p.engine.active.Add(-1)
+	}
+	if p.draining && len(p.slots) == 0 && !p.closed {
+		p.closed = true
+		close(p.empty)
+	}
+}
+
+func (p *partition) erase(r *request) {
+	for _, id := range r.IDs {
+		if p.slots[id] != nil || p.erasing[id] {
+			r.done(Reply{}, protocol.ErrBusy.Errorf("thread %s is in use; delete it once it has ended", id))
+			return
+		}
+	}
+	for _, id := range r.IDs {
+		p.erasing[id] = true
+		p.dropTimer(id)
+	}
+	erase := p.log.Delete
+	if r.Expired {
+		erase = p.log.Expire
+	}
+	go func() {
+		err := erase(p.ctx, r.IDs...)
+		p.engine.system.Root.Send(p.pid, erased{r.IDs})
+		r.done(Reply{}, err)
+	}()
+}
+
+func (p *partition) erased(ids []string) {
+	for _, id := range ids {
+		delete(p.erasing, id)
+	}
+}
+
+func (p *partition) leave(ctx actor.Context, how leave) {
+	p.draining = true
+	for thread := range p.timers {
+		p.dropTimer(thread)
+	}
+	for _, s := range p.slots {
+		ctx.Send(s.pid, how)
+	}
+	p.forget(nil)
+}

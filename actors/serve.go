@@ -1,0 +1,188 @@
+package actors
+
+import (
+	"crypto/rand"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+// serveQueue answers commands in the order that they came.
+func (t *thread) serveQueue() {
+	for len(t.queue) > 0 && !t.preparing && (t.kernel != nil || t.failed != nil) {
+		r := t.queue[0]
+		if t.failed == nil && !t.draining && t.prepare(r) {
+			return
+		}
+		t.queue = t.queue[1:]
+		t.serve(r)
+	}
+}
+
+// prepare reports whether a command must wait: a thread that may run needs
+// the node's tools to be known, or it would be told that they do not exist.
+func (t *thread) prepare(r *request) bool {
+	if t.prepared || r.reads() {
+		return false
+	}
+	if t.prepared = true; t.engine.toolsKnown.Load() {
+		return false
+	}
+	t.preparing = true
+	go func() {
+		t.engine.Actions.Prepare(t.ctx)
+		if t.ctx.Err() == nil {
+			t.engine.toolsKnown.Store(true)
+		}
+		t.post(func(time.Time) { t.preparing = false })
+	}()
+	return true
+}
+
+func (t *thread) serve(r *request) {
+	switch {
+	case t.failed != nil:
+		r.done(Reply{}, t.failed)
+	case t.draining:
+		r.done(Reply{}, store.ErrClosed)
+	case r.Op == OpFork:
+		t.fork(r)
+	default:
+		wanted, err := t.obey(time.Now(), r.Command)
+		t.answer(r, wanted, err)
+	}
+}
+
+func (t *thread) obey(now time.Time, c Command) (wanted bool, err error) {
+	k := t.kernel
+	switch c.Op {
+	case OpSubmit:
+		err = t.create(now, c)
+	case OpReject:
+		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: nonce()}, c.Detail)
+	case OpSignal:
+		err = k.Signal(now, *c.Signal)
+	case OpDecide:
+		err = k.Decide(now, *c.Decision, c.Admin)
+	case OpChildMoved:
+		err = k.Exists()
+		wanted = err == nil && k.ChildMoved(now, c.Child)
+	default:
+		err = k.Exists()
+	}
+	return wanted, err
+}
+
+func (t *thread) create(now time.Time, c Command) error {
+	created := c.Created
+	if created == nil {
+		// A goal that comes again is the same thread, even if the configuration would refuse it now.
+		if err := t.kernel.SameGoal(*c.Goal, ""); !errors.Is(err, protocol.ErrNotFound) {
+			return err
+		}
+		settings, err := t.engine.Settings(*c.Goal)
+		if err != nil {
+			return err
+		}
+		created = &events.ThreadCreated{Goal: *c.Goal, Settings: settings, Traceparent: c.Traceparent}
+	}
+	own := *created
+	own.Nonce = nonce()
+	return t.kernel.Create(now, own)
+}
+
+func nonce() string { return rand.Text()[:16] }
+
+func (t *thread) answer(r *request, wanted bool, err error) {
+	k := t.kernel
+	if err == nil && t.wakes(r.Command) {
+		k.Wake(time.Now())
+	}
+	t.slot.awake = k.Awake()
+	if err != nil {
+		r.done(Reply{}, err)
+		return
+	}
+	// Results so far go to those who were waiting for them, not to this request.
+	t.pump()
+	state := k.State()
+	reply := Reply{Thread: state.Thread(), Spent: state.Spending.Spent, Wanted: wanted}
+	switch {
+	case r.Op == OpEvents:
+		t.whenStored(k.Flush(), reply, func(_ Reply, err error) {
+			if err != nil {
+				r.done(Reply{}, err)
+				return
+			}
+			go t.page(r)
+		})
+	case !reply.Thread.Settled() && (r.Wait || r.Op == OpSignal && state.Stop):
+		t.wait(r.done)
+	default:
+		t.whenStored(k.Flush(), reply, r.done)
+	}
+}
+
+func (t *thread) wakes(c Command) bool {
+	if c.Op == OpSubmit || c.Op == OpFork {
+		return c.Wait || !t.engine.OnDemand
+	}
+	return c.Op == OpWake
+}
+
+// fork reads the original outside the actor, and holds later commands back until it has.
+func (t *thread) fork(r *request) {
+	t.preparing = true
+	t.queue = slices.Insert(t.queue, 0, r) // so that it is refused if the actor fails meanwhile
+	go func() {
+		origin, err := t.origin(*r.Fork)
+		t.post(func(now time.Time) {
+			t.queue = t.queue[1:]
+			if t.preparing = false; err == nil && t.draining {
+				err = store.ErrClosed
+			}
+			if err == nil {
+				err = t.kernel.Fork(now, origin)
+			}
+			t.answer(r, false, err)
+		})
+	}()
+}
+
+func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
+	e := t.engine
+	origin := kernel.Origin{Request: request, Nonce: nonce()}
+	if version := request.Version; version != nil && !e.Versions.State().Has(*version) {
+		return origin, protocol.ErrNotFound.Errorf("there is no version %d; `skein orchestrator list` shows those there are", *version)
+	}
+	if request.Model != "" {
+		info, err := e.Models.Info(request.Model)
+		if err != nil {
+			return origin, protocol.ErrInvalid.Errorf("%v", err)
+		}
+		origin.ContextTokens, origin.Priced = info.ContextTokens, info.Priced
+	}
+	var err error
+	if origin.Log, err = e.Log(t.ctx, request.ID, request.At); err != nil {
+		return origin, err
+	}
+	if len(origin.Log) < request.At {
+		return origin, protocol.ErrInvalid.Errorf("thread %s has only %d events, so it cannot be forked at %d", request.ID, len(origin.Log), request.At)
+	}
+	for _, event := range origin.Log {
+		if finished, ok := event.Body.(*events.ActionFinished); ok && finished.Whole != "" {
+			data, err := e.Store.Blob(t.ctx, request.ID, finished.Whole)
+			if err != nil {
+				return origin, err
+			}
+			origin.Own = append(origin.Own, events.Blob{Hash: finished.Whole, Data: data})
+		}
+	}
+	origin.Surfaces, err = e.Surfaces(t.ctx, kernel.Surfaces(origin.Log))
+	return origin, err
+}

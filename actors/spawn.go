@@ -1,0 +1,69 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/protocol"
+)
+
+// spawn is one call of spawn_thread. It rides in the call's context, so that
+// the call passes the same hooks and sanitising as any other.
+type spawn struct {
+	engine *Engine
+	child  kernel.Child
+	reply  atomic.Pointer[Reply]
+}
+
+type spawnKey struct{}
+
+func spawnAction() actions.Definition {
+	return actions.Definition{
+		Action: host.Action{
+			Name: kernel.SpawnAction,
+			Description: "Hand a self-contained task to a child agent and get its answer. It sees only the goal that you write, " +
+				"and spends from your budget. Several calls in one reply run in parallel.",
+			Parameters: `{"type":"object","properties":{"goal":{"type":"string"},` +
+				`"actions":{"type":"array","items":{"type":"string"},"description":"Names or globs that narrow the child's tools. By default it has yours."}},` +
+				`"required":["goal"],"additionalProperties":false}`,
+			// The child's id comes from the call, so a repeat finds it again; its own actions are gated one by one.
+			Effect: host.EffectRead,
+		},
+		Timeout: -1,
+		Run: func(ctx context.Context, _ actions.Invocation) (actions.Output, error) {
+			s, ok := ctx.Value(spawnKey{}).(*spawn)
+			if !ok {
+				return actions.Output{}, errors.New("only the kernel can spawn a thread")
+			}
+			return s.run(ctx)
+		},
+	}
+}
+
+func (s *spawn) run(ctx context.Context) (actions.Output, error) {
+	id := s.child.ID
+	if s.child.Resume {
+		resume := Command{Op: OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalResume}}
+		if _, err := s.engine.Insist(ctx, resume); err != nil && !errors.Is(err, protocol.ErrNotFound) {
+			return actions.Output{}, err
+		}
+	}
+	reply, err := s.engine.Insist(ctx, Command{Op: OpSubmit, Thread: id, Created: &s.child.Created, Wait: true})
+	if err != nil {
+		return actions.Output{}, err
+	}
+	s.reply.Store(&reply)
+	switch child := reply.Thread; child.Status {
+	case host.StatusCompleted:
+		return actions.Output{Text: child.Answer}, nil
+	case host.StatusFailed:
+		return actions.Output{}, fmt.Errorf("the child thread %s failed (%s): %s", id, child.Reason, child.Detail)
+	default:
+		return actions.Output{}, fmt.Errorf("the child thread %s is %s", id, child.Status)
+	}
+}

@@ -1,0 +1,192 @@
+package actors
+
+import (
+	"context"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+// input is the result of work that ran outside the actor. It bears the actor
+// that began the work, so that one restarted after a panic ignores it.
+type input struct {
+	to    *thread
+	apply func(now time.Time)
+}
+
+// thread is the actor of one active thread.
+type thread struct {
+	*Owned
+	slot   *slot
+	self   *actor.PID
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	kernel *kernel.Kernel // nil while it loads
+	// failed is why the actor can do nothing more.
+	failed   error
+	draining bool
+	// queue holds the commands that wait for the log, or for an earlier command's preparation.
+	queue     []*request
+	preparing bool
+	prepared  bool
+
+	replies
+	work     map[kernel.ID]work
+	timer    *time.Timer
+	deadline time.Time
+}
+
+func (t *thread) Receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case *actor.Started:
+		t.start(ctx.Self())
+	case *request:
+		t.slot.handled++
+		t.queue = append(t.queue, m)
+	case *input:
+		if m.to == t && t.failed == nil {
+			m.apply(time.Now())
+		}
+	case leave:
+		if t.drain(); m.atOnce {
+			t.fail(store.ErrClosed)
+		}
+	case *actor.Restarting, *actor.Stopping:
+		t.fail(protocol.ErrUnavailable.Errorf("the actor of thread %s has stopped; ask again", t.slot.thread))
+		return
+	default:
+		return
+	}
+	t.serveQueue()
+	t.pump()
+	t.offerIdle(ctx)
+}
+
+// post has the actor call apply. Any goroutine may call it.
+func (t *thread) post(apply func(now time.Time)) {
+	t.engine.system.Root.Send(t.self, &input{to: t, apply: apply})
+}
+
+func (t *thread) start(self *actor.PID) {
+	t.self = self
+	t.ctx, t.cancel = context.WithCancel(t.Owned.ctx)
+	t.work = map[kernel.ID]work{}
+	if t.slot.awake { // it panicked, and must carry on though nobody asks
+		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
+	}
+	go func() {
+		loaded, err := t.load()
+		t.post(func(time.Time) {
+			if t.kernel = loaded; err != nil {
+				t.fail(err)
+			} else if t.draining {
+				t.drain()
+			}
+		})
+	}()
+}
+
+func (t *thread) load() (*kernel.Kernel, error) {
+	t.engine.loads <- struct{}{}
+	defer func() { <-t.engine.loads }()
+	log, err := t.log.Load(t.ctx, t.slot.thread)
+	if err != nil {
+		return nil, err
+	}
+	surfaces, err := t.engine.Surfaces(t.ctx, kernel.Surfaces(log))
+	if err != nil {
+		return nil, err
+	}
+	return kernel.Load(world{t.engine.Versions, t.engine}, t.slot.thread, log, surfaces)
+}
+
+func (t *thread) drain() {
+	t.draining = true
+	if t.kernel != nil && t.failed == nil {
+		t.kernel.Drain(time.Now())
+	}
+}
+
+// fail drops all that is under way. Whoever loads the thread next recovers it as after a crash.
+func (t *thread) fail(err error) {
+	if t.failed == nil {
+		t.failed = err
+	}
+	t.cancel()
+	for id := range t.work {
+		t.end(id)
+	}
+	t.setTimer(time.Time{})
+	t.preparing = false
+	t.serveQueue()
+	t.refuseAll(t.failed)
+}
+
+// pump hands on all that the kernel has ready.
+func (t *thread) pump() {
+	if t.kernel == nil || t.failed != nil {
+		return
+	}
+	entry, effects := t.kernel.Ready()
+	if len(entry.Events) > 0 {
+		last := entry.Events[len(entry.Events)-1].Seq
+		t.log.Append(entry, func(err error) {
+			t.post(func(now time.Time) {
+				if err != nil {
+					t.fail(err)
+					return
+				}
+				t.kernel.Stored(now, last)
+			})
+		})
+		if len(entry.Results) > 0 {
+			t.settled(last, Reply{Thread: entry.Results[0], Spent: t.kernel.State().Spending.Spent})
+		}
+		if observe := t.engine.Observe; observe != nil {
+			observe(t.kernel.State(), entry)
+		}
+	}
+	for _, effect := range effects {
+		t.perform(effect)
+	}
+	t.release(t.kernel.StoredSeq())
+	t.setTimer(t.kernel.Deadline())
+}
+
+func (t *thread) setTimer(deadline time.Time) {
+	if deadline.Equal(t.deadline) {
+		return
+	}
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	if t.deadline, t.timer = deadline, nil; !deadline.IsZero() {
+		t.timer = time.AfterFunc(time.Until(deadline), func() {
+			t.post(func(now time.Time) {
+				t.deadline = time.Time{} // if the clock has stepped back, pump sets it again
+				t.kernel.Tick(now)
+			})
+		})
+	}
+}
+
+func (t *thread) offerIdle(ctx actor.Context) {
+	offer := idle{slot: t.slot, handled: t.slot.handled, awake: t.slot.awake}
+	switch {
+	case t.failed != nil:
+		if t.slot.awake {
+			offer.wakeAt = time.Now().Add(time.Second)
+		}
+	case t.kernel == nil || t.preparing || !t.kernel.Idle():
+		return
+	default:
+		offer.wakeAt = t.kernel.Deadline()
+		t.refuseAll(store.ErrClosed) // only a drain leaves a thread idle with people still waiting for it
+	}
+	ctx.Send(ctx.Parent(), new(offer))
+}

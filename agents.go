@@ -1,0 +1,49 @@
+package skein
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// settings resolves a goal against the agent that it names.
+func (n *Node) settings(goal protocol.Goal) (events.Settings, error) {
+	name := cmp.Or(goal.Agent, protocol.DefaultAgent)
+	agent, known := n.config.Agents[name]
+	if !known {
+		return events.Settings{}, protocol.ErrInvalid.Errorf("unknown agent %q; the known ones are %s",
+			name, strings.Join(slices.Sorted(maps.Keys(n.config.Agents)), ", "))
+	}
+	return n.agentSettings(name, agent, goal)
+}
+
+func (n *Node) agentSettings(name string, agent Agent, goal protocol.Goal) (events.Settings, error) {
+	model, err := n.models.Info(agent.Model)
+	if err != nil {
+		return events.Settings{}, protocol.ErrInvalid.Errorf("%v", err)
+	}
+	budget := agent.Budget.Narrow(goal.Budget)
+	if agent.Budget.Iterations == nil && budget.Iterations != nil {
+		budget.Iterations = new(min(*budget.Iterations, protocol.DefaultIterations))
+	}
+	if budget.USD != nil && !model.Priced {
+		return events.Settings{}, protocol.ErrInvalid.Errorf(
+			"a usd budget cannot be kept, since the price of the model %q is not known; set usd_per_million_input and usd_per_million_output, or budget tokens",
+			cmp.Or(model.Name, model.Provider))
+	}
+	grant := events.Grant{Permissions: agent.Permissions}
+	for _, allowed := range [][]string{agent.Actions, goal.Actions} {
+		if allowed != nil {
+			grant.Allow = append(grant.Allow, allowed)
+		}
+	}
+	return events.Settings{
+		Agent: name, Instructions: agent.Instructions, Model: agent.Model, ContextTokens: model.ContextTokens,
+		OutputSchema: cmp.Or(string(goal.OutputSchema), agent.OutputSchema), Workspace: agent.Workspace, Budget: budget, Grant: grant,
+		CodeSteps: agent.CodeSteps == nil || *agent.CodeSteps, CheckpointBytes: n.config.CheckpointBytes,
+	}, nil
+}

@@ -1,0 +1,54 @@
+package skein
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// Why Start may find a data folder taken.
+var (
+	// ErrLocked means that another node has the data folder.
+	ErrLocked = errors.New("another node is running on the data folder")
+	// ErrLockedTemporarily comes with ErrLocked, to a lasting node, if the other is a Temporary one.
+	ErrLockedTemporarily = errors.New("it will stop when its command ends")
+)
+
+// lockData takes the data folder. A lasting node takes a second lock first, so
+// that it can tell another like itself from a command's node.
+func lockData(dir string, temporary bool) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, errDataFolder(dir, err)
+	}
+	lasting, node := flock.New(filepath.Join(dir, "lasting.lock")), flock.New(filepath.Join(dir, "node.lock"))
+	unlock = func() { _, _ = lasting.Unlock(), node.Unlock() } // the system drops them at exit anyway
+	locks := []*flock.Flock{lasting, node}
+	if temporary {
+		locks = locks[1:]
+	}
+	for i, lock := range locks {
+		switch held, err := lock.TryLock(); {
+		case err != nil:
+			unlock()
+			return nil, errDataFolder(dir, err)
+		case !held && i > 0:
+			unlock()
+			return nil, fmt.Errorf("%w %s; %w", ErrLocked, dir, ErrLockedTemporarily)
+		case !held:
+			return nil, fmt.Errorf("%w %s", ErrLocked, dir)
+		}
+	}
+	return unlock, nil
+}
+
+func errDataFolder(dir string, cause error) error {
+	return startError{fmt.Errorf("cannot write to the data folder %s: %w; choose another with --data", dir, cause)}
+}
+
+// startError is a fault in the configuration that shows only when the node starts.
+type startError struct{ error }
+
+func (e startError) Unwrap() []error { return []error{e.error, ErrConfig} }

@@ -1,0 +1,121 @@
+package skein
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/actors"
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/orchestrator"
+)
+
+// Node is a running skein.
+type Node struct {
+	config Config
+	options
+
+	server   *natsconf.Server // nil with the user's own NATS
+	conn     *nats.Conn
+	store    *store.Store
+	pool     *sandbox.Pool
+	versions *orchestrator.Versions
+	models   *models.Set
+	catalog  *actions.Catalog
+	engine   *actors.Engine
+	api      *api.Service
+	console  string
+
+	// undo holds what Stop must do, in the order that it was set up.
+	undo []func(context.Context) error
+	stop sync.Once
+	done chan struct{}
+	err  error
+}
+
+// Start starts a node, and returns once it takes goals. It carries on the
+// threads that were unfinished when the data was last in use. The context bounds only the start.
+func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
+	config, err := config.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, options: options{logger: slog.Default()}, done: make(chan struct{})}
+	for _, opt := range opts {
+		opt(&n.options)
+	}
+	for _, step := range n.steps() {
+		if err := step(ctx); err != nil {
+			hurried, cancel := context.WithCancel(ctx)
+			cancel()
+			_ = n.Stop(hurried) // why it could not start is what matters
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+// onStop has Stop call undo, before it undoes anything that was set up earlier.
+func (n *Node) onStop(undo func(context.Context) error) { n.undo = append(n.undo, undo) }
+
+func (n *Node) closeOnStop(undo func()) {
+	n.onStop(func(context.Context) error { undo(); return nil })
+}
+
+// background runs a duty until Stop reaches it, and again after a pause if it fails.
+func (n *Node) background(duty string, run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { actors.Keep(ctx, n.logger, duty, run) })
+	n.closeOnStop(func() { cancel(); running.Wait() })
+}
+
+// Stop takes no more requests and lets actions in flight finish, for
+// Config.ShutdownGrace or until ctx ends. Unfinished threads carry on at the next Start.
+func (n *Node) Stop(ctx context.Context) error {
+	n.stop.Do(func() {
+		ctx, cancel := context.WithTimeout(ctx, time.Duration(n.config.ShutdownGrace))
+		defer cancel()
+		for _, undo := range slices.Backward(n.undo) {
+			n.err = errors.Join(n.err, undo(ctx))
+		}
+		close(n.done)
+	})
+	return n.err
+}
+
+// Done is closed once the node has stopped.
+func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Err returns what Stop did, once Done is closed.
+func (n *Node) Err() error { return n.err }
+
+// Context returns a role's credentials for the embedded server. With the user's own NATS it is zero.
+func (n *Node) Context(role natsconf.Role) natsconf.Context {
+	if n.server == nil {
+		return natsconf.Context{}
+	}
+	return n.server.Context(role)
+}
+
+// Client connects to the embedded server as an admin. The caller closes it.
+func (n *Node) Client(ctx context.Context) (*client.Client, error) {
+	if n.server == nil {
+		return nil, errors.New("with [nats] the credentials are your own; connect with them, and use client.New")
+	}
+	return client.Dial(ctx, func(context.Context) (*nats.Conn, error) { return n.Context(natsconf.Admin).Connect() })
+}
+
+// ConsoleURL returns a link that opens the web console as an admin, or "" if the node serves none.
+func (n *Node) ConsoleURL() string { return n.console }

@@ -1,0 +1,33 @@
+package skein
+
+import (
+	"log/slog"
+)
+
+// Option adds to a node what a file cannot hold.
+type Option func(*options)
+
+type options struct {
+	logger    *slog.Logger
+	temporary bool
+	actions   []Action
+	hooks     []Hook
+}
+
+// WithLogger sends the node's log to logger. The default is slog.Default.
+func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
+
+// WithActions offers Go functions to the model. Rules in Config.Actions apply to them as to any action.
+func WithActions(list ...Action) Option {
+	return func(o *options) { o.actions = append(o.actions, list...) }
+}
+
+// WithHooks has each hook see calls before and after they run, after those in Config.Hooks.
+func WithHooks(list ...Hook) Option {
+	return func(o *options) { o.hooks = append(o.hooks, list...) }
+}
+
+// Temporary makes a node for the length of one command. It listens on a free
+// port, serves no console, takes nothing from skein.goals, and advances only
+// the threads that are waited for or signalled, and their children.
+func Temporary() Option { return func(o *options) { o.temporary = true } }

@@ -1,0 +1,145 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// change appends what decide makes of the latest log, by compare-and-set, and
+// asks again if another append came first. A nil body appends nothing.
+func (v *Versions) change(ctx context.Context, decide func(*projections.Versions) (events.Body, error)) error {
+	for {
+		at, err := v.read(ctx)
+		if err != nil {
+			return err
+		}
+		body, err := decide(at.Versions)
+		if body == nil || err != nil {
+			return err
+		}
+		e := events.Event{Thread: events.VersionsLog, Seq: len(at.Log) + 1, Time: time.Now().UTC().Truncate(time.Microsecond), Body: body}
+		if _, err = v.ledger.Append(ctx, at.number, e.AppendJSON(nil)); errors.Is(err, protocol.ErrConflict) {
+			continue
+		}
+		if err == nil {
+			_, err = v.read(ctx)
+		}
+		return err
+	}
+}
+
+// Gate tries source, which has passed the type check, on scenarios and recorded runs.
+type Gate func(ctx context.Context, source events.Blob) (protocol.GateReport, error)
+
+// Check puts files through the type check, which refuses with ErrInvalid, and then the gate.
+func Check(ctx context.Context, files map[string]string, gate Gate) (protocol.GateReport, error) {
+	if err := dialect.Check(files); err != nil {
+		return protocol.GateReport{}, protocol.ErrInvalid.Errorf("%v", err)
+	}
+	return gate(ctx, events.SourceBlob(files))
+}
+
+// Deploy checks source and, unless the gate refuses it, makes it the next
+// version. Mission is the thread that proposed it, if one did; it deploys once, however often it asks.
+func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission string, gate Gate) (protocol.Deployed, error) {
+	if request.Canary < 0 || request.Canary > 99 {
+		return protocol.Deployed{}, protocol.ErrInvalid.Errorf("a canary gets from 1%% to 99%% of new runs, not %d%%", request.Canary)
+	}
+	if len(request.Note) > protocol.MaxLabelBytes {
+		return protocol.Deployed{}, protocol.ErrTooLarge.Errorf("the note is over the limit of %d bytes", protocol.MaxLabelBytes)
+	}
+	before, err := v.read(ctx)
+	if err != nil {
+		return protocol.Deployed{}, err
+	}
+	if done := proposedBy(before.Versions, mission); done != nil {
+		return protocol.Deployed{Version: done, Report: protocol.GateReport{Passed: true}}, nil
+	}
+	parent := before.Active.Version
+	if request.Parent != nil && *request.Parent != parent {
+		return protocol.Deployed{}, errMoved(*request.Parent, parent)
+	}
+	if request.Force {
+		gate = func(context.Context, events.Blob) (protocol.GateReport, error) {
+			return protocol.GateReport{Passed: true}, nil
+		}
+	}
+	report, err := Check(ctx, request.Files, gate)
+	if err != nil || !report.Passed {
+		return protocol.Deployed{Report: report}, err
+	}
+	source := events.SourceBlob(request.Files)
+	if err := v.prepare(ctx, source); err != nil {
+		return protocol.Deployed{}, err
+	}
+	deployed := &events.VersionDeployed{
+		Version: len(before.All), ParentVersion: parent, Source: source.Hash, SourceThreadID: mission, Note: request.Note, Canary: request.Canary,
+	}
+	err = v.change(ctx, func(now *projections.Versions) (events.Body, error) {
+		switch {
+		case now.Active.Version != parent:
+			return nil, errMoved(parent, now.Active.Version)
+		case len(now.All) != deployed.Version:
+			return nil, protocol.ErrConflict.Errorf("version %d was deployed meanwhile; look at `skein orchestrator list` and deploy again", deployed.Version)
+		}
+		return deployed, nil
+	})
+	if err != nil {
+		return protocol.Deployed{}, err
+	}
+	return protocol.Deployed{Version: new(v.State().All[deployed.Version]), Report: report}, nil
+}
+
+// prepare stores source before any event names it, and has a worker ready for its first run.
+func (v *Versions) prepare(ctx context.Context, source events.Blob) error {
+	if err := v.pool.Warm(ctx, source); err != nil {
+		if ctx.Err() != nil || errors.Is(err, sandbox.ErrUnavailable) {
+			return err
+		}
+		return protocol.ErrInvalid.Errorf("%v", err)
+	}
+	v.sources.Add(source.Hash, source)
+	return v.store.PutBlob(ctx, "", source)
+}
+
+func proposedBy(state *projections.Versions, mission string) *protocol.Version {
+	for _, version := range state.All {
+		if mission != "" && version.SourceThreadID == mission {
+			return &version
+		}
+	}
+	return nil
+}
+
+func errMoved(parent, active int) error {
+	return protocol.ErrConflict.Errorf("the source was made from version %d, but version %d is active now; see `skein orchestrator diff %d %d`, and deploy from an export of %d",
+		parent, active, parent, active, active)
+}
+
+// Rollback withdraws the canary if there is one, and otherwise makes the active version's parent active.
+func (v *Versions) Rollback(ctx context.Context) error {
+	return v.change(ctx, func(now *projections.Versions) (events.Body, error) {
+		from := now.InService()[0].Version
+		if from == 0 {
+			return nil, protocol.ErrConflict.Errorf("version 0 is active, and there is nothing before it to roll back to")
+		}
+		return &events.VersionRolledBack{Rollback: events.Rollback{From: from, To: now.Fallback(from)}}, nil
+	})
+}
+
+// Reset makes version 0 active. Other versions' source is kept, for replay.
+func (v *Versions) Reset(ctx context.Context) error {
+	return v.change(ctx, func(now *projections.Versions) (events.Body, error) {
+		if now.InService()[0].Version == 0 {
+			return nil, nil
+		}
+		return &events.VersionsReset{From: now.Active.Version}, nil
+	})
+}

@@ -1,0 +1,146 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"hash/crc32"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+const cachedSources = 32
+
+// Versions is one node's view of the versions' log, and its way to append to it.
+type Versions struct {
+	store   *store.Store
+	ledger  *store.Ledger
+	pool    *sandbox.Pool
+	limits  projections.Thresholds
+	sources *lru.Cache[string, events.Blob]
+
+	reading sync.Mutex
+	current atomic.Pointer[revision]
+}
+
+type revision struct {
+	*projections.Versions
+	number uint64
+}
+
+// Open reads the versions' log, and stores this binary's version 0, so that a
+// later binary can resume and replay its runs.
+func Open(ctx context.Context, s *store.Store, pool *sandbox.Pool, limits projections.Thresholds) (*Versions, error) {
+	sources, err := lru.New[string, events.Blob](cachedSources)
+	if err != nil {
+		return nil, err
+	}
+	v := &Versions{store: s, ledger: s.Ledger("versions"), pool: pool, limits: limits, sources: sources}
+	if err := s.PutBlob(ctx, "", Builtin()); err != nil {
+		return nil, err
+	}
+	_, err = v.read(ctx)
+	return v, err
+}
+
+// Follow keeps the view up with other nodes' appends, until ctx ends or a read fails.
+func (v *Versions) Follow(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	err := v.ledger.Watch(ctx, func() {
+		if _, err := v.read(ctx); err != nil {
+			fail(err)
+		}
+	})
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (v *Versions) read(ctx context.Context) (*revision, error) {
+	v.reading.Lock()
+	defer v.reading.Unlock()
+	entries, number, err := v.ledger.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before := v.current.Load()
+	if before != nil && before.number >= number {
+		return before, nil
+	}
+	log := make([]events.Event, len(entries))
+	for i, entry := range entries {
+		if err := protocol.Unmarshal(entry, &log[i]); err != nil {
+			return nil, err
+		}
+	}
+	state, err := projections.FoldVersions(log)
+	if err != nil {
+		return nil, err
+	}
+	state.All[0].Source, state.All[0].Note = Builtin().Hash, "built in"
+	now := &revision{Versions: state, number: number}
+	v.current.Store(now)
+	v.retire(state)
+	return now, nil
+}
+
+func (v *Versions) retire(state *projections.Versions) {
+	inUse := map[string]bool{}
+	for _, version := range state.All {
+		inUse[version.Source] = inUse[version.Source] || !version.RolledBack
+	}
+	for source, used := range inUse {
+		if !used {
+			v.pool.Retire(source)
+		}
+	}
+}
+
+// State returns the log as last read. The caller may not change it.
+func (v *Versions) State() *projections.Versions { return v.current.Load().Versions }
+
+// Pick returns the code for a new run. The same ticket always falls on the same side of a canary's share.
+func (v *Versions) Pick(pinned *int, ticket string) events.Code {
+	state := v.State()
+	service := state.Active
+	switch canary := state.Canary; {
+	case pinned != nil && state.Has(*pinned):
+		service = projections.Service{Version: *pinned}
+	case canary != nil && int(crc32.ChecksumIEEE([]byte(ticket))%100) < state.All[canary.Version].Canary:
+		service = *canary
+	}
+	return events.Code{Version: service.Version, Source: state.All[service.Version].Source, Activation: service.Activation}
+}
+
+// Rescuer returns the code that takes a thread over from a version that has faulted.
+func (v *Versions) Rescuer(version int) events.Code {
+	return v.Pick(new(v.State().Fallback(version)), "")
+}
+
+// CachedSource returns source that is in memory, without blocking.
+func (v *Versions) CachedSource(hash string) (events.Blob, bool) {
+	if builtin := Builtin(); hash == builtin.Hash {
+		return builtin, true
+	}
+	return v.sources.Get(hash)
+}
+
+// Source returns the blob of a version's files.
+func (v *Versions) Source(ctx context.Context, hash string) (events.Blob, error) {
+	if blob, ok := v.CachedSource(hash); ok {
+		return blob, nil
+	}
+	data, err := v.store.Blob(ctx, "", hash)
+	if err != nil {
+		return events.Blob{}, err
+	}
+	blob := events.Blob{Hash: hash, Data: data}
+	v.sources.Add(hash, blob)
+	return blob, nil
+}

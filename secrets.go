@@ -1,0 +1,49 @@
+package skein
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/natsconf"
+)
+
+// secrets returns the values that no action's output may show.
+func (n *Node) secrets() []string {
+	c := n.config
+	secrets, variables := n.models.Secrets(), slices.Clone(c.SecretEnv)
+	if c.Cluster != nil {
+		variables = append(variables, c.Cluster.SecretEnv)
+	}
+	if c.NATS != nil {
+		variables = append(variables, c.NATS.PasswordEnv)
+	}
+	for _, name := range variables {
+		secrets = append(secrets, strings.TrimSpace(os.Getenv(name)))
+	}
+	for _, role := range natsconf.Roles() {
+		secrets = append(secrets, n.Context(role).Password)
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+// secretFiles returns the files outside the data folder that no action may reach.
+func (c Config) secretFiles() []string {
+	var files []string
+	if c.TLS != nil && c.TLS.KeyFile != "" {
+		files = append(files, c.TLS.KeyFile)
+	}
+	if c.NATS != nil && c.NATS.CredsFile != "" {
+		files = append(files, c.NATS.CredsFile)
+	}
+	return files
+}
+
+func (c Config) hasWorkspace() bool {
+	for _, agent := range c.Agents {
+		if agent.Workspace != "" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,188 @@
+package skein
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"syscall"
+	"time"
+
+	"github.com/skein/skein/actors"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/orchestrator"
+	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
+)
+
+// steps returns what Start does, in order. Stop undoes them in reverse.
+func (n *Node) steps() []func(context.Context) error {
+	return []func(context.Context) error{
+		n.lock,
+		n.openModels,
+		n.openPool,
+		n.connect,
+		n.openStore,
+		n.openVersions,
+		n.openActions,
+		n.openEngine,
+		n.join,
+		n.serve,
+	}
+}
+
+func (n *Node) lock(context.Context) error {
+	unlock, err := lockData(n.config.Data, n.temporary)
+	if err == nil {
+		n.closeOnStop(unlock)
+	}
+	return err
+}
+
+func (n *Node) openModels(context.Context) (err error) {
+	configs := map[string]models.Config{"": n.config.Model}
+	maps.Copy(configs, n.config.Models)
+	if n.models, err = models.New(configs); err != nil {
+		return startError{err}
+	}
+	return nil
+}
+
+func (n *Node) openPool(context.Context) error {
+	n.pool = sandbox.NewPool(sandbox.Options{Logger: n.logger})
+	n.closeOnStop(n.pool.Close)
+	return nil
+}
+
+func (n *Node) connect(ctx context.Context) error {
+	if n.temporary && (n.config.NATS != nil || n.config.Cluster != nil) {
+		return startError{errors.New("no node is running on the data folder, and a command cannot stand in for one with [cluster] or [nats]; start `skein node`, or reach one with --context")}
+	}
+	dial := n.startServer
+	if n.config.NATS != nil {
+		dial = n.dialExternal
+	}
+	if err := dial(ctx); err != nil {
+		return err
+	}
+	n.closeOnStop(func() {
+		_ = n.conn.FlushTimeout(time.Second) // the last replies; a client that misses one asks again
+		n.conn.Close()
+	})
+	return nil
+}
+
+func (n *Node) startServer(ctx context.Context) error {
+	config, err := n.config.embeddedNATS(n.logger)
+	if err != nil {
+		return err
+	}
+	if n.temporary {
+		config.Listen, config.TLS = "127.0.0.1:0", nil
+	}
+	if n.server, err = natsconf.Start(ctx, config); err != nil {
+		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) {
+			return startError{err}
+		}
+		return err
+	}
+	n.closeOnStop(n.server.Close)
+	n.conn, err = n.server.NodeConn()
+	return err
+}
+
+func (n *Node) dialExternal(ctx context.Context) error {
+	external, err := n.config.externalNATS()
+	if err == nil {
+		n.conn, err = natsconf.Connect(ctx, external)
+	}
+	return err
+}
+
+func (n *Node) openStore(ctx context.Context) (err error) {
+	if n.store, err = store.Open(ctx, n.conn, n.storeOptions()); err == nil {
+		n.closeOnStop(n.store.Close)
+	}
+	return err
+}
+
+func (n *Node) openVersions(ctx context.Context) (err error) {
+	limits := projections.Thresholds{Failures: n.config.Supervisor.Failures, Probation: n.config.Supervisor.Probation}
+	if n.versions, err = orchestrator.Open(ctx, n.store, n.pool, limits); err != nil {
+		return err
+	}
+	n.background("follow the versions' log", n.versions.Follow)
+	return nil
+}
+
+func (n *Node) openActions(context.Context) (err error) {
+	c := n.config
+	n.catalog, err = actions.New(actions.Config{
+		Dir: c.Dir, DataDir: c.Data, Files: c.hasWorkspace(), Hidden: c.secretFiles(),
+		MCP: c.MCP, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
+		Secrets: n.secrets(), Conn: n.conn, ReadBlob: n.store.Blob, Logger: n.logger,
+	})
+	if err != nil {
+		return startError{err}
+	}
+	n.closeOnStop(n.catalog.Close)
+	for name, output := range n.models.ScriptActions() {
+		err = errors.Join(err, n.catalog.Add(actions.Definition{
+			Action: host.Action{Name: name, Description: "An action of the script.", Effect: host.EffectRead},
+			Run:    func(context.Context, Invocation) (Output, error) { return Output{Text: output}, nil },
+		}))
+	}
+	for _, action := range n.actions {
+		if action.err == nil {
+			action.err = n.catalog.Add(action.definition)
+		}
+		err = errors.Join(err, action.err)
+	}
+	for _, hook := range n.hooks {
+		n.catalog.AddHook(hook)
+	}
+	if err != nil {
+		return startError{err}
+	}
+	return nil
+}
+
+func (n *Node) openEngine(context.Context) (err error) {
+	n.engine, err = actors.NewEngine(actors.Config{
+		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: noMemory{},
+		Settings: n.settings, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
+		Text: func(thread string, piece protocol.TextPiece) {
+			_ = n.conn.Publish(protocol.TextPrefix+thread, protocol.Marshal(piece)) // pieces are at most once
+		},
+	})
+	if err != nil {
+		return err
+	}
+	n.closeOnStop(n.engine.Close)
+	// Requests are cancelled only after the partitions have gone, and have answered what they could.
+	n.closeOnStop(func() {
+		if n.api != nil {
+			n.api.Close()
+		}
+	})
+	return nil
+}
+
+func (n *Node) serve(context.Context) (err error) {
+	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, TakesGoals: !n.temporary, Logger: n.logger}); err != nil {
+		return err
+	}
+	n.onStop(func(context.Context) error { return n.api.Stop() })
+	n.api.ServeVersions(n.gate)
+	api.Handle(n.api, protocol.SubjectStatus, n.status)
+	if !n.temporary {
+		n.background("take goals", n.engine.TakeGoals)
+	}
+	return n.api.Ready()
+}
