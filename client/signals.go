@@ -14,7 +14,7 @@ import (
 // Signal returns the thread once the signal is on disk. A signal with no Key
 // gets one, so that the thread takes it once however often it is sent.
 func (c *Client) Signal(ctx context.Context, signal Signal) (Thread, error) {
-	signal.Key = cmp.Or(signal.Key, NewID())
+	signal.Key = cmp.Or(signal.Key, protocol.NewID())
 	return ask[Thread](ctx, c, protocol.SubjectSignal, quick, signal)
 }
 
@@ -23,7 +23,7 @@ func (c *Client) Send(ctx context.Context, id, text string) (Thread, error) {
 	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalInject, Text: text})
 }
 
-// Stop ends a thread and cancels its calls in flight.
+// Stop ends a thread, cancelling its calls in flight, and returns it once it has ended.
 func (c *Client) Stop(ctx context.Context, id string) (Thread, error) {
 	return c.Signal(ctx, Signal{ID: id, Signal: protocol.SignalStop})
 }

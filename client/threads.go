@@ -3,14 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"strings"
 
 	"github.com/skein/skein/protocol"
 )
-
-// NewID makes up an id for a thread.
-func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // Run submits a goal and returns its thread once that has ended, waits or is
 // suspended. Ending ctx leaves the thread running. A goal with no id gets one,
@@ -26,7 +21,7 @@ func (c *Client) Submit(ctx context.Context, goal Goal) (Thread, error) {
 
 func (c *Client) submit(ctx context.Context, subject string, how manner, goal Goal) (Thread, error) {
 	if goal.ID == "" {
-		goal.ID = NewID()
+		goal.ID = protocol.NewID()
 	}
 	// Encoding would mend text that is not UTF-8, and cannot hold a broken schema or a budget of NaN.
 	if err := goal.Validate(); err != nil {
@@ -49,7 +44,7 @@ func (c *Client) Thread(ctx context.Context, id string) (Thread, error) {
 
 // Fork starts a thread from another's history, and returns it once it is on disk.
 func (c *Client) Fork(ctx context.Context, fork Fork) (Thread, error) {
-	fork.NewID = cmp.Or(fork.NewID, NewID())
+	fork.NewID = cmp.Or(fork.NewID, protocol.NewID())
 	return ask[Thread](ctx, c, protocol.SubjectFork, quick, fork)
 }
 

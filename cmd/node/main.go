@@ -1,0 +1,10 @@
+// Command node does what "skein node" does. Build it as skein-node, so that it does not hide Node.js.
+package main
+
+import (
+	"os"
+
+	"github.com/skein/skein/internal/cli"
+)
+
+func main() { os.Exit(cli.Node(os.Args[1:])) }

@@ -1,0 +1,96 @@
+// Package cli is the command line. A command is a struct in a file of its own,
+// with a Run method, and a line in commands. It reaches a node only through
+// package client, even one in its own process, and prints only through a screen.
+package cli
+
+import (
+	"context"
+	"os"
+	"reflect"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Run     runCmd     `cmd:"" group:"Run goals" help:"Run a goal and print the answer."`
+	Submit  submitCmd  `cmd:"" group:"Run goals" help:"Submit a goal and print its thread's id."`
+	Send    sendCmd    `cmd:"" group:"Run goals" help:"Steer a live thread, or follow up on one that has ended."`
+	Stop    stopCmd    `cmd:"" group:"Run goals" help:"End a thread and cancel its calls in flight."`
+	Suspend suspendCmd `cmd:"" group:"Run goals" help:"Pause a thread once its calls in flight have finished."`
+	Resume  resumeCmd  `cmd:"" group:"Run goals" help:"Carry on a suspended or interrupted thread."`
+	Retry   retryCmd   `cmd:"" group:"Run goals" help:"Carry on failed threads, repeating no finished action."`
+	Fork    forkCmd    `cmd:"" group:"Run goals" help:"Run a new thread from part of another's history."`
+
+	Approvals approvalsCmd `cmd:"" group:"Gate actions" help:"List the calls that wait for a person."`
+	Approve   approveCmd   `cmd:"" group:"Gate actions" help:"Let a call run."`
+	Deny      denyCmd      `cmd:"" group:"Gate actions" help:"Refuse a call."`
+	Revoke    revokeCmd    `cmd:"" group:"Gate actions" help:"Take actions away from a thread and its children."`
+
+	Threads threadsCmd `cmd:"" group:"Inspect" help:"List threads, newest first."`
+	Show    showCmd    `cmd:"" group:"Inspect" help:"Tell a thread's story."`
+	Events  eventsCmd  `cmd:"" group:"Inspect" help:"Print a thread's events."`
+	Watch   watchCmd   `cmd:"" group:"Inspect" help:"Follow a thread until it ends, waits or is suspended."`
+	Stats   statsCmd   `cmd:"" group:"Inspect" help:"Sum up outcomes, tokens and cost."`
+
+	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`
+	Memory       memoryCmd       `cmd:"" group:"Improve" help:"Add and search documents."`
+	Improve      improveCmd      `cmd:"" group:"Improve" help:"Run the self-improvement mission on a thread's failure."`
+
+	Init       initCmd       `cmd:"" group:"Operate" help:"Write a starting skein.toml."`
+	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
+	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
+	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`
+	Completion completionCmd `cmd:"" group:"Operate" help:"Print the script that completes commands in a shell."`
+	Version    versionCmd    `cmd:"" group:"Operate" help:"Print this binary's version."`
+}
+
+// Globals are the flags of every command.
+type Globals struct {
+	Config  string `env:"SKEIN_CONFIG"  placeholder:"FILE" predictor:"file" help:"The configuration; skein.toml if there is one."`
+	Data    string `env:"SKEIN_DATA"    placeholder:"DIR"  predictor:"dir"  help:"The data folder."`
+	Context string `env:"SKEIN_CONTEXT" placeholder:"FILE" predictor:"file" help:"Use the node that this context file names."`
+	JSON    bool   `env:"SKEIN_JSON"    help:"Print JSON; a list as JSON Lines."`
+}
+
+// Main runs the skein command and returns its exit status.
+func Main(args []string) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	return execute("skein", "A durable runtime for LLM agents.", &commands{}, args)
+}
+
+// Node runs the daemon alone and returns its exit status.
+func Node(args []string) int {
+	return execute("skein-node", "Serve goals until SIGTERM.", &nodeCmd{}, args)
+}
+
+func execute[Grammar any](name, description string, grammar *Grammar, args []string) int {
+	a := newApp()
+	parser := kong.Must(grammar, kong.Name(name), kong.Description(description), kong.Embed(&a.Globals),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true}),
+		kong.KindMapper(reflect.String, kong.MapperFunc(verbatim)))
+	if os.Getenv("COMP_LINE") != "" {
+		completeLine(parser)
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return a.exit(context.Background(), misuse(err))
+	}
+	a.noteFlags(parsed)
+
+	ctx := a.catchSignals()
+	defer a.close(ctx)
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	return a.exit(ctx, parsed.Run(a))
+}
+
+// verbatim keeps an argument's bytes. Kong's own mapper replaces those that are
+// not UTF-8, which would change a path or hide a goal in the wrong encoding.
+func verbatim(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err == nil {
+		target.SetString(token.String())
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// ThreadArg is the first argument of a command on one thread.
+type ThreadArg struct {
+	ID string `arg:"" help:"The thread."`
+}
+
+// open checks the id, and then finds the node.
+func (t ThreadArg) open(ctx context.Context, a *app) (*session, error) {
+	if err := protocol.CheckID(t.ID); err != nil {
+		return nil, usageError{err}
+	}
+	return a.connect(ctx)
+}
+
+// labels is a flag that may be repeated.
+type labels map[string]string
+
+// Decode implements kong.MapperValue.
+func (l *labels) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("KEY=VALUE")
+	if err != nil {
+		return err
+	}
+	key, value, found := strings.Cut(token.String(), "=")
+	if !found {
+		return fmt.Errorf("%q has no value; write KEY=VALUE", key)
+	}
+	if _, twice := (*l)[key]; twice {
+		return fmt.Errorf("%q is given twice; a thread has one value for a key", key)
+	}
+	if *l == nil {
+		*l = labels{}
+	}
+	(*l)[key] = value
+	return protocol.CheckLabels(*l)
+}
+
+// GoalFlags make a goal.
+type GoalFlags struct {
+	Goal             string           `arg:"" help:"What the agent should do; - reads it from stdin."`
+	ID               string           `help:"The thread's id. The same id and goal again start nothing."`
+	Agent            string           `placeholder:"NAME" help:"An agent in skein.toml."`
+	Label            labels           `placeholder:"KEY=VALUE" help:"Label the thread; repeatable."`
+	Action           []string         `placeholder:"GLOB" xor:"actions" help:"Offer only these of the agent's actions; repeatable."`
+	NoActions        bool             `xor:"actions" help:"Offer no action."`
+	BudgetIterations *int             `placeholder:"N" help:"Limit the model's turns."`
+	BudgetTokens     *int             `placeholder:"N" help:"Limit the tokens."`
+	BudgetUSD        *float64         `name:"budget-usd" placeholder:"USD" help:"Limit the cost."`
+	BudgetTime       *client.Duration `placeholder:"10m" help:"Limit the time spent running."`
+	OutputSchema     string           `placeholder:"FILE" predictor:"file" help:"A JSON Schema that the answer must satisfy."`
+	MemoryScope      string           `placeholder:"SCOPE" help:"The memory that the thread reads and writes."`
+}
+
+// submit returns once the goal's thread is on disk.
+func (f GoalFlags) submit(ctx context.Context, a *app) (*session, client.Thread, error) {
+	goal, err := f.goal(ctx, a)
+	if err != nil {
+		return nil, client.Thread{}, err
+	}
+	s, err := a.connect(ctx)
+	if err != nil {
+		return nil, client.Thread{}, err
+	}
+	thread, err := s.Submit(ctx, goal)
+	return s, thread, err
+}
+
+func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err error) {
+	goal = client.Goal{
+		ID: f.ID, Agent: f.Agent, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope,
+		Budget: client.Budget{Iterations: f.BudgetIterations, Tokens: f.BudgetTokens, USD: f.BudgetUSD, Time: f.BudgetTime},
+	}
+	// An empty --action, as from an unset shell variable, must not offer every action.
+	if f.NoActions || a.given("action") && len(f.Action) == 0 {
+		goal.Actions = []string{}
+	}
+	if goal.Text, err = a.text(ctx, f.Goal); err != nil {
+		return goal, err
+	}
+	if f.OutputSchema != "" {
+		schema, err := readFile(f.OutputSchema, protocol.MaxSchemaBytes)
+		if err != nil {
+			return goal, err
+		}
+		if schema == "" {
+			return goal, usagef("%s is empty; it should hold a JSON Schema", f.OutputSchema)
+		}
+		goal.OutputSchema = []byte(schema)
+	}
+	if err := goal.Validate(); err != nil {
+		return goal, usageError{err}
+	}
+	return goal, nil
+}
+
+// FilterFlags select threads.
+type FilterFlags struct {
+	Status host.Status `placeholder:"STATUS" predictor:"status" help:"Only threads of this status."`
+	Reason host.Reason `placeholder:"REASON" predictor:"reason" help:"Only threads that failed for this reason."`
+	Agent  string      `placeholder:"NAME" help:"Only this agent's threads."`
+	Label  labels      `placeholder:"KEY=VALUE" help:"Only threads with this label; repeatable."`
+	Parent string      `placeholder:"ID" help:"Only this thread's children."`
+	Since  string      `placeholder:"WHEN" help:"Only threads created since an age (24h), a day in UTC (2027-01-31) or an RFC 3339 time."`
+	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
+}
+
+// open checks the filter, and then finds the node.
+func (f FilterFlags) open(ctx context.Context, a *app, limit int) (*session, client.Filter, error) {
+	filter := client.Filter{
+		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
+	}
+	if err := filter.Validate(); err != nil {
+		return nil, filter, usageError{err}
+	}
+	s, err := a.connect(ctx)
+	return s, filter, err
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/skein/skein"
+	"github.com/skein/skein/natsconf"
+)
+
+type nodeCmd struct {
+	LogLevel slog.Level `default:"info" env:"SKEIN_LOG_LEVEL" help:"Log from this level up: debug, info, warn or error."`
+}
+
+func (c *nodeCmd) Run(ctx context.Context, a *app) error {
+	if a.given("context") {
+		return usagef("a node serves a data folder, so it takes no --context; to use your own NATS, set [nats] in skein.toml")
+	}
+	config, err := a.config()
+	if err != nil {
+		return err
+	}
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	logger := slog.New(slog.NewTextHandler(a.log, options))
+	if a.JSON {
+		logger = slog.New(slog.NewJSONHandler(jsonLines{a.log}, options))
+	}
+	node, err := a.startNode(ctx, config, skein.WithLogger(logger))
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil // asked to stop, and it has
+		}
+		return err
+	}
+	url, console := node.Context(natsconf.Client).URL, node.ConsoleURL()
+	if a.JSON {
+		printJSON(a.log, map[string]string{"msg": "ready", "nats": url, "data": config.Data, "console": console})
+	} else {
+		a.log.line(green.of("ready"), plain.of(": "+dotted("NATS at "+url, "data in "+config.Data, suffix("console at ", console))))
+	}
+	select {
+	case <-ctx.Done():
+		return a.stopNode(ctx, node)
+	case <-node.Done():
+		return node.Err()
+	}
+}
+
+// startNode waits for a command's node to go, but not for a lasting one.
+func (a *app) startNode(ctx context.Context, config skein.Config, options ...skein.Option) (*skein.Node, error) {
+	explain := sync.OnceFunc(func() { a.log.note("Waiting for the command that is using %s to end.", config.Data) })
+	for {
+		node, err := skein.Start(ctx, config, options...)
+		if !errors.Is(err, skein.ErrLocked) {
+			return node, err
+		}
+		if !errors.Is(err, skein.ErrLockedTemporarily) {
+			return nil, fmt.Errorf("another node is running on %s; stop it, or choose another folder with --data", config.Data)
+		}
+		explain()
+		if err := pause(ctx, 10*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// jsonLines takes a logger's lines of JSON, and keeps them JSON.
+type jsonLines struct{ screen *screen }
+
+func (j jsonLines) Write(p []byte) (int, error) {
+	j.screen.write(printableJSON(p), 0)
+	return len(p), nil
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/protocol"
+)
+
+// person is whoever sits at the terminal, and decides on calls in place.
+type person struct {
+	session *session
+	keys    *bufio.Reader
+	// typing is the line that is being read, if one is. A read cannot be called off.
+	typing <-chan outcome[string]
+}
+
+// errDecided means that someone else decided while the question stood.
+var errDecided = errors.New("decided elsewhere")
+
+func (p *person) present() bool { return p.session.app.log.terminal && isTerminal(os.Stdin) }
+
+// ask puts a thread's first approval to the person. It returns its id once that
+// is decided, by them or by someone else, or "" if they leave it for later.
+func (p *person) ask(ctx context.Context, thread client.Thread) (decided string, err error) {
+	log, approval := p.session.app.log, thread.Approvals[0]
+	if len(p.typing) > 0 {
+		p.typing = nil // typed for an earlier question, which was decided elsewhere
+	}
+	printApproval(log, approval, false)
+	for {
+		log.prompt(bold.of("Allow "+approval.Action+"? "), dim.of("[y]es, [n]o and why, [s]how all, [l]ater: "))
+		line, err := p.readLine(ctx, thread.ID, approval.ID)
+		switch {
+		case errors.Is(err, errDecided):
+			log.line()
+			return approval.ID, nil
+		case ctx.Err() != nil:
+			return "", ctx.Err()
+		case err != nil: // the input has ended
+			log.line()
+			return "", nil //nolint:nilerr // nobody is there, so the approval waits
+		}
+		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+		word = strings.ToLower(strings.TrimRight(word, ",:"))
+		switch {
+		// "yes, but ..." is not a yes to these arguments.
+		case (word == "y" || word == "yes") && reason == "":
+			return p.decide(ctx, approval, true, "")
+		case word == "n" || word == "no":
+			return p.decide(ctx, approval, false, strings.TrimSpace(reason))
+		case word == "s" || word == "show":
+			printApproval(log, approval, true)
+		case word == "l" || word == "later":
+			return "", nil
+		}
+	}
+}
+
+func (p *person) decide(ctx context.Context, approval client.Approval, approve bool, reason string) (string, error) {
+	_, err := p.session.Decide(ctx, client.Decision{ID: approval.ID, Approve: &approve, By: userName(), Reason: reason})
+	switch {
+	case errors.Is(err, client.ErrInvalid): // these credentials may not decide, so the approval waits for someone who may
+		p.session.app.log.line(red.of(err.Error()))
+		return "", nil
+	case errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrNotFound):
+		p.session.app.log.line(yellow.of(err.Error()))
+		return approval.ID, nil
+	}
+	return approval.ID, err
+}
+
+func (p *person) readLine(ctx context.Context, thread, approval string) (string, error) {
+	if p.keys == nil {
+		p.keys = bufio.NewReader(os.Stdin)
+	}
+	if p.typing == nil {
+		p.typing = inBackground(func() (string, error) { return p.keys.ReadString('\n') })
+	}
+	for {
+		select {
+		case typed := <-p.typing:
+			p.typing = nil
+			return typed.value, typed.err
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(250 * time.Millisecond):
+			if now, err := p.session.Thread(ctx, thread); err == nil && !awaits(now, approval) {
+				return "", errDecided
+			}
+		}
+	}
+}
+
+// argumentBytes is how much of a call's arguments is shown at first beside a preview.
+const argumentBytes = 400
+
+// printApproval shows what a call would do. Without a preview that takes all of its arguments.
+func printApproval(s *screen, approval client.Approval, full bool) {
+	facts := approval.ID
+	if approval.Admin {
+		facts += " · only an admin may decide"
+	}
+	if !approval.ExpiresAt.IsZero() {
+		facts += " · denied at " + moment(approval.ExpiresAt)
+	}
+	s.line()
+	s.line(yellow.of(approval.Action+" needs approval"), dim.of(" · "+facts))
+
+	indented := slices.Clone(approval.Arguments)
+	_ = indented.Indent(jsontext.WithIndent("  ")) // on an error the arguments stay as they are
+	arguments := string(indented)
+	if !full && approval.Preview != "" && len(arguments) > argumentBytes {
+		arguments = protocol.Cut(arguments, argumentBytes) + "… (" + count(len(arguments)-argumentBytes, "more byte") + ")"
+	}
+	s.diff("  │ ", arguments)
+	if approval.Preview != "" {
+		s.line()
+		s.diff("  │ ", approval.Preview)
+	}
+	s.line()
+}
+
+// userName is who the log says decided.
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return cmp.Or(os.Getenv("USER"), "the command line")
+}

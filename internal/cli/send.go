@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/protocol"
+)
+
+type sendCmd struct {
+	ThreadArg
+	Text string `arg:"" help:"The message; - reads it from stdin."`
+}
+
+func (c *sendCmd) Run(ctx context.Context, a *app) error {
+	text, err := a.text(ctx, c.Text)
+	if err != nil {
+		return err
+	}
+	signal := client.Signal{ID: c.ID, Signal: protocol.SignalInject, Text: text}
+	if err := signal.Validate(); err != nil {
+		return usageError{err}
+	}
+	s, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	before, err := s.Thread(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	thread, err := s.Signal(ctx, signal)
+	if err != nil {
+		return err
+	}
+	// On another command's node, a running thread is that command's to wait for.
+	unattended := s.hosts() || s.fleeting.Load() && before.Status != client.StatusRunning
+	if before.Status.Final() || unattended && !(thread.Settled() && thread.Status == before.Status) {
+		return s.await(ctx, c.ID, before.Seq)
+	}
+	a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)
+	return nil
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+)
+
+type statusCmd struct{}
+
+func (*statusCmd) Run(ctx context.Context, a *app) error {
+	s, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	status, err := s.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if s.fleeting.Load() {
+		a.log.note("No node is running on %s. This is the node of a command.", s.config.Data)
+	}
+	if a.JSON {
+		printJSON(a.out, status)
+		return nil
+	}
+
+	nodes := newTable(a.out, "NODE", "BINARY", "ACTIVE", "SUPERVISOR", "CONSOLE")
+	for _, node := range status.Nodes {
+		nodes.add(cells(node.Name, node.Binary, strconv.Itoa(node.Active), yes(node.Supervisor), node.Console)...)
+	}
+	nodes.flush()
+	a.out.line()
+
+	partitions := newTable(a.out, "PARTITION", "OWNER", "LAG")
+	for _, partition := range status.Partitions {
+		partitions.add(cells(strconv.Itoa(partition.Partition), cmp.Or(partition.Owner, "(moving)"), strconv.Itoa(partition.Lag))...)
+	}
+	partitions.flush()
+	a.out.line()
+
+	streams := newTable(a.out, "STREAM", "LEADER", "REPLICAS", "MESSAGES", "SIZE")
+	for _, stream := range status.Streams {
+		streams.add(cells(stream.Name, cmp.Or(stream.Leader, "-"), strconv.Itoa(stream.Replicas),
+			strconv.FormatUint(stream.Messages, 10), humanize.Bytes(stream.Bytes))...)
+	}
+	streams.flush()
+	return nil
+}
+
+func yes(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
