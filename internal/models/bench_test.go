@@ -76,7 +76,7 @@ func BenchmarkScriptAt20000Messages(b *testing.B) {
 }
 
 // BenchmarkInFlight reports the live heap and stacks, the server's included,
-// while 2,000 calls with 10k tokens and 100 tools each wait for their replies.
+// while 2,000 calls with 50k tokens and 100 tools each wait for their replies.
 func BenchmarkInFlight(b *testing.B) {
 	const calls = 2000
 	inUse := func() float64 {
@@ -91,7 +91,7 @@ func BenchmarkInFlight(b *testing.B) {
 			var arrived, finished sync.WaitGroup
 			release := make(chan struct{})
 			set := sink(b, api, func() { arrived.Done(); <-release })
-			r := models.Request{Messages: conversation(10, 4000), Actions: surface(100)}
+			r := models.Request{Messages: conversation(50, 4000), Actions: surface(100)}
 			before, peak := inUse(), 0.0
 			for b.Loop() {
 				arrived.Add(calls)

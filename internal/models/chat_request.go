@@ -11,10 +11,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+const openAIURL = "https://api.openai.com/v1"
+
 // chatAPI is OpenAI's Chat Completions, which most other servers speak too.
 func chatAPI() api {
 	return api{
-		keyEnv: "OPENAI_API_KEY", urlEnv: "OPENAI_BASE_URL", ownURL: "https://api.openai.com/v1",
+		keyEnv: "OPENAI_API_KEY", urlEnv: "OPENAI_BASE_URL", ownURL: openAIURL,
 		defaultName: "gpt-5.4", suffixes: []string{"/chat/completions"},
 		post: (*server).postChat, tools: chatTools, encode: (*server).encodeChat,
 		collect: func(text func(string)) collector { return &chatCollector{live: text} },

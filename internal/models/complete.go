@@ -48,6 +48,7 @@ func (s *Set) Complete(ctx context.Context, name string, r Request) events.Model
 		}
 		c.retrying(0, m.explain(failure)+"; turning to "+next.table)
 		// Another model counts tokens in its own way.
+		m.fellBack.Store(true)
 		m, c.request.PreviousTokens = next, 0
 	}
 }
@@ -72,13 +73,9 @@ func (c *call) event(m *model) events.ModelReplied {
 // persist tries one model until it answers, fails for good or has been out for its retry_for.
 func (c *call) persist(ctx context.Context, m *model) (Reply, *Error) {
 	patience := time.Duration(*m.RetryFor)
-	if last := m.gaveUp.Load(); last != nil && m.Fallback != "" {
-		// The thread's last reply may have been the fallback's.
-		c.request.PreviousTokens = 0
-		if time.Since(*last) < patience {
-			// The outage has been waited out once. Each turn need not wait again.
-			patience = 0
-		}
+	if last := m.gaveUp.Load(); last != nil && m.Fallback != "" && time.Since(*last) < patience {
+		// The outage has been waited out once. Each turn need not wait again.
+		patience = 0
 	}
 	waits := backoff.NewExponentialBackOff()
 	waits.Multiplier, waits.MaxInterval = 2, longestBackOff
@@ -151,7 +148,7 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	}
 	var failure *Error
 	switch {
-	case err == nil && m.mayDrop:
+	case err == nil && m.mayDrop():
 		failure = checkDropped(r, usage)
 	case err == nil:
 	case ctx.Err() != nil:

@@ -32,7 +32,7 @@ func TestOutageIsWaitedOutOnceThenTheFallbackAnswers(t *testing.T) {
 				if tries++; down {
 					return models.Reply{}, fmt.Errorf("wrapped: %w", &models.Error{Detail: "down", Passing: true})
 				}
-				return models.Reply{Text: "Back."}, nil
+				return models.Reply{Text: "Back.", Usage: protocol.Usage{InputTokens: 90, OutputTokens: 1}}, nil
 			}},
 			"spare": {Name: "second", Func: answer("Spare.")},
 		})
@@ -56,6 +56,7 @@ func TestOutageIsWaitedOutOnceThenTheFallbackAnswers(t *testing.T) {
 		equal(t, "time", time.Since(began), 15*time.Minute)
 		down = false
 		equal(t, "after the outage", set.Complete(t.Context(), "", models.Request{}).Text, "Back.")
+		equal(t, "another thread, last counted by the fallback", set.Complete(t.Context(), "", models.Request{PreviousTokens: 100}).Text, "Back.")
 	})
 }
 

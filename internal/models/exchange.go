@@ -99,7 +99,7 @@ func (s *server) exchange(ctx context.Context, r Request, h habits) (Reply, erro
 // send returns a response of status 2xx, or an error.
 func (s *server) send(ctx context.Context, r Request, h habits) (response *http.Response, err error) {
 	sdkErr := s.api.post(s, ctx, func(request *http.Request) (*http.Response, error) {
-		if response, err = s.do(request, r, h); err != nil { //nolint:bodyclose // the caller closes it
+		if response, err = s.do(request, r, h); err != nil {
 			return nil, err
 		}
 		return response, nil
@@ -115,8 +115,7 @@ func (s *server) do(request *http.Request, r Request, h habits) (*http.Response,
 		for _, part := range parts {
 			size += len(part)
 		}
-		// net.Buffers would write its parts one by one through WriteTo; the transport wants a plain reader.
-		return io.NopCloser(struct{ io.Reader }{&parts}), int64(size), err
+		return io.NopCloser(&parts), int64(size), err
 	}
 	var err error
 	if request.Body, request.ContentLength, err = encode(); err != nil {

@@ -12,10 +12,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+const anthropicURL = "https://api.anthropic.com"
+
 // messagesAPI is Anthropic's Messages.
 func messagesAPI() api {
 	return api{
-		keyEnv: "ANTHROPIC_API_KEY", urlEnv: "ANTHROPIC_BASE_URL", ownURL: "https://api.anthropic.com",
+		keyEnv: "ANTHROPIC_API_KEY", urlEnv: "ANTHROPIC_BASE_URL", ownURL: anthropicURL,
 		defaultName: "claude-sonnet-5", suffixes: []string{"/messages", "/v1"},
 		post: (*server).postMessages, tools: messagesTools, encode: (*server).encodeMessages,
 		collect: func(text func(string)) collector { return &messagesCollector{live: text} },

@@ -18,6 +18,8 @@ const (
 	defaultStallTimeout  = protocol.Duration(5 * time.Minute)
 	defaultRetryFor      = protocol.Duration(15 * time.Minute)
 	defaultMaxConcurrent = 64
+
+	funcGrace = 100 * time.Millisecond
 )
 
 // model is a Config with its defaults filled in, and what its calls share.
@@ -28,14 +30,14 @@ type model struct {
 	ask Func
 	// unusable says why the model cannot be asked, or is nil.
 	unusable error
-	// mayDrop says that the server might cut a long prompt without saying so.
-	mayDrop bool
 
 	facts     func() facts
 	slots     chan struct{}
 	toolBytes surfaceCache[int]
 	// gaveUp is when a call last found the model unavailable, or nil if it has answered since.
 	gaveUp atomic.Pointer[time.Time]
+	// fellBack says that some thread's last reply may have been the fallback's.
+	fellBack atomic.Bool
 }
 
 func newModel(name string, c Config) *model {
@@ -101,6 +103,12 @@ func guard(f Func) Func {
 		case out := <-done:
 			return out.reply, out.err
 		case <-ctx.Done():
+		}
+		// The caller may change the messages once this returns, so f gets a moment to let go of them.
+		select {
+		case out := <-done:
+			return Reply{Usage: out.reply.Usage}, ctx.Err()
+		case <-time.After(funcGrace):
 			return Reply{}, ctx.Err()
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"sync"
 
 	"charm.land/catwalk/pkg/catwalk"
@@ -21,6 +22,8 @@ type facts struct {
 	outputTokens int
 	// budgeted says that the model is known to think by a budget of tokens, not by an effort.
 	budgeted bool
+	// hosted says that the server is a known public service.
+	hosted bool
 
 	priced                               bool
 	input, cacheRead, cacheWrite, output float64
@@ -35,8 +38,10 @@ func (f facts) cost(u protocol.Usage, written int) float64 {
 
 // lookUp lays the settings over what the catalogue knows.
 func (m *model) lookUp() facts {
-	known, found := m.listing()
+	served, makers := listed(hostOf(m.BaseURL))
+	known, found := findModel(slices.Concat(served, makers), m.Name)
 	f := facts{
+		hosted:        len(served) > 0,
 		contextTokens: cmp.Or(m.ContextTokens, int(known.ContextWindow), defaultContextTokens),
 		outputTokens:  int(known.DefaultMaxTokens),
 		budgeted:      found && len(known.ReasoningLevels) == 0,
@@ -66,40 +71,43 @@ func (c Config) hasPrices() bool { return c.USDPerMillionInput != nil || c.USDPe
 
 var catalogue = sync.OnceValue(embedded.GetAll)
 
-// listing finds the model among those of the service at its address. Behind
-// any other address, such as a proxy's, only the names of OpenAI's and
-// Anthropic's own models count: an open model that is served locally has
-// neither the price nor the context size of its hosted namesake.
-func (m *model) listing() (catwalk.Model, bool) {
-	if m.BaseURL == "" {
-		return catwalk.Model{}, false
+// listed returns the models of the service at server, and those of OpenAI and
+// Anthropic, whose names hold behind any proxy. Others' do not: an open model
+// that is served locally has neither the price nor the context size of its
+// hosted namesake.
+func listed(server string) (served, makers []catwalk.Model) {
+	if server == "" {
+		return nil, nil
 	}
-	var served, makers []catwalk.Model
-	server := hostOf(m.BaseURL)
+	// For these the catalogue names a variable in place of an address.
+	addresses := map[catwalk.InferenceProvider]string{
+		catwalk.InferenceProviderOpenAI:    openAIURL,
+		catwalk.InferenceProviderAnthropic: anthropicURL,
+		catwalk.InferenceProviderGemini:    "https://generativelanguage.googleapis.com",
+	}
 	for _, p := range catalogue() {
-		switch {
-		case p.ID == catwalk.InferenceProviderOpenAI || p.ID == catwalk.InferenceProviderAnthropic:
-			makers = append(makers, p.Models...)
-		case hostOf(p.APIEndpoint) == server, p.ID == catwalk.InferenceProviderGemini && server == geminiHost:
+		if hostOf(cmp.Or(addresses[p.ID], p.APIEndpoint)) == server {
 			served = append(served, p.Models...)
+		} else if p.ID == catwalk.InferenceProviderOpenAI || p.ID == catwalk.InferenceProviderAnthropic {
+			makers = append(makers, p.Models...)
 		}
 	}
-	listed := append(served, makers...) //nolint:gocritic // served is not used again
-	for _, model := range listed {
-		if model.ID == m.Name {
-			return model, true
-		}
-	}
-	date := regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
-	for _, model := range listed {
-		if date.ReplaceAllString(model.ID, "") == date.ReplaceAllString(m.Name, "") {
-			return model, true
-		}
-	}
-	return catwalk.Model{}, false
+	return served, makers
 }
 
-const geminiHost = "generativelanguage.googleapis.com"
+// findModel looks for the name as it is, and then without a date at its end.
+func findModel(models []catwalk.Model, name string) (catwalk.Model, bool) {
+	at := slices.IndexFunc(models, func(m catwalk.Model) bool { return m.ID == name })
+	if at < 0 && len(models) > 0 {
+		date := regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
+		name = date.ReplaceAllString(name, "")
+		at = slices.IndexFunc(models, func(m catwalk.Model) bool { return date.ReplaceAllString(m.ID, "") == name })
+	}
+	if at < 0 {
+		return catwalk.Model{}, false
+	}
+	return models[at], true
+}
 
 func hostOf(address string) string {
 	parsed, err := url.Parse(address)

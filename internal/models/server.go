@@ -58,7 +58,6 @@ func (m *model) connect() (secrets []string) {
 	}
 	m.Name = cmp.Or(m.Name, s.api.defaultName)
 	m.unusable = s.locate()
-	m.mayDrop = m.BaseURL != s.api.ownURL
 	m.ask = s.ask
 	s.client = newClient(m.MaxConcurrent)
 	s.tools.make = s.api.tools

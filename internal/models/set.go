@@ -62,7 +62,7 @@ func (s *Set) add(name string, config Config) error {
 	s.models[name] = m
 	switch m.Provider {
 	case ProviderFunc:
-		m.ask, m.mayDrop = guard(m.Func), true
+		m.ask = guard(m.Func)
 	case ProviderScript:
 		script, err := readScript(m.Script)
 		if err != nil {

@@ -57,6 +57,13 @@ func countToolBytes(actions []host.Action) (size int) {
 	return size
 }
 
+// mayDrop reports whether a fall in the model's count of tokens is a sign of a
+// cut prompt. Hosted services refuse a long prompt instead, and those that
+// route between back ends do not always count alike.
+func (m *model) mayDrop() bool {
+	return m.Provider != ProviderScript && !m.facts().hosted && !m.fellBack.Load()
+}
+
 // checkDropped fails a reply whose prompt grew while its count of tokens fell:
 // the model has not seen all of it.
 func checkDropped(r Request, u protocol.Usage) *Error {
