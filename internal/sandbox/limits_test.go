@@ -25,7 +25,7 @@ func misbehaving(deed string) events.Blob {
 		`func deep(n int) int { return deep(n+1) + 1 }`)
 }
 
-const spin = `for n := 0; n >= 0; n = 1 { in.Thread = "" }`
+const spin = `for n := 0; n >= 0; n = 1 { in.Checkpoint = "" }`
 
 // short cuts the CPU limits, for tests that only need them to strike.
 func short(l *limits) { l.shared.CPUMillis, l.alone.CPUMillis = 100, 100 }
@@ -103,7 +103,7 @@ func TestTheCPULimitStartsAfreshAtEachCall(t *testing.T) {
 	p := testPool(t, short)
 	src := source(`
 		for in.Goal != "enough" {
-			for i := 0; i < 20; i++ { in.Thread = strings.ToUpper(strings.Repeat("x", 10000)) }
+			for i := 0; i < 20; i++ { in.Checkpoint = strings.ToUpper(strings.Repeat("x", 10000)) }
 			in.Goal = h.ExecuteAction(host.Call{}).Output
 		}
 		return host.Completed("ok")`)
@@ -145,15 +145,15 @@ func TestAWorkerKilledFromOutsideBlamesNobody(t *testing.T) {
 }
 
 func TestAStarvedWorkerBlamesNobody(t *testing.T) {
-	p := testPool(t, func(l *limits) { l.alone.CPUMillis = 500 })
+	p := testPool(t, func(l *limits) { l.alone.CPUMillis = 1000 })
 	r := start(t, p, source(`
 		h.EmitEvent("computing", "")
-		for i := 0; i < 20; i++ { in.Thread = strings.ToUpper(strings.Repeat("x", 100000)) }
+		for i := 0; i < 100; i++ { in.Checkpoint = strings.ToUpper(strings.Repeat("x", 100000)) }
 		return host.Completed("ok")`), alone(""))
 	r.expect(hostcall.Note)
 	pid := r.pid()
 	_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have finished already
-	time.Sleep(time.Second)                // the starving itself
+	time.Sleep(1200 * time.Millisecond)    // the starving itself
 	_ = syscall.Kill(pid, syscall.SIGCONT)
 	r.expectAnswer("ok")
 }

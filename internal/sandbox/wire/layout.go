@@ -142,7 +142,6 @@ func (c *coder) answer(v *hostcall.Answer) {
 }
 
 func (c *coder) input(v *host.Input) {
-	text(c, &v.Thread)
 	text(c, &v.Goal)
 	list(c, &v.History, (*coder).message)
 	text(c, &v.Checkpoint)

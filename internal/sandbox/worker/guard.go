@@ -20,9 +20,11 @@ const (
 	// loadCPU bounds compiling a source.
 	loadCPU       = 20 * time.Second
 	maxStackBytes = 64 << 20
-	// The interpreter makes much garbage and keeps little. The ballast is never
-	// touched, so it takes no memory, but the collector lets that much more garbage gather.
-	ballastBytes = 12 << 20
+	// The interpreter makes much garbage and keeps little, so the collector lets
+	// this much gather, or as much as is kept if that is more.
+	garbageBytes = 16 << 20
+	// smallestHeap is the heap that the collector reckons with at the least.
+	smallestHeap = 4 << 20
 )
 
 // A guard ends the process at a limit, since nothing can stop one goroutine.
@@ -35,10 +37,10 @@ type guard struct {
 	// progress changes whenever the CPU limit starts afresh.
 	progress atomic.Uint64
 	active   chan struct{}
-	ballast  []byte
 
-	sampling sync.Mutex
-	samples  [3]metrics.Sample
+	sampling  sync.Mutex
+	samples   [3]metrics.Sample
+	gcPercent int
 }
 
 func newGuard(terms wire.Terms) (*guard, error) {
@@ -58,19 +60,12 @@ func newGuard(terms wire.Terms) (*guard, error) {
 			{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
 		},
 	}
-	// Setting the goal first keeps the ballast from starting a collection.
-	debug.SetGCPercent(-1)
-	g.ballast = make([]byte, ballastBytes)
-	debug.SetGCPercent(firstGCPercent)
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
-	debug.SetMemoryLimit(int64(g.memory) + ballastBytes)
+	g.pace(0)
+	debug.SetMemoryLimit(int64(g.memory))
 	debug.SetMaxStack(maxStackBytes)
 	go g.watch(os.Getppid())
 	return g, nil
 }
-
-// firstGCPercent puts off the first collection until well past the ballast, so a short-lived worker has none.
-const firstGCPercent = 800
 
 // dataLimit is the kernel's limit, for what outruns the guard. It leaves room
 // for threads' stacks and for address space that the heap has used and given back.
@@ -88,17 +83,20 @@ func (g *guard) begin(id uint64) {
 
 func (g *guard) end() { g.computing.Store(0) }
 
-// renew starts the CPU limit afresh. A code step has one limit for all of its turns.
+// renew starts the CPU limit afresh. A code step has one limit for all of its
+// turns, which is checked here too because watch may miss every short one.
 func (g *guard) renew() {
 	if g.terms.Role != wire.Step {
 		g.progress.Add(1)
+	} else if cpuTime() > g.terms.CPU() {
+		syscall.Exit(wire.ExitCPU)
 	}
 }
 
 // watch looks at the limits while runs compute, and sleeps while none does.
 func (g *guard) watch(node int) {
-	<-g.active
-	progress, since := g.progress.Load(), cpuTime()
+	var progress uint64
+	var since time.Duration
 	for {
 		time.Sleep(watchEvery)
 		if os.Getppid() != node {
@@ -114,7 +112,6 @@ func (g *guard) watch(node int) {
 		switch {
 		case id == 0:
 			<-g.active
-			since += cpuTime() - now // what the collector does while the worker waits is nobody's
 		case now-since > limit:
 			syscall.Exit(wire.ExitCPU)
 		default:
@@ -150,8 +147,14 @@ func (g *guard) measure() (all, live uint64) {
 	g.sampling.Lock()
 	defer g.sampling.Unlock()
 	metrics.Read(g.samples[:])
-	withStacks := func(heap metrics.Sample) uint64 {
-		return max(heap.Value.Uint64(), ballastBytes) - ballastBytes + g.samples[2].Value.Uint64()
+	objects, kept, stacks := g.samples[0].Value.Uint64(), g.samples[1].Value.Uint64(), g.samples[2].Value.Uint64()
+	g.pace(kept)
+	return objects + stacks, kept + stacks
+}
+
+func (g *guard) pace(kept uint64) {
+	if percent := int(max(100, 100*garbageBytes/max(kept, smallestHeap))); percent != g.gcPercent {
+		g.gcPercent = percent
+		debug.SetGCPercent(percent)
 	}
-	return withStacks(g.samples[0]), withStacks(g.samples[1])
 }
