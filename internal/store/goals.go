@@ -29,6 +29,8 @@ type QueuedGoal struct {
 	Traceparent string
 	// Ack takes the goal out of the queue. It does not block, and any goroutine may call it.
 	Ack func()
+	// Release gives up a goal that is not acked, so that it comes again in about two seconds, to any node.
+	Release func()
 }
 
 // intake is the goals that one node has been given and has not yet acked.
@@ -40,8 +42,9 @@ type intake struct {
 }
 
 // Goals hands queued goals to handle, one at a time, and returns nil when ctx
-// ends. Nodes share the queue. A goal is delivered again until it is acked, and
-// after a crash perhaps once more. While handle blocks, goals stay in the queue.
+// ends. Nodes share the queue. A goal stays with this call until it is acked or
+// released, or the call ends. After a crash an acked one may come once more.
+// While handle blocks, goals stay in the queue.
 func (s *Store) Goals(ctx context.Context, handle func(QueuedGoal)) error {
 	life, cancel := context.WithCancelCause(ctx)
 	var workers sync.WaitGroup
@@ -118,7 +121,7 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 		}
 		queue <- QueuedGoal{
 			Body: msg.Data(), DefaultID: created + "-" + strconv.FormatUint(seq, 10),
-			Traceparent: traceparent(msg), Ack: func() { in.ack(seq) },
+			Traceparent: traceparent(msg), Ack: func() { in.ack(seq) }, Release: func() { in.release(seq) },
 		}
 	}
 	if err := batch.Error(); !errors.Is(err, context.DeadlineExceeded) {
@@ -153,6 +156,12 @@ func (in *intake) ack(seq uint64) {
 	if msg != nil {
 		_ = msg.Ack() // if it is lost, the goal comes again
 	}
+}
+
+func (in *intake) release(seq uint64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.open, seq)
 }
 
 func (s *Store) holdGoals(ctx context.Context, in *intake) {

@@ -159,8 +159,11 @@ func (s *Store) loadIndex() error {
 			}
 		}
 	}
-	if err := s.catchUpIndex(s.ctx); err != nil {
-		return err
+	// Twice, for an erasure may move records from ahead of the follower to past the first tip.
+	for range 2 {
+		if err := s.catchUpIndex(s.ctx); err != nil {
+			return err
+		}
 	}
 	s.index.mu.Lock()
 	defer s.index.mu.Unlock()

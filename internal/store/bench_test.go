@@ -1,0 +1,232 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+const barriers = 22
+
+// agentRun has the shape of a run of eleven turns: 88 events in 22 entries, with 6.4 kB of random text.
+func agentRun() []events.Entry {
+	var run []events.Entry
+	for i := range uint64(barriers) {
+		bodies := []events.Body{
+			&events.ActionFinished{Action: "lookup", Output: randomText(i, 290)},
+			&events.SignalsChecked{},
+			&events.BudgetChecked{Iterations: int(i), Tokens: 317 * int(i), Seconds: 0.001371 * float64(i)},
+			&events.ActionStarted{Action: "lookup", Effect: "read"},
+		}
+		var e events.Entry
+		for _, body := range bodies {
+			seq := 4*int(i) + len(e.Events) + 1
+			e.Events = append(e.Events, events.Event{Seq: seq, Time: day.Add(time.Duration(seq*1371) * time.Microsecond), Body: body})
+		}
+		run = append(run, e)
+	}
+	return run
+}
+
+func benchID(n int) string { return fmt.Sprintf("%020x", uint64(n+1)*0x9e3779b97f4a7c15) }
+
+func benchState(n int, status host.Status) protocol.Thread {
+	return protocol.Thread{
+		Status: status, Agent: "default", Goal: randomText(uint64(n), 100), Answer: randomText(uint64(n)<<32, 100),
+		Labels: map[string]string{"customer": fmt.Sprint("c", n%5000)}, CreatedAt: day.Add(time.Duration(n) * time.Millisecond),
+	}
+}
+
+// named makes the template's entry i one of run n.
+func named(run []events.Entry, i, n int, id string) events.Entry {
+	e := run[i]
+	e.Thread = id
+	for j := range e.Events {
+		e.Events[j].Thread = id
+	}
+	switch i {
+	case 0:
+		return with(e, benchState(n, host.StatusRunning))
+	case barriers - 1:
+		return with(e, benchState(n, host.StatusCompleted))
+	}
+	return e
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+func diskBytes(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+func (r *rig) inProcess() *Store {
+	nc := must(r.server(0).NodeConn())
+	r.Cleanup(nc.Close)
+	return r.openOn(nc, 1)
+}
+
+// An operation is a run. CPU time covers encoding, filing and the servers.
+func BenchmarkRuns(b *testing.B) {
+	for _, c := range []struct{ replicas, threads int }{{1, 1}, {1, 64}, {3, 1}, {3, 64}} {
+		b.Run(fmt.Sprintf("replicas=%d/threads=%d", c.replicas, c.threads), func(b *testing.B) {
+			dir := b.TempDir()
+			r := newRigIn(b, dir, c.replicas, nil)
+			p := must(r.inProcess().Own(r.ctx, 0))
+			var next atomic.Int64
+			var threads sync.WaitGroup
+			var took collected[time.Duration]
+			b.ReportAllocs()
+			b.ResetTimer()
+			cpu := cpuTime()
+			for range c.threads {
+				threads.Go(func() {
+					run, acks := agentRun(), make(chan error, 1)
+					done := func(err error) { acks <- err }
+					for n := int(next.Add(1)); n <= b.N; n = int(next.Add(1)) {
+						id, start := benchID(n), time.Now()
+						must(p.Load(r.ctx, id))
+						for i := range run {
+							p.Append(named(run, i, n, id), done)
+							must(0, <-acks)
+						}
+						took.add(time.Since(start))
+					}
+				})
+			}
+			threads.Wait()
+			ok(b, p.Close(r.ctx))
+			b.StopTimer()
+			b.ReportMetric(float64(b.N*barriers)/b.Elapsed().Seconds(), "barriers/s")
+			b.ReportMetric(float64((cpuTime()-cpu).Microseconds())/float64(b.N*barriers), "cpu-µs/barrier")
+			b.ReportMetric(slices.Sorted(slices.Values(took.all()))[b.N/2].Seconds()*1000, "p50-ms/run")
+			b.ReportMetric(float64(diskBytes(dir))/float64(b.N*c.replicas), "disk-B/run")
+		})
+	}
+}
+
+func BenchmarkEncode(b *testing.B) {
+	run := agentRun()
+	var text []byte
+	for i := range run {
+		run[i] = named(run, i, 0, benchID(0))
+		text = append(text, encodeFrame(nil, run[i], dutyRun).section(sectionEvents)...)
+	}
+	b.Run("json", func(b *testing.B) {
+		b.ReportAllocs()
+		for f := frame(nil); b.Loop(); {
+			for _, e := range run {
+				f = encodeFrame(f, e, dutyRun)
+			}
+		}
+		b.ReportMetric(float64(len(text)), "B/run")
+	})
+	packed := new(spanWriter).encode(span{lines: text})
+	b.Run("compress", func(b *testing.B) {
+		for w := new(spanWriter); b.Loop(); {
+			w.encode(span{lines: text})
+		}
+		b.ReportMetric(float64(len(packed)), "B/run")
+	})
+	b.Run("expand", func(b *testing.B) {
+		for b.Loop() {
+			must(s2.Decode(nil, packed[spanHead:]))
+		}
+	})
+}
+
+func BenchmarkFirstOpen(b *testing.B) {
+	for range b.N {
+		b.StopTimer()
+		r := newRig(b, 1)
+		b.StartTimer()
+		s := r.inProcess()
+		p := must(s.Own(r.ctx, 0))
+		ok(b, appendNow(p, with(notes("a", 1, ""), completed)))
+		ok(b, p.Close(r.ctx))
+	}
+}
+
+// BenchmarkLargeStore writes about 2.5 GB. Run it with -benchtime 1x.
+func BenchmarkLargeStore(b *testing.B) {
+	const threads = 200_000
+	r := newRig(b, 1)
+	var cancel context.CancelFunc
+	r.ctx, cancel = context.WithTimeout(context.Background(), time.Hour)
+	defer cancel()
+	timed := func(unit string, times int, work func()) {
+		start := time.Now()
+		for range times {
+			work()
+		}
+		b.ReportMetric(time.Since(start).Seconds()*1000/float64(times), unit)
+	}
+	s := r.inProcess()
+	p, run := must(s.Own(r.ctx, 0)), agentRun()
+	for n := range threads {
+		for i, id := 0, benchID(n); i < barriers; i++ {
+			p.Append(named(run, i, n, id), nil)
+		}
+		if n%100 == 0 {
+			ok(b, p.Flush(r.ctx))
+		}
+	}
+	ok(b, p.Close(r.ctx))
+	s.Close()
+	s.nc.Close()
+	r.server(0).Close()
+
+	timed("ms/start", 1, func() {
+		r.start(0)
+		s = r.inProcess()
+		p = must(s.Own(r.ctx, 0))
+	})
+	random := rand.New(rand.NewPCG(1, 2))
+	timed("ms/cold-load", 50, func() { must(p.Load(r.ctx, benchID(random.IntN(threads)))) })
+	heap := liveHeap()
+	timed("ms/first-page", 1, func() { must(s.Threads(r.ctx, protocol.Filter{})) })
+	b.ReportMetric((liveHeap()-heap)/threads, "index-B/thread")
+	timed("ms/filtered-page", 10, func() { must(s.Threads(r.ctx, protocol.Filter{Labels: map[string]string{"customer": "c7"}})) })
+	timed("ms/stats", 3, func() { must(s.Stats(r.ctx, protocol.StatsRequest{By: "day"})) })
+	var ids []string
+	for _, n := range random.Perm(threads)[:10_100] {
+		ids = append(ids, benchID(n))
+	}
+	timed("ms/delete-100", 1, func() { ok(b, p.Delete(r.ctx, ids[:100]...)) })
+	timed("ms/delete-10000", 1, func() { ok(b, p.Delete(r.ctx, ids[100:]...)) })
+	equal(b, "threads left", len(r.ids(s, protocol.Filter{})), threads-len(ids))
+}

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+func secret(id string) string { return "secret" + events.Hash([]byte(id)) }
+
+// fill puts each thread's secret, and a label, wherever a thread's text goes. Its last entry is not yet filed.
+func (r *rig) fill(p *Partition, label string, ids ...string) {
+	for seq := 1; seq <= 3; seq++ {
+		ok(r, p.Flush(r.ctx))
+		for _, id := range ids {
+			e := with(notes(id, seq, secret(id)), protocol.Thread{Status: host.StatusCompleted, Goal: secret(id), Labels: map[string]string{"of": label}})
+			e.Own = []events.Blob{events.NewBlob([]byte(secret(id)))}
+			p.Append(e, nil)
+		}
+	}
+	ok(r, p.awaitJournal(r.ctx, ""))
+}
+
+// traces names the streams in which a thread's secret can be read.
+func (r *rig) traces(s *Store, id string) (names []string) {
+	if len(r.results(s, id)) > 0 {
+		names = append(names, "results")
+	}
+	if _, err := s.Blob(r.ctx, id, events.Hash([]byte(secret(id)))); !errors.Is(err, protocol.ErrNotFound) {
+		names = append(names, "blobs")
+	}
+	if !must(readLogged(s.log.next(r.ctx, logPrefix+id, 0))).deleted {
+		names = append(names, "log")
+	}
+	for msg := must(s.packs.next(r.ctx, indexSubject, 0)); msg != nil; msg = must(s.packs.next(r.ctx, indexSubject, msg.Sequence)) {
+		ok(r, eachRecord(0, msg.Data, func(_ record, line []byte) {
+			if bytes.Contains(line, []byte(secret(id))) {
+				names = append(names, "index")
+			}
+		}))
+	}
+	return slices.Compact(names)
+}
+
+func (r *rig) checkDeleted(s *Store, p *Partition, id string) {
+	r.Helper()
+	equal(r, "events of "+id, r.texts(p, id), []string{"thread_deleted"})
+	if _, err := p.Page(r.ctx, id, 0); !errors.Is(err, protocol.ErrNotFound) {
+		r.Fatalf("a page of %s: %v", id, err)
+	}
+	equal(r, "traces of "+id, r.traces(s, id), nil)
+}
+
+func TestDelete(t *testing.T) {
+	onBoth(t, map[string]func(*rig){
+		"leaves only tombstones": func(r *rig) {
+			s, p := r.own(0)
+			r.fill(p, "d", "d1", "d2", "d3", "d4")
+			ok(r, p.Delete(r.ctx, "d1"))
+			ok(r, p.Expire(r.ctx, "d2", "d1"))
+			ok(r, p.Delete(r.ctx, "d3")) // from packs that have been rewritten
+			if err := p.Delete(r.ctx, "d4", "*"); !errors.Is(err, protocol.ErrInvalid) {
+				r.Fatalf("deleting a wildcard: %v", err)
+			}
+			for node := range 2 {
+				equal(r, "listed", r.ids(s, protocol.Filter{Labels: map[string]string{"of": "d"}}), []string{"d4"})
+				for _, id := range []string{"d1", "d2", "d3"} {
+					r.checkDeleted(s, p, id)
+				}
+				equal(r, "the neighbour's events", len(r.texts(p, "d4")), 3)
+				equal(r, "the neighbour's traces", r.traces(s, "d4"), []string{"results", "blobs", "log", "index"})
+				equal(r, "runs kept", len(slices.DeleteFunc(must(s.RecentRuns(r.ctx, 1000)), func(run events.RunRecord) bool { return run.Thread != "d1" })), 3)
+				s, p = r.own(node + 1)
+			}
+		},
+		"is finished by the next owner": func(r *rig) {
+			for i, d := range []duty{dutyOverwrite, dutyRemove} {
+				id := fmt.Sprint("half", i)
+				s, p := r.own(0)
+				r.fill(p, "half", id)
+				p.append(events.Entry{Thread: id, Events: []events.Event{{Thread: id, Seq: 1, Body: &events.ThreadDeleted{}}}}, d, nil)
+				equal(r, "events once the tombstone is in the journal", r.texts(p, id), []string{"thread_deleted"})
+				if i == 1 {
+					ok(r, p.Flush(r.ctx))
+				}
+				s.Close()
+				s, p = r.own(1)
+				equal(r, "unfinished", p.Unfinished(), nil)
+				r.until("no duty is left", func() bool {
+					var ms markers
+					ok(r, ms.read(r.ctx, s.log, markerSubject(0)))
+					return len(ms.duties) == 0
+				})
+				r.checkDeleted(s, p, id)
+			}
+		},
+	})
+}
+
+func TestDeletedBytesLeaveTheDisk(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	r := newRigIn(t, dir, 1, nil)
+	_, p := r.own(0)
+	holders := func(id string) (streams []string) {
+		// The server removes files meanwhile, so errors say nothing.
+		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+			// Compression may split the secret at its ends, but has nothing to match its middle with.
+			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret(id)[14:30])) {
+				_, name, _ := strings.Cut(filepath.Dir(filepath.Dir(path)), "streams/")
+				streams = append(streams, name)
+			}
+			return nil
+		})
+		return slices.Compact(streams)
+	}
+	r.fill(p, "", "gone", "kept")
+	equal(t, "before", holders("gone"), []string{"SKEIN_BLOBS", "SKEIN_INDEX", "SKEIN_JOURNAL_0", "SKEIN_LOG", "SKEIN_RESULTS"})
+	ok(t, p.Delete(r.ctx, "gone"))
+	r.until("no file holds the secret", func() bool { return len(holders("gone")) == 0 })
+	ok(t, appendNow(p, notes("kept", 4, "")))
+	ok(t, p.Close(r.ctx))
+	r.server(0).Close()
+	r.start(0)
+	_, p = r.own(0)
+	equal(t, "the neighbour's events", len(r.texts(p, "kept")), 4)
+}
