@@ -33,15 +33,15 @@ func (s *mcpServer) call(ctx context.Context, tool string, call Invocation) (Out
 		if err != nil {
 			return Output{}, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %v", s.config.Name, err)
 		}
-		var sent delivery
-		result, err := link.session.CallTool(context.WithValue(ctx, deliveryKey{}, &sent), &mcp.CallToolParams{
+		var sent exchange
+		result, err := link.session.CallTool(context.WithValue(ctx, exchangeKey{}, &sent), &mcp.CallToolParams{
 			Meta:      mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))},
 			Name:      tool,
 			Arguments: json.RawMessage(call.Arguments), // as approved, digit for digit
 		})
 		switch {
 		case err == nil:
-			return toolOutput(result)
+			return toolOutput(result, &sent)
 		case sent.reached.Load() && answered(err):
 			return Output{}, Errorf(host.ActionFailed, "%s", s.describe(err))
 		case sent.reached.Load() || ctx.Err() != nil:
@@ -61,7 +61,7 @@ func answered(err error) bool {
 	return errors.As(err, &reply) && (reply.Code < rejectedByTransport || reply.Code > clientClosing)
 }
 
-func toolOutput(result *mcp.CallToolResult) (Output, error) {
+func toolOutput(result *mcp.CallToolResult, x *exchange) (Output, error) {
 	if result.NeedsInput() {
 		return Output{}, errors.New("the tool asked for input from a person or a model, which skein does not give to tools")
 	}
@@ -75,7 +75,7 @@ func toolOutput(result *mcp.CallToolResult) (Output, error) {
 	}
 	// With both, the protocol has the text repeat the structured content.
 	if !hasText && result.StructuredContent != nil {
-		parts = append(parts, string(protocol.Marshal(result.StructuredContent)))
+		parts = append(parts, x.structuredContent(result))
 	}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 	if result.IsError {

@@ -1,11 +1,14 @@
 package actions
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -43,6 +46,11 @@ type mcpRoundTripper struct{ headers http.Header }
 func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	var connected atomic.Bool
 	ctx := request.Context()
+	if request.Method == http.MethodDelete { // ending a session is a courtesy, and must not hold up a shutdown
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Second)
+		defer cancel()
+	}
 	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
@@ -50,8 +58,17 @@ func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error
 		request.Header[name] = values
 	}
 	response, err := http.DefaultTransport.RoundTrip(request)
-	if err != nil && connected.Load() || err == nil && !turnedAway(response.StatusCode) {
-		markReached(ctx)
+	x := exchangeIn(ctx)
+	switch {
+	case x == nil:
+	case err == nil && !turnedAway(response.StatusCode):
+		x.reached.Store(true)
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(response.Body, x), response.Body}
+	case err != nil && connected.Load():
+		x.reached.Store(true)
 	}
 	return response, err
 }

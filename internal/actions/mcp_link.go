@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -68,19 +67,6 @@ func (l *mcpLink) explain(err error) error {
 	}
 	l.process.stop()
 	return fmt.Errorf("%w (%s)", err, l.process.obituary())
-}
-
-// delivery tells a request that the server cannot have acted on, and that may
-// therefore be sent again, from one that it may have. The SDK's errors do not,
-// so each transport marks it, finding it in the request's context.
-type delivery struct{ reached atomic.Bool }
-
-type deliveryKey struct{}
-
-func markReached(ctx context.Context) {
-	if d, ok := ctx.Value(deliveryKey{}).(*delivery); ok {
-		d.reached.Store(true)
-	}
 }
 
 func secretVariable(name string) (string, error) {

@@ -57,8 +57,9 @@ func (s *mcpServer) run() {
 		link, err := s.connect()
 		s.endTry(link, err)
 		if err == nil {
-			since := time.Now()
+			since, keep := time.Now(), context.AfterFunc(s.life, link.close) // serve may be stuck in a write
 			s.setDown(link.explain(s.serve(link)))
+			keep()
 			closing.Go(link.close) // calls in flight may still finish
 			if time.Since(since) > longestRetry {
 				pauses.Reset()
@@ -104,11 +105,14 @@ func (s *mcpServer) serve(link *mcpLink) error {
 		case <-s.relist:
 		case <-ticks.C:
 		}
-		// A server that does one thing at a time may be slow to list while it is sound, so only an error counts.
 		ctx, cancel := context.WithTimeout(s.life, relistEvery)
 		stop := context.AfterFunc(link.usable, cancel)
-		if err := s.loadTools(ctx, link.session); err != nil && ctx.Err() == nil {
+		switch err := s.loadTools(ctx, link.session); {
+		case err == nil || ctx.Err() != nil: // a sound server that does one thing at a time may be slow to list
+		case link.process == nil:
 			link.drop(err)
+		default: // dropping a process would cut off its calls, and its end is noticed anyway
+			s.catalog.config.Logger.Warn("MCP server keeps its last known tools", "server", s.config.Name, "error", s.describe(err))
 		}
 		stop()
 		cancel()

@@ -98,18 +98,37 @@ func (p *mcpProcess) obituary() string {
 // Connect implements mcp.Transport.
 func (p *mcpProcess) Connect(ctx context.Context) (mcp.Connection, error) {
 	connection, err := (&mcp.IOTransport{Reader: p.stdout, Writer: p.stdin, MaxLineLength: maxMCPMessageBytes}).Connect(ctx)
-	return markingConnection{connection}, err
+	return &watchedConnection{Connection: connection}, err
 }
 
-type markingConnection struct{ mcp.Connection }
+// watchedConnection fills in each call's exchange.
+type watchedConnection struct {
+	mcp.Connection
+	open sync.Map // *exchange, by jsonrpc.ID
+}
 
-// Write marks only a whole message, since a server cannot act on a part.
-func (c markingConnection) Write(ctx context.Context, message jsonrpc.Message) error {
-	err := c.Connection.Write(ctx, message)
-	if err == nil {
-		markReached(ctx)
+// Write counts only a whole message as having reached the server, which cannot act on a part.
+func (c *watchedConnection) Write(ctx context.Context, message jsonrpc.Message) error {
+	request, ok := message.(*jsonrpc.Request)
+	x := exchangeIn(ctx)
+	if !ok || x == nil || !request.IsCall() {
+		return c.Connection.Write(ctx, message)
 	}
+	c.open.Store(request.ID, x)
+	context.AfterFunc(ctx, func() { c.open.Delete(request.ID) })
+	err := c.Connection.Write(ctx, message)
+	x.reached.Store(err == nil)
 	return err
+}
+
+func (c *watchedConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := c.Connection.Read(ctx)
+	if response, ok := message.(*jsonrpc.Response); ok {
+		if x, ok := c.open.Load(response.ID); ok {
+			_, err = x.(*exchange).Write(response.Result)
+		}
+	}
+	return message, err
 }
 
 // tail keeps the last lines written to it, and no part of one, which might be part of a secret.

@@ -55,28 +55,28 @@ func admitsObject(types jsontext.Value) bool {
 
 // shapeOf gathers the members of a schema and its branches. Each reference is followed once, into seen.
 func shapeOf(node, root members, seen map[string]shape) shape {
-	found := shape{properties: map[string][]jsontext.Value{}, required: member[[]string](node, "required")}
-	for name, form := range member[members](node, "properties") {
+	found := shape{properties: map[string][]jsontext.Value{}, required: as[[]string](node["required"])}
+	for name, form := range as[members](node["properties"]) {
 		found.properties[name] = []jsontext.Value{form}
 	}
 	var parts []shape
-	if pointer, local := strings.CutPrefix(member[string](node, "$ref"), "#"); local {
+	if pointer, local := strings.CutPrefix(as[string](node["$ref"]), "#"); local {
 		if _, ok := seen[pointer]; !ok {
 			seen[pointer] = shape{}
 			target := root
 			for token := range jsontext.Pointer(pointer).Tokens() {
-				target = member[members](target, token)
+				target = as[members](target[token])
 			}
 			seen[pointer] = shapeOf(target, root, seen)
 		}
 		parts = append(parts, seen[pointer])
 	}
-	for _, branch := range member[[]members](node, "allOf") {
+	for _, branch := range branches(node, "allOf") {
 		parts = append(parts, shapeOf(branch, root, seen))
 	}
 	for _, keyword := range []string{"oneOf", "anyOf"} {
 		var choice shape
-		for i, branch := range member[[]members](node, keyword) {
+		for i, branch := range branches(node, keyword) {
 			option := shapeOf(branch, root, seen)
 			if choice.addProperties(option); i == 0 {
 				choice.required = slices.Clone(option.required)
@@ -107,9 +107,17 @@ func (s *shape) addProperties(other shape) {
 	}
 }
 
-// member returns one keyword's value. One that is missing, or is the schema true, says nothing of members.
-func member[T any](node members, keyword string) T {
+func branches(node members, keyword string) []members {
+	var found []members
+	for _, branch := range as[[]jsontext.Value](node[keyword]) {
+		found = append(found, as[members](branch))
+	}
+	return found
+}
+
+// as decodes a part of a valid schema. One that is missing, or is the schema true, says nothing of members.
+func as[T any](part jsontext.Value) T {
 	var value T
-	_ = protocol.Unmarshal(node[keyword], &value)
+	_ = protocol.Unmarshal(part, &value)
 	return value
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -18,6 +19,11 @@ type shellArguments struct {
 }
 
 func (c *Catalog) shellAction() Definition {
+	warn := sync.OnceFunc(func() {
+		if !process.HasLandlock() {
+			c.config.Logger.Warn("this system has no Landlock, so shell commands may read the data folder and the node's environment; deny shell unless each command is reviewed")
+		}
+	})
 	return Definition{
 		Action: host.Action{
 			Name:        "shell",
@@ -25,7 +31,10 @@ func (c *Catalog) shellAction() Definition {
 			Parameters:  `{"type":"object","properties":{"command":{"type":"string","minLength":1,"maxLength":100000}},"required":["command"],"additionalProperties":false}`,
 		},
 		Permission: events.Ask,
-		Run:        withArguments(c.shell),
+		Run: withArguments(func(ctx context.Context, call Invocation, args shellArguments) (Output, error) {
+			warn()
+			return c.shell(ctx, call, args)
+		}),
 	}
 }
 

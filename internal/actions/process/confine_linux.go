@@ -115,12 +115,19 @@ func cover(paths []string) error {
 	return nil
 }
 
-// restrict grants all but the hidden paths, whose names can still be listed.
-func restrict(hidden []string) error {
+// HasLandlock reports whether a program with hidden paths is sure to be kept from them.
+func HasLandlock() bool { return landlockVersion() > 0 }
+
+func landlockVersion() int {
 	version, err := ll.LandlockGetABIVersion()
 	if err != nil {
-		return nil //nolint:nilerr // this kernel has no Landlock
+		return 0
 	}
+	return version
+}
+
+// restrict grants all but the hidden paths, whose names can still be listed.
+func restrict(hidden []string) error {
 	granted, folders := []string{"/"}, above(hidden)
 	if len(hidden) > 0 {
 		granted = nil
@@ -139,7 +146,7 @@ func restrict(hidden []string) error {
 		}
 	}
 	trees := landlock.RWDirs(granted...).IgnoreIfMissing()
-	if version > 1 { // asking the first version for this right would turn Landlock off
+	if landlockVersion() > 1 { // asking the first version for this right would turn Landlock off
 		trees = trees.WithRefer()
 	}
 	return landlock.V3.BestEffort().RestrictPaths(trees, landlock.RWFiles(files...).IgnoreIfMissing(), landlock.PathAccess(ll.AccessFSReadDir, "/"))

@@ -11,6 +11,9 @@ import (
 
 // Other systems have process groups, but nothing that hides a path or finds a process that has left its group.
 
+// HasLandlock is false here.
+func HasLandlock() bool { return false }
+
 func executable() (string, error) { return os.Executable() }
 
 func start(_, program []string) (*exec.Cmd, error) {

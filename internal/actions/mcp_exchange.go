@@ -1,0 +1,57 @@
+package actions
+
+import (
+	"bytes"
+	"context"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/skein/skein/protocol"
+)
+
+// exchange is what the SDK does not tell of one call. Each transport finds it in the call's context.
+type exchange struct {
+	// reached is false if the server cannot have acted on the call, which may then be sent again.
+	reached atomic.Bool
+
+	mu    sync.Mutex
+	reply []byte // as it came, with any framing
+}
+
+type exchangeKey struct{}
+
+func exchangeIn(ctx context.Context) *exchange {
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return x
+}
+
+// Write adds to the reply.
+func (x *exchange) Write(data []byte) (int, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if len(x.reply)+len(data) > maxMCPMessageBytes {
+		return 0, protocol.ErrTooLarge.Errorf("the reply is over the limit of %d bytes", maxMCPMessageBytes)
+	}
+	x.reply = append(x.reply, data...)
+	return len(data), nil
+}
+
+// structuredContent returns a result's structured content as the server wrote
+// it. The SDK reads each number as a float64, which changes a 64-bit id.
+func (x *exchange) structuredContent(result *mcp.CallToolResult) string {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for rest, found := x.reply, true; found; {
+		_, rest, found = bytes.Cut(rest, []byte(`"structuredContent"`))
+		written, _ := jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimLeft(rest, ": \t\r\n"))).ReadValue() // nil if this is no member's name
+		var value any
+		if protocol.Unmarshal(written, &value) == nil && reflect.DeepEqual(value, result.StructuredContent) {
+			return string(written)
+		}
+	}
+	return string(protocol.Marshal(result.StructuredContent))
+}
