@@ -1,180 +1,131 @@
-// Package dialect checks, lowers and interprets the Go that skein accepts.
+// Package dialect runs Go source that may be replaced at any time: orchestrators
+// and a model's code steps. Source that it accepts means what it means in Go.
+// Anything else is refused, with its position and what to write instead.
+//
+// yaegi alone would miscompute ordinary programs and compile broken ones, so
+// source passes through four packages: check accepts or refuses it, lower
+// rewrites it in the few forms that yaegi gets right, link hands it to yaegi,
+// and rt serves it while it runs. Package library is all that it can import.
+//
+// Nothing here limits time or memory. Check is safe anywhere; Compile, Run and
+// RunStep execute the source and belong in a worker process.
 package dialect
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"reflect"
-	"sort"
-	"testing/fstest"
-
-	"github.com/traefik/yaegi/interp"
-	"github.com/traefik/yaegi/stdlib"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/dialect/check"
+	"github.com/skein/skein/internal/dialect/link"
+	"github.com/skein/skein/internal/dialect/lower"
+	"github.com/skein/skein/internal/dialect/rt"
 )
 
 // Engine changes whenever accepted source may behave differently.
 const Engine = "1"
 
-// Options are those of Compile.
-type Options struct{ Trace bool }
-
-// Program is a compiled orchestrator.
-type Program struct {
-	run func(*host.Host, host.Input) host.Outcome
-}
-
-// Check reports what is wrong with an orchestrator's files.
+// Check reports why the files of package orchestrator, given by name, are not
+// accepted: one problem a line, as "loop.go:12:3: ...". It runs none of them.
 func Check(files map[string]string) error {
-	_, err := Compile(files, Options{})
+	_, err := check.Orchestrator(files)
 	return err
 }
 
-// Compile makes a Program of an orchestrator's files.
-func Compile(files map[string]string, _ Options) (p *Program, err error) {
+// Options are those of Compile.
+type Options struct {
+	// Trace makes a slower Program that reports to the functions given to Observe.
+	Trace bool
+}
+
+// Program is a compiled orchestrator. Its runs share nothing that can change.
+type Program struct {
+	code
+	run   func(*rt.Site, *host.Host, host.Input) host.Outcome
+	at    func(position string)
+	print func(text string)
+}
+
+// Compile checks and compiles an orchestrator, and initializes its package variables.
+func Compile(files map[string]string, o Options) (*Program, error) {
+	pkg, err := check.Orchestrator(files)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{}
+	environment := link.Environment{Stdout: io.Discard}
+	if o.Trace {
+		environment = link.Environment{Stdout: printer{p}, Supplied: map[string]any{lower.Observe: p.observe}}
+	}
+	if p.code, err = compile(pkg, o.Trace, environment); err != nil {
+		return nil, err
+	}
+	p.run = p.Entry.(func(*rt.Site, *host.Host, host.Input) host.Outcome)
+	if err := p.guard(p.Init); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Run runs the orchestrator once. Many goroutines may call it at once. A panic
+// comes back as an error with the author's file and line. A host call may end
+// the goroutine with runtime.Goexit.
+func (p *Program) Run(h *host.Host, in host.Input) (outcome host.Outcome, err error) {
+	err = p.guard(func(site *rt.Site) { outcome = p.run(site, h, in) })
+	return outcome, err
+}
+
+// Observe has a Program that was compiled with Trace call at with "file.go:LINE"
+// before each host call, and print with what fmt.Print and its kin print.
+// Either may be nil. It must not be called during a run.
+func (p *Program) Observe(at func(position string), print func(text string)) {
+	p.at, p.print = at, print
+}
+
+func (p *Program) observe(receiver any, position string) {
+	if _, isHost := receiver.(*host.Host); isHost && p.at != nil {
+		p.at(position)
+	}
+}
+
+type printer struct{ *Program }
+
+func (p printer) Write(text []byte) (int, error) {
+	if p.print != nil {
+		p.print(string(text))
+	}
+	return len(text), nil
+}
+
+// code is accepted source, ready to run.
+type code struct {
+	*link.Module
+	sites []string
+}
+
+func compile(pkg *check.Package, trace bool, environment link.Environment) (c code, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("%v", r)
 		}
-	}()
-	tree := fstest.MapFS{}
-	var names []string
-	for name, text := range files {
-		names = append(names, name)
-		tree["src/orchestrator/"+name] = &fstest.MapFile{Data: []byte(text)}
-	}
-	sort.Strings(names)
-	i := interp.New(interp.Options{GoPath: ".", SourcecodeFilesystem: tree, Stdout: io.Discard, Stderr: io.Discard})
-	if err := errors.Join(i.Use(stdlib.Symbols), i.Use(interp.Exports{"github.com/skein/skein/host/host": hostSymbols()})); err != nil {
-		return nil, err
-	}
-	if _, err := i.Eval(`import "orchestrator"`); err != nil {
-		return nil, err
-	}
-	v, err := i.Eval("orchestrator.Run")
-	if err != nil {
-		return nil, err
-	}
-	run, ok := v.Interface().(func(*host.Host, host.Input) host.Outcome)
-	if !ok {
-		return nil, errors.New("Run must be func(h *host.Host, in host.Input) host.Outcome")
-	}
-	return &Program{run}, nil
-}
-
-// Run runs the orchestrator once.
-func (p *Program) Run(h *host.Host, in host.Input) (out host.Outcome, err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %v", r)
+		if err != nil {
+			err = fmt.Errorf("skein accepted this source and then could not compile it, which is a fault in skein; please report it: %w", err)
 		}
 	}()
-	return p.run(h, in), nil
+	unit := lower.Lower(pkg, trace)
+	c.sites = unit.Sites
+	c.Module, err = link.Link(unit, environment)
+	return c, err
 }
 
-// Observe is not implemented yet.
-func (p *Program) Observe(at func(position string), print func(text string)) {}
-
-// Step is a model's block of code.
-type Step struct {
-	Code   string
-	State  map[string]any
-	Call   func(name string, args map[string]any) (any, error)
-	Ask    func(prompt string) string
-	Stdout io.Writer
-}
-
-// StepResult is what a step came to.
-type StepResult struct {
-	Return    any
-	HasReturn bool
-	Final     bool
-	Answer    any
-}
-
-// RunStep is not implemented yet.
-func RunStep(Step) (StepResult, error) {
-	return StepResult{}, errors.New("code steps are not implemented yet")
-}
-
-func hostSymbols() map[string]reflect.Value {
-	return map[string]reflect.Value{
-		"Call":                    reflect.ValueOf((*host.Call)(nil)),
-		"Result":                  reflect.ValueOf((*host.Result)(nil)),
-		"ActionError":             reflect.ValueOf((*host.ActionError)(nil)),
-		"ActionFailed":            reflect.ValueOf(host.ActionFailed),
-		"ActionUnknown":           reflect.ValueOf(host.ActionUnknown),
-		"ActionNotFound":          reflect.ValueOf(host.ActionNotFound),
-		"ActionInvalid":           reflect.ValueOf(host.ActionInvalid),
-		"ActionDenied":            reflect.ValueOf(host.ActionDenied),
-		"ActionSkipped":           reflect.ValueOf(host.ActionSkipped),
-		"CodeResult":              reflect.ValueOf((*host.CodeResult)(nil)),
-		"Host":                    reflect.ValueOf((*host.Host)(nil)),
-		"Role":                    reflect.ValueOf((*host.Role)(nil)),
-		"RoleSystem":              reflect.ValueOf(host.RoleSystem),
-		"RoleUser":                reflect.ValueOf(host.RoleUser),
-		"RoleAssistant":           reflect.ValueOf(host.RoleAssistant),
-		"RoleTool":                reflect.ValueOf(host.RoleTool),
-		"Message":                 reflect.ValueOf((*host.Message)(nil)),
-		"System":                  reflect.ValueOf(host.System),
-		"User":                    reflect.ValueOf(host.User),
-		"Request":                 reflect.ValueOf((*host.Request)(nil)),
-		"Reply":                   reflect.ValueOf((*host.Reply)(nil)),
-		"Finish":                  reflect.ValueOf((*host.Finish)(nil)),
-		"FinishDone":              reflect.ValueOf(host.FinishDone),
-		"FinishLength":            reflect.ValueOf(host.FinishLength),
-		"FinishRefusal":           reflect.ValueOf(host.FinishRefusal),
-		"ModelError":              reflect.ValueOf((*host.ModelError)(nil)),
-		"ModelUnavailable":        reflect.ValueOf(host.ModelUnavailable),
-		"ModelAuth":               reflect.ValueOf(host.ModelAuth),
-		"ModelContextTooLong":     reflect.ValueOf(host.ModelContextTooLong),
-		"ModelInvalid":            reflect.ValueOf(host.ModelInvalid),
-		"ModelStaleSurface":       reflect.ValueOf(host.ModelStaleSurface),
-		"ModelStopped":            reflect.ValueOf(host.ModelStopped),
-		"CheckOutput":             reflect.ValueOf(host.CheckOutput),
-		"Input":                   reflect.ValueOf((*host.Input)(nil)),
-		"Settings":                reflect.ValueOf((*host.Settings)(nil)),
-		"Status":                  reflect.ValueOf((*host.Status)(nil)),
-		"StatusCreated":           reflect.ValueOf(host.StatusCreated),
-		"StatusRunning":           reflect.ValueOf(host.StatusRunning),
-		"StatusWaiting":           reflect.ValueOf(host.StatusWaiting),
-		"StatusSuspended":         reflect.ValueOf(host.StatusSuspended),
-		"StatusCompleted":         reflect.ValueOf(host.StatusCompleted),
-		"StatusStopped":           reflect.ValueOf(host.StatusStopped),
-		"StatusFailed":            reflect.ValueOf(host.StatusFailed),
-		"Reason":                  reflect.ValueOf((*host.Reason)(nil)),
-		"ReasonIterationLimit":    reflect.ValueOf(host.ReasonIterationLimit),
-		"ReasonWallClockLimit":    reflect.ValueOf(host.ReasonWallClockLimit),
-		"ReasonTokenBudget":       reflect.ValueOf(host.ReasonTokenBudget),
-		"ReasonCostBudget":        reflect.ValueOf(host.ReasonCostBudget),
-		"ReasonNoProgress":        reflect.ValueOf(host.ReasonNoProgress),
-		"ReasonCodeErrors":        reflect.ValueOf(host.ReasonCodeErrors),
-		"ReasonActionErrors":      reflect.ValueOf(host.ReasonActionErrors),
-		"ReasonInvalidOutput":     reflect.ValueOf(host.ReasonInvalidOutput),
-		"ReasonModelUnavailable":  reflect.ValueOf(host.ReasonModelUnavailable),
-		"ReasonModelAuth":         reflect.ValueOf(host.ReasonModelAuth),
-		"ReasonModelError":        reflect.ValueOf(host.ReasonModelError),
-		"ReasonGaveUp":            reflect.ValueOf(host.ReasonGaveUp),
-		"ReasonInvalidGoal":       reflect.ValueOf(host.ReasonInvalidGoal),
-		"ReasonOrchestratorError": reflect.ValueOf(host.ReasonOrchestratorError),
-		"ReasonPlannerContract":   reflect.ValueOf(host.ReasonPlannerContract),
-		"ReasonCheckpointFailed":  reflect.ValueOf(host.ReasonCheckpointFailed),
-		"ReasonHostUnavailable":   reflect.ValueOf(host.ReasonHostUnavailable),
-		"Outcome":                 reflect.ValueOf((*host.Outcome)(nil)),
-		"Completed":               reflect.ValueOf(host.Completed),
-		"Failed":                  reflect.ValueOf(host.Failed),
-		"FailedWith":              reflect.ValueOf(host.FailedWith),
-		"Stopped":                 reflect.ValueOf(host.Stopped),
-		"Signals":                 reflect.ValueOf((*host.Signals)(nil)),
-		"Budget":                  reflect.ValueOf((*host.Budget)(nil)),
-		"Doc":                     reflect.ValueOf((*host.Doc)(nil)),
-		"Action":                  reflect.ValueOf((*host.Action)(nil)),
-		"Effect":                  reflect.ValueOf((*host.Effect)(nil)),
-		"EffectRead":              reflect.ValueOf(host.EffectRead),
-		"EffectIdempotent":        reflect.ValueOf(host.EffectIdempotent),
-		"EffectWrite":             reflect.ValueOf(host.EffectWrite),
-		"Surface":                 reflect.ValueOf((*host.Surface)(nil)),
-	}
+// guard calls lowered code and turns its panic into an error.
+func (c code) guard(call func(*rt.Site)) (err error) {
+	site := new(rt.Site)
+	defer func() {
+		if r := recover(); r != nil && r != (rt.Exit{}) {
+			err = fmt.Errorf("%s: panic: %s", c.sites[*site], rt.Explain(r))
+		}
+	}()
+	call(site)
+	return nil
 }
