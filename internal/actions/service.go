@@ -14,7 +14,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// HeaderTerminate, set to "true" on a service's reply, hints that the reply is the thread's answer.
+// HeaderTerminate is "true" on a service's reply to hint that the reply is the thread's answer.
 const HeaderTerminate = "Skein-Terminate"
 
 func (c *Catalog) serviceAction(service Service) Definition {

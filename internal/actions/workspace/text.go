@@ -58,8 +58,8 @@ func eachLine(ctx context.Context, file io.Reader, visit func(number int, line [
 	number := 1
 	for ; lines.Scan(); number++ {
 		line := lines.Bytes()
-		if rest, ok := bytes.CutSuffix(line, []byte("\r\n")); ok {
-			line = append(rest, '\n')
+		if bytes.HasSuffix(line, []byte("\r\n")) {
+			line = append(line[:len(line)-2], '\n')
 		}
 		if !visit(number, line) {
 			return nil
