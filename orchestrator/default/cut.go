@@ -53,17 +53,3 @@ func ending(text string, characters int) string {
 	}
 	return "…" + string(runes[len(runes)-characters:])
 }
-
-func min(a, b int) int {
-	if a < b {
-		return a
-	}
-	return b
-}
-
-func max(a, b int) int {
-	if a > b {
-		return a
-	}
-	return b
-}

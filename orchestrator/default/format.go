@@ -16,12 +16,15 @@ const (
 // as it is costs the log one number.
 func formatResult(result *host.Result) host.Message {
 	message := result.Message()
-	if result.Error == host.ActionNotFound && isFinal(result.Name) {
-		message.Text = "Not taken as your answer. Read any other results, then give the whole answer as a plain reply."
-	} else if result.Error != "" {
-		message.Text = "Error (" + string(result.Error) + "): " + result.Output
-	} else if result.Output == "" {
+	switch {
+	case result.Error == "" && result.Output != "":
+		return message
+	case result.Error == "":
 		message.Text = "(no output)"
+	case result.Error == host.ActionNotFound && isFinal(result.Name):
+		message.Text = "Not taken as your answer. Read any other results, then give the whole answer as a plain reply."
+	default:
+		message.Text = "Error (" + string(result.Error) + "): " + result.Output
 	}
 	return message
 }
