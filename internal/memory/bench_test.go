@@ -30,7 +30,9 @@ func BenchmarkLargeMemory(b *testing.B) {
 	nc, stop := serve(b, natsconf.Config{Dir: data})
 	js := must(jetstream.New(nc))
 	// Atomic batches spare the set-up a sync for each document.
-	must(js.CreateStream(b.Context(), jetstream.StreamConfig{Name: Stream, Subjects: []string{allSubjects}, AllowAtomicPublish: true}))
+	config := streamConfig(1)
+	config.AllowAtomicPublish = true
+	must(js.CreateStream(b.Context(), config))
 	for first := 0; first < documents; first += batch {
 		publisher := must(jetstreamext.NewBatchPublisher(js))
 		for i := first; i < first+batch; i++ {

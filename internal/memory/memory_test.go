@@ -177,7 +177,7 @@ func TestBadDocumentsAreRefused(t *testing.T) {
 		{note("a", strings.Repeat("b", MaxTextBytes+1)), protocol.ErrTooLarge},
 	} {
 		if _, err := m.Add(t.Context(), c.Document, ""); !errors.Is(err, c.code) {
-			t.Errorf("%.40v: got %v, want %s", c.Document.Title, err, c.code)
+			t.Errorf("%.40v: got %v, want %s", c.Title, err, c.code)
 		}
 	}
 	if want(t, m, "b", ""); !m.Empty() {

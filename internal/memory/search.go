@@ -18,7 +18,7 @@ const (
 	// What bounds a search's work, whatever the query and the size of memory.
 	queryBytes   = 4096
 	queryWords   = 64
-	mostPostings = 200_000
+	mostPostings = 100_000
 
 	// commonFrom is how many documents it takes to tell that a word is common among them.
 	commonFrom = 20

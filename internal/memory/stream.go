@@ -51,8 +51,13 @@ func (m *Memory) openStream() (jetstream.Stream, error) {
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return stream, err
 	}
-	// Direct gets stay off, so that each read comes from the leader.
-	return m.js.CreateStream(ctx, jetstream.StreamConfig{Name: Stream, Subjects: []string{allSubjects}, Replicas: m.options.Replicas})
+	return m.js.CreateStream(ctx, streamConfig(m.options.Replicas))
+}
+
+// streamConfig leaves direct gets off, so that each read comes from the leader. The
+// window for duplicates is unused, and a server reads all that is in it when it starts.
+func streamConfig(replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: Stream, Subjects: []string{allSubjects}, Replicas: replicas, Duplicates: time.Second}
 }
 
 // retry calls try, which must be safe to repeat, until it succeeds or patience runs out.
