@@ -155,6 +155,6 @@ const (
 	ImproveOff ImproveMode = "off"
 	// ImprovePropose starts it by itself, and an admin decides on what it proposes.
 	ImprovePropose ImproveMode = "propose"
-	// ImproveAuto also deploys a proposal that passes the gate.
+	// ImproveAuto asks nobody: a proposal that passes the gate goes out as a canary.
 	ImproveAuto ImproveMode = "auto"
 )

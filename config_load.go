@@ -79,7 +79,7 @@ func readText(path string) (string, error) {
 	if len(data) > protocol.MaxGoalBytes {
 		return "", fmt.Errorf("%s is over the limit of %d bytes", path, protocol.MaxGoalBytes)
 	}
-	text := strings.ReplaceAll(string(data), "\r\n", "\n")
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return "", fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", path, i+1)

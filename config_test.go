@@ -140,6 +140,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"clean": func(text string) string { return text },
 		"CRLF":  crlf,
+		"CR":    func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 		"mark":  func(text string) string { return "\ufeff" + text },
 		"UTF-16": func(text string) string {
 			text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf(text))
@@ -259,7 +260,7 @@ func TestConfigOfSeveralNodes(t *testing.T) {
 
 func TestConfigErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n\n[modle]":                            `skein.toml:3: unknown key "modle"; did you mean "model"?`,
+		"\n\n[moddel]":                           `skein.toml:3: unknown key "moddel"; did you mean "model"?`,
 		"Workspace = '.'":                        `skein.toml:1: unknown key "Workspace"; did you mean "workspace"?`,
 		"[model]\napi_key = 'sk-hunter2'":        `skein.toml:2: unknown key "api_key" in model; did you mean "api_key_env"?`,
 		"[model]\r\n\r\nretention = '1d'":        `skein.toml:3: unknown key "retention" in model; move it above the first [table]`,

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 
 	"github.com/skein/skein/protocol"
 )
@@ -93,4 +95,25 @@ func TestConnectSaysWhatToFix(t *testing.T) {
 		s.Shutdown()
 		s.WaitForShutdown()
 	}
+}
+
+func TestConnectWithACredsFile(t *testing.T) {
+	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	claims := jwt.NewAccountClaims(must(account.PublicKey()))
+	claims.Limits.DiskStorage = jwt.NoLimit
+	resolver := &server.MemAccResolver{}
+	check(t, resolver.Store(claims.Subject, must(claims.Encode(operator))))
+	check(t, resolver.Store(must(system.PublicKey()), must(jwt.NewAccountClaims(must(system.PublicKey())).Encode(operator))))
+	s := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, StoreDir: t.TempDir(), NoSigs: true, JetStream: true, MaxPayload: protocol.MaxMessageBytes,
+		TrustedKeys: []string{must(operator.PublicKey())}, AccountResolver: resolver, SystemAccount: must(system.PublicKey()),
+	}))
+	s.Start()
+	defer s.WaitForShutdown()
+	defer s.Shutdown()
+	creds, token := filepath.Join(t.TempDir(), "node.creds"), must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account))
+	check(t, os.WriteFile(creds, must(jwt.FormatUserConfig(token, must(user.Seed()))), 0o600))
+	nc, err := Connect(t.Context(), External{URL: s.Addr().String(), CredsFile: creds})
+	check(t, err)
+	nc.Close()
 }
