@@ -50,7 +50,7 @@ func (l *lowerer) arguments(e *ast.CallExpr, signature *types.Signature) []value
 		packed := l.zero(parameters[last])
 		if rest := given[last:]; len(rest) > 0 {
 			for i := range rest {
-				rest[i] = l.assignable(rest[i], elementType(packed.typ))
+				rest[i].text = fmt.Sprintf("%d: %s", i, l.assignable(rest[i], elementType(packed.typ)).text)
 			}
 			packed = l.compute(packed.typ, "%s{%s}", l.typeName(packed.typ), list(rest))
 		}

@@ -351,10 +351,12 @@ func (l *lowerer) composite(e *ast.CompositeLit, t types.Type) value {
 		literal = pointer.Elem()
 	}
 	var parts []value
-	for i, part := range e.Elts {
-		if text := l.compositePart(part, i, literal.Underlying()); text != "" {
+	i := 0
+	for _, part := range e.Elts {
+		if text := l.compositePart(part, &i, literal.Underlying()); text != "" {
 			parts = append(parts, value{text: text})
 		}
+		i++
 	}
 	isStruct := check.Is[*types.Struct](literal)
 	result := l.zero(literal)
@@ -379,7 +381,9 @@ func (l *lowerer) allocated(v value, t types.Type) value {
 	return pointer
 }
 
-func (l *lowerer) compositePart(part ast.Expr, i int, literal types.Type) string {
+// compositePart lowers the part at index *i, unless its key moves that. Every
+// part gets a key, or yaegi would try to infer its type.
+func (l *lowerer) compositePart(part ast.Expr, i *int, literal types.Type) string {
 	var key ast.Expr
 	if pair, ok := part.(*ast.KeyValueExpr); ok {
 		key, part = pair.Key, pair.Value
@@ -387,18 +391,18 @@ func (l *lowerer) compositePart(part ast.Expr, i int, literal types.Type) string
 	switch literal := literal.(type) {
 	case *types.Struct:
 		if key != nil {
-			i = slices.IndexFunc(slices.Collect(literal.Fields()), func(field *types.Var) bool { return field.Name() == key.(*ast.Ident).Name })
+			*i = slices.IndexFunc(slices.Collect(literal.Fields()), func(field *types.Var) bool { return field.Name() == key.(*ast.Ident).Name })
 		}
-		if v := l.assignable(l.operand(part), literal.Field(i).Type()); literal.Field(i).Name() != "_" {
-			return FieldName(literal, i) + ": " + v.text
+		if v := l.assignable(l.operand(part), literal.Field(*i).Type()); literal.Field(*i).Name() != "_" {
+			return FieldName(literal, *i) + ": " + v.text
 		}
 		return ""
 	case *types.Map:
 		return l.key(l.operand(key), literal, key.Pos()).text + ": " + l.entry(l.operand(part), literal.Elem()).text
 	}
-	v := l.assignable(l.operand(part), elementType(literal))
 	if key != nil {
-		return l.constant(intType, l.Info.Types[key].Value).text + ": " + v.text
+		index, _ := constant.Int64Val(constant.ToInt(l.Info.Types[key].Value))
+		*i = int(index)
 	}
-	return v.text
+	return fmt.Sprintf("%d: %s", *i, l.assignable(l.operand(part), elementType(literal)).text)
 }

@@ -109,7 +109,7 @@ func (l *lowerer) rangeStatement(s *ast.RangeStmt, around breakable) {
 }
 
 // iterator prepares a range, and returns what to write before and after its body.
-func (l *lowerer) iterator(s *ast.RangeStmt) (next iteration, advance func()) {
+func (l *lowerer) iterator(s *ast.RangeStmt) (iteration, func()) {
 	t, callee := l.TypeOf(s.X), l.ImportedCallee(s.X)
 	switch {
 	case library.IsMapSequence(callee):
@@ -123,9 +123,9 @@ func (l *lowerer) iterator(s *ast.RangeStmt) (next iteration, advance func()) {
 		}, func() {}
 	case library.IsSequence(callee):
 		parts := l.runtime("Collect", []types.Type{types.NewSlice(stringType)}, l.evaluate(s.X))[0]
-		next, advance = l.counting(l.length("len", parts), func(i value) value { return element(parts, i) })
+		indexed, advance := l.counting(l.length("len", parts), func(i value) value { return element(parts, i) })
 		return func(end label) (value, value) {
-			_, part := next(end)
+			_, part := indexed(end)
 			return part, part
 		}, advance
 	case check.Is[*types.Map](t):

@@ -63,15 +63,11 @@ func (l *lowerer) statement(s ast.Stmt) {
 
 // discard spares a call that has just been made the variables for its results.
 func (l *lowerer) discard(results []value) {
-	if len(results) == 0 || len(l.code) == 0 {
-		return
-	}
-	last := &l.code[len(l.code)-1]
-	if len(last.targets) == len(results) && last.targets[0] == results[0].slot && last.text[0] >= 'A' && last.text[len(last.text)-1] == ')' {
-		for _, target := range last.targets {
-			target.uses--
+	if len(results) > 0 {
+		for _, result := range results {
+			result.slot.uses--
 		}
-		last.targets = nil
+		l.code[len(l.code)-1].targets = nil
 	}
 }
 
