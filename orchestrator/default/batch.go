@@ -20,37 +20,36 @@ func runBatch(r *run, reply *host.Reply) {
 
 	results := r.host.ExecuteActions(calls)
 
-	errorsBefore := r.actionErrors
-	failed, terminate, repeats := false, true, 0
+	ordinary, repeats := true, 0
 	for i := range results {
 		result := &results[i]
 		add(r, formatResult(result))
-		if result.Error == "" {
-			r.actionErrors = 0
-			errorsBefore = 0
-		} else {
-			failed = true
-			if !heldAtGate(result) {
-				r.actionErrors++
-			}
+		if result.Error != "" || result.Terminate {
+			ordinary = false
 		}
-		terminate = terminate && result.Terminate
 		if n := countRepeats(r, &calls[i], result); n > repeats {
 			repeats = n
 		}
 	}
-
-	if terminate && !failed && stopOnHint(r, results) {
+	if ordinary && repeats < warnAtRepeats {
+		r.actionErrors = 0
 		return
 	}
-	if repeats >= warnAtRepeats {
-		stopOnRepeats(r, repeats)
+	judgeBatch(r, reply, results, repeats)
+}
+
+// judgeBatch shows the other strategies a batch that holds an error, a hint or a repeat.
+func judgeBatch(r *run, reply *host.Reply, results []host.Result, repeats int) {
+	if stopOnHint(r, results) {
+		return
 	}
-	if failed && !r.ended {
-		if reply.Finish == host.FinishLength {
-			tell(r, "Your reply was cut off at the output limit. Make any call that was cut again, in smaller parts.")
-		}
-		explainGates(r, results)
-		recoverFromActionErrors(r, errorsBefore)
+	stopOnRepeats(r, repeats)
+	if r.ended {
+		return
 	}
+	if reply.Finish == host.FinishLength {
+		tell(r, "Your reply was cut off at the output limit. Make any call that was cut again, in smaller parts.")
+	}
+	explainGates(r, results)
+	recoverFromActionErrors(r, results)
 }

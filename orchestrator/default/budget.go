@@ -12,24 +12,24 @@ func withinBudget(r *run) bool {
 	if budget.MaxIterations > 0 && budget.Iterations >= budget.MaxIterations {
 		budget.Exhausted = host.ReasonIterationLimit
 	}
-	if budget.Exhausted == "" {
-		return true
+	if budget.Exhausted != "" {
+		failOnBudget(r, budget)
+		return false
 	}
-	end(r, host.FailedWith(budget.Exhausted, "The thread used "+limitOf(budget)+". Retry it to carry on with a fresh budget."))
-	return false
+	return true
 }
 
-func limitOf(budget host.Budget) string {
+func failOnBudget(r *run, budget host.Budget) {
+	limit := "budget"
 	switch budget.Exhausted {
 	case host.ReasonIterationLimit:
-		return fmt.Sprintf("its %d iterations", budget.MaxIterations)
+		limit = fmt.Sprintf("%d iterations", budget.MaxIterations)
 	case host.ReasonTokenBudget:
-		return fmt.Sprintf("its %d tokens", budget.MaxTokens)
+		limit = fmt.Sprintf("%d tokens", budget.MaxTokens)
 	case host.ReasonCostBudget:
-		return fmt.Sprintf("its %g USD", budget.MaxUSD)
+		limit = fmt.Sprintf("%g USD", budget.MaxUSD)
 	case host.ReasonWallClockLimit:
-		return fmt.Sprintf("its %g seconds", budget.MaxSeconds)
-	default:
-		return "its budget"
+		limit = fmt.Sprintf("%g seconds", budget.MaxSeconds)
 	}
+	end(r, host.FailedWith(budget.Exhausted, "The thread used its "+limit+". Retry it to carry on with a fresh budget."))
 }

@@ -33,11 +33,15 @@ func openContext(r *run, in host.Input) {
 	r.head = len(r.messages)
 
 	if len(in.History) > 1 {
-		r.messages = append(r.messages, in.History[1:]...)
-		restoreSummary(r, in.Checkpoint)
-		resume(r)
-		r.tokens = sizeOf(r.messages) / bytesPerToken
+		addHistory(r, in.History[1:], in.Checkpoint)
 	}
+}
+
+func addHistory(r *run, history []host.Message, checkpoint string) {
+	r.messages = append(r.messages, history...)
+	restoreSummary(r, checkpoint)
+	resume(r)
+	r.tokens = sizeOf(r.messages) / bytesPerToken
 }
 
 // resume readies a history that ends in a reply, as that of a retry, a rescue

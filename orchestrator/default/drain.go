@@ -6,12 +6,17 @@ import "github.com/skein/skein/host"
 // the context. It reports whether there was either.
 func drain(r *run) bool {
 	signals := r.host.CheckSignals()
+	if !signals.Stop && len(signals.Messages) == 0 {
+		return false
+	}
+	obey(r, signals)
+	return true
+}
+
+func obey(r *run, signals host.Signals) {
 	if signals.Stop {
 		end(r, host.Stopped())
-		return true
-	}
-	if len(signals.Messages) == 0 {
-		return false
+		return
 	}
 	for _, message := range signals.Messages {
 		add(r, message)
@@ -19,5 +24,4 @@ func drain(r *run) bool {
 	// A new request gets a new answer, with all its chances.
 	r.nudges = 0
 	r.corrections = 0
-	return true
 }

@@ -13,9 +13,6 @@ const finalOpen = "FINAL("
 // fence, start a sentence or hold a quotation, and end a line: otherwise it is
 // only talked about.
 func finalIn(text string) (string, bool) {
-	if !strings.Contains(text, finalOpen) {
-		return "", false
-	}
 	fence, offset := "", 0
 	for _, line := range strings.SplitAfter(text, "\n") {
 		fence = fenceAfter(fence, line)

@@ -16,17 +16,19 @@ const (
 // as it is costs the log one number.
 func formatResult(result *host.Result) host.Message {
 	message := result.Message()
-	switch {
-	case result.Error == "" && result.Output != "":
-		return message
-	case result.Error == "":
+	if message.IsError {
+		message.Text = formatError(result)
+	} else if message.Text == "" {
 		message.Text = "(no output)"
-	case result.Error == host.ActionNotFound && isFinal(result.Name):
-		message.Text = "Not taken as your answer. Read any other results, then give the whole answer as a plain reply."
-	default:
-		message.Text = "Error (" + string(result.Error) + "): " + result.Output
 	}
 	return message
+}
+
+func formatError(result *host.Result) string {
+	if result.Error == host.ActionNotFound && isFinal(result.Name) {
+		return "Not taken as your answer. Read any other results, then give the whole answer as a plain reply."
+	}
+	return "Error (" + string(result.Error) + "): " + result.Output
 }
 
 // formatCode returns what the model reads of a code step. The end is kept, so the error comes last.

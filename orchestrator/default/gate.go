@@ -7,7 +7,7 @@ import "github.com/skein/skein/host"
 
 // heldAtGate reports whether the call was kept from running. That is somebody's
 // decision and not the model's mistake, so it is no part of a streak of errors.
-func heldAtGate(result *host.Result) bool {
+func heldAtGate(result host.Result) bool {
 	return result.Error == host.ActionDenied || result.Error == host.ActionSkipped
 }
 

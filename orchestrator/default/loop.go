@@ -3,8 +3,8 @@
 // check on the answer are the kernel's, whatever this source does.
 //
 // The source is interpreted and replayed, so it uses only package host and pure
-// standard packages. Every statement of an ordinary tick is paid for in every
-// turn of every thread: put a cheap test before anything dear.
+// standard packages. A call pays for every expression in the function, reached or
+// not, so what an ordinary tick does not need goes in a function of its own.
 package orchestrator
 
 import "github.com/skein/skein/host"
@@ -62,7 +62,7 @@ func tick(r *run) {
 	}
 
 	// The action surface, a barrier, then the model.
-	reply := askModel(r)
+	reply := askModel(r, 0)
 	if reply == nil {
 		return
 	}

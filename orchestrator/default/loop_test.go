@@ -109,7 +109,7 @@ func TestEndings(t *testing.T) {
 		"polling that changes":          {script{replies: append(times(9, a), done)}, "done", 10, 9, nil},
 		"other calls with one result":   {script{replies: lookups(9), result: same}, "done", 10, 9, nil},
 		"a signature counts once":       {script{replies: replies(ask("lookup {}", "lookup {}", "lookup {}"), done), result: same}, "done", 2, 3, nil},
-		"long ids are told apart":       {script{replies: replies(ask(`lookup {"id":9007199254740992}`), ask(`lookup {"id":9007199254740993}`), done), result: same}, "done", 3, 2, nil},
+		"long ids are told apart":       {script{replies: replies(ask(`lookup {"id": 9007199254740992}`), ask(`lookup {"id": 9007199254740993}`), done), result: same}, "done", 3, 2, nil},
 		"three in five iterations":      {script{replies: slices.Concat(times(2, a), lookups(2)[:2], replies(a)), result: same}, "no_progress", 5, 5, map[int]string{2: "repeated"}},
 		"three in six iterations":       {script{replies: slices.Concat(times(2, a), lookups(3)[:3], replies(a, done)), result: same}, "done", 7, 6, map[int]string{2: "repeated", 6: "repeated"}},
 		"every result hints":            {script{replies: replies(ask(wide[:2]...)), result: hint}, "sent\nsent", 1, 2, nil},

@@ -28,10 +28,12 @@ func nudge(r *run, text string) bool {
 // announces reports whether text ends on the model's own plan to use a tool now.
 func announces(text string) bool {
 	text = strings.ReplaceAll(strings.ToLower(text), "’", "'")
-	if !strings.Contains(text, "'ll ") && !strings.Contains(text, "i will ") &&
-		!strings.Contains(text, "let me ") && !strings.Contains(text, "m going to ") {
-		return false
-	}
+	mayPlan := strings.Contains(text, "'ll ") || strings.Contains(text, "i will ") ||
+		strings.Contains(text, "let me ") || strings.Contains(text, "m going to ")
+	return mayPlan && endsInPlan(text)
+}
+
+func endsInPlan(text string) bool {
 	text = strings.NewReplacer(". ", "\n", "! ", "\n", "? ", "\n", ": ", "\n", "—", "\n", ",", " ", "…", " ", " for you", "").Replace(text)
 	sentences := strings.Split(text, "\n")
 	for i := len(sentences) - 1; i >= 0; i-- {

@@ -75,10 +75,19 @@ func fillBlankReply(r *run) {
 	}
 }
 
-// recoverFromActionErrors looks at the streak of failed calls after a batch,
-// before which it was before. One batch cannot end a run that had no warning.
-func recoverFromActionErrors(r *run, before int) {
-	if r.actionErrors >= failAtErrors && before >= warnAtErrors {
+// recoverFromActionErrors keeps the streak of failed calls. One batch cannot end
+// a run that has had no warning.
+func recoverFromActionErrors(r *run, results []host.Result) {
+	warned := r.actionErrors >= warnAtErrors
+	for _, result := range results {
+		if result.Error == "" {
+			r.actionErrors = 0
+			warned = false
+		} else if !heldAtGate(result) {
+			r.actionErrors++
+		}
+	}
+	if r.actionErrors >= failAtErrors && warned {
 		end(r, host.FailedWith(host.ReasonActionErrors, fmt.Sprintf("%d calls in a row failed.", r.actionErrors)))
 	} else if r.actionErrors >= warnAtErrors {
 		tell(r, fmt.Sprintf("Warning: %d calls in a row have failed, and more will end your work. "+

@@ -26,11 +26,14 @@ func countRepeats(r *run, call *host.Call, result *host.Result) int {
 		r.outputs[result.Output] = &sightings{call: call, result: result, iteration: r.iteration}
 		return 1
 	}
+	return countAmong(r, seen, signature(call, result))
+}
+
+func countAmong(r *run, seen *sightings, key string) int {
 	if seen.iterations == nil {
 		seen.iterations = map[string][]int{}
 		seen.iterations[signature(seen.call, seen.result)] = []int{seen.iteration}
 	}
-	key := signature(call, result)
 	recent := []int{r.iteration}
 	for _, iteration := range seen.iterations[key] {
 		if iteration != r.iteration && iteration > r.iteration-repeatWindow {
@@ -45,12 +48,20 @@ func signature(call *host.Call, result *host.Result) string {
 	return call.Name + " " + string(result.Error) + " " + canonical(call.Arguments)
 }
 
-// canonical returns arguments with sorted keys, one way of escaping and no
-// spaces. Numbers keep their digits, since two long ids may be one float64.
+// canonical returns arguments with sorted keys, one way of escaping and no spaces.
 func canonical(arguments string) string {
 	if arguments == "" {
 		return "{}"
 	}
+	// With no second key, no space and nothing that is or would be escaped, they already are so.
+	if !strings.ContainsAny(arguments, ", \t\r\n\\<>&\u2028\u2029") {
+		return arguments
+	}
+	return encodeAgain(arguments)
+}
+
+// encodeAgain keeps the digits of numbers, since two long ids may be one float64.
+func encodeAgain(arguments string) string {
 	decoder := json.NewDecoder(strings.NewReader(arguments))
 	decoder.UseNumber()
 	var value any

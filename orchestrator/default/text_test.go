@@ -149,3 +149,14 @@ func TestCutsFallBetweenCharacters(t *testing.T) {
 		}
 	}
 }
+
+func FuzzCanonical(f *testing.F) {
+	for _, arguments := range []string{`{"a":"é"}`, `{"a":"<b>"}`, "{\"a\":\"\u2028\"}", `{"b":1,"a":[1.0]}`} {
+		f.Add(arguments)
+	}
+	f.Fuzz(func(t *testing.T, arguments string) {
+		if json.Valid([]byte(arguments)) && utf8.ValidString(arguments) && canonical(arguments) != canonical(" "+arguments) {
+			t.Errorf("a space changes %q", arguments)
+		}
+	})
+}
