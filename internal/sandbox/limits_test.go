@@ -49,7 +49,7 @@ func TestARunThatKillsItsWorkerIsTriedAlone(t *testing.T) {
 		"one large make":    {`b := make([]byte, 600<<20); b[0] = 1`, "512 MiB", unhurried},
 		"one enormous make": {`b := make([]byte, 64<<30); b[0] = 1`, "512 MiB", unhurried},
 		"steady growth":     {`var all [][]byte; for len(all) >= 0 { all = append(all, make([]byte, 1<<20)) }`, "512 MiB", unhurried},
-		"doubling":          {`s := "x"; for len(s) > 0 { s += s }`, "512 MiB", unhurried},
+		"doubling":          {`s := "x"; for len(s) > 0 { s += s }`, "64 MiB", func(l *limits) { unhurried(l); l.shared.MemoryMiB, l.alone.MemoryMiB = 64, 64 }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, src := testPool(t, c.limits), misbehaving(c.deed)

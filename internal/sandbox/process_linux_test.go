@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/skein/skein/internal/hostcall"
@@ -15,6 +16,9 @@ func TestAWorkerIsBehindItsWalls(t *testing.T) {
 	r := start(t, testPool(t, nil), echo(), goal(""))
 	r.expect(hostcall.Actions)
 	want := map[string]string{"environ": `^$`, "limits": `Max core file size +0 +0 `}
+	if slices.ContainsFunc(Walls(), func(w Wall) bool { return w.Name == "RLIMIT_DATA" && w.Stands }) {
+		want["limits"] = `(?s)Max data size +1342177280 +1342177280 .*` + want["limits"]
+	}
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", r.pid()))
 	for _, thread := range threads {
 		want["task/"+filepath.Base(thread)+"/status"] = `NoNewPrivs:\s+1\nSeccomp:\s+2\n`

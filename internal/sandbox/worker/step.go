@@ -56,7 +56,7 @@ func (s *step) run(code string, state map[string]string, outcome *hostcall.CodeO
 	for key, text := range state {
 		value, err := decode(text)
 		if err != nil {
-			return fmt.Errorf("State[%q] cannot be read: %w", key, err)
+			return fmt.Errorf("reading State[%q]: %w", key, err)
 		}
 		s.state[key] = value
 	}
