@@ -56,7 +56,7 @@ func TestShell(t *testing.T) {
 	wantOutput(t, shell("true"), "[The command succeeded and printed nothing.]")
 	wantResult(t, shell("echo sorry; exit 3"), host.ActionFailed, "exit status 3\nsorry")
 	wantResult(t, shell("kill -9 $$"), host.ActionFailed, "exit status 137")
-	wantResult(t, shell("--help"), host.ActionFailed, "not found")
+	wantResult(t, shell("--help"), host.ActionFailed, "exit status 127")
 	wantResult(t, shell("seq 100000"), "", "read_output")
 	if got := shell("sleep 600 & echo $!"); got.Error != "" {
 		t.Errorf("a command with a background job: %+v", got)
