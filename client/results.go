@@ -82,6 +82,10 @@ func durable(ctx context.Context, l *link, name string) (jetstream.Consumer, err
 
 // next returns nil if no result came for a while.
 func next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, error) {
+	// A pull that nobody waits for would hold a result back until its time runs out.
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	round, cancel := context.WithTimeout(ctx, held.timeout)
 	defer cancel()
 	batch, err := consumer.Fetch(1, jetstream.FetchContext(round))

@@ -7,6 +7,7 @@ import (
 	"context"
 	"os"
 	"reflect"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -72,6 +73,12 @@ func execute[Grammar any](name, description string, grammar *Grammar, args []str
 		kong.KindMapper(reflect.String, kong.MapperFunc(verbatim)))
 	if os.Getenv("COMP_LINE") != "" {
 		completeLine(parser)
+	}
+	// An empty variable means none, but kong would try to parse it.
+	for _, variable := range os.Environ() {
+		if key, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(key, "SKEIN_") {
+			_ = os.Unsetenv(key) // it fails only for a malformed name
+		}
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,11 +37,15 @@ permission = "allow"
 `
 
 func TestScripts(t *testing.T) {
+	cache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("SKEIN_DATA", filepath.Join(env.WorkDir, "data"))
-			env.Setenv("GOCACHE", filepath.Join(env.WorkDir, ".gocache"))
+			env.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			if _, err := os.Stat(filepath.Join(env.WorkDir, "skein.toml")); err == nil {
 				return nil

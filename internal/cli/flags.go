@@ -51,7 +51,7 @@ func (l *labels) Decode(ctx *kong.DecodeContext) error {
 // GoalFlags make a goal.
 type GoalFlags struct {
 	Goal             string           `arg:"" help:"What the agent should do; - reads it from stdin."`
-	ID               string           `help:"The thread's id. The same id and goal again start nothing."`
+	ID               string           `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
 	Agent            string           `placeholder:"NAME" help:"An agent in skein.toml."`
 	Label            labels           `placeholder:"KEY=VALUE" help:"Label the thread; repeatable."`
 	Action           []string         `placeholder:"GLOB" xor:"actions" help:"Offer only these of the agent's actions; repeatable."`

@@ -125,15 +125,11 @@ func (p *progress) write(piece client.TextPiece) {
 func (p *progress) frame(now time.Time) []span {
 	var lines []span
 	if p.draftSeq > p.replied {
-		columns, rows := p.session.app.log.size()
-		for line := range strings.Lines(strings.ReplaceAll(printable(p.draft), "\t", "    ")) {
-			for rest, more := strings.TrimSuffix(line, "\n"), true; more; more = rest != "" {
-				var head string
-				head, rest = splitAt(rest, columns-len(margin)-3)
-				lines = append(lines, plain.of(margin+"│ "+head))
-			}
+		columns, height := p.session.app.log.size()
+		for row := range rows(p.draft, columns-len(margin)-3) {
+			lines = append(lines, plain.of(margin+"│ "+row))
 		}
-		lines = lines[max(len(lines)-max(min(draftLines, rows-3), 0), 0):]
+		lines = lines[max(len(lines)-max(min(draftLines, height-3), 0), 0):]
 	}
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	turn := spinner[now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -57,15 +58,15 @@ func newScreen(file *os.File, over *screen) *screen {
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // size is boundless if the screen is no terminal.
-func (s *screen) size() (columns, rows int) {
+func (s *screen) size() (columns, height int) {
 	if !s.terminal {
 		return math.MaxInt32 / 32, math.MaxInt32
 	}
-	columns, rows, err := term.GetSize(int(s.file.Fd()))
+	columns, height, err := term.GetSize(int(s.file.Fd()))
 	if err != nil || columns == 0 {
 		return 80, 24
 	}
-	return columns, rows
+	return columns, height
 }
 
 // write replaces the live lines with text, whose last so many lines are live.
@@ -144,11 +145,17 @@ func (s *screen) exact(text string) {
 	s.write(text, 0)
 }
 
-// diff prints a unified diff, or any other text, after a margin.
+// diff prints all of a unified diff, or of any other text, after a margin.
 func (s *screen) diff(margin, text string) {
 	styles := map[byte]style{'+': green, '-': red, '@': cyan}
+	columns, _ := s.size()
 	for line := range strings.Lines(text) {
-		s.line(dim.of(margin), styles[line[0]].of(strings.TrimSuffix(printable(line), "\n")))
+		// The rest of a long line is set in, so that it cannot pass for a line of its own.
+		start := margin
+		for row := range rows(line, columns-utf8.RuneCountInString(margin)-2) {
+			s.line(dim.of(start), styles[line[0]].of(row))
+			start = margin + "↳ "
+		}
 	}
 }
 

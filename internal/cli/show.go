@@ -26,7 +26,7 @@ func (c *showCmd) Run(ctx context.Context, a *app) error {
 		printJSON(a.out, thread)
 		return nil
 	}
-	story := &story{screen: a.out, depth: digestOrWhole(c.Full)}
+	story := &story{screen: a.out, depth: digestOrWhole(c.Full), end: thread.Seq}
 	for event, err := range s.Events(ctx, c.ID, 0) {
 		if err != nil {
 			return err

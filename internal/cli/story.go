@@ -39,6 +39,8 @@ type story struct {
 	turns, calls int
 	fromStart    bool
 	aside        bool
+	// end is the seq of an ending that the caller prints in full, if there is one.
+	end int
 	// held is a reply with no calls. It is left out if it turns out to be the answer, which is printed anyway.
 	held string
 }
@@ -65,7 +67,7 @@ func (s *story) tell(event client.Event) {
 	case *events.RunStarted:
 		s.runStarted(say, body)
 	case *events.RunEnded:
-		s.runEnded(say, body)
+		s.runEnded(say, body, body.Next == "" && (s.depth == glance || event.Seq == s.end))
 	case *events.StatusChanged:
 		say(statusSpan(body.Status), red.of(suffix(": ", string(body.Reason))))
 	case *events.SignalReceived:
@@ -124,7 +126,8 @@ func (s *story) runStarted(say func(...span), run *events.RunStarted) {
 	}
 }
 
-func (s *story) runEnded(say func(...span), run *events.RunEnded) {
+// runEnded leaves out the answer or the cause if that is reported after the story.
+func (s *story) runEnded(say func(...span), run *events.RunEnded, reported bool) {
 	if run.Status == host.StatusCompleted && (s.depth == glance || strings.TrimSpace(s.held) == strings.TrimSpace(run.Answer)) {
 		s.held = ""
 	}
@@ -133,8 +136,7 @@ func (s *story) runEnded(say func(...span), run *events.RunEnded) {
 	} else {
 		say(statusSpan(run.Status), red.of(suffix(": ", string(run.Reason))))
 	}
-	// How the thread ends is reported after its progress, in full.
-	if s.depth != glance || run.Next != "" {
+	if !reported {
 		s.quote(plain, cmp.Or(run.Detail, run.Answer))
 	}
 }
@@ -201,19 +203,17 @@ func (s *story) inline(text string, used int) string {
 // quote prints text behind a bar, so that it cannot pass for the story's own lines.
 func (s *story) quote(style style, text string) {
 	text = strings.Trim(text, "\r\n")
-	shown, total := 0, strings.Count(text, "\n")+1
-	room := s.room(2)
-	for line := range strings.Lines(text) {
-		if s.depth != whole && shown == int(s.depth) && total > shown+1 {
-			s.screen.note("%s│ … %s", margin, count(total-shown, "more line"))
+	columns, shown := s.room(2), 0
+	if s.depth == whole {
+		columns, _ = s.screen.size()
+		columns -= len(margin) + 2
+	}
+	for row, line := range rows(text, columns) {
+		if shown++; s.depth != whole && shown > int(s.depth) {
+			s.screen.note("%s│ … %s", margin, count(strings.Count(text, "\n")+1-line, "more line"))
 			return
 		}
-		shown++
-		line = strings.TrimRight(line, "\r\n")
-		if s.depth != whole {
-			line = clip(strings.ReplaceAll(printable(protocol.Cut(line, 16*room)), "\t", "    "), room)
-		}
-		s.screen.line(dim.of(margin+"│ "), style.of(line))
+		s.screen.line(dim.of(margin+"│ "), style.of(row))
 	}
 }
 

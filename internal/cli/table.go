@@ -78,7 +78,7 @@ type listing[T any] struct {
 
 // print prints the items as the listing says, or as JSON Lines.
 func (l listing[T]) print(a *app, items iter.Seq2[T, error]) error {
-	var rows *table
+	var t *table
 	empty := true
 	for item, err := range items {
 		if err != nil {
@@ -90,17 +90,17 @@ func (l listing[T]) print(a *app, items iter.Seq2[T, error]) error {
 		case l.item != nil:
 			l.item(item)
 		default:
-			if rows == nil {
-				rows = newTable(a.out, l.header...)
+			if t == nil {
+				t = newTable(a.out, l.header...)
 			}
-			rows.add(l.row(item)...)
+			t.add(l.row(item)...)
 		}
 		if err := a.out.failure(); err != nil {
 			return err
 		}
 	}
-	if rows != nil {
-		rows.flush()
+	if t != nil {
+		t.flush()
 	}
 	if empty && !a.JSON && l.none != "" {
 		a.log.note("%s", l.none)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -85,6 +86,27 @@ func splitAt(line string, columns int) (head, rest string) {
 		rest, state = after, next
 	}
 	return line[:len(line)-len(rest)], rest
+}
+
+// rows yields text as printable rows of at most so many columns, broken after a
+// space where there is one, each with the line that it is part of. It drops no character.
+func rows(text string, columns int) iter.Seq2[string, int] {
+	return func(yield func(row string, line int) bool) {
+		number := 0
+		for line := range strings.Lines(text) {
+			rest := strings.ReplaceAll(strings.TrimSuffix(printable(line), "\n"), "\t", "    ")
+			for more := true; more; more = rest != "" {
+				row, over := splitAt(rest, columns)
+				if space := strings.LastIndexByte(row, ' '); over != "" && space > len(row)/2 {
+					row = row[:space+1]
+				}
+				if rest = rest[len(row):]; !yield(row, number) {
+					return
+				}
+			}
+			number++
+		}
+	}
 }
 
 func count(n int, noun string) string {

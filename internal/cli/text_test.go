@@ -39,6 +39,15 @@ func TestAnyTextStaysText(t *testing.T) {
 		if strings.Contains(line, "\n") || uniseg.StringWidth(line) > columns {
 			t.Fatalf("%q is not one line of %d columns", line, columns)
 		}
+		var joined string
+		for row := range rows(text, columns) {
+			if joined += row; uniseg.StringWidth(row) > columns {
+				t.Fatalf("the row %q is over %d columns", row, columns)
+			}
+		}
+		if want := strings.NewReplacer("\n", "", "\t", "    ").Replace(printable(text)); joined != want {
+			t.Fatalf("the rows hold %q, not %q", joined, want)
+		}
 		var decoded string
 		if err := protocol.Unmarshal([]byte(encoded), &decoded); err != nil || decoded != text {
 			t.Fatalf("%s reads back as %q, %v", encoded, decoded, err)
