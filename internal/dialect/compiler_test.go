@@ -16,7 +16,11 @@ import (
 )
 
 // program is declarations and the statements of a function, which print with P.
-type program struct{ name, declarations, body string }
+type program struct {
+	name, declarations, body string
+	// hot has Run call the body from a loop, which gets it and its callees inlined.
+	hot bool
+}
 
 const printFunc = "func P(a ...any) { fmt.Println(a...) }\n"
 
@@ -34,7 +38,7 @@ func parsePrograms(t testing.TB, file string) []program {
 		if !found {
 			declarations, rest = "", body
 		}
-		all = append(all, program{name, declarations, rest})
+		all = append(all, program{name: name, declarations: declarations, body: rest})
 	}
 	return all
 }
@@ -57,8 +61,12 @@ func file(text string) string {
 }
 
 func (p program) files() map[string]string {
+	call := "body()"
+	if p.hot {
+		call = "for range 1 { body() }"
+	}
 	return map[string]string{"loop.go": file("func body() { " + p.body + "\n}\n" + p.declarations + "\n" + printFunc +
-		"func Run(h *host.Host, in host.Input) host.Outcome { body(); return host.Completed(`done`) }")}
+		"func Run(h *host.Host, in host.Input) host.Outcome { " + call + "; return host.Completed(`done`) }")}
 }
 
 // interpret returns what a program prints, ending in "panic" if it does, or why it was not accepted.
@@ -122,9 +130,14 @@ func compileAll(t *testing.T, programs []program, perPackage int) []string {
 	return strings.Split(string(output), separator)[:len(programs)]
 }
 
-// agrees reports whether the interpreter printed what the compiler did, and otherwise the first line that differs.
-func agrees(t *testing.T, p program, got, want string) bool {
+// agrees reports whether the interpreter prints what the compiler did, and otherwise the first line that differs.
+func (p program) agrees(t *testing.T, want string) bool {
 	t.Helper()
+	got, err := p.interpret()
+	if err != nil {
+		t.Errorf("%s: %v", p.name, err)
+		return false
+	}
 	got, panicked, _ := strings.Cut(got, "\x00")
 	gotLines, wantLines := strings.Split(got+"(end)", "\n"), strings.Split(want+"(end)", "\n")
 	for i := range min(len(gotLines), len(wantLines)) {
@@ -140,10 +153,9 @@ func TestProgramsMeanWhatTheyMeanInGo(t *testing.T) {
 	t.Parallel()
 	programs := parsePrograms(t, "testdata/accepted.txt")
 	for i, want := range compileAll(t, programs, 1) {
-		if got, err := programs[i].interpret(); err != nil {
-			t.Errorf("%s: %v", programs[i].name, err)
-		} else {
-			agrees(t, programs[i], got, want)
+		p := programs[i]
+		for _, p.hot = range []bool{false, true} {
+			p.agrees(t, want)
 		}
 	}
 }

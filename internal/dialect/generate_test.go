@@ -120,7 +120,7 @@ func generate(seed uint64) program {
 	for _, v := range g.vars {
 		body.WriteString(g.show(v) + "\n")
 	}
-	return program{fmt.Sprint("seed ", seed), g.declarations.String(), body.String()}
+	return program{fmt.Sprint("seed ", seed), g.declarations.String(), body.String(), seed%2 == 0}
 }
 
 func (g *generator) anyType() *genType { return pick(g, g.types...) }

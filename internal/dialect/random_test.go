@@ -25,11 +25,7 @@ func TestRandomProgramsMeanWhatTheyMeanInGo(t *testing.T) {
 			if strings.HasSuffix(want, "panic\n") {
 				panics++
 			}
-			got, err := programs[i].interpret()
-			if err != nil {
-				t.Errorf("%s: %v", programs[i].name, err)
-			}
-			if err != nil || !agrees(t, programs[i], got, want) {
+			if !programs[i].agrees(t, want) {
 				if failures++; *randomPrograms == 1 {
 					t.Log(programs[i].files()["loop.go"])
 				} else if failures == 10 {

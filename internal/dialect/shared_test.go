@@ -26,10 +26,8 @@ func TestKnownFaultsOfYaegiAreRightOrRefused(t *testing.T) {
 			if refused++; !unsupported.MatchString(err.Error()) && p.name != "errors_is_own" {
 				t.Errorf("%s is ordinary code: %v", p.name, err)
 			}
-		} else if got, err := p.interpret(); err != nil {
-			t.Errorf("%s: %v", p.name, err)
 		} else {
-			agrees(t, p, got, want)
+			p.agrees(t, want)
 		}
 	}
 	t.Logf("%d programs, %d refused", len(programs), refused)

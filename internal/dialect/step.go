@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/skein/skein/internal/dialect/check"
@@ -64,11 +65,16 @@ func RunStep(s Step) (StepResult, error) {
 	if err != nil {
 		return StepResult{}, err
 	}
+	var last *rt.Site
 	err = c.guard(func(site *rt.Site) {
+		last = site
 		c.Init(site)
 		c.Entry.(func(*rt.Site))(site)
 	})
-	return result, errors.Join(err, returned)
+	if returned != nil {
+		err = fmt.Errorf("%s: %w", c.sites[*last], returned)
+	}
+	return result, err
 }
 
 // resultOf reads a block's values as those of a function whose last result may be an error.

@@ -147,8 +147,8 @@ func (x *expansion) parts(e ast.Expr, inside bool) int {
 	case *ast.InterfaceType:
 		size += x.fields(e.Methods, inside)
 	}
-	if size > maxItems {
-		x.exceed(e.Pos(), "this type has more than %d parts when written out; hold some of them in slices or by pointer", maxItems)
+	if size > maxParts {
+		x.exceed(e.Pos(), "this type has more than %d parts when written out; hold some of them in slices or by pointer", maxParts)
 	}
 	return size
 }

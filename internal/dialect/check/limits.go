@@ -25,9 +25,10 @@ const (
 	// maxNames and maxReferences bound the ordering of initializers, which is cubic.
 	maxNames      = 1024
 	maxReferences = 8192
-	// maxItems bounds a switch's cases, a type's parts, local types, and the
-	// expressions that make a pointer type deeper.
+	// maxItems bounds a switch's cases, local types, and the expressions that make a pointer type deeper.
 	maxItems = 4096
+	// maxParts bounds a type once it is written out, and with it the cost of each use.
+	maxParts = 512
 	// maxConstantBytes bounds the text that constant expressions spell out, in all.
 	maxConstantBytes = 64 << 20
 	maxValueBytes    = 16 << 20

@@ -74,7 +74,7 @@ func (p *Package) refuseLayout() {
 }
 
 func (p *Package) refuseTyped() {
-	judged := map[types.Type]bool{}
+	judged, decoded := map[types.Type]bool{}, map[types.Type]bool{}
 	p.inspect(func(n, parent ast.Node) {
 		if e, ok := n.(ast.Expr); ok && p.Info.Types[e].Type != nil && !p.Info.Types[e].IsBuiltin() {
 			if name := Named(e); p.Info.Instances[name].Type == nil {
@@ -90,6 +90,11 @@ func (p *Package) refuseTyped() {
 			p.refuseFields(p.TypeOf(n).(*types.Struct))
 		case *ast.RangeStmt:
 			p.refuseRange(n)
+		case *ast.CallExpr:
+			if callee := p.ImportedCallee(n); callee == "json.Unmarshal" || callee == "json.Decoder.Decode" {
+				target := n.Args[len(n.Args)-1]
+				p.refuseDecoding(target.Pos(), p.TypeOf(target), decoded)
+			}
 		}
 		if e, ok := n.(ast.Expr); ok {
 			p.refuseImportedUse(e, parent)
@@ -145,7 +150,7 @@ func (p *Package) refuseType(pos token.Pos, t types.Type, judged map[types.Type]
 			p.refuse(pos, "this array is larger than %d bytes; use a slice", maxValueBytes)
 		}
 	case *types.Named:
-		if library.IsImported(t.Obj()) && library.GoType(t) == nil && Is[*types.Struct](t) {
+		if !library.IsAvailable(t) {
 			p.refuse(pos, "the type %s is not available here; do without it", TypeName(t))
 		}
 	}
@@ -202,6 +207,32 @@ func (p *Package) refuseFields(fields *types.Struct) {
 		if method != nil && strings.Contains(reflect.StructTag(fields.Tag(i)).Get("json"), ",omitzero") {
 			p.refuse(field.Pos(), "omitzero cannot call the IsZero method of %s here; use a pointer and omitempty", TypeName(named))
 		}
+	}
+}
+
+// refuseDecoding refuses targets that JSON cannot fill in Go and would fill here.
+func (p *Package) refuseDecoding(pos token.Pos, t types.Type, judged map[types.Type]bool) {
+	if judged[t] {
+		return
+	}
+	judged[t] = true
+	switch under := t.Underlying().(type) {
+	case *types.Interface:
+		if !under.Empty() && TypeName(t) != "error" {
+			p.refuse(pos, "JSON cannot be decoded into the interface %s; decode into json.RawMessage and choose the type yourself", TypeName(t))
+		}
+	case *types.Struct:
+		for i := range under.NumFields() {
+			switch field := under.Field(i); {
+			case reflect.StructTag(under.Tag(i)).Get("json") == "-":
+			case field.Embedded() && !field.Exported() && Is[*types.Pointer](field.Type()):
+				p.refuse(pos, "JSON cannot be decoded through the embedded pointer to %s; embed it by value", field.Name())
+			case field.Exported() || field.Embedded() && Is[*types.Struct](field.Type()):
+				p.refuseDecoding(pos, field.Type(), judged)
+			}
+		}
+	case interface{ Elem() types.Type }:
+		p.refuseDecoding(pos, under.Elem(), judged)
 	}
 }
 

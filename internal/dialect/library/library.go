@@ -112,6 +112,12 @@ func GoType(named *types.Named) reflect.Type {
 	}
 }
 
+// IsAvailable reports whether values of a named type can exist at run time.
+func IsAvailable(named *types.Named) bool {
+	name := Name(named.Obj())
+	return !IsImported(named.Obj()) || name == "error" || name == "iter.Seq" || Symbol(name) != nil
+}
+
 // SourcePath is the import path that source is checked under.
 const SourcePath = "source"
 

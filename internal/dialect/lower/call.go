@@ -87,6 +87,9 @@ func (l *lowerer) withSite(arguments []value) string {
 }
 
 func (l *lowerer) callOwn(function *types.Func, arguments []value) []value {
+	if results, ok := l.inline(function, arguments); ok {
+		return results
+	}
 	return l.emitCall(l.function(function), l.withSite(arguments), check.Parts(function.Signature().Results()))
 }
 
@@ -112,7 +115,7 @@ func (l *lowerer) callFunction(function *types.Func, signature *types.Signature,
 func mayPanic(name string) bool {
 	pkg, member, _ := strings.Cut(name, ".")
 	switch pkg {
-	case "host", "math", "step":
+	case "host", "math":
 		return false
 	case "strings":
 		return strings.HasSuffix(member, "Func") || slices.Contains([]string{"Repeat", "NewReplacer", "Map", "Builder.Grow"}, member)

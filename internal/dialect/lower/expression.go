@@ -124,7 +124,7 @@ func (l *lowerer) operand(e ast.Expr) value {
 		l.runtime("Assert", nil, l.descriptor(t), x, addressOfSlot(result))
 		return result
 	case *ast.FuncLit:
-		return l.closure(t, func(parameters []value) { l.body(t.(*types.Signature), e.Body, parameters) })
+		return l.closure(t, func(parameters []value) { l.standalone(t.(*types.Signature), e.Body, parameters) })
 	}
 	panic(fmt.Sprintf("%s: cannot lower a %T", l.line(e.Pos()), e))
 }

@@ -53,13 +53,16 @@ type instruction struct {
 type frame struct {
 	*activation
 	code  []instruction
-	exit  label // the end of the code
+	end   label // the end of the code
 	slots []*slot
 	free  map[string][]*slot
 	// temporaries last until the end of their statement, and locals until the end of their block.
 	temporaries, locals []*slot
 	// loops counts the loops around the code being written.
 	loops int
+	// heat and inlined decide what is inlined: see loopHeat and inlinedBytes.
+	heat    float64
+	inlined int
 	// site is the last one marked on every path to here, or -1.
 	site int
 	// nonNil are stable pointers that have been dereferenced on every path to here.
@@ -164,6 +167,9 @@ func (l *lowerer) newLabel() label {
 }
 
 func (f *frame) place(at label) {
+	if last := len(f.code) - 1; last >= 0 && f.code[last].jump == at && f.code[last].text == "" {
+		f.code = f.code[:last]
+	}
 	f.code, f.site = append(f.code, instruction{label: at}), -1
 }
 

@@ -23,8 +23,14 @@ var (
 
 // activation is the state of one function of the source while its body is lowered.
 type activation struct {
+	body    *ast.BlockStmt
 	results *types.Tuple
-	labels  map[types.Object]label
+	// caller is set if the function is inlined. It then returns by storing into outputs and jumping to exit.
+	caller  *activation
+	outputs []value
+	exit    label
+
+	labels map[types.Object]label
 	// breakable are the loops and switches around the statement being lowered.
 	breakable []breakable
 }
@@ -33,7 +39,7 @@ type activation struct {
 // function takes the site first, and a closure uses that of the function around it.
 func (l *lowerer) build(declared bool, in, out []types.Type, write func(parameters []value)) string {
 	outer := l.frame
-	l.frame = &frame{free: map[string][]*slot{}, site: -1, exit: l.newLabel()}
+	l.frame = &frame{free: map[string][]*slot{}, site: -1, end: l.newLabel()}
 	var list, results []string
 	if declared {
 		list = append(list, "site "+l.typeName(types.NewPointer(siteType)))
@@ -47,7 +53,7 @@ func (l *lowerer) build(declared bool, in, out []types.Type, write func(paramete
 		results = append(results, l.typeName(t))
 	}
 	write(parameters)
-	l.place(l.exit)
+	l.place(l.end)
 	body := l.render()
 	l.frame = outer
 	return fmt.Sprintf("(%s) (%s) %s", strings.Join(list, ", "), strings.Join(results, ", "), body)
@@ -102,28 +108,39 @@ func (l *lowerer) function(f *types.Func) string {
 					parameters[i] = value{text: s.name, typ: v.Type(), slot: s}
 				}
 			}
-			l.body(f.Signature(), l.bodies[f].Body, parameters)
+			if f == l.Entry {
+				l.heat = 1
+			}
+			l.standalone(f.Signature(), l.bodies[f].Body, parameters)
 		})
 	})
 	return name
 }
 
-// body lowers a function whose parameters are variables of the frame that are its alone.
-func (l *lowerer) body(signature *types.Signature, body *ast.BlockStmt, parameters []value) {
-	l.activation = &activation{results: signature.Results(), labels: map[types.Object]label{}}
+// standalone lowers a function whose parameters are variables of the frame that are its alone.
+func (l *lowerer) standalone(signature *types.Signature, body *ast.BlockStmt, parameters []value) {
 	for i, v := range inputs(signature) {
 		l.bind(v, parameters[i])
 	}
+	l.activate(&activation{body: body}, signature)
+}
+
+// activate lowers a function whose parameters have their homes.
+func (l *lowerer) activate(a *activation, signature *types.Signature) {
+	a.results, a.labels = signature.Results(), map[types.Object]label{}
+	loops := l.loops
+	l.activation = a
 	for result := range signature.Results().Variables() {
 		if result.Name() != "" {
 			l.changes[result] = true
 			l.defineZero(result)
 		}
 	}
-	if l.jumps[body] {
+	if l.jumps[a.body] {
 		l.loops++
 	}
-	l.statement(body)
+	l.statement(a.body)
+	l.activation, l.loops = a.caller, loops
 }
 
 // thunk returns the name of a function that calls a method of a boxed value.
@@ -146,7 +163,7 @@ func (l *lowerer) thunk(method *types.Selection) string {
 // finish returns values from the frame.
 func (l *lowerer) finish(results []value) {
 	if len(results) == 0 {
-		l.jump(l.exit) // two paths to one bare return send yaegi into endless recursion
+		l.jump(l.end) // two paths to one bare return send yaegi into endless recursion
 		return
 	}
 	if len(results) == 1 {
@@ -181,6 +198,13 @@ func (l *lowerer) returnStatement(s *ast.ReturnStmt) {
 			}
 		}
 		results = named
+	}
+	if l.caller != nil {
+		for i, result := range results {
+			l.move(l.outputs[i], result)
+		}
+		l.jump(l.exit)
+		return
 	}
 	if len(results) == 1 {
 		results[0] = l.convert(results[0], l.results.At(0).Type())

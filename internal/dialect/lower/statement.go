@@ -63,11 +63,11 @@ func (l *lowerer) statement(s ast.Stmt) {
 
 // discard spares a call that has just been made the variables for its results.
 func (l *lowerer) discard(results []value) {
-	if len(results) > 0 {
+	if last := len(l.code) - 1; len(results) > 0 && l.code[last].targets != nil {
 		for _, result := range results {
 			result.slot.uses--
 		}
-		l.code[len(l.code)-1].targets = nil
+		l.code[last].targets = nil
 	}
 }
 
@@ -136,8 +136,14 @@ func (l *lowerer) destination(s *ast.BranchStmt) label {
 }
 
 func (l *lowerer) within(around breakable, body []ast.Stmt) {
+	factor := rareHeat
+	if around.isLoop {
+		if factor = 1; l.loops == 1 {
+			factor = loopHeat
+		}
+	}
 	l.breakable = append(l.breakable, around)
-	l.statements(body)
+	l.heated(factor, func() { l.statements(body) })
 	l.breakable = l.breakable[:len(l.breakable)-1]
 }
 
@@ -145,11 +151,11 @@ func (l *lowerer) ifStatement(s *ast.IfStmt, end label) {
 	l.statement(s.Init)
 	otherwise := l.newLabel()
 	l.branch(s.Cond, false, otherwise)
-	if l.statement(s.Body); s.Else != nil {
+	if l.heated(armHeat(s), func() { l.statement(s.Body) }); s.Else != nil {
 		l.jump(end)
 	}
 	l.place(otherwise)
-	l.statement(s.Else)
+	l.heated(evenHeat, func() { l.statement(s.Else) })
 }
 
 // clauses lowers a switch: test jumps if one of a clause's cases matches, and enter begins the clause.

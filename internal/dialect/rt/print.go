@@ -106,8 +106,9 @@ func (p *printer) scalar(d directive, o operand) {
 	var one printer
 	one.leaf(d, o.Value)
 	text := one.String()
-	if complaint := "%!" + string(d.verb) + "("; o.own != nil && strings.HasPrefix(text, complaint) && !strings.ContainsRune("vs", d.verb) ||
-		o.own != nil && d.verb == 's' && o.Kind() != reflect.String {
+	isVerbatim := o.Kind() == reflect.String && (d.verb == 'v' || d.verb == 's')
+	if o.own != nil && !isVerbatim && strings.HasPrefix(text, "%!") {
+		// fmt complains of the verb, and names the type.
 		text = strings.Replace(text, o.Type().String(), o.name(), 1)
 	}
 	p.WriteString(text)

@@ -51,9 +51,13 @@ func Substitute(name string, stdout io.Writer) any {
 			return json.MarshalIndent(Unbox(x), prefix, indent)
 		}
 	case "json.Unmarshal":
-		return func(data []byte, x any) error { return renamed(json.Unmarshal(data, Unbox(x)), x) }
+		return func(data []byte, x any) error {
+			return decode(x, func(target any) error { return json.Unmarshal(data, target) })
+		}
 	case "json.Decoder.Decode":
-		return func(d *json.Decoder, x any) error { return renamed(d.Decode(Unbox(x)), x) }
+		return func(d *json.Decoder, x any) error { return decode(x, d.Decode) }
+	case "json.Encoder.Encode":
+		return func(e *json.Encoder, x any) error { return e.Encode(Unbox(x)) }
 	case "sort.Slice":
 		return func(x any, less func(i, j int) bool) { sort.Slice(Unbox(x), less) }
 	case "sort.SliceStable":

@@ -6,6 +6,7 @@ import (
 	"go/types"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/skein/skein/internal/dialect/library"
@@ -65,7 +66,7 @@ func members(object *types.TypeName) []string {
 	var lines []string
 	// The private fields of a standard type may change in any release.
 	if _, isStruct := object.Type().Underlying().(*types.Struct); !isStruct || object.Pkg().Path() == hostPath {
-		lines = append(lines, object.Name()+" "+object.Type().Underlying().String())
+		lines = append(lines, object.Name()+" "+strings.ReplaceAll(object.Type().Underlying().String(), "interface{}", "any"))
 	}
 	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
 		if method.Obj().Exported() {
