@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
@@ -33,6 +34,7 @@ type Node struct {
 	versions *orchestrator.Versions
 	models   *models.Set
 	catalog  *actions.Catalog
+	memory   *memory.Memory
 	engine   *actors.Engine
 	api      *api.Service
 	console  string

@@ -31,6 +31,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openStore,
 		n.openVersions,
 		n.openActions,
+		n.openMemory,
 		n.openEngine,
 		n.join,
 		n.serve,
@@ -155,7 +156,7 @@ func (n *Node) openActions(context.Context) (err error) {
 
 func (n *Node) openEngine(context.Context) (err error) {
 	n.engine, err = actors.NewEngine(actors.Config{
-		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: noMemory{},
+		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: n.memory,
 		Settings: n.settings, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
 		Text: func(thread string, piece protocol.TextPiece) {
 			_ = n.conn.Publish(protocol.TextPrefix+thread, protocol.Marshal(piece)) // pieces are at most once
@@ -180,6 +181,7 @@ func (n *Node) serve(context.Context) (err error) {
 	}
 	n.onStop(func(context.Context) error { return n.api.Stop() })
 	n.api.ServeVersions(n.gate)
+	n.serveMemory()
 	api.Handle(n.api, protocol.SubjectStatus, n.status)
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)

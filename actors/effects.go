@@ -11,6 +11,7 @@ import (
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/hostcall"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
@@ -189,13 +190,10 @@ func (t *thread) preview(e kernel.Preview) {
 
 func (t *thread) searchDocs(e kernel.SearchDocs) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		var found events.DocsRetrieved
 		documents, err := t.engine.Memory.Search(ctx, e.Query)
+		found := events.DocsRetrieved{Docs: memory.Docs(documents)}
 		if err != nil {
 			found.Error = err.Error()
-		}
-		for _, d := range documents {
-			found.Docs = append(found.Docs, host.Doc{ID: d.ID, Type: d.Type, Title: d.Title, Text: protocol.Cut(d.Text, protocol.MaxShownBytes)})
 		}
 		return func(now time.Time) { t.kernel.DocsDone(now, e.Job, found) }
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/policy"
 	"github.com/skein/skein/internal/sandbox"
@@ -35,7 +36,7 @@ type Config struct {
 	Pool     *sandbox.Pool
 	Models   *models.Set
 	Actions  *actions.Catalog
-	Memory   Memory
+	Memory   *memory.Memory
 	// Settings resolves a goal against the node's agents.
 	Settings func(protocol.Goal) (events.Settings, error)
 	// Text publishes a piece of a reply. It must not block.
@@ -49,12 +50,6 @@ type Config struct {
 	// OnDemand advances only the threads that commands wait for or signal.
 	OnDemand bool
 	Logger   *slog.Logger
-}
-
-// Memory is what RetrieveDocs searches.
-type Memory interface {
-	Empty() bool
-	Search(context.Context, protocol.MemoryQuery) ([]protocol.Document, error)
 }
 
 // Engine runs the threads of the partitions that a node owns.

@@ -1,9 +1,8 @@
 package host
 
-// Input is what a run starts from.
+// Input is what a run starts from. It does not name the thread, since a fork
+// replays the run under another id.
 type Input struct {
-	// Thread is the thread's id.
-	Thread string
 	// Goal is what the user first asked for.
 	Goal string
 	// History is the conversation so far: the goal, then users' messages, the

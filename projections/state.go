@@ -147,6 +147,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 	if !s.Running() {
 		return
 	}
+	s.releaseTransition(host.StatusSuspended)
 	s.Run.Counted = false
 	s.Run.Usage = protocol.Usage{}
 	if batch := s.Run.Batch(); batch != nil {
@@ -242,7 +243,7 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 
 func (s *State) input() host.Input {
 	return host.Input{
-		Thread: s.ID, Goal: s.Created.Goal.Text, History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
+		Goal: s.Created.Goal.Text, History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
 		Settings: host.Settings{
 			Agent: s.Settings.Agent, Instructions: s.Settings.Instructions, ContextTokens: s.Settings.ContextTokens,
 			OutputSchema: s.Settings.OutputSchema, CodeSteps: s.Settings.CodeSteps, CheckpointBytes: s.Settings.CheckpointBytes,

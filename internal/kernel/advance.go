@@ -102,6 +102,8 @@ func (k *Kernel) step() bool {
 		k.cancelJobs(func(j *job) bool { return j.kind != actionJob })
 		k.Flush()
 		return false
+	case s.Status == host.StatusRunning && !k.parentKnows():
+		return false
 	case s.Stop:
 		return k.stepStop()
 	case k.outOfTime():
@@ -143,9 +145,12 @@ func (k *Kernel) stepDue() bool {
 		return false
 	}
 	var code events.Code
-	if s.Due == events.CauseRescue {
+	switch {
+	case s.Due == events.CauseRescue:
 		code = k.world.Rescuer(s.Run.Started.Version)
-	} else {
+	case s.Due == events.CauseFork && s.Settings.Version == nil:
+		code = s.Run.Started.Code
+	default:
 		code = k.world.Pick(s.Settings.Version, fmt.Sprint(s.Nonce, s.Seq))
 	}
 	if s.Due == events.CauseRescue || s.Forked != nil {

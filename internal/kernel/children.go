@@ -29,7 +29,8 @@ type SpawnArguments struct {
 // A crash at any point then leaves one of them unfinished, and so recovered.
 type family struct {
 	owesWake bool
-	resumed  bool
+	// toResume holds the children that have yet to hear that their parent was resumed.
+	toResume map[string]bool
 }
 
 func (k *Kernel) parentKnows() bool {
@@ -176,7 +177,9 @@ func (k *Kernel) child(call *projections.Call) *Child {
 	if depth >= protocol.MaxSpawnDepth {
 		grant.Withhold = append(grant.Withhold, SpawnAction)
 	}
-	return &Child{ID: goal.ID, Resume: k.resumed, Created: events.ThreadCreated{
+	resume := k.toResume[goal.ID]
+	delete(k.toResume, goal.ID)
+	return &Child{ID: goal.ID, Resume: resume, Created: events.ThreadCreated{
 		Goal: goal, Settings: settings, Parent: k.id, Depth: depth, Traceparent: s.Created.Traceparent,
 	}}
 }

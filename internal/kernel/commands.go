@@ -117,14 +117,17 @@ const mostUnread = 100
 func (k *Kernel) passOn(signal protocol.Signal) {
 	switch signal.Signal {
 	case protocol.SignalResume:
-		k.resumed = true
+		k.toResume = map[string]bool{}
 		for _, call := range k.children() {
+			k.toResume[call.Started.Child] = true
 			if j := k.jobOf(call.Started.Index); j != nil {
 				j.askAgain = true
 			}
 		}
-	case protocol.SignalSuspend, protocol.SignalRevoke:
-		k.resumed = k.resumed && signal.Signal != protocol.SignalSuspend
+	case protocol.SignalSuspend:
+		k.toResume = nil
+		fallthrough
+	case protocol.SignalRevoke:
 		for _, call := range k.children() {
 			k.signalChild(call, signal.Signal, signal.Text)
 		}

@@ -25,8 +25,9 @@ type Origin struct {
 }
 
 // Fork makes the thread a copy of the start of another, unless the same request
-// has made it already. On the same version the open run carries on, by replay;
-// on another, a new run starts from the history. It does not wake the thread.
+// has made it already. The open run carries on, by replay, unless there is a
+// message or another version: then a new run starts from the history. It does
+// not wake the thread.
 func (k *Kernel) Fork(now time.Time, origin Origin) error {
 	request := origin.Request
 	hash := events.Hash(protocol.Marshal(request))
@@ -60,7 +61,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message})
 	}
 	switch s := k.state; {
-	case s.Running() && request.Version != nil && *request.Version != s.Run.Started.Version:
+	case s.Running() && (request.Message != "" || request.Version != nil && *request.Version != s.Run.Started.Version):
 		k.endRun(events.RunEnded{Status: host.StatusStopped, Verdict: events.VerdictNeutral, Next: events.CauseFork})
 	case s.Status.Final() && s.Due == "" && s.Status != host.StatusCompleted:
 		k.emit(&events.SignalReceived{Signal: protocol.SignalRetry})

@@ -120,13 +120,13 @@ func (k *Kernel) Drain(now time.Time) {
 // Idle reports that nothing is under way and everything is on disk, so the
 // kernel can be thrown away. If there is a Deadline, it must be loaded again by then.
 func (k *Kernel) Idle() bool {
-	return len(k.jobs) == 0 && k.orchestrator == nil && k.stored == k.state.Seq
+	return len(k.jobs) == 0 && k.orchestrator == nil && k.code == nil && k.stored == k.state.Seq
 }
 
 // Deadline returns when the kernel next needs a Tick, or the zero time.
 func (k *Kernel) Deadline() time.Time {
 	s := k.state
-	if !k.awake || k.draining || !s.Running() {
+	if !k.awake || k.draining || !s.Running() || k.hasJob(parentJob) {
 		return time.Time{}
 	}
 	deadline := k.stopBy

@@ -42,6 +42,7 @@ func Compile(text string) (*Schema, error) {
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(compilePattern)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,375 @@
+package kernel_test
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/protocol"
+)
+
+// stored is what the disk holds of a thread. Its events have been through JSON.
+type stored struct {
+	events []events.Event
+	thread protocol.Thread
+}
+
+// node plays a partition's owner: its actors and its end of the journal.
+type node struct {
+	*sim
+	dead, draining bool
+	actors         map[string]*actor
+	// wakeAt holds the deadlines of threads that have no actor.
+	wakeAt  map[string]time.Time
+	journal []appended
+}
+
+type appended struct {
+	from  *actor
+	entry events.Entry
+}
+
+type actor struct {
+	*node
+	id       string
+	kernel   *kernel.Kernel
+	work     map[kernel.ID]bool
+	sessions map[kernel.ID]*session
+	acks     []ack
+	waiters  []func(protocol.Thread, events.Spent)
+}
+
+type ack struct {
+	seq  int
+	send func()
+}
+
+// newNode recovers as a real owner does: from the last State of each thread, and nothing else.
+func (s *sim) newNode() *node {
+	n := &node{sim: s, actors: map[string]*actor{}, wakeAt: map[string]time.Time{}}
+	for _, id := range s.ids {
+		thread := s.disk[id].thread
+		if !thread.Settled() {
+			n.later(func() { n.wake(id) })
+		}
+		for _, approval := range thread.Approvals {
+			if !approval.ExpiresAt.IsZero() {
+				n.wakeAt[id] = approval.ExpiresAt
+			}
+		}
+	}
+	return n
+}
+
+func (n *node) later(do func()) { n.tasks = append(n.tasks, task{n, do}) }
+
+func (n *node) die() {
+	n.dead = true
+	for _, a := range n.actors {
+		for _, session := range a.sessions {
+			session.stop()
+		}
+	}
+}
+
+// crash kills the owner. Any number of its appends in flight may have reached the disk unacknowledged.
+func (s *sim) crash() {
+	s.replaceOwner().die()
+}
+
+// fence replaces the owner, which carries on unaware.
+func (s *sim) fence() { s.fenced = append(s.fenced, s.replaceOwner()) }
+
+func (s *sim) replaceOwner() *node {
+	old := s.node
+	for _, next := range old.journal[:s.IntN(len(old.journal)+1)] {
+		s.store(next.entry)
+	}
+	old.journal = nil
+	s.node = s.newNode()
+	return old
+}
+
+// handOver is a shutdown that waits for actions in flight, after which no outcome may be unknown.
+func (s *sim) handOver() {
+	n := s.node
+	n.draining = true
+	for _, a := range n.sortedActors() {
+		a.kernel.Drain(s.now)
+		a.pump()
+	}
+	for steps := 0; len(n.actors) > 0; steps++ {
+		if !s.runTask() && !s.fireTimer() || steps > 10_000 {
+			s.failf(n.sortedActors()[0].id, "it does not let its node stop")
+		}
+	}
+	s.crash()
+}
+
+func (s *sim) loseWorker() {
+	for _, a := range s.node.sortedActors() {
+		for _, id := range slices.Sorted(maps.Keys(a.sessions)) {
+			if a.sessions[id] != nil {
+				a.fault(id, hostcall.Fault{Blame: pick(s, hostcall.Bystander, hostcall.Suspect)})
+			}
+		}
+	}
+}
+
+func (n *node) sortedActors() []*actor {
+	var list []*actor
+	for _, id := range slices.Sorted(maps.Keys(n.actors)) {
+		list = append(list, n.actors[id])
+	}
+	return list
+}
+
+func (s *sim) store(entry events.Entry) {
+	id := entry.Thread
+	if s.disk[id] == nil {
+		s.disk[id], s.ids = &stored{}, append(s.ids, id)
+	}
+	log := s.disk[id]
+	for _, e := range entry.Events {
+		var read events.Event
+		if err := read.UnmarshalJSON(e.AppendJSON(nil)); err != nil || read.Seq != len(log.events)+1 {
+			s.failf(id, "event %d cannot be stored after %d: %v", e.Seq, len(log.events), err)
+		}
+		log.events = append(log.events, read)
+	}
+	for _, blob := range entry.Shared {
+		s.blobs[blob.Hash] = blob
+	}
+	if entry.State != nil {
+		log.thread = *entry.State
+	}
+	for _, result := range entry.Results {
+		s.asked = append(s.asked, result.Approvals...)
+	}
+}
+
+func (s *sim) surfaces(log []events.Event) map[string]host.Surface {
+	surfaces := map[string]host.Surface{}
+	for _, hash := range kernel.Surfaces(log) {
+		surface, err := s.blobs[hash].Surface()
+		if err != nil {
+			s.failf(log[0].Thread, "it names a list of actions that is not stored: %v", err)
+		}
+		surfaces[hash] = surface
+	}
+	return surfaces
+}
+
+func (n *node) actor(id string) *actor {
+	if n.actors[id] == nil {
+		var log []events.Event
+		if n.disk[id] != nil {
+			log = n.disk[id].events
+		}
+		k, err := kernel.Load(world{n.sim}, id, log, n.surfaces(log))
+		if err != nil {
+			n.failf(id, "%v", err)
+		}
+		n.actors[id] = &actor{node: n, id: id, kernel: k, work: map[kernel.ID]bool{}, sessions: map[kernel.ID]*session{}}
+	}
+	return n.actors[id]
+}
+
+// command calls acked once the command's events are on disk, unless it was refused.
+func (n *node) command(id string, obey func(*kernel.Kernel) error, acked func()) {
+	if n.draining {
+		return
+	}
+	a := n.actor(id)
+	if obey(a.kernel) == nil {
+		a.acks = append(a.acks, ack{a.kernel.Flush(), acked})
+	}
+	a.pump()
+}
+
+func (n *node) wake(id string) {
+	delete(n.wakeAt, id)
+	n.command(id, func(k *kernel.Kernel) error { k.Wake(n.now); return nil }, func() {})
+}
+
+func (n *node) nextDeadline() (next time.Time) {
+	deadlines := slices.Collect(maps.Values(n.wakeAt))
+	if n.draining {
+		deadlines = nil
+	}
+	for _, a := range n.actors {
+		deadlines = append(deadlines, a.kernel.Deadline())
+	}
+	for _, at := range deadlines {
+		if !at.IsZero() && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	return next
+}
+
+func (n *node) tick() {
+	for _, id := range slices.Sorted(maps.Keys(n.wakeAt)) {
+		if !n.wakeAt[id].After(n.now) {
+			n.wake(id)
+		}
+	}
+	for _, a := range n.sortedActors() {
+		if at := a.kernel.Deadline(); !at.IsZero() && !at.After(n.now) {
+			a.kernel.Tick(n.now)
+			a.pump()
+		}
+	}
+}
+
+// commit stores the oldest append, if this node is still the owner. Its ack may come late, and twice.
+func (n *node) commit() {
+	if n != n.sim.node || len(n.journal) == 0 {
+		return
+	}
+	next := n.journal[0]
+	n.journal = n.journal[1:]
+	n.store(next.entry)
+	for range pick(n.sim, 1, 1, 1, 2) {
+		n.later(func() {
+			next.from.kernel.Stored(n.now, next.entry.Events[len(next.entry.Events)-1].Seq)
+			next.from.pump()
+		})
+	}
+}
+
+func (a *actor) pump() {
+	if a.actors[a.id] != a {
+		return
+	}
+	entry, effects := a.kernel.Ready()
+	if len(entry.Events) > 0 {
+		a.journal = append(a.journal, appended{a, entry})
+		a.later(a.commit)
+	}
+	if len(entry.Results) > 0 {
+		spent := a.kernel.State().Spending.Spent
+		for _, waiter := range a.waiters {
+			a.acks = append(a.acks, ack{a.kernel.State().Seq, func() { waiter(entry.Results[0], spent) }})
+		}
+		a.waiters = nil
+	}
+	for _, effect := range effects {
+		a.perform(effect)
+	}
+	acks := a.acks
+	a.acks = nil
+	for _, pending := range acks {
+		if pending.seq <= a.kernel.StoredSeq() {
+			pending.send()
+		} else {
+			a.acks = append(a.acks, pending)
+		}
+	}
+	if a.kernel.Idle() {
+		a.retire()
+	}
+}
+
+func (a *actor) retire() {
+	if len(a.waiters) > 0 && !a.draining {
+		a.failf(a.id, "it is idle, but its parent still waits for it")
+	}
+	if a.node == a.sim.node {
+		a.checkReplayed(a.id, a.kernel.State())
+	}
+	if a.kernel.Awake() {
+		delete(a.wakeAt, a.id)
+	}
+	if at := a.kernel.Deadline(); !at.IsZero() {
+		a.wakeAt[a.id] = at
+	}
+	delete(a.actors, a.id)
+}
+
+// job reports to the kernel later, and now and then even after it was cancelled, as a real job may.
+func (a *actor) job(id kernel.ID, report func()) {
+	a.work[id] = true
+	a.later(func() {
+		if a.work[id] || a.chance(50) {
+			report()
+			a.pump()
+		}
+	})
+}
+
+func (a *actor) perform(effect kernel.Effect) {
+	k := a.kernel
+	switch e := effect.(type) {
+	case kernel.StartRun:
+		a.startRun(e)
+	case kernel.StartCode:
+		a.startCode(e)
+	case kernel.Answer:
+		a.answer(e)
+	case kernel.Cancel:
+		delete(a.work, e.ID)
+		a.endSession(e.ID)
+	case kernel.CallModel:
+		a.checkRequest(a.id, e)
+		a.job(e.Job, func() { k.ModelDone(a.now, e.Job, a.reply(e)) })
+	case kernel.RunAction:
+		if a.checkAction(a.id, e); e.Child != nil {
+			a.spawn(e)
+			return
+		}
+		a.job(e.Job, func() { k.ActionDone(a.now, e.Job, kernel.ActionResult{Output: a.token()}) })
+	case kernel.Preview:
+		a.job(e.Job, func() { k.PreviewDone(a.now, e.Job, "preview", nil) })
+	case kernel.SearchDocs:
+		a.job(e.Job, func() {
+			k.DocsDone(a.now, e.Job, events.DocsRetrieved{Docs: []host.Doc{{Title: "t", Text: a.token()}}})
+		})
+	case kernel.SignalChild:
+		a.later(func() {
+			a.command(e.Signal.ID, func(child *kernel.Kernel) error { return child.Signal(a.now, e.Signal) }, func() {})
+		})
+	case kernel.WakeParent:
+		a.later(func() {
+			wanted := false
+			a.command(e.Parent, func(parent *kernel.Kernel) error { wanted = parent.ChildMoved(a.now, a.id); return nil },
+				func() { a.job(e.Job, func() { k.ParentAwake(a.now, e.Job, wanted) }) })
+		})
+	}
+}
+
+func (a *actor) spawn(e kernel.RunAction) {
+	settled := func(child protocol.Thread, spent events.Spent) {
+		a.job(e.Job, func() {
+			a.kernel.ActionDone(a.now, e.Job, kernel.ActionResult{Output: child.Answer, Child: &child, Spent: spent})
+		})
+	}
+	a.later(func() {
+		if a.draining {
+			return
+		}
+		child := a.actor(e.Child.ID)
+		created := e.Child.Created
+		created.Nonce = a.token()
+		if err := child.kernel.Create(a.now, created); err != nil {
+			a.failf(a.id, "its child cannot be created: %v", err)
+		}
+		if e.Child.Resume {
+			_ = child.kernel.Signal(a.now, protocol.Signal{Signal: protocol.SignalResume})
+		}
+		child.kernel.Wake(a.now)
+		child.pump()
+		child = a.actor(e.Child.ID)
+		if state := child.kernel.State(); state.Thread().Settled() {
+			thread, spent := state.Thread(), state.Spending.Spent
+			child.acks = append(child.acks, ack{child.kernel.Flush(), func() { settled(thread, spent) }})
+		} else {
+			child.waiters = append(child.waiters, settled)
+		}
+		child.pump()
+	})
+}

@@ -1,0 +1,286 @@
+package kernel_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/protocol"
+)
+
+var (
+	seeds     = flag.Int("seeds", 500, "how many simulations to run")
+	firstSeed = flag.Uint64("seed", 0, "the first simulation's seed")
+)
+
+// TestSimulation drives real kernels and the real default loop through faults
+// that a seed chooses. The disk, the model, the tools and the people are played
+// by the simulation, whose checkers share no code with the kernel.
+func TestSimulation(t *testing.T) {
+	seen := map[string]int{}
+	for seed := *firstSeed; seed < *firstSeed+uint64(*seeds) && !t.Failed(); seed++ {
+		s := newSim(t, seed)
+		s.chaos()
+		s.calm()
+		s.close()
+		for _, id := range s.ids {
+			for _, e := range s.disk[id].events {
+				seen[e.Body.Type()]++
+			}
+		}
+	}
+	if *seeds >= 200 && !t.Failed() {
+		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved"} {
+			if seen[rare] == 0 {
+				t.Errorf("no simulation logged %s, so that path is not being tried", rare)
+			}
+		}
+	}
+}
+
+type sim struct {
+	t    *testing.T
+	seed uint64
+	*rand.Rand
+	now time.Time
+
+	ids  []string
+	disk map[string]*stored
+	// node owns the threads. fenced holds earlier owners that do not know they have been replaced.
+	node   *node
+	fenced []*node
+	// tasks is all that could happen next.
+	tasks []task
+
+	version int
+	tools   int
+	faults  bool
+	ledger
+}
+
+type task struct {
+	node *node
+	do   func()
+}
+
+func newSim(t *testing.T, seed uint64) *sim {
+	s := &sim{
+		t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 1)), now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
+		disk: map[string]*stored{}, ledger: newLedger(),
+	}
+	s.node = s.newNode()
+	return s
+}
+
+func (s *sim) failf(id, format string, args ...any) {
+	s.t.Helper()
+	if log := s.disk[id]; log != nil {
+		for _, e := range log.events[max(0, len(log.events)-30):] {
+			s.t.Logf("%d %s %.200s", e.Seq, e.Body.Type(), protocol.Marshal(e.Body))
+		}
+	}
+	s.t.Fatalf("seed %d, thread %s: %s", s.seed, id, fmt.Sprintf(format, args...))
+}
+
+func (s *sim) chance(percent int) bool { return s.IntN(100) < percent }
+
+func pick[T any](s *sim, list ...T) T { return list[s.IntN(len(list))] }
+
+func (s *sim) runTask() bool {
+	if len(s.tasks) == 0 {
+		return false
+	}
+	i := s.IntN(len(s.tasks))
+	next := s.tasks[i]
+	s.tasks = slices.Delete(s.tasks, i, i+1)
+	s.now = s.now.Add(time.Duration(s.IntN(2000)) * time.Microsecond)
+	if !next.node.dead {
+		next.do()
+	}
+	return true
+}
+
+func (s *sim) chaos() {
+	s.faults = true
+	s.submit()
+	for range 400 {
+		if s.chance(88) && s.runTask() {
+			continue
+		}
+		pick(s, s.submit, s.signal, s.signal, s.decide, s.decide, s.decide, s.decide, s.crash, s.fence, s.handOver,
+			s.loseWorker, s.deploy, s.changeTools, s.fork, s.passTime)()
+	}
+}
+
+// calm stops the faults. Every thread must then end or wait for a person, and end once the person has acted.
+func (s *sim) calm() {
+	s.faults = false
+	for round := 0; ; round++ {
+		for steps := 0; s.runTask() || s.fireTimer(); steps++ {
+			if steps > 10_000 {
+				s.failf(s.ids[0], "the threads never come to rest")
+			}
+		}
+		open := slices.DeleteFunc(slices.Clone(s.ids), func(id string) bool { return s.disk[id].thread.Status.Final() })
+		if len(open) == 0 {
+			break
+		}
+		for _, id := range open {
+			if thread := s.disk[id].thread; !thread.Settled() || round > 500 {
+				s.failf(id, "it is %s, and nothing is going on (round %d)", thread.Status, round)
+			}
+		}
+		if !slices.ContainsFunc(open, s.attend) {
+			s.failf(open[0], "it waits for nothing that a person could do")
+		}
+	}
+	s.checkAtRest()
+}
+
+// attend does what a thread needs from a person, and reports whether it needs anything.
+func (s *sim) attend(id string) bool {
+	thread, log := s.disk[id].thread, s.disk[id].events
+	own := slices.IndexFunc(thread.Approvals, func(a protocol.Approval) bool { return a.Thread == id })
+	switch {
+	case thread.Status == host.StatusSuspended:
+		s.send(protocol.Signal{ID: id, Signal: protocol.SignalResume})
+	case own >= 0:
+		s.decideOn(thread.Approvals[own])
+	case asksForMessage(log):
+		s.send(protocol.Signal{ID: id, Signal: protocol.SignalInject, Text: s.token()})
+	default:
+		return false
+	}
+	return true
+}
+
+func asksForMessage(log []events.Event) bool {
+	for _, e := range slices.Backward(log) {
+		switch body := e.Body.(type) {
+		case *events.TransitionRequested:
+			return body.Status == host.StatusWaiting
+		case *events.ActionsRequested:
+			return false
+		}
+	}
+	return false
+}
+
+func (s *sim) close() {
+	for _, n := range append(s.fenced, s.node) {
+		n.die()
+	}
+}
+
+func (s *sim) submit() {
+	id := fmt.Sprint("t", s.IntN(4))
+	created := events.ThreadCreated{
+		Goal:     protocol.Goal{Text: "goal of " + id},
+		Settings: events.Settings{Agent: "default", ContextTokens: 128_000, CodeSteps: true, CheckpointBytes: 100},
+		Nonce:    s.token(),
+	}
+	switch id {
+	case "t1":
+		created.Settings.Budget.Iterations = new(12)
+	case "t2":
+		created.Settings.Budget.Time = new(protocol.Duration(time.Minute))
+	case "t3":
+		created.Goal.Leases = []protocol.Lease{{Actions: "write", Uses: new(leasedWrites)}}
+	}
+	s.node.command(id, func(k *kernel.Kernel) error {
+		err := k.Create(s.now, created)
+		k.Wake(s.now)
+		return err
+	}, func() { s.goals = append(s.goals, id) })
+}
+
+func (s *sim) anyThread() (string, bool) {
+	if len(s.ids) == 0 {
+		return "", false
+	}
+	return pick(s, s.ids...), true
+}
+
+func (s *sim) signal() {
+	if id, ok := s.anyThread(); ok {
+		signal := protocol.Signal{ID: id, Key: s.token(), Signal: pick(s,
+			protocol.SignalStop, protocol.SignalSuspend, protocol.SignalResume, protocol.SignalResume, protocol.SignalRetry,
+			protocol.SignalInject, protocol.SignalInject, protocol.SignalRevoke)}
+		if signal.Text = signal.Key; signal.Signal == protocol.SignalRevoke {
+			signal.Text = "idempotent"
+		}
+		s.send(signal)
+		if s.chance(20) { // the client has not heard, and sends it again
+			s.tasks = append(s.tasks, task{s.node, func() { s.send(signal) }})
+		}
+	}
+}
+
+func (s *sim) send(signal protocol.Signal) {
+	s.node.command(signal.ID, func(k *kernel.Kernel) error { return k.Signal(s.now, signal) }, func() {
+		if signal.Signal == protocol.SignalInject {
+			s.messages = append(s.messages, signal)
+		}
+	})
+}
+
+func (s *sim) decide() {
+	if len(s.asked) > 0 { // also those that are long since decided, or void
+		s.decideOn(s.asked[max(0, len(s.asked)-1-s.IntN(3))])
+	}
+}
+
+func (s *sim) decideOn(approval protocol.Approval) {
+	decision := protocol.Decision{ID: approval.ID, Approve: new(s.chance(75)), By: s.token()}
+	if *decision.Approve {
+		s.approved[approval.Thread+string(approval.Arguments)] = true
+	}
+	s.node.command(approval.Thread, func(k *kernel.Kernel) error { return k.Decide(s.now, decision, false) },
+		func() { s.decisions = append(s.decisions, decision) })
+}
+
+func (s *sim) fork() {
+	from, ok := s.anyThread()
+	if !ok || len(s.ids) > 10 {
+		return
+	}
+	log := s.disk[from].events
+	request := protocol.Fork{ID: from, At: 1 + s.IntN(len(log)), NewID: "f" + s.token()}
+	if s.chance(30) {
+		request.Version = new(s.IntN(len(loops)))
+	}
+	if s.chance(30) {
+		request.Message = s.token()
+	}
+	s.node.command(request.NewID, func(k *kernel.Kernel) error {
+		err := k.Fork(s.now, kernel.Origin{Request: request, Log: log[:request.At], Surfaces: s.surfaces(log), Nonce: s.token()})
+		k.Wake(s.now)
+		return err
+	}, func() { s.goals = append(s.goals, request.NewID) })
+}
+
+func (s *sim) deploy()      { s.version = s.IntN(len(loops)) }
+func (s *sim) changeTools() { s.tools = 1 - s.tools }
+
+func (s *sim) passTime() {
+	s.now = s.now.Add(pick(s, 300*time.Millisecond, 20*time.Second, time.Hour))
+	s.node.tick()
+}
+
+func (s *sim) fireTimer() bool {
+	next := s.node.nextDeadline()
+	if next.IsZero() {
+		return false
+	}
+	if next.After(s.now) {
+		s.now = next
+	}
+	s.node.tick()
+	return true
+}

@@ -1,0 +1,103 @@
+package kernel_test
+
+import (
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/protocol"
+)
+
+var rulings = map[string]policy.Ruling{
+	"read":             {Effect: host.EffectRead},
+	"idempotent":       {Effect: host.EffectIdempotent},
+	"write":            {Effect: host.EffectWrite},
+	"gated":            {Effect: host.EffectWrite, Ask: true},
+	"gated_read":       {Effect: host.EffectRead, Ask: true, ApprovalTimeout: time.Minute},
+	"forbidden":        {Refusal: host.ActionDenied, Detail: "no"},
+	kernel.SpawnAction: {Effect: host.EffectRead},
+}
+
+var offers = sync.OnceValue(func() (offers [2]policy.Offer) {
+	for i := range offers {
+		var actions []host.Action
+		for _, name := range []string{"gated", "gated_read", "idempotent", "read", kernel.SpawnAction, "write"} {
+			actions = append(actions, host.Action{Name: name, Description: strconv.Itoa(i), Parameters: "{}", Effect: rulings[name].Effect})
+		}
+		blob := events.SurfaceBlob(actions)
+		offers[i] = policy.Offer{Surface: host.NewSurface(blob.Hash, actions), Blob: blob}
+	}
+	return offers
+})
+
+type world struct{ *sim }
+
+func (world) Engine() string    { return "1" }
+func (w world) HasMemory() bool { return w.seed%2 == 0 }
+
+func (w world) Pick(pinned *int, _ string) events.Code {
+	version := w.version
+	if pinned != nil {
+		version = *pinned
+	}
+	return events.Code{Version: version, Source: strconv.Itoa(version), Activation: version}
+}
+
+func (w world) Rescuer(int) events.Code                { return w.Pick(new(0), "") }
+func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, grant} }
+
+type view struct {
+	*sim
+	grant events.Grant
+}
+
+func (v view) Offer() policy.Offer { return offers()[v.tools] }
+
+func (v view) Rule(call host.Call) policy.Ruling {
+	ruling, known := rulings[call.Name]
+	switch {
+	case !known:
+		return policy.Ruling{Refusal: host.ActionNotFound, Detail: "unknown"}
+	case protocol.Matches(call.Name, v.grant.Withhold...):
+		return rulings["forbidden"]
+	case !jsontext.Value(call.Arguments).IsValid():
+		return policy.Ruling{Refusal: host.ActionInvalid, Detail: "broken"}
+	}
+	return ruling
+}
+
+// reply plays a model with bad habits. Each call's arguments hold a token that no other call has.
+func (s *sim) reply(request kernel.CallModel) events.ModelReplied {
+	reply := events.ModelReplied{Finish: host.FinishDone, Usage: protocol.Usage{InputTokens: 10, OutputTokens: 1}}
+	switch roll := s.IntN(100); {
+	case request.Aside || roll < 25 || !s.faults && roll < 60:
+		reply.Text = s.token()
+	case roll < 28:
+		return events.ModelReplied{Detail: "no", Error: pick(s, host.ModelUnavailable, host.ModelInvalid, host.ModelContextTooLong)}
+	case roll < 33:
+		reply.Text, reply.Finish = pick(s, "", " ", "cut"), pick(s, host.FinishDone, host.FinishLength, host.FinishRefusal)
+	case roll < 40:
+		reply.Text = fmt.Sprintf("```repl\nwrite %s gated %s read %s\n```", s.token(), s.token(), s.token())
+	default:
+		names := pick(s, []string{"read", "read", "gated_read", kernel.SpawnAction},
+			[]string{"read", "idempotent", "write", "write", "gated", "gated", "forbidden", "no such.tool", kernel.SpawnAction})
+		for range 1 + s.IntN(3) {
+			call := host.Call{ID: pick(s, "", "c0", "odd id!", s.token()), Name: pick(s, names...), Arguments: `{"n":"` + s.token() + `"}`}
+			if call.Name == kernel.SpawnAction {
+				call.Arguments = `{"goal":"` + s.token() + `"}`
+			}
+			if s.chance(5) {
+				call.Arguments = call.Arguments[:6]
+			}
+			reply.Calls = append(reply.Calls, call)
+		}
+	}
+	return reply
+}
