@@ -44,7 +44,8 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	}
 	select {
 	case <-ctx.Done():
-		return a.stopNode(ctx, node)
+		defer a.explainStop(ctx)()
+		return node.Stop(a.hurry)
 	case <-node.Done():
 		return node.Err()
 	}

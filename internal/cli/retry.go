@@ -86,7 +86,7 @@ func (c *retryCmd) retryMany(ctx context.Context, s *session, ids []string) erro
 		a.acknowledge(thread, "%s %s%s", id, thread.Status, suffix(" ", string(thread.Reason)))
 		return nil
 	})
-	a.log.printf("Retried %d of %s%s.", retried, count(len(ids), "thread"),
+	a.log.printf("Retried %s of %s%s.", grouped(retried), count(len(ids), "thread"),
 		some(failed, "failed again")+some(pending, "waiting")+some(refused, "refused"))
 	switch {
 	case ctx.Err() != nil && s.fleeting.Load():
@@ -106,7 +106,7 @@ func some(n int, what string) string {
 	if n == 0 {
 		return ""
 	}
-	return fmt.Sprintf("; %d %s", n, what)
+	return fmt.Sprintf("; %s %s", grouped(n), what)
 }
 
 // each calls work for several ids at once, and done for one result at a time. An error from done ends it.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -124,8 +125,10 @@ func (s *session) dial(ctx context.Context) (*nats.Conn, error) {
 		s.awaitRestart(ctx)
 	}
 	logger := slog.New(slog.NewTextHandler(s.app.log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	config := s.config
+	config.ShutdownGrace = math.MaxInt64 // stopOwn decides when the grace begins
 	for start := time.Now(); ; {
-		node, err := skein.Start(ctx, s.config, skein.Temporary(), skein.WithLogger(logger))
+		node, err := skein.Start(ctx, config, skein.Temporary(), skein.WithLogger(logger))
 		if err == nil {
 			s.own.Store(node)
 			s.fleeting.Store(true)
@@ -176,22 +179,27 @@ func (s *session) awaitRestart(ctx context.Context) {
 	}
 }
 
+// stopOwn lets actions in flight finish. They may be another command's, so the
+// mere end of this one cuts none off: shutdown_grace counts from a signal.
 func (s *session) stopOwn(ctx context.Context) error {
-	if node := s.own.Load(); node != nil {
-		return s.app.stopNode(ctx, node)
+	node := s.own.Load()
+	if node == nil {
+		return nil
 	}
-	return nil
+	grace, cutOff := context.WithCancel(s.app.hurry)
+	defer cutOff()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Duration(s.config.ShutdownGrace), cutOff) })()
+	defer s.app.explainStop(ctx)()
+	return node.Stop(grace)
 }
 
-// stopNode lets actions in flight finish, other commands' too, until the second signal.
-func (a *app) stopNode(ctx context.Context, node *skein.Node) error {
-	slow := time.AfterFunc(time.Second, func() {
+// explainStop says why a node is slow to stop, unless the function that it returns is called soon.
+func (a *app) explainStop(ctx context.Context) func() bool {
+	return time.AfterFunc(time.Second, func() {
 		times := "twice"
 		if ctx.Err() != nil {
 			times = "again"
 		}
 		a.log.note("Letting actions in flight finish. Press Ctrl-C %s to cut them off.", times)
-	})
-	defer slow.Stop()
-	return node.Stop(a.hurry)
+	}).Stop
 }

@@ -69,7 +69,7 @@ func summarise(s *screen, thread client.Thread, story *story) {
 	fact("work", plain.of(dotted(count(story.turns, "turn"), count(story.calls, "call"), "version "+strconv.Itoa(thread.Version))))
 	fact("time", plain.of(story.breakdown()))
 	if usage := thread.Usage; usage.Tokens() > 0 {
-		fact("cost", plain.of(dotted(spending(usage), fmt.Sprintf("%d in, %d out", usage.InputTokens, usage.OutputTokens)+some(usage.CachedTokens, "cached"))))
+		fact("cost", plain.of(dotted(spending(usage), fmt.Sprintf("%s in, %s out", grouped(usage.InputTokens), grouped(usage.OutputTokens))+some(usage.CachedTokens, "cached"))))
 	}
 	fact("children", plain.of(spending(thread.ChildUsage)))
 }

@@ -24,9 +24,13 @@ type project struct {
 }
 
 func newProject(t *testing.T, replies ...standin.Reply) *project {
+	return newProjectOf(t, standin.InOrder(replies...))
+}
+
+func newProjectOf(t *testing.T, model standin.Handler) *project {
 	t.Parallel()
 	p := &project{t: t, dir: t.TempDir(), data: t.TempDir()}
-	url := standin.Start(t, standin.InOrder(replies...)).BaseURL(standin.OpenAI)
+	url := standin.Start(t, model).BaseURL(standin.OpenAI)
 	p.write("skein.toml", fmt.Sprintf("[model]\nprovider = 'openai'\nname = 'stand-in'\nbase_url = %q\n", url))
 	return p
 }
@@ -250,5 +254,32 @@ func TestNoCommandPassesOnEscapeCodes(t *testing.T) {
 	p.terminal(hostile).exits(2)
 	if answer := p.piped("resume", "a"); answer != hostile+"\n" {
 		t.Errorf("a pipe got %q, not the exact answer", answer)
+	}
+}
+
+func TestAChildsApprovalCarriesItsParentOn(t *testing.T) {
+	p := newProjectOf(t, func(r standin.Request) standin.Reply {
+		switch {
+		case r.Turn() > 0:
+			return standin.Reply{Text: "Done."}
+		case strings.Contains(r.Last().Text, "delegate"):
+			return call("spawn_thread", `{"goal":"write"}`)
+		}
+		return call("write_file", `{"path":"a.txt","content":"a"}`)
+	})
+	p.write("skein.toml", p.read("skein.toml")+"[actions.spawn_thread]\npermission = 'allow'\n")
+	term := p.terminal("run", "delegate")
+	term.expect("Allow write_file?")
+	term.press("y\n")
+	if screen := term.exits(0); strings.Count(screen, "Allow") != 1 || p.read("a.txt") != "a" {
+		t.Errorf("want one question and the file:\n%s", screen)
+	}
+
+	term = p.terminal("run", "delegate")
+	term.expect("Allow write_file?")
+	term.press("\x04")
+	approval := regexp.MustCompile(`skein approve (\S+)`).FindStringSubmatch(term.exits(3))[1]
+	if answer, open := p.piped("approve", approval), p.piped("threads", "--ids", "--status", "waiting"); answer != "Done.\n" || open != "" {
+		t.Errorf("approve printed %q, and these still wait: %q", answer, open)
 	}
 }

@@ -109,8 +109,10 @@ func rows(text string, columns int) iter.Seq2[string, int] {
 	}
 }
 
+func grouped(n int) string { return humanize.Comma(int64(n)) }
+
 func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return grouped(n) + " " + english.PluralWord(n, noun, "")
 }
 
 func elapsed(d time.Duration) string {
@@ -127,9 +129,9 @@ func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func tokens(usage protocol.Usage) string {
 	if usage.Estimated {
-		return "~" + humanize.Comma(int64(usage.Tokens()))
+		return "~" + grouped(usage.Tokens())
 	}
-	return humanize.Comma(int64(usage.Tokens()))
+	return grouped(usage.Tokens())
 }
 
 // dollars is empty for no cost, since that is also what an unknown price gives.
