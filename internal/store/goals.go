@@ -109,7 +109,7 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 	if err != nil {
 		return err
 	}
-	created := s.goals.CachedInfo().Config.Metadata[keyCreated]
+	created := strconv.FormatInt(s.created.UnixMicro(), 36)
 	for msg := range batch.Messages() {
 		meta, err := msg.Metadata()
 		if err != nil {

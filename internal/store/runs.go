@@ -2,22 +2,46 @@ package store
 
 import (
 	"context"
+	"errors"
+	"math"
 	"slices"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
 
+var errCaughtUp = errors.New("caught up")
+
 // Runs visits the runs that ended after a position, of every partition, in one
 // order and each once. It starts at position zero, and returns nil when ctx ends.
 func (s *Store) Runs(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
-	return unlessEnded(ctx, s.log.follow(ctx, markerPrefix+"*", after, func(seq uint64, data []byte) error {
+	return unlessEnded(ctx, s.followRuns(ctx, after, math.MaxUint64, visit))
+}
+
+// RunsAfter is Runs, but returns once it has visited all that is filed now.
+func (s *Store) RunsAfter(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
+	last, err := s.log.tip(ctx, markerPrefix+"*")
+	if err != nil || last <= after {
+		return err
+	}
+	return s.followRuns(ctx, after, last, visit)
+}
+
+func (s *Store) followRuns(ctx context.Context, after, last uint64, visit func(uint64, []events.RunRecord)) error {
+	err := s.log.follow(ctx, markerPrefix+"*", after, func(seq uint64, data []byte) error {
 		runs, _, err := decodeRuns(seq, data)
 		if len(runs) > 0 {
 			visit(seq, runs)
 		}
+		if err == nil && seq >= last {
+			return errCaughtUp
+		}
 		return err
-	}))
+	})
+	if errors.Is(err, errCaughtUp) {
+		return nil
+	}
+	return err
 }
 
 // RecentRuns returns the last n runs that are filed, in the order of Runs: the newest is last.

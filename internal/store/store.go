@@ -51,7 +51,8 @@ type Store struct {
 	meta, log, packs, results, goals, blobs stream
 	journals                                []stream
 
-	index *index
+	created time.Time
+	index   *index
 	// shared holds the hashes of shared blobs that are known to be on disk.
 	shared sync.Map
 
@@ -107,7 +108,15 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	for n := range s.journals {
 		open(&s.journals[n], journalConfig(n))
 	}
-	return all.Wait()
+	if err := all.Wait(); err != nil {
+		return err
+	}
+	created, err := strconv.ParseInt(s.goals.CachedInfo().Config.Metadata[keyCreated], 36, 64)
+	if err != nil {
+		return damaged("%s does not say when it was created", s.goals.name)
+	}
+	s.created = time.UnixMicro(created).UTC()
+	return nil
 }
 
 // ensure opens a stream, or creates it. It never changes one that exists.
@@ -145,6 +154,9 @@ func (s *Store) spawn(work func()) bool {
 	s.background.Go(work)
 	return true
 }
+
+// Created returns when the data was first stored. It is the same on every node.
+func (s *Store) Created() time.Time { return s.created }
 
 // Partitions returns how many partitions the threads are shared between.
 func (s *Store) Partitions() int { return len(s.journals) }

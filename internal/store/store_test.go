@@ -65,7 +65,7 @@ func TestSeveralNodes(t *testing.T) {
 		}
 		for _, other := range stores {
 			equal(r, "partitions", other.Partitions(), len(parts))
-			equal(r, "the queue's creation", other.goals.CachedInfo().Config.Metadata[keyCreated], s.goals.CachedInfo().Config.Metadata[keyCreated])
+			equal(r, "creation", other.Created(), s.Created())
 		}
 		for _, st := range must(s.Streams(r.ctx)) {
 			if !strings.HasPrefix(st.Name, "SKEIN_") || st.Replicas != len(r.servers) {
@@ -97,6 +97,9 @@ func TestSeveralNodes(t *testing.T) {
 		r.background(func(ctx context.Context) error { return followRuns(ctx, stores[1], positions.all()[4], &rest) })
 		r.until("the rest is followed", func() bool { return len(rest.all()) >= 7 })
 		equal(r, "runs after a position", rest.all(), want[5:])
+		batches := 0
+		ok(r, s.RunsAfter(r.ctx, positions.all()[4], func(uint64, []events.RunRecord) { batches++ }))
+		equal(r, "filings up to now", batches, 7)
 		var recent []string
 		for _, run := range must(s.RecentRuns(r.ctx, 5)) {
 			recent = append(recent, fmt.Sprint(run.Thread, " ", run.Seq))
