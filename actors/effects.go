@@ -21,6 +21,9 @@ import (
 // signalTime is how long a signal for a child is tried. One that misses a stop finds out when it next moves.
 const signalTime = time.Minute
 
+// docsTime is how long a run waits for memory, whose index may be being rebuilt, before it goes on without.
+const docsTime = 5 * time.Second
+
 // work is a job or a session of the kernel's that is under way.
 type work struct {
 	cancel  context.CancelFunc
@@ -69,7 +72,7 @@ func (t *thread) end(id kernel.ID) {
 func (t *thread) job(id kernel.ID, run func(context.Context) func(now time.Time)) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	t.work[id] = work{cancel: cancel}
-	go func() {
+	t.engine.runners.Schedule(func() {
 		apply := run(ctx)
 		if ctx.Err() != nil {
 			return
@@ -80,7 +83,7 @@ func (t *thread) job(id kernel.ID, run func(context.Context) func(now time.Time)
 				apply(now)
 			}
 		})
-	}()
+	})
 }
 
 type sink struct {
@@ -161,6 +164,10 @@ func (t *thread) runAction(e kernel.RunAction) {
 		if e.Child != nil {
 			spawned = &spawn{engine: t.engine, child: *e.Child}
 			ctx = context.WithValue(ctx, spawnKey{}, spawned)
+		} else if t.engine.Forward != nil {
+			began := new(time.Now())
+			t.began.Store(began, nil)
+			defer t.began.Delete(began)
 		}
 		ran := t.engine.Actions.Run(ctx, call)
 		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
@@ -190,6 +197,8 @@ func (t *thread) preview(e kernel.Preview) {
 
 func (t *thread) searchDocs(e kernel.SearchDocs) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		ctx, cancel := context.WithTimeout(ctx, docsTime)
+		defer cancel()
 		documents, err := t.engine.Memory.Search(ctx, e.Query)
 		found := events.DocsRetrieved{Docs: memory.Docs(documents)}
 		if err != nil {

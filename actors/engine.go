@@ -43,7 +43,7 @@ type Config struct {
 	Text func(thread string, piece protocol.TextPiece)
 	// Observe, if set, sees each entry as it is appended, with the state after it. It must not block, or keep the state.
 	Observe func(*projections.State, events.Entry)
-	// Forward, if set, takes a command for a partition that this node does not own. It must not block.
+	// Forward, if set, takes every command to its partition's owner, which may be this node. It must not block.
 	Forward func(partition int, c Command, done Done)
 	// MaxThreads bounds the threads that have an actor.
 	MaxThreads int
@@ -57,6 +57,7 @@ type Engine struct {
 	Config
 	system   *actor.ActorSystem
 	surfaces *lru.Cache[string, host.Surface]
+	runners  *runners
 	loads    chan struct{}
 	active   atomic.Int64
 	// toolsKnown says that the MCP servers have had their first try.
@@ -79,7 +80,8 @@ func NewEngine(config Config) (*Engine, error) {
 	quiet := slog.New(warnings{config.Logger.Handler()})
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Engine{
-		ctx: ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
+		runners: &runners{next: make(chan func()), closed: ctx.Done()},
+		ctx:     ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
 		system: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
 	}, config.Actions.Add(spawnAction())
 }
@@ -115,8 +117,8 @@ func (e *Engine) Flush(ctx context.Context) error {
 
 // Send hands a command to its thread's owner, on this node or another, and does not block.
 func (e *Engine) Send(c Command, done Done) {
-	if partition := e.Store.PartitionOf(c.Thread); e.Forward != nil && e.Owned(partition) == nil {
-		e.Forward(partition, c, done)
+	if e.Forward != nil {
+		e.Forward(e.Store.PartitionOf(c.Thread), c, done)
 		return
 	}
 	e.SendLocal(c, done)

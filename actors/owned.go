@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -29,6 +30,8 @@ type Owned struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	empty  chan struct{}
+	// began holds a *time.Time for each action in flight, if partitions can move.
+	began sync.Map
 }
 
 // Own takes a partition from whoever had it, and carries its unfinished threads
@@ -42,6 +45,7 @@ func (e *Engine) Own(ctx context.Context, number int, valid func() bool) (*Owned
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	o.pid = e.system.Root.Spawn(actor.PropsFromProducer(
 		func() actor.Actor { return newPartition(o) },
+		actor.WithDispatcher(e.runners),
 		actor.WithSupervisor(actor.NewOneForOneStrategy(mostRestarts, restartWindow, actor.DefaultDecider)),
 	))
 	e.mutex.Lock()
@@ -55,6 +59,14 @@ func (o *Owned) Lost() <-chan struct{} { return o.log.Lost() }
 
 // Lag counts the journal's messages that are not yet filed.
 func (o *Owned) Lag() int { return o.log.Lag() }
+
+// LongestAction returns how long the oldest action that Release would wait for has run.
+func (o *Owned) LongestAction() (longest time.Duration) {
+	for began := range o.began.Range {
+		longest = max(longest, time.Since(*began.(*time.Time)))
+	}
+	return longest
+}
 
 // Release gives the partition up, and is called once. Actions in flight may
 // finish until ctx ends; the next owner treats the rest as it would after a crash.
@@ -79,5 +91,7 @@ func (o *Owned) Release(ctx context.Context) error {
 
 	filing, cancel := context.WithTimeout(context.Background(), filingTime)
 	defer cancel()
+	filing, lapsed := While(filing, o.valid)
+	defer lapsed()
 	return o.log.Close(filing)
 }

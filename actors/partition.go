@@ -144,7 +144,7 @@ func (o *Owned) page(r *request) {
 
 func (p *partition) spawn(ctx actor.Context, id string) *slot {
 	s := &slot{thread: id}
-	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }))
+	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }, actor.WithDispatcher(p.engine.runners)))
 	p.slots[id], p.byPID[s.pid.Id] = s, s
 	p.engine.active.Add(1)
 	return s

@@ -37,3 +37,18 @@ func Keep(ctx context.Context, logger *slog.Logger, duty string, run func(contex
 		}
 	}
 }
+
+// While returns a context that ends with ctx, or soon after holds reports false.
+func While(ctx context.Context, holds func() bool) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for ctx.Err() == nil && holds() {
+			select {
+			case <-ctx.Done():
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+	}()
+	return ctx, cancel
+}

@@ -79,7 +79,7 @@ func (t *thread) start(self *actor.PID) {
 	if t.slot.awake { // it panicked, and must carry on though nobody asks
 		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
 	}
-	go func() {
+	t.engine.runners.Schedule(func() {
 		loaded, err := t.load()
 		t.post(func(time.Time) {
 			if t.kernel = loaded; err != nil {
@@ -88,7 +88,7 @@ func (t *thread) start(self *actor.PID) {
 				t.drain()
 			}
 		})
-	}()
+	})
 }
 
 func (t *thread) load() (*kernel.Kernel, error) {
