@@ -128,7 +128,7 @@ func TestHostileSourceIsRefused(t *testing.T) {
 	if err := dialect.Check(many); err == nil || !strings.Contains(err.Error(), "the limit is 64") {
 		t.Errorf("65 files: %v", err)
 	}
-	callAll := strings.ReplaceAll(lines(300, "f%[1]d();"), "\n", "")
+	callAll := strings.ReplaceAll(lines(100, "f%[1]d();"), "\n", "")
 	for _, c := range []struct{ text, want string }{
 		{strings.Repeat(" ", 1<<20), "the limit is 1048576"},
 		{"var _ = " + strings.Repeat("(", 400_000), "brackets nest more than 100"},
@@ -143,10 +143,13 @@ func TestHostileSourceIsRefused(t *testing.T) {
 		{"var _ " + strings.Repeat("*struct{ a, b ", 60) + "int" + strings.Repeat("}", 60), "parts when written out"},
 		{"type T[P any] struct{ a, b *T[[2]P] }", "type parameters"},
 		{"func f() { v0 := 0\n" + lines(50_000, "v%d := &v%d") + "}", "uses of & and new"},
-		{"var v0 = 0\n" + lines(40_000, "var v%d = v%d"), "more than 1024 names"},
-		{lines(300, "func f%[1]d() {"+callAll+"}"), "refer to each other"},
-		{"func f(x any) { switch x.(type) {\n" + lines(20_000, "case [%[1]d]int:") + "} }", "more than 4096 cases"},
-		{"func f() {" + strings.Repeat("x()\n", 200_000) + "}", "undefined: x"},
+		{"func f() {" + strings.Repeat("cmp.Or(1)\n", 2000) + "}", "like those of package slices"},
+		{"var v0 = 0\n" + lines(2000, "var v%d = v%d"), "more than 1024 names"},
+		{lines(100, "func f%[1]d() {"+callAll+"}"), "refer to each other"},
+		{"func f(x any) { switch x.(type) {\n" + lines(20_000, "case [%[1]d]int:") + "} }", "more than 1024 cases"},
+		{"func f() {" + strings.Repeat("x()\n", 200_000) + "}", "names, operators and statements"},
+		{"func f() {" + strings.Repeat("x()\n", 20_000) + "}", "undefined: x"},
+		{"type I interface{" + lines(65, "m%[1]d()") + "}", "parts when written out"},
 	} {
 		err := dialect.Check(map[string]string{"a.go": "package orchestrator\n" + c.text})
 		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 12_000 {

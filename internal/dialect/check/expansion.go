@@ -145,10 +145,11 @@ func (x *expansion) parts(e ast.Expr, inside bool) int {
 	case *ast.StructType:
 		size += x.fields(e.Fields, inside)
 	case *ast.InterfaceType:
-		size += x.fields(e.Methods, inside)
+		// Weighed so, no interface has more than maxMethods, however it embeds others.
+		size += x.fields(e.Methods, true) + len(e.Methods.List)*maxParts/maxMethods
 	}
 	if size > maxParts {
-		x.exceed(e.Pos(), "this type has more than %d parts when written out; hold some of them in slices or by pointer", maxParts)
+		x.exceed(e.Pos(), "this type has more than %d parts when written out; split it, or hold some of them in slices or by pointer", maxParts)
 	}
 	return size
 }

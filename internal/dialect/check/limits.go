@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/skein/skein/internal/dialect/library"
 )
 
 // Beyond size, these bound each shape of source on which go/types takes more
@@ -22,13 +24,17 @@ const (
 	maxFiles    = 64
 	maxBrackets = 100
 	maxDepth    = 400
+	// maxNodes is the syntax of some 15,000 lines. It multiplies the cost that the limits below leave.
+	maxNodes = 100_000
 	// maxNames and maxReferences bound the ordering of initializers, which is cubic.
 	maxNames      = 1024
-	maxReferences = 8192
-	// maxItems bounds a switch's cases, local types, and the expressions that make a pointer type deeper.
-	maxItems = 4096
+	maxReferences = 4096
+	// maxItems bounds a switch's cases, local types, instantiations, and the expressions that make a pointer type deeper.
+	maxItems = 1024
 	// maxParts bounds a type once it is written out, and with it the cost of each use.
 	maxParts = 512
+	// maxMethods bounds an interface, whose every use is quadratic in it.
+	maxMethods = 64
 	// maxConstantBytes bounds the text that constant expressions spell out, in all.
 	maxConstantBytes = 64 << 20
 	maxValueBytes    = 16 << 20
@@ -107,11 +113,14 @@ func (p *Package) exceed(pos token.Pos, format string, a ...any) {
 }
 
 func (p *Package) checkLimits() {
-	var pointers, typeNames int
+	var nodes, pointers, typeNames, generics int
 	for _, file := range p.Files {
 		ast.PreorderStack(file, nil, func(n ast.Node, stack []ast.Node) bool {
 			if len(stack) > maxDepth {
 				p.exceed(n.Pos(), "this is nested or chained more than %d deep; split it into several statements", maxDepth)
+			}
+			if nodes++; nodes > maxNodes {
+				p.exceed(n.Pos(), "the source has more than %d names, operators and statements; shorten it, or keep long data in a string", maxNodes)
 			}
 			switch n := n.(type) {
 			case *ast.UnaryExpr:
@@ -121,6 +130,8 @@ func (p *Package) checkLimits() {
 			case *ast.Ident:
 				if n.Name == "new" {
 					pointers++
+				} else if n.IsExported() && library.MayBeGeneric(n.Name) {
+					generics++
 				}
 			case *ast.TypeSpec:
 				typeNames++
@@ -129,8 +140,8 @@ func (p *Package) checkLimits() {
 			case *ast.TypeSwitchStmt:
 				p.checkCases(n.Body)
 			}
-			if max(pointers, typeNames) > maxItems {
-				p.exceed(n.Pos(), "the source has more than %d types, or uses of & and new; shorten it", maxItems)
+			if max(pointers, typeNames, generics) > maxItems {
+				p.exceed(n.Pos(), "the source has more than %d types, uses of & and new, or uses of functions named like those of package slices; shorten it", maxItems)
 			}
 			return true
 		})

@@ -28,6 +28,11 @@ func Generic(name string) Body {
 	return nil
 }
 
+// MayBeGeneric reports whether any package has a generic function of this bare name.
+func MayBeGeneric(name string) bool {
+	return Generic("slices."+name) != nil || Generic("maps."+name) != nil || Generic("cmp."+name) != nil
+}
+
 // Instance returns a compiled instantiation of a generic function that has
 // exactly this type, or nil. The commonest ones are spared reflection this way.
 func Instance(name string, signature reflect.Type) any {
