@@ -154,6 +154,9 @@ func TestProgramsMeanWhatTheyMeanInGo(t *testing.T) {
 	programs := parsePrograms(t, "testdata/accepted.txt")
 	for i, want := range compileAll(t, programs, 1) {
 		p := programs[i]
+		if strings.HasSuffix(want, "panic\n") != strings.HasPrefix(p.name, "panic:") {
+			t.Errorf("%s: its name is wrong about whether it panics", p.name)
+		}
 		for _, p.hot = range []bool{false, true} {
 			p.agrees(t, want)
 		}

@@ -105,6 +105,8 @@ func (g *generator) literal(t *genType, depth int) string {
 		return t.name + "(" + pick(g, `""`, `"a"`, `"b"`, `"héy"`, `"a,b"`, `"\xff世"`) + ")"
 	case boolean:
 		return pick(g, "true", "false")
+	case function:
+		return "(func() int { return " + g.expression(g.integer, 1) + " })"
 	case anything:
 		return "any(" + g.expression(g.dynamicType(), depth) + ")"
 	case contract:
@@ -207,6 +209,8 @@ func (g *generator) show(v genVar) string {
 	switch t := v.typ; {
 	case t.printable():
 		return fmt.Sprintf("fmt.Printf(%q, %s)", pick(g, "%v", "%v", "%+v", "%#v", "%T %[1]v", "%5v|%[1]q", "%x")+"\n", v.name)
+	case t.kind == function:
+		return "P(" + v.name + "())"
 	case t.kind == pointer:
 		return g.show(genVar{name: "(*" + v.name + ")", typ: t.elem})
 	case t.kind == structure:

@@ -184,6 +184,9 @@ func (g *generator) sliceStatement() string {
 
 func (g *generator) assertion() string {
 	t := g.dynamicType()
+	if to, ok := g.place(true, is(t)); ok && t.zeroIsSafe() {
+		return fmt.Sprintf("%s, _ = %s.(%s); %s", to.name, g.expression(g.anyOne, 1), t.name, g.show(to))
+	}
 	return fmt.Sprintf("{ v, ok := %s.(%s); P(ok); %s }", g.expression(g.anyOne, 1), t.name, g.show(genVar{name: "v", typ: t}))
 }
 
@@ -198,6 +201,9 @@ func (g *generator) jump() string {
 }
 
 func (g *generator) ifStatement(depth int) string {
+	if name := g.name("again"); g.oneIn(6) {
+		return fmt.Sprintf("%[1]s := 0\n%[1]s: {\n%s}\nif %[1]s++; %[1]s < 2 { goto %[1]s }", name, g.scoped(depth))
+	}
 	text := "if " + g.condition(2) + " {\n" + g.scoped(depth) + "}"
 	if g.oneIn(3) {
 		v := genVar{name: g.name("v"), typ: g.integer}

@@ -25,6 +25,7 @@ const (
 	slice
 	table
 	pointer
+	function // func() int
 	anything
 	contract // the program's own interface
 )
@@ -55,9 +56,9 @@ func (t *genType) has(kinds ...kind) bool {
 		slices.ContainsFunc(t.fields, func(f genVar) bool { return f.typ.has(kinds...) })
 }
 
-func (t *genType) comparable() bool { return !t.has(slice, table, anything, contract) }
-func (t *genType) zeroIsSafe() bool { return !t.has(slice, table, pointer, contract) }
-func (t *genType) printable() bool  { return !t.has(pointer) }
+func (t *genType) comparable() bool { return !t.has(slice, table, function, anything, contract) }
+func (t *genType) zeroIsSafe() bool { return !t.has(slice, table, pointer, function, contract) }
+func (t *genType) printable() bool  { return !t.has(pointer, function) }
 
 type generator struct {
 	*rand.Rand
@@ -95,6 +96,7 @@ func generate(seed uint64) program {
 		{name: pick(g, "int8", "int16", "int32", "int64")},
 		{name: pick(g, "uint8", "uint16", "uint32", "uint64", "uint"), kind: unsigned},
 		{name: pick(g, "float32", "float64"), kind: float},
+		pick(g, &genType{name: "json.Number", kind: text}, &genType{name: "func() int", kind: function}),
 	}
 	fmt.Fprintf(&g.declarations, "func cut%d(s string) string { return s[max(0, len(s)-9):] }\n", seed)
 	fmt.Fprintf(&g.declarations, "func at%d(i, n int) int { return int(uint(i) %% uint(n)) }\n", seed)
@@ -133,6 +135,9 @@ func (g *generator) newType() *genType {
 	t := &genType{kind: pick(g, signed, structure, structure, structure, array, slice, slice, table, table, pointer)}
 	switch t.kind {
 	case structure:
+		if embedded := g.anyType(); embedded.name[0] == 'T' {
+			t.fields, t.name = []genVar{{name: embedded.name, typ: embedded}}, embedded.name+"; "
+		}
 		for range 1 + g.IntN(3) {
 			field := genVar{name: g.name(pick(g, "a", "B")), typ: g.anyType()}
 			t.fields, t.name = append(t.fields, field), t.name+field.name+" "+field.typ.name+"; "
