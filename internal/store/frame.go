@@ -69,9 +69,9 @@ const (
 
 var le = binary.LittleEndian
 
-// encodeFrame encodes an entry into buffer's space.
-func encodeFrame(buffer []byte, e events.Entry, d duty) frame {
-	b := append(buffer[:0], make([]byte, frameHead)...)
+// encodeFrame encodes an entry into b's space.
+func encodeFrame(b []byte, e events.Entry, d duty) frame {
+	b = append(b[:0], make([]byte, frameHead)...)
 	end := func(s section) { le.PutUint32(b[frameEnds+4*s:], uint32(len(b))) }
 	b = append(b, e.Thread...)
 	end(sectionThread)

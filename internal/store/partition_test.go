@@ -239,7 +239,8 @@ func (r *rig) checkKept(s *Store, p *Partition, acked map[string]int) {
 }
 
 func aRivalOwner(r *rig) {
-	s, p := r.own(0)
+	var s *Store
+	_, p := r.own(0)
 	for round := range 4 {
 		var appends collected[bool]
 		wait := busy(r.ctx, p, fmt.Sprint("rival", round, "-"), func() { appends.add(true) })

@@ -83,7 +83,7 @@ func (st stream) put(ctx context.Context, msgs ...*nats.Msg) (seq uint64, err er
 	for len(msgs) > 0 && err == nil {
 		var batch []*nats.Msg
 		batch, msgs = cutBatch(msgs)
-		err = st.store.retry(ctx, "write to "+st.name, func(ctx context.Context) (err error) {
+		err = st.retry(ctx, "write to "+st.name, func(ctx context.Context) (err error) {
 			seq, err = st.send(ctx, batch...)
 			return err
 		})
@@ -109,7 +109,7 @@ func (st stream) swap(ctx context.Context, f fence, msgs ...*nats.Msg) (seq uint
 	}
 	last.Header.Set(expect, strconv.FormatUint(f.after, 10))
 	last.Header.Set(headerWriter, f.writer)
-	err = st.store.retry(ctx, "write to "+st.name, func(ctx context.Context) (err error) {
+	err = st.retry(ctx, "write to "+st.name, func(ctx context.Context) (err error) {
 		if seq, err = st.send(ctx, msgs...); hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
 			seq, err = st.settle(ctx, f, last.Subject, err)
 		}

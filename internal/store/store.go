@@ -53,6 +53,8 @@ type Store struct {
 
 	created time.Time
 	index   *index
+	// terms is nil with one replica.
+	terms *terms
 	// shared holds the hashes of shared blobs that are known to be on disk.
 	shared sync.Map
 
@@ -91,6 +93,11 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	partitions, err = strconv.Atoi(stored.Metadata[keyPartitions])
 	if formatErr != nil || err != nil || partitions < 1 {
 		return fmt.Errorf("the stream %s was not made by skein; give skein a data folder or a NATS account of its own", stored.Name)
+	}
+	if stored.Replicas > 1 {
+		if err := s.followElections(); err != nil {
+			return err
+		}
 	}
 	var all errgroup.Group
 	open := func(into *stream, config jetstream.StreamConfig) {

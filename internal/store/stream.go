@@ -19,7 +19,7 @@ type stream struct {
 type stored = jetstream.RawStreamMsg
 
 func (st stream) info(ctx context.Context) (info *jetstream.StreamInfo, err error) {
-	err = st.store.retry(ctx, "look at "+st.name, func(ctx context.Context) (err error) {
+	err = st.retry(ctx, "look at "+st.name, func(ctx context.Context) (err error) {
 		info, err = st.Info(ctx)
 		return err
 	})
@@ -53,7 +53,7 @@ func (st stream) tip(ctx context.Context, subject string) (uint64, error) {
 }
 
 func (st stream) get(ctx context.Context, ask func(context.Context) (*stored, error)) (msg *stored, err error) {
-	err = st.store.retry(ctx, "read "+st.name, func(ctx context.Context) (err error) {
+	err = st.retry(ctx, "read "+st.name, func(ctx context.Context) (err error) {
 		if msg, err = ask(ctx); errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil
 		}
@@ -64,7 +64,7 @@ func (st stream) get(ctx context.Context, ask func(context.Context) (*stored, er
 
 // purge removes messages. Their bytes stay until the server drops or compacts their block.
 func (st stream) purge(ctx context.Context, which ...jetstream.StreamPurgeOpt) error {
-	return st.store.retry(ctx, "trim "+st.name, func(ctx context.Context) error { return st.Purge(ctx, which...) })
+	return st.retry(ctx, "trim "+st.name, func(ctx context.Context) error { return st.Purge(ctx, which...) })
 }
 
 // trim removes the messages up to a sequence. If that is all of them, their files go too.
@@ -78,7 +78,7 @@ func (st stream) remove(ctx context.Context, seq uint64, overwrite bool) error {
 	if overwrite {
 		remove = st.SecureDeleteMsg
 	}
-	return st.store.retry(ctx, "delete from "+st.name, func(ctx context.Context) error {
+	return st.retry(ctx, "delete from "+st.name, func(ctx context.Context) error {
 		err := remove(ctx, seq)
 		if err != nil {
 			if _, getErr := st.GetMsg(ctx, seq); errors.Is(getErr, jetstream.ErrMsgNotFound) {
