@@ -52,11 +52,9 @@ func (k *Kernel) returned(outcome host.Outcome) {
 
 // judge makes the last transition from an outcome, believing no more of it than the log bears out.
 func (k *Kernel) judge(outcome host.Outcome) events.RunEnded {
-	switch final := k.state.Run.Final; {
-	case !outcome.Status.Final():
-		return k.faulted(host.ReasonPlannerContract, fmt.Sprintf("Run returned the status %.40q; return host.Completed, host.Failed or host.Stopped", outcome.Status))
-	case final != "" && final != outcome.Status:
-		return k.faulted(host.ReasonPlannerContract, fmt.Sprintf("Run returned %s after moving to the final status %s", outcome.Status, final))
+	switch breach := k.outcomeBreach(outcome); {
+	case breach != "":
+		return k.faulted(host.ReasonPlannerContract, breach)
 	case outcome.Status == host.StatusCompleted:
 		return k.judgeAnswer(valid(outcome.Answer))
 	case outcome.Status == host.StatusStopped:
@@ -65,10 +63,20 @@ func (k *Kernel) judge(outcome host.Outcome) events.RunEnded {
 	return k.judgeFailure(outcome)
 }
 
-func (k *Kernel) judgeAnswer(answer string) events.RunEnded {
-	if strings.TrimSpace(answer) == "" {
-		return k.faulted(host.ReasonPlannerContract, "Run returned a blank answer")
+// outcomeBreach says which rule of the host an outcome breaks, if any.
+func (k *Kernel) outcomeBreach(outcome host.Outcome) string {
+	switch final := k.state.Run.Final; {
+	case !outcome.Status.Final():
+		return fmt.Sprintf("Run returned the status %.40q; return host.Completed, host.Failed or host.Stopped", outcome.Status)
+	case final != "" && final != outcome.Status:
+		return fmt.Sprintf("Run returned %s after moving to the final status %s", outcome.Status, final)
+	case outcome.Status == host.StatusCompleted && strings.TrimSpace(outcome.Answer) == "":
+		return "Run returned a blank answer"
 	}
+	return ""
+}
+
+func (k *Kernel) judgeAnswer(answer string) events.RunEnded {
 	if len(answer) > protocol.MaxAnswerBytes {
 		return failure(host.ReasonInvalidOutput, events.VerdictSuspect,
 			fmt.Sprintf("The answer has %d bytes; the limit is %d.", len(answer), protocol.MaxAnswerBytes))

@@ -49,16 +49,25 @@ func (t *Tape) Start(surfaces map[string]host.Surface) hostcall.Run {
 
 func (t *Tape) answers(surfaces map[string]host.Surface) []hostcall.Answer {
 	var answers []hostcall.Answer
+	for _, step := range t.Answered() {
+		answers = append(answers, answerOf(step, surfaces))
+	}
+	return answers
+}
+
+// Answered returns the steps whose answers a worker starts with.
+func (t *Tape) Answered() []*projections.Step {
+	var answered []*projections.Step
 	for _, step := range *t.steps {
 		switch step.Event.Body.(type) {
 		case *events.CheckpointSaved, *events.NoteEmitted:
 		default:
 			if step.Done {
-				answers = append(answers, answerOf(step, surfaces))
+				answered = append(answered, step)
 			}
 		}
 	}
-	return answers
+	return answered
 }
 
 // Next returns the recorded step that the next call must match, or nil once there is none.
@@ -71,8 +80,14 @@ func (t *Tape) Next() *projections.Step {
 
 // Match compares a call with Next, which is not nil, and moves on.
 func (t *Tape) Match(call hostcall.Call) *Divergence {
-	recorded, made := t.Next().Event, Asked(call)
+	recorded := t.Next().Event
 	t.next++
+	return Differs(recorded, call)
+}
+
+// Differs returns nil if a call is the one that an event records.
+func Differs(recorded events.Event, call hostcall.Call) *Divergence {
+	made := Asked(call)
 	if made == nil || made.Type() != recorded.Body.Type() {
 		return &Divergence{Recorded: recorded, Made: made}
 	}
@@ -84,6 +99,16 @@ func (t *Tape) Match(call hostcall.Call) *Divergence {
 		}
 	}
 	return nil
+}
+
+// Breach says which rule of the host an orchestrator would break with a call, in a state that has a run, or is "".
+func Breach(state *projections.State, call hostcall.Call) string {
+	k := &Kernel{state: state}
+	if call.Kind == hostcall.Return {
+		return k.outcomeBreach(*call.Outcome)
+	}
+	_, breach := k.breach(Asked(call))
+	return breach
 }
 
 // Returned is how a run_ended event remembers an outcome, whatever the kernel made of it.
