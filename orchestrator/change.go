@@ -59,7 +59,7 @@ func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission 
 	if err != nil {
 		return protocol.Deployed{}, err
 	}
-	if done := proposedBy(before.Versions, mission); done != nil {
+	if done := before.ProposedBy(mission); done != nil {
 		return protocol.Deployed{Version: done, Report: protocol.GateReport{Passed: true}}, nil
 	}
 	parent := before.Active.Version
@@ -107,15 +107,6 @@ func (v *Versions) prepare(ctx context.Context, source events.Blob) error {
 	}
 	v.sources.Add(source.Hash, source)
 	return v.store.PutBlob(ctx, "", source)
-}
-
-func proposedBy(state *projections.Versions, mission string) *protocol.Version {
-	for _, version := range state.All {
-		if mission != "" && version.SourceThreadID == mission {
-			return &version
-		}
-	}
-	return nil
 }
 
 func errMoved(parent, active int) error {

@@ -63,6 +63,16 @@ func (v *Versions) Fallback(version int) int {
 	return 0
 }
 
+// ProposedBy returns the version that a mission has deployed, or nil.
+func (v *Versions) ProposedBy(mission string) *protocol.Version {
+	for _, version := range v.All {
+		if mission != "" && version.SourceThreadID == mission {
+			return &version
+		}
+	}
+	return nil
+}
+
 // Rejected reports whether this source has been rolled back.
 func (v *Versions) Rejected(source string) bool {
 	return slices.ContainsFunc(v.All, func(version protocol.Version) bool { return version.RolledBack && version.Source == source })

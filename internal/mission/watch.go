@@ -1,0 +1,90 @@
+package mission
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/projections"
+)
+
+// The limits on missions that start by themselves. Those that an admin starts count, but are not held back.
+const (
+	Day       = 24 * time.Hour
+	mostInDay = 5
+	apart     = 5 * time.Minute
+)
+
+// Earliest returns when the next mission may start, given when those of the last Day did, newest first.
+func Earliest(started []time.Time) time.Time {
+	if len(started) == 0 {
+		return time.Time{}
+	}
+	earliest := started[0].Add(apart)
+	if len(started) >= mostInDay && started[mostInDay-1].Add(Day).After(earliest) {
+		return started[mostInDay-1].Add(Day)
+	}
+	return earliest
+}
+
+// Watch groups failures by version and reason. It has no clock and does no I/O. The zero Watch is empty.
+type Watch struct {
+	groups map[string]*group // by the id of the mission that would answer them
+}
+
+type group struct {
+	Failure
+	count  int
+	latest time.Time
+	taken  bool
+}
+
+// Add notes the runs that failed in a way that the loop may have caused. A mission's own are not among them.
+func (w *Watch) Add(runs []events.RunRecord) {
+	for _, run := range runs {
+		if run.Mission || run.Reason == "" || run.Verdict != events.VerdictFault && run.Verdict != events.VerdictSuspect {
+			continue
+		}
+		id := missionID(run.Version, run.Reason, run.Time)
+		if w.groups == nil {
+			w.groups = map[string]*group{}
+		}
+		if w.groups[id] == nil {
+			w.groups[id] = &group{Failure: Failure{Version: run.Version, Reason: run.Reason}}
+		}
+		g := w.groups[id]
+		if g.latest = run.Time; !slices.Contains(g.Threads, run.Thread) {
+			g.count++
+			g.Threads = append(slices.Clone(g.Threads[max(0, len(g.Threads)-MostThreads+1):]), run.Thread)
+		}
+	}
+}
+
+// missionID gives a group one mission a day at most, however many nodes come to watch it.
+func missionID(version int, reason host.Reason, at time.Time) string {
+	return fmt.Sprintf("mission-v%d-%s-%s", version, reason, at.UTC().Format("20060102"))
+}
+
+// Next returns the largest group of the last Day that a patch could still help, and its mission's id.
+func (w *Watch) Next(state *projections.Versions, now time.Time) (id string, failure Failure, found bool) {
+	maps.DeleteFunc(w.groups, func(_ string, g *group) bool { return now.Sub(g.latest) > Day })
+	open := slices.DeleteFunc(slices.Sorted(maps.Keys(w.groups)), func(id string) bool {
+		return w.groups[id].taken || !Patchable(state, w.groups[id].Version)
+	})
+	if len(open) == 0 {
+		return "", Failure{}, false
+	}
+	id = slices.MaxFunc(open, func(a, b string) int { return cmp.Compare(w.groups[a].count, w.groups[b].count) })
+	return id, w.groups[id].Failure, true
+}
+
+// Taken notes that a group has its mission.
+func (w *Watch) Taken(id string) {
+	if g := w.groups[id]; g != nil {
+		g.taken = true
+	}
+}
