@@ -134,7 +134,7 @@ func (p *progress) frame(now time.Time) []span {
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	turn := spinner[now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]
 	status := fmt.Sprintf("%5c  %s", turn, p.story.activity())
-	if since := now.Sub(p.story.last); !p.story.last.IsZero() && since >= time.Second {
+	if since := now.Sub(p.story.Last); !p.story.Last.IsZero() && since >= time.Second {
 		status += " · " + elapsed(since.Truncate(time.Second))
 	}
 	return append(lines, dim.of(status))

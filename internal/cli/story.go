@@ -48,7 +48,7 @@ type story struct {
 const margin = "       "
 
 func (s *story) tell(event client.Event) {
-	s.tick(event)
+	s.Tick(event)
 	say := func(spans ...span) {
 		s.release()
 		s.screen.line(append([]span{dim.of(fmt.Sprintf("%5d  ", event.Seq))}, spans...)...)
@@ -149,8 +149,8 @@ func (s *story) modelReplied(say func(...span), at time.Time, reply *events.Mode
 		name = "turn " + strconv.Itoa(s.turns)
 	}
 	took := ""
-	if !s.asked.IsZero() {
-		took = elapsed(at.Sub(s.asked))
+	if !s.Asked.IsZero() {
+		took = elapsed(at.Sub(s.Asked))
 	}
 	facts := dim.of(suffix(" · ", dotted(took, spending(reply.Usage))))
 	switch {
@@ -170,7 +170,7 @@ func (s *story) modelReplied(say func(...span), at time.Time, reply *events.Mode
 
 func (s *story) actionFinished(say func(...span), at time.Time, result *events.ActionFinished) {
 	var took string
-	if start, started := s.started[result.Index]; started {
+	if start, started := s.Started(result.Index); started {
 		took = " · " + elapsed(at.Sub(start))
 	}
 	if name := oneLine(result.Action, 64); result.Error != "" {

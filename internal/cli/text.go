@@ -5,42 +5,27 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
 
+	"github.com/skein/skein/internal/display"
 	"github.com/skein/skein/protocol"
 )
 
-// commanding reports whether a terminal would obey a character instead of showing it.
-func commanding(r rune) bool {
-	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// printable spells out what a terminal would obey, and bytes that are not UTF-8.
-func printable(text string) string {
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, commanding) {
-		return text
-	}
-	var b strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if commanding(r) || r == utf8.RuneError && size == 1 {
-			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		} else {
-			b.WriteString(text[:size])
-		}
-		text = text[size:]
-	}
-	return b.String()
-}
+// The words that commands share with the console.
+var (
+	commanding = display.Commanding
+	printable  = display.Printable
+	grouped    = display.Grouped
+	count      = display.Count
+	elapsed    = display.Elapsed
+	tokens     = display.Tokens
+	dollars    = display.Dollars
+	spending   = display.Spending
+	dotted     = display.Dotted
+)
 
 // printableJSON escapes the same characters in compact JSON, whose value stays as it is.
 func printableJSON(data []byte) string {
@@ -109,55 +94,7 @@ func rows(text string, columns int) iter.Seq2[string, int] {
 	}
 }
 
-func grouped(n int) string { return humanize.Comma(int64(n)) }
-
-func count(n int, noun string) string {
-	return grouped(n) + " " + english.PluralWord(n, noun, "")
-}
-
-func elapsed(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	case d < time.Minute:
-		return d.Round(100 * time.Millisecond).String()
-	}
-	return protocol.Duration(d.Round(time.Second)).String()
-}
-
 func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-func tokens(usage protocol.Usage) string {
-	if usage.Estimated {
-		return "~" + grouped(usage.Tokens())
-	}
-	return grouped(usage.Tokens())
-}
-
-// dollars is empty for no cost, since that is also what an unknown price gives.
-func dollars(usage protocol.Usage) string {
-	switch {
-	case usage.USD == 0:
-		return ""
-	case usage.USD < 0.0001:
-		return "<$0.0001"
-	case usage.USD < 1:
-		return fmt.Sprintf("$%.4f", usage.USD)
-	}
-	return fmt.Sprintf("$%.2f", usage.USD)
-}
-
-func spending(usage protocol.Usage) string {
-	if usage.Tokens() == 0 {
-		return ""
-	}
-	return dotted(tokens(usage)+" tokens", dollars(usage))
-}
-
-// dotted joins the parts that are not empty.
-func dotted(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
-}
 
 // pairs lists a map as KEY=VALUE, sorted.
 func pairs[Key ~string, Value string | int](m map[Key]Value) string {
