@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/gofrs/flock"
 )
@@ -13,7 +14,7 @@ import (
 var (
 	// ErrLocked means that another node has the data folder.
 	ErrLocked = errors.New("another node is running on the data folder")
-	// ErrLockedTemporarily comes with ErrLocked, to a lasting node, if the other is a Temporary one.
+	// ErrLockedTemporarily comes with ErrLocked if the other is a Temporary one.
 	ErrLockedTemporarily = errors.New("it will stop when its command ends")
 )
 
@@ -34,14 +35,24 @@ func lockData(dir string, temporary bool) (unlock func(), err error) {
 		case err != nil:
 			unlock()
 			return nil, errDataFolder(dir, err)
-		case !held && i > 0:
+		case !held && (i > 0 || temporary && heldByCommand(node)):
 			unlock()
 			return nil, fmt.Errorf("%w %s; %w", ErrLocked, dir, ErrLockedTemporarily)
 		case !held:
 			return nil, fmt.Errorf("%w %s", ErrLocked, dir)
 		}
 	}
+	if err := os.WriteFile(node.Path(), []byte(strconv.FormatBool(temporary)), 0o600); err != nil {
+		unlock()
+		return nil, errDataFolder(dir, err)
+	}
 	return unlock, nil
+}
+
+// heldByCommand reads what the holder wrote in the lock's file, which is right by the time that it serves.
+func heldByCommand(node *flock.Flock) bool {
+	mark, _ := os.ReadFile(node.Path()) // with no mark, the holder does not serve yet
+	return string(mark) == "true"
 }
 
 func errDataFolder(dir string, cause error) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
@@ -33,6 +34,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openActions,
 		n.openMemory,
 		n.openEngine,
+		n.addMissionActions,
 		n.join,
 		n.serve,
 	}
@@ -84,11 +86,14 @@ func (n *Node) startServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if config.Cluster != nil && len(config.Cluster.Peers) < cluster.Replicas {
+		return n.config.source.errorf("cluster.peers", "cluster.peers: a cluster needs at least %d nodes, to keep a majority when one is lost; list them all, this one included", cluster.Replicas)
+	}
 	if n.temporary {
 		config.Listen, config.TLS = "127.0.0.1:0", nil
 	}
 	if n.server, err = natsconf.Start(ctx, config); err != nil {
-		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) {
+		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) || errors.Is(err, natsconf.ErrOtherNode) {
 			return startError{err}
 		}
 		return err
@@ -176,12 +181,13 @@ func (n *Node) openEngine(context.Context) (err error) {
 }
 
 func (n *Node) serve(context.Context) (err error) {
-	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, TakesGoals: !n.temporary, Logger: n.logger}); err != nil {
+	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, TakesGoals: !n.temporary, Guard: n.guard, Logger: n.logger}); err != nil {
 		return err
 	}
 	n.onStop(func(context.Context) error { return n.api.Stop() })
 	n.api.ServeVersions(n.gate)
 	n.serveMemory()
+	api.Handle(n.api, protocol.SubjectImprove, n.improve)
 	api.Handle(n.api, protocol.SubjectStatus, n.status)
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)

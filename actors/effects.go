@@ -128,7 +128,10 @@ func (t *thread) callModel(e kernel.CallModel) {
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
-			publish(protocol.TextPiece{Notice: fmt.Sprintf("%s (trying again in %s)", why, wait.Round(100*time.Millisecond))})
+			if wait > 0 {
+				why = fmt.Sprintf("%s (trying again in %s)", why, wait.Round(100*time.Millisecond))
+			}
+			publish(protocol.TextPiece{Notice: why})
 		},
 	}
 	if !e.Aside {

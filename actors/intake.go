@@ -29,6 +29,7 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 		select {
 		case room <- struct{}{}:
 		case <-ctx.Done():
+			queued.Release()
 			return
 		}
 		goal, invalid := protocol.ParseGoal(queued.Body)
@@ -51,6 +52,8 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 			}
 			if ctx.Err() == nil {
 				queued.Ack()
+			} else {
+				queued.Release()
 			}
 		})
 	})

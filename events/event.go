@@ -37,11 +37,12 @@ func (e Event) AppendJSON(b []byte) []byte {
 	b = strconv.AppendInt(b, int64(e.Seq), 10)
 	b = append(append(append(b, `,"type":"`...), e.Body.Type()...), `","time":"`...)
 	b = append(e.Time.AppendFormat(b, time.RFC3339Nano), '"')
-	fields := protocol.Marshal(e.Body)[1:]
-	if len(fields) > 1 {
-		b = append(b, ',')
+	body := len(b)
+	if b = protocol.Append(b, e.Body); len(b) == body+len("{}") {
+		return append(b[:body], '}')
 	}
-	return append(b, fields...)
+	b[body] = ','
+	return b
 }
 
 // MarshalJSON implements json.Marshaler.

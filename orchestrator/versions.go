@@ -54,9 +54,14 @@ func Open(ctx context.Context, s *store.Store, pool *sandbox.Pool, limits projec
 func (v *Versions) Follow(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	seen := v.current.Load()
 	err := v.ledger.Watch(ctx, func() {
-		if _, err := v.read(ctx); err != nil {
+		now, err := v.read(ctx)
+		if err != nil {
 			fail(err)
+		} else if now != seen {
+			seen = now
+			v.warm(ctx, now.All[now.InService()[0].Version].Source)
 		}
 	})
 	return cmp.Or(err, context.Cause(ctx))
@@ -88,6 +93,13 @@ func (v *Versions) read(ctx context.Context) (*revision, error) {
 	v.current.Store(now)
 	v.retire(state)
 	return now, nil
+}
+
+// warm has a worker ready for the next run, and tells the pool that source which it had retired is in use again.
+func (v *Versions) warm(ctx context.Context, hash string) {
+	if source, err := v.Source(ctx, hash); err == nil {
+		_ = v.pool.Warm(ctx, source) // the first run meets the same trouble, and reports it
+	}
 }
 
 func (v *Versions) retire(state *projections.Versions) {

@@ -24,6 +24,15 @@ func Marshal[T any](v T) []byte {
 	return data
 }
 
+// Append is Marshal, onto the end of b.
+func Append[T any](b []byte, v T) []byte {
+	buffer := bytes.NewBuffer(b)
+	if err := json.MarshalWrite(buffer, v, encoding); err != nil {
+		panic(err)
+	}
+	return buffer.Bytes()
+}
+
 // Unmarshal decodes what skein itself wrote, ignoring unknown fields.
 func Unmarshal[T any](data []byte, v *T) error { return json.Unmarshal(data, v) }
 

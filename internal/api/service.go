@@ -32,7 +32,9 @@ type Config struct {
 	Engine *actors.Engine
 	// TakesGoals says that some node empties the queue behind skein.goals.
 	TakesGoals bool
-	Logger     *slog.Logger
+	// Guard, if set, ends a request's context while the node has no quorum.
+	Guard  func(context.Context) (context.Context, context.CancelFunc)
+	Logger *slog.Logger
 }
 
 // Service serves the subjects under skein.api and skein.admin.
@@ -104,7 +106,7 @@ func handleMessage[Reply any](s *Service, subject string, answer func(context.Co
 		}
 		go func() {
 			defer release()
-			reply, err := answer(s.ctx, message)
+			reply, err := guarded(s, message, answer)
 			if err == nil {
 				err = s.respond(message, protocol.Marshal(reply))
 			}
@@ -116,6 +118,22 @@ func handleMessage[Reply any](s *Service, subject string, answer func(context.Co
 	name := strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(subject, "skein."), "api."), ".", "_")
 	// A full subscription would stop the whole service; admit sheds load instead.
 	s.failed = errors.Join(s.failed, s.micro.AddEndpoint(name, handler, micro.WithEndpointSubject(subject), micro.WithEndpointPendingLimits(-1, -1)))
+}
+
+func guarded[Reply any](s *Service, message *nats.Msg, answer func(context.Context, *nats.Msg) (Reply, error)) (reply Reply, err error) {
+	ctx := s.ctx
+	if s.Guard != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = s.Guard(ctx)
+		defer cancel()
+	}
+	if err = ctx.Err(); err == nil {
+		reply, err = answer(ctx, message)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return reply, err
 }
 
 func (s *Service) admit(size int) (release func(), err error) {

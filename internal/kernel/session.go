@@ -11,7 +11,8 @@ import (
 )
 
 // mostLost is how many workers in a row a run may lose before the node is taken to be at fault.
-const mostLost = 20
+// It is high, since an innocent run loses one to each guilty neighbour.
+const mostLost = 500
 
 // session is an orchestrator or a code step, executing in a worker. It starts
 // only when the next move is its own, and first replays the steps logged so far.
