@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/url"
 	"path/filepath"
@@ -143,6 +144,10 @@ func (c Config) addRoutes(opts *server.Options, key secret) error {
 		return err
 	}
 	opts.ServerName = c.Cluster.Name
+	// By default, a node that is down costs the others' logs four lines a second.
+	opts.ReconnectErrorReports = server.DEFAULT_CONNECT_ERROR_REPORTS
+	// After Resign, clients stay until Close.
+	opts.LameDuckGracePeriod, opts.LameDuckDuration = math.MaxInt64/2, math.MaxInt64
 	opts.Cluster = server.ClusterOpts{
 		Name: "skein", Host: host, Port: cmp.Or(port, server.RANDOM_PORT),
 		Username: string(route), Password: key.password(route),

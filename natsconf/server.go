@@ -23,19 +23,21 @@ import (
 
 // Server is an embedded nats-server.
 type Server struct {
-	nats    *server.Server
-	guard   *nats.Conn
-	lock    *flock.Flock
-	secret  secret
-	url, ca string
-	closing sync.Once
+	nats      *server.Server
+	guard     *nats.Conn
+	lock      *flock.Flock
+	secret    secret
+	url, ca   string
+	closing   sync.Once
+	resigning sync.Once
 }
 
 // Start returns once the server takes connections and each role's context file
 // is in the data folder. In a cluster, JetStream answers only after a majority
 // of the servers has started; Start does not wait for that.
 //
-// The error is ErrInUse if another server has the folder, and syscall.EADDRINUSE if a port is taken.
+// The error is ErrInUse if another server has the folder, ErrOtherNode if it is another
+// node's, and syscall.EADDRINUSE if a port is taken.
 func Start(ctx context.Context, config Config) (*Server, error) {
 	if config.Dir == "" {
 		return nil, errors.New("no data folder is set")
@@ -64,6 +66,9 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	}
 	opts, err := config.options(s.secret)
 	if err != nil {
+		return err
+	}
+	if err := checkIdentity(config); err != nil {
 		return err
 	}
 	if s.nats, err = server.NewServer(opts); err != nil {
@@ -165,6 +170,7 @@ func (s *Server) Close() {
 			s.guard.Close()
 		}
 		if s.nats != nil {
+			s.awaitSuccessors()
 			s.nats.Shutdown()
 			s.nats.WaitForShutdown()
 		}

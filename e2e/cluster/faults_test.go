@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/skein/skein/protocol"
+)
+
+const threadsInFlight = 200
+
+// kill ends a node that has writes in flight, and clients that wait.
+func (s *site) kill(victim *node) {
+	release := s.inFlight(victim, threadsInFlight)
+	victim.kill()
+	release()
+	s.survive(victim)
+	victim.start()
+	awaitEven(s.nodes...)
+}
+
+func TestKillAnOwner(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.kill(s.without(s.leaderOf("SKEIN_LOG"))[0])
+}
+
+func TestFreezeAnOwnerPastItsLease(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	frozen, others := s.nodes[0], s.nodes[1:]
+	release := s.inFlight(others[0], threadsInFlight)
+	frozen.signal(syscall.SIGSTOP)
+	release() // so that the node wakes to results, and to a next step for each of its threads
+	s.awaitEnds(others[0])
+	calls := len(s.record())
+	frozen.signal(syscall.SIGCONT)
+	awaitEven(s.nodes...)
+	s.survive(frozen)
+	if late := s.record()[calls:]; len(late) > 0 {
+		t.Errorf("the thawed node acted: %+v", late)
+	}
+}
+
+func TestRollingRestartUnderLoad(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	for _, n := range s.nodes {
+		release := s.inFlight(n, 40)
+		n.signal(syscall.SIGTERM)
+		s.begin(s.without(n)[0], 20, 1)
+		release()
+		n.awaitExit()
+
+		s.slow(100 * time.Millisecond)
+		n.launch()
+		s.begin(s.without(n)[1], 20, 8)
+		n.awaitReady()
+		awaitEven(s.nodes...)
+		s.awaitEnds(n)
+	}
+	if unknown := s.audit(s.nodes[0]); unknown > 0 {
+		t.Errorf("%d outcomes are unknown", unknown)
+	}
+}
+
+// The node whose actions take longest needs the others' votes to store the results.
+func TestStopAllAtOnce(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	release := s.inFlight(s.nodes[0], 1)
+	for _, n := range s.nodes {
+		n.signal(syscall.SIGTERM)
+	}
+	time.AfterFunc(2*time.Second, release) // the write's length
+	for _, n := range s.nodes {
+		n.awaitExit()
+	}
+	startAll(s.nodes[1:]...)
+	if unknown := s.audit(s.nodes[1]); unknown > 0 {
+		t.Errorf("%d outcomes are unknown", unknown)
+	}
+}
+
+func TestWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	last := s.nodes[2]
+	nc := last.conn()
+	release := s.inFlight(last, 30)
+	s.nodes[0].kill()
+	s.nodes[1].kill()
+	release()
+	for i := range 12 {
+		if code := refusal(t, nc, protocol.SubjectRun, fmt.Sprintf(`{"id": "late%d", "goal": "Hello"}`, i)); code != protocol.ErrUnavailable {
+			t.Errorf("a goal got %q", code)
+		}
+	}
+	for subject, body := range map[string]string{protocol.SubjectThread: `{"id": "t0"}`, protocol.SubjectThreads: `{}`, protocol.SubjectVersions: `{}`, protocol.SubjectStatus: `{}`} {
+		if code := refusal(t, nc, subject, body); code != protocol.ErrUnavailable {
+			t.Errorf("%s got %q", subject, code)
+		}
+	}
+	s.nodes[0].start()
+	s.audit(last)
+
+	s.nodes[0].stop()
+	last.stop()
+}
+
+func TestANodeWaitsForAQuorumAndCanBeStopped(t *testing.T) {
+	t.Parallel()
+	n := newSite(t).nodes[1]
+	n.launch()
+	eventually(t, func() error {
+		return unless(strings.Contains(n.log(), "still trying"), "the node does not say that it waits")
+	})
+	if n.stop(); n.isReady() {
+		t.Error("the node was ready alone")
+	}
+}
+
+func TestAJoinCutsOffNoLongAction(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	joiner := s.nodes[2]
+	joiner.stop()
+	awaitEven(s.nodes[:2]...)
+	release := s.inFlight(s.nodes[0], 2)
+	joiner.start()
+	awaitEven(s.nodes...) // by the partitions that have no write in flight
+	release()
+	if unknown := s.audit(joiner); unknown > 0 {
+		t.Errorf("%d outcomes are unknown", unknown)
+	}
+}

@@ -1,0 +1,96 @@
+//go:build ci
+
+package cluster
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	// isolatedVariable is set once the test has a network of its own, which nothing outside can reach or be reached from.
+	isolatedVariable = "SKEIN_TEST_ISOLATED"
+	hub              = "10.77.0.254"
+)
+
+func ownNetwork() *syscall.SysProcAttr { return &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET} }
+
+func run(t *testing.T, prefix []string, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		args := slices.Concat(prefix, strings.Fields(line))
+		if output, err := exec.CommandContext(patient(t), args[0], args[1:]...).CombinedOutput(); err != nil {
+			t.Fatalf("%q: %v: %s", args, err, output)
+		}
+	}
+}
+
+// plugIn makes a network namespace on the bridge, and returns the command that enters it.
+func plugIn(t *testing.T, name, address string) (enter []string) {
+	holder := exec.Command("sleep", "3600")
+	holder.SysProcAttr = ownNetwork()
+	check(t, holder.Start())
+	t.Cleanup(func() { _, _ = holder.Process.Kill(), holder.Wait() })
+	pid := strconv.Itoa(holder.Process.Pid)
+	run(t, nil, "ip link add "+name+" type veth peer name wire netns "+pid, "ip link set "+name+" master hub up")
+	enter = []string{"nsenter", "--net", "--target", pid}
+	run(t, enter, "ip link set lo up", "ip address add "+address+"/24 dev wire", "ip link set wire up")
+	return enter
+}
+
+// The node that is cut off still reaches the model and the tool, so only skein keeps it from acting.
+func TestNetworkPartition(t *testing.T) {
+	t.Parallel()
+	if os.Getenv(isolatedVariable) == "" {
+		again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=8m")
+		again.Env, again.SysProcAttr = append(os.Environ(), isolatedVariable+"=1", binaryVariable+"="+binary), ownNetwork()
+		if output, err := again.CombinedOutput(); err != nil {
+			t.Fatalf("%v (this test needs root, iproute2 and nftables)\n%s", err, output)
+		}
+		return
+	}
+	run(t, nil, "ip link set lo up", "ip link add hub type bridge", "ip address add "+hub+"/24 dev hub", "ip link set hub up")
+	s := &site{world: newWorld(t, hub), tb: t, goals: map[string]int{}}
+	peers := []string{"10.77.0.1:6222", "10.77.0.2:6222", "10.77.0.3:6222"}
+	for i, route := range peers {
+		name, address := fmt.Sprint("n", i+1), strings.TrimSuffix(route, ":6222")
+		n := newNode(t, name, "trusted_network = true\n"+memberConfig(name, address+":4222", route, peers)+s.config(name))
+		n.wrapper = plugIn(t, name, address)
+		s.nodes = append(s.nodes, n)
+	}
+	startAll(s.nodes...)
+
+	alone := s.leaderOf("KV_SKEIN_LEASES")
+	others := s.without(alone)
+	release := s.inFlight(others[0], threadsInFlight)
+	run(t, alone.wrapper,
+		"nft add table ip cut",
+		"nft add chain ip cut incoming { type filter hook input priority 0 ; }",
+		"nft add chain ip cut outgoing { type filter hook output priority 0 ; }",
+		"nft add rule ip cut incoming iifname wire ip saddr != "+hub+" drop",
+		"nft add rule ip cut outgoing oifname wire ip daddr != "+hub+" drop",
+	)
+	release()
+	if code := refusal(t, alone.conn(), protocol.SubjectRun, "Hello"); code != protocol.ErrUnavailable {
+		t.Errorf("the node that is cut off answered %q", code)
+	}
+	s.awaitEnds(others[0])
+	run(t, alone.wrapper, "nft delete table ip cut")
+	awaitEven(s.nodes...)
+	s.survive(alone)
+	for _, call := range s.record() {
+		if call.node == alone.name && call.Step > 1 {
+			t.Errorf("the node that was cut off made %+v", call.write)
+		}
+	}
+	s.begin(alone, 24, 1)
+	s.audit(alone)
+}

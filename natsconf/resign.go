@@ -1,0 +1,44 @@
+package natsconf
+
+import (
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const (
+	nodeAccount = "SKEIN_NODE"
+	// successionTime bounds the wait for other servers to take over. It takes some milliseconds, if they can.
+	successionTime = time.Second
+)
+
+// Resign has a cluster's server pass on all that it leads, stand for no more
+// elections, and take no new clients. It still stores and votes until Close.
+// Streams whose leader just vanishes stand still for an election of 4 to 9 seconds.
+func (s *Server) Resign() {
+	s.resigning.Do(func() { go s.nats.LameDuckShutdown() })
+}
+
+func (s *Server) awaitSuccessors() {
+	if s.nats.NumRemotes() == 0 {
+		return
+	}
+	s.Resign()
+	for start := time.Now(); time.Since(start) < successionTime && s.nats.NumRemotes() > 1 && !s.succeeded(); {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// succeeded reports whether each of the server's Raft groups has another leader.
+func (s *Server) succeeded() bool {
+	for _, account := range []string{s.nats.SystemAccount().Name, nodeAccount} {
+		for _, groups := range *s.nats.Raftz(&server.RaftzOptions{AccountFilter: account}) {
+			for _, group := range groups {
+				if group.Leader == "" || group.State == server.Leader.String() {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
