@@ -151,9 +151,10 @@ func (g *generator) operation(t *genType, depth int) string {
 	if g.oneIn(2) {
 		x, y = y, x
 	}
-	switch {
-	case g.oneIn(8):
+	if g.oneIn(8) {
 		return fmt.Sprintf("%s(%s, %s)", pick(g, "min", "max"), x, y)
+	}
+	switch {
 	case t.kind == text:
 		return fmt.Sprintf("%s(cut%d(string(%s + %s)))", t.name, g.seed, x, y)
 	case g.oneIn(8):

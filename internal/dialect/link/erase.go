@@ -158,8 +158,9 @@ func (e *eraser) needsOpen(t types.Type, seen map[types.Type]bool) bool {
 // and makes sure of that layout before it writes.
 func setFieldType(of reflect.Type, i int, want reflect.Type) {
 	type field struct {
-		name, typ unsafe.Pointer
-		offset    uintptr
+		_   unsafe.Pointer // its name
+		typ unsafe.Pointer
+		_   uintptr // its offset
 	}
 	type structType struct {
 		_      [6]uintptr     // what all types have

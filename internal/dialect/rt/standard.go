@@ -37,9 +37,15 @@ func Substitute(name string, stdout io.Writer) any {
 	case "fmt.Fprintln":
 		return func(w io.Writer, a ...any) (int, error) { return io.WriteString(w, sprintln(a...)) }
 	case "fmt.Sscan":
-		return func(text string, a ...any) (int, error) { return fmt.Sscan(text, unboxAll(a)...) }
+		return func(text string, a ...any) (int, error) {
+			targets := unboxAll(a)
+			return fmt.Sscan(text, targets...)
+		}
 	case "fmt.Sscanf":
-		return func(text, format string, a ...any) (int, error) { return fmt.Sscanf(text, format, unboxAll(a)...) }
+		return func(text, format string, a ...any) (int, error) {
+			targets := unboxAll(a)
+			return fmt.Sscanf(text, format, targets...)
+		}
 	case "errors.Is":
 		return errorsIs
 	case "errors.As":
