@@ -31,6 +31,8 @@ type commands struct {
 	Show    showCmd    `cmd:"" group:"Inspect" help:"Tell a thread's story."`
 	Events  eventsCmd  `cmd:"" group:"Inspect" help:"Print a thread's events."`
 	Watch   watchCmd   `cmd:"" group:"Inspect" help:"Follow a thread until it ends, waits or is suspended."`
+	Replay  replayCmd  `cmd:"" group:"Inspect" help:"Execute a thread again from its log, calling no model or action."`
+	Export  exportCmd  `cmd:"" group:"Inspect" help:"Print a thread as one file, which replays with no node."`
 	Stats   statsCmd   `cmd:"" group:"Inspect" help:"Sum up outcomes, tokens and cost."`
 
 	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`

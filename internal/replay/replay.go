@@ -12,8 +12,8 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/executor"
 	"github.com/skein/skein/internal/kernel"
-	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
@@ -39,14 +39,14 @@ func Gone(err error) bool { return errors.As(err, new(goneError)) }
 // Replayer replays the threads of one archive. It is safe for concurrent use.
 type Replayer struct {
 	archive  Archive
-	pool     *sandbox.Pool
+	start    executor.Start
 	sources  *lru.Cache[string, events.Blob]
 	surfaces *lru.Cache[string, host.Surface]
 }
 
-// New returns a Replayer that executes source in pool's workers.
-func New(archive Archive, pool *sandbox.Pool) *Replayer {
-	r := &Replayer{archive: archive, pool: pool}
+// New returns a Replayer that executes runs through start.
+func New(archive Archive, start executor.Start) *Replayer {
+	r := &Replayer{archive: archive, start: start}
 	r.sources, _ = lru.New[string, events.Blob](cachedBlobs) // fails only for a size below 1
 	r.surfaces, _ = lru.New[string, host.Surface](cachedBlobs)
 	return r

@@ -128,7 +128,7 @@ func (r *Replayer) execute(ctx context.Context, source events.Blob, start hostca
 		return nil, nil
 	}
 	s := &sink{comparison: c, done: make(chan *hostcall.Fault, 1)}
-	defer r.pool.Start(source, start, s).Abort()
+	defer r.start(source, start, s).Abort()
 	select {
 	case fault := <-s.done:
 		return fault, nil
