@@ -3,10 +3,31 @@ package skein
 import (
 	"context"
 
+	"github.com/skein/skein/actors"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
 
-func (n *Node) gate(context.Context, events.Blob) (protocol.GateReport, error) {
-	return protocol.GateReport{}, protocol.ErrInvalid.Errorf("the gate is not part of this build; deploy with --force")
+// gate is the node's orchestrator.Gate.
+func (n *Node) gate(ctx context.Context, source events.Blob) (protocol.GateReport, error) {
+	return n.versions.Try(ctx, source, recordedRuns{n.engine})
+}
+
+// recordedRuns implements orchestrator.Records.
+type recordedRuns struct{ engine *actors.Engine }
+
+func (r recordedRuns) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error) {
+	if err := r.engine.Flush(ctx); err != nil {
+		return nil, err
+	}
+	return r.engine.Store.RecentRuns(ctx, n)
+}
+
+func (r recordedRuns) Log(ctx context.Context, thread string) ([]events.Event, error) {
+	return actors.Persist(ctx, func() ([]events.Event, error) { return r.engine.Log(ctx, thread, 0) })
+}
+
+func (r recordedRuns) Blob(ctx context.Context, thread, hash string) (events.Blob, error) {
+	data, err := r.engine.Store.Blob(ctx, thread, hash)
+	return events.Blob{Hash: hash, Data: data}, err
 }

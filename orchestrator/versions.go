@@ -26,6 +26,9 @@ type Versions struct {
 	limits  projections.Thresholds
 	sources *lru.Cache[string, events.Blob]
 
+	// gating is held by the one candidate that the gate is trying.
+	gating chan struct{}
+
 	reading sync.Mutex
 	current atomic.Pointer[revision]
 }
@@ -42,7 +45,7 @@ func Open(ctx context.Context, s *store.Store, pool *sandbox.Pool, limits projec
 	if err != nil {
 		return nil, err
 	}
-	v := &Versions{store: s, ledger: s.Ledger("versions"), pool: pool, limits: limits, sources: sources}
+	v := &Versions{store: s, ledger: s.Ledger("versions"), pool: pool, limits: limits, sources: sources, gating: make(chan struct{}, 1)}
 	if err := s.PutBlob(ctx, "", Builtin()); err != nil {
 		return nil, err
 	}

@@ -58,9 +58,12 @@ type GateReport struct {
 	Passed    bool `json:"passed"`
 	Scenarios int  `json:"scenarios"`
 	// Same, Differ and Crash count recorded runs.
-	Same     int           `json:"same"`
-	Differ   int           `json:"differ"`
-	Crash    int           `json:"crash"`
+	Same   int `json:"same"`
+	Differ int `json:"differ"`
+	Crash  int `json:"crash"`
+	// Untried counts the recorded runs that were left out after a runaway, or for lack of time.
+	Untried int `json:"untried,omitzero"`
+	// Findings holds crashes first. One stands for all that are alike, and there are at most 20.
 	Findings []GateFinding `json:"findings,omitempty"`
 }
 

@@ -1,0 +1,136 @@
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/internal/schema"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	// scripted is the private set of a scenario's actions. The thread has no public one, so none that is real.
+	scripted = "scripted"
+	// asideModel names the model that serves Scenario.Asides.
+	asideModel = "aside"
+)
+
+// world is a scenario behind the node's own model client and action pipeline. It implements kernel.World.
+type world struct {
+	scenario Scenario
+	source   string
+	models   *models.Set
+	catalog  *actions.Catalog
+	// outputs holds the long outputs, by hash.
+	outputs map[string][]byte
+}
+
+func newWorld(s Scenario, source string) (_ *world, err error) {
+	w := &world{scenario: s, source: source, outputs: map[string][]byte{}}
+	turns, asides := models.Config{Func: inOrder(s.Replies, false)}, models.Config{Func: inOrder(s.Asides, true)}
+	if s.ScriptFile != "" {
+		if len(s.Replies)+len(s.Asides) > 0 {
+			return nil, errors.New("the scenario has both a ScriptFile and replies; keep one")
+		}
+		turns = models.Config{Script: s.ScriptFile}
+		asides = turns
+	}
+	turns.ContextTokens = s.ContextTokens
+	if w.models, err = models.New(map[string]models.Config{"": turns, asideModel: asides}); err != nil {
+		return nil, err
+	}
+	w.catalog, err = actions.New(actions.Config{ReadBlob: func(_ context.Context, _, hash string) ([]byte, error) {
+		if output, found := w.outputs[hash]; found {
+			return output, nil
+		}
+		return nil, protocol.ErrNotFound.Errorf("there is no output %s", hash)
+	}})
+	if err != nil {
+		return nil, err
+	}
+	all := map[string]Action{}
+	for name, output := range w.models.ScriptActions() {
+		all[name] = Action{Results: []Result{{Output: output}}}
+	}
+	maps.Copy(all, s.Actions)
+	for name, action := range all {
+		err = errors.Join(err, w.catalog.Add(action.definition(name)))
+	}
+	return w, err
+}
+
+func (w *world) created() (events.ThreadCreated, error) {
+	s := w.scenario
+	goal := protocol.Goal{Text: cmp.Or(s.Goal, "Do the task."), Budget: s.Budget}
+	model, err := w.models.Info("")
+	if err == nil && s.OutputSchema != "" {
+		_, err = schema.Compile(s.OutputSchema)
+	}
+	return events.ThreadCreated{Goal: goal, Settings: events.Settings{
+		Agent: protocol.DefaultAgent, Instructions: s.Instructions, ContextTokens: model.ContextTokens, OutputSchema: s.OutputSchema,
+		Budget: s.Budget, CodeSteps: !s.NoCodeSteps, CheckpointBytes: protocol.MaxCheckpointBytes,
+		Grant: events.Grant{Allow: [][]string{{}}, Private: []string{scripted}},
+	}}, errors.Join(err, goal.Validate())
+}
+
+func (w *world) Engine() string                         { return dialect.Engine }
+func (w *world) Actions(grant events.Grant) policy.View { return w.catalog.View(grant) }
+func (w *world) HasMemory() bool                        { return len(w.scenario.Docs) > 0 }
+
+// Pick gives version 0, so that a fault ends the thread and nothing rescues it.
+func (w *world) Pick(*int, string) events.Code { return events.Code{Source: w.source} }
+func (w *world) Rescuer(int) events.Code       { return w.Pick(nil, "") }
+
+func inOrder(replies []Reply, lastRepeats bool) models.Func {
+	asked, given := 0, 0
+	return func(context.Context, models.Request) (models.Reply, error) {
+		if asked++; len(replies) == 0 {
+			return models.Reply{}, &models.Error{Class: host.ModelInvalid, Detail: fmt.Sprintf("the scenario has nothing for request %d of this kind; add to its Replies or Asides", asked)}
+		}
+		next := replies[0]
+		if given++; given >= next.Repeat && (len(replies) > 1 || !lastRepeats) {
+			replies, given = replies[1:], 0
+		}
+		if next.Error != "" {
+			return models.Reply{}, &models.Error{Class: next.Error, Detail: cmp.Or(next.Text, "the scenario fails here")}
+		}
+		return models.Reply{Text: next.Text, Calls: slices.Clone(next.Calls), Finish: next.Finish, Usage: protocol.Usage{InputTokens: next.InputTokens}}, nil
+	}
+}
+
+func (a Action) definition(name string) actions.Definition {
+	permission := events.Allow
+	if a.Ask {
+		permission = events.Ask
+	}
+	calls := 0
+	return actions.Definition{
+		Action:  host.Action{Name: name, Description: a.Description, Parameters: a.Parameters, Effect: cmp.Or(a.Effect, host.EffectRead)},
+		Private: scripted, Permission: permission,
+		Run: func(_ context.Context, call actions.Invocation) (actions.Output, error) {
+			var result Result
+			if a.Func != nil {
+				result = a.Func(call.Arguments)
+			} else if len(a.Results) > 0 {
+				result = a.Results[min(calls, len(a.Results)-1)]
+			}
+			calls++
+			text := strings.Repeat(result.Output, max(result.Times, 1))
+			if result.Error != "" {
+				return actions.Output{}, actions.Errorf(result.Error, "%s", text)
+			}
+			return actions.Output{Text: text, Terminate: result.Terminate}, nil
+		},
+	}
+}
