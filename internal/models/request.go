@@ -33,6 +33,16 @@ type Request struct {
 	Retrying func(wait time.Duration, why string)
 }
 
+// Turn returns how many of the model's replies the request holds.
+func (r Request) Turn() (replies int) {
+	for i := range r.Messages {
+		if r.Messages[i].Role == host.RoleAssistant {
+			replies++
+		}
+	}
+	return replies
+}
+
 // Reply is a model's answer.
 type Reply struct {
 	Text  string

@@ -114,12 +114,7 @@ func replyOffset(data []byte, index int) int64 {
 }
 
 func (s *script) ask(ctx context.Context, r Request) (Reply, error) {
-	turn := 0
-	for i := range r.Messages {
-		if r.Messages[i].Role == host.RoleAssistant {
-			turn++
-		}
-	}
+	turn := r.Turn()
 	index, _ := slices.BinarySearch(s.ends, turn+1)
 	if index == len(s.Replies) {
 		return Reply{}, &Error{Class: host.ModelInvalid, Detail: fmt.Sprintf(
