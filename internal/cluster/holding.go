@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skein/skein/actors"
+)
+
+// briefAction is how long an action may have run for its partition to be moved just to even out
+// the shares. A partition that moves waits for its actions, and all its other threads wait with it.
+const briefAction = time.Second
+
+// holding is the work under one lease.
+type holding struct {
+	lease
+	// renewed is when the last write that showed the lease began. It is nil once the lease is another's.
+	renewed atomic.Pointer[time.Time]
+	// wanted ends when the work must be handed over, and allowed when it must stop at once.
+	wanted, allowed context.Context
+	giveUp, stop    context.CancelFunc
+	ended           atomic.Bool
+}
+
+func (h *holding) valid() bool {
+	if h == nil {
+		return false
+	}
+	renewed := h.renewed.Load()
+	return renewed != nil && age(*renewed) < trustTime
+}
+
+// follow starts, renews and stops holdings to match a table that this member has written.
+func (m *Member) follow(t table, began time.Time) {
+	for i, l := range t.Leases {
+		switch h := m.holdings[i].Load(); {
+		case h != nil && h.lease == l:
+			h.renewed.Store(&began)
+		case h != nil:
+			if h.renewed.Swap(nil) != nil {
+				m.Logger.Warn("this node was away for too long, and has lost a lease", "lease", i)
+			}
+			h.giveUp()
+			h.stop()
+		case l.Holder == m.id:
+			m.hold(i, l, began)
+		}
+	}
+}
+
+func (m *Member) hold(i int, l lease, began time.Time) {
+	h := &holding{lease: l}
+	h.renewed.Store(&began)
+	h.wanted, h.giveUp = context.WithCancel(m.leaving)
+	h.allowed, h.stop = context.WithCancel(m.cutOff)
+	m.holdings[i].Store(h)
+	work := func(ctx context.Context) { m.runPartition(ctx, i, h) }
+	if i == len(m.holdings)-1 {
+		work = m.runDuties
+	}
+	m.background.Go(func() {
+		for h.wanted.Err() == nil {
+			if h.valid() {
+				ctx, cancel := actors.While(h.wanted, h.valid)
+				work(ctx)
+				cancel()
+			}
+			select {
+			case <-h.wanted.Done():
+			case <-time.After(beatEvery):
+			}
+		}
+		h.stop()
+		h.ended.Store(true)
+		m.ring()
+	})
+}
+
+// runPartition returns when the partition has been released. ctx bounds only
+// the taking: a lease that lapses during an election is most often renewed after it.
+func (m *Member) runPartition(ctx context.Context, partition int, h *holding) {
+	owned, err := m.Engine.Own(ctx, partition, h.valid)
+	if err != nil {
+		if ctx.Err() == nil {
+			m.Logger.Warn("cannot take a partition; trying again", "partition", partition, "error", err)
+		}
+		return
+	}
+	m.Logger.Debug("took a partition", "partition", partition)
+	select {
+	case <-h.wanted.Done():
+	case <-owned.Lost():
+	}
+	if err := owned.Release(h.allowed); err != nil {
+		m.Logger.Debug("the next owner files the rest of the journal", "partition", partition, "error", err)
+	}
+	m.Logger.Debug("released a partition", "partition", partition)
+}
+
+func (m *Member) runDuties(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, duty := range m.Duties {
+		running.Go(func() { actors.Keep(ctx, m.Logger, duty.Name, duty.Run) })
+	}
+	<-ctx.Done()
+	running.Wait()
+}
+
+// shed starts to hand over the partitions beyond this member's share. It cuts off no action.
+func (m *Member) shed(t table) {
+	surplus := t.surplus(m.id)
+	var movable []*holding
+	for partition, l := range t.Leases[:t.duties()] {
+		switch h, owned := m.holdings[partition].Load(), m.Engine.Owned(partition); {
+		case h == nil || h.lease != l:
+		case h.wanted.Err() != nil:
+			surplus--
+		case owned == nil || owned.LongestAction() < briefAction:
+			movable = append(movable, h)
+		}
+	}
+	for _, h := range movable[:min(len(movable), max(surplus, 0))] {
+		h.giveUp()
+	}
+}

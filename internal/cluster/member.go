@@ -1,0 +1,236 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/actors"
+	"github.com/skein/skein/protocol"
+)
+
+// The shape of a cluster's data. Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
+const (
+	Partitions = 12
+	Replicas   = 3
+)
+
+// Duty is work that one node does for the whole cluster.
+type Duty struct {
+	// Name completes "cannot ...", in the log.
+	Name string
+	// Run returns when its context ends. It is called again if it returns sooner. A node
+	// that was frozen runs it for a moment after the next has begun, so it must write by compare-and-set.
+	Run func(context.Context) error
+}
+
+// Config describes a member.
+type Config struct {
+	// Conn is in the nodes' private account.
+	Conn *nats.Conn
+	// Engine gets its Forward from the member, so it must not have been sent a command yet.
+	Engine *actors.Engine
+	// Replicas is for the leases' bucket, if that is new.
+	Replicas int
+	// Name and Binary are for people.
+	Name, Binary string
+	// Console is the address of the node's web console, if it serves one. It holds no token.
+	Console string
+	Duties  []Duty
+	// Resign is set if the node is one of the NATS servers, and has that server lead no stream any more.
+	Resign func()
+	Logger *slog.Logger
+}
+
+// Member is a node's part in a cluster.
+type Member struct {
+	Config
+	id            string
+	bucket        bucket
+	subscriptions []*nats.Subscription
+	view          atomic.Pointer[view]
+	// holdings has a place for each lease. Only the loop changes it.
+	holdings []atomic.Pointer[holding]
+
+	// leaving ends when the member starts to hand over, and ctx once it has left.
+	leaving, ctx context.Context
+	leave, end   context.CancelFunc
+	// cutOff ends when actions in flight have had their time.
+	cutOff     context.Context
+	cut        context.CancelFunc
+	wake       chan struct{}
+	ready      chan struct{}
+	background sync.WaitGroup
+
+	// The rest is the loop's own.
+	watch    watch
+	returned map[int]lease
+}
+
+// Join returns once every partition is held by a node that is alive, which
+// takes a quorum. ctx bounds only that wait. The caller must Leave.
+func Join(ctx context.Context, config Config) (*Member, error) {
+	leases := config.Engine.Store.Partitions() + 1
+	bucket, err := openBucket(ctx, config.Conn, config.Replicas, leases)
+	if err != nil {
+		return nil, err
+	}
+	m := &Member{
+		Config: config, id: protocol.NewID(), bucket: bucket, holdings: make([]atomic.Pointer[holding], leases),
+		wake: make(chan struct{}, 1), ready: make(chan struct{}), returned: map[int]lease{},
+	}
+	m.ctx, m.end = context.WithCancel(context.Background())
+	m.leaving, m.leave = context.WithCancel(m.ctx)
+	m.cutOff, m.cut = context.WithCancel(m.ctx)
+	m.view.Store(new(view).next(m.ctx, table{Leases: make([]lease, leases)}, time.Time{}))
+	m.Engine.Forward = m.forward
+	m.background.Go(m.loop)
+	err = errors.Join(
+		m.subscribe(changedSubject, m.hear), m.subscribe(commandPrefix+m.id, m.serveCommand), m.subscribe(reportPrefix+m.id, m.serveReport),
+	)
+	if err == nil {
+		select {
+		case <-m.ready:
+			return m, nil
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	m.Leave(ctx)
+	return nil, err
+}
+
+func (m *Member) subscribe(subject string, handle nats.MsgHandler) error {
+	subscription, err := m.Conn.Subscribe(subject, handle)
+	if err != nil {
+		return err
+	}
+	m.subscriptions = append(m.subscriptions, subscription)
+	return subscription.SetPendingLimits(-1, -1) // the nodes that send have limits of their own
+}
+
+// Leave hands over every partition, each as soon as its own actions in flight have finished or ctx ends.
+func (m *Member) Leave(ctx context.Context) {
+	defer context.AfterFunc(ctx, m.cut)()
+	m.leave()
+	m.ring()
+	m.background.Wait()
+	m.end()
+	for _, subscription := range m.subscriptions {
+		_ = subscription.Unsubscribe() // it fails only if the connection is closed
+	}
+}
+
+func (m *Member) ring() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Member) hear(changed *nats.Msg) {
+	if string(changed.Data) != m.id {
+		m.ring()
+	}
+}
+
+func (m *Member) loop() {
+	announce := sync.OnceFunc(func() { close(m.ready) })
+	resign := sync.OnceFunc(m.Resign)
+	for started, warned := time.Now(), false; ; {
+		turn := m.prepare()
+		t, err := m.round(turn)
+		pause := beatEvery
+		switch _, refused := errors.AsType[*jetstream.APIError](err); {
+		case err == nil:
+			if warned {
+				m.Logger.Info("the cluster has a quorum")
+			}
+			if warned = false; m.settled(t) {
+				announce()
+			}
+			// If every server resigned, nobody could store the results of the last actions.
+			if turn.self.Leaving && m.Resign != nil && !t.othersLeave(m.id) {
+				resign()
+			}
+		case refused: // most often another member has just written
+			pause = time.Millisecond + rand.N(10*time.Millisecond)
+		default:
+			pause = 50 * time.Millisecond
+		}
+		silent := err != nil && min(age(m.view.Load().at), time.Since(started)) > quorumTime
+		if silent && !warned {
+			m.Logger.Warn("the cluster has no quorum, or this node cannot reach it; work resumes by itself", "error", err)
+			warned = true
+		}
+		if turn.self.Leaving && len(turn.running) == 0 && (silent || err == nil && !m.needed(t)) {
+			return
+		}
+		select {
+		case <-m.wake:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// needed reports whether a member that has handed over should keep its server up, as a vote for others who have not.
+func (m *Member) needed(t table) bool {
+	return m.Resign != nil && m.cutOff.Err() == nil && t.othersLeave(m.id)
+}
+
+// settled reports whether every lease has a holder that is known to be alive.
+func (m *Member) settled(t table) bool {
+	return !slices.ContainsFunc(t.Leases, func(l lease) bool { return l.Holder != m.id && !m.watch.seen[l.Holder].alive })
+}
+
+// prepare collects the holdings that have ended, and returns all of a turn that does not depend on the table.
+func (m *Member) prepare() turn {
+	self := member{ID: m.id, Name: m.Name, Binary: m.Binary, Leaving: m.leaving.Err() != nil}
+	turn := turn{self: self, running: map[int]lease{}, returned: m.returned}
+	for i := range m.holdings {
+		switch h := m.holdings[i].Load(); {
+		case h == nil:
+		case h.ended.Load():
+			m.returned[i] = h.lease
+			m.holdings[i].Store(nil)
+		default:
+			turn.running[i] = h.lease
+		}
+	}
+	return turn
+}
+
+// round takes one turn at the table, and acts on the result.
+func (m *Member) round(turn turn) (table, error) {
+	ctx, cancel := context.WithTimeout(m.ctx, roundTime)
+	defer cancel()
+	began := time.Now()
+	before, revision, err := m.bucket.read(ctx)
+	if err != nil {
+		return table{}, err
+	}
+	turn.self.Beat, turn.expired = revision+1, m.watch.expired(time.Now(), before, m.id)
+	t := before.after(turn)
+	if err := m.bucket.write(ctx, t, revision); err != nil {
+		return table{}, err
+	}
+	m.watch.written(time.Now())
+	for _, id := range turn.expired {
+		m.Logger.Warn("a node has stopped renewing its leases; its partitions move", "node", before.Members[before.index(id)].Name)
+	}
+	if !t.sameShape(before) {
+		_ = m.Conn.Publish(changedSubject, []byte(m.id)) // one who misses it looks at its next beat
+	}
+	m.follow(t, began)
+	m.view.Store(m.view.Load().next(m.ctx, t, began))
+	m.shed(t)
+	return t, nil
+}

@@ -1,0 +1,87 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	reportTime = time.Second
+	statusTime = 3 * time.Second
+)
+
+// report is what only a member itself knows.
+type report struct {
+	Active  int    `json:"active"`
+	Console string `json:"console,omitzero"`
+	// Lags has an entry for each partition that it runs.
+	Lags map[int]int `json:"lags"`
+}
+
+func (m *Member) serveReport(request *nats.Msg) {
+	r := report{Active: m.Engine.Active(), Console: m.Console, Lags: map[int]int{}}
+	for partition := range m.Engine.Store.Partitions() {
+		if owned := m.Engine.Owned(partition); owned != nil {
+			r.Lags[partition] = owned.Lag()
+		}
+	}
+	_ = request.Respond(protocol.Marshal(r)) // the member then counts as silent
+}
+
+// reports asks every member at once. One that does not answer has none.
+func (m *Member) reports(ctx context.Context, members []member) []*report {
+	ctx, cancel := context.WithTimeout(ctx, reportTime)
+	defer cancel()
+	reports := make([]*report, len(members))
+	var asking sync.WaitGroup
+	for i, other := range members {
+		asking.Go(func() {
+			var r report
+			if reply, err := m.Conn.RequestWithContext(ctx, reportPrefix+other.ID, nil); err == nil && protocol.Unmarshal(reply.Data, &r) == nil {
+				reports[i] = &r
+			}
+		})
+	}
+	asking.Wait()
+	return reports
+}
+
+// Status describes the nodes that answer, the partitions and the streams. A partition that none of them runs has no owner.
+func (m *Member) Status(ctx context.Context) (protocol.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTime)
+	defer cancel()
+	v := m.view.Load()
+	status := protocol.Status{Partitions: make([]protocol.PartitionStatus, v.duties())}
+	for partition := range status.Partitions {
+		status.Partitions[partition].Partition = partition
+	}
+	for i, r := range m.reports(ctx, v.Members) {
+		if r == nil {
+			continue
+		}
+		node := v.Members[i]
+		status.Nodes = append(status.Nodes, protocol.NodeStatus{
+			Name: node.Name, Binary: node.Binary, Active: r.Active, Console: r.Console, Supervisor: v.Leases[v.duties()].Holder == node.ID,
+		})
+		for partition := range status.Partitions {
+			if lag, runs := r.Lags[partition]; runs && v.Leases[partition].Holder == node.ID {
+				status.Partitions[partition].Owner, status.Partitions[partition].Lag = node.Name, lag
+			}
+		}
+	}
+	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+	streams, err := m.Engine.Store.Streams(ctx)
+	if err != nil {
+		return status, err
+	}
+	leases, err := m.bucket.status(ctx)
+	status.Streams = append(streams, leases)
+	return status, err
+}
