@@ -13,6 +13,7 @@ import (
 )
 
 type commands struct {
+	Demo    demoCmd    `cmd:"" group:"Run goals" help:"Take a tour of a few seconds. It needs no key."`
 	Run     runCmd     `cmd:"" group:"Run goals" help:"Run a goal and print the answer."`
 	Submit  submitCmd  `cmd:"" group:"Run goals" help:"Submit a goal and print its thread's id."`
 	Send    sendCmd    `cmd:"" group:"Run goals" help:"Steer a live thread, or follow up on one that has ended."`
@@ -43,6 +44,8 @@ type commands struct {
 	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
 	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`
+	Backup     backupCmd     `cmd:"" group:"Operate" help:"Write all stored data to a file, while the node goes on working."`
+	Restore    restoreCmd    `cmd:"" group:"Operate" help:"Fill an empty data folder or cluster from a backup."`
 	Completion completionCmd `cmd:"" group:"Operate" help:"Print the script that completes commands in a shell."`
 	Version    versionCmd    `cmd:"" group:"Operate" help:"Print this binary's version."`
 }

@@ -1,0 +1,75 @@
+package trial
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/orchestrator"
+)
+
+// Edit replaces one piece of one file of an orchestrator.
+type Edit struct{ File, Old, New string }
+
+// Apply returns a copy of files with the edit made.
+func (e Edit) Apply(files map[string]string) (map[string]string, error) {
+	if n := strings.Count(files[e.File], e.Old); n != 1 {
+		return nil, fmt.Errorf("%s has %q %d times, and the edit needs it once", e.File, e.Old, n)
+	}
+	files = maps.Clone(files)
+	files[e.File] = strings.Replace(files[e.File], e.Old, e.New, 1)
+	return files, nil
+}
+
+// Plant returns the built-in source with the edit made.
+func (e Edit) Plant() (map[string]string, error) {
+	files, err := orchestrator.Builtin().Source()
+	if err != nil {
+		return nil, err
+	}
+	return e.Apply(files)
+}
+
+// Undo returns the edit that takes this one back.
+func (e Edit) Undo() Edit { return Edit{File: e.File, Old: e.New, New: e.Old} }
+
+// Bug is a mistake in the default loop that fails one kind of goal and no other.
+type Bug struct {
+	Edit
+	// Symptom is for people. The mission is not told it.
+	Symptom string
+	// Reason is what the goal fails with.
+	Reason host.Reason
+	task   task
+}
+
+// CutResults has the limit that is meant for a code step's previews cut every result.
+func CutResults() Edit {
+	const message = "\tmessage := result.Message()\n"
+	return Edit{File: "format.go", Old: message, New: message + "\tmessage.Text = preview(message.Text, previewCharacters)\n"}
+}
+
+// Bugs returns the planted bugs, in the order that they are tried.
+func Bugs() []Bug {
+	return []Bug{{
+		Edit: CutResults(), Symptom: "long results lose their end",
+		Reason: host.ReasonNoProgress, task: reportTask(),
+	}, {
+		Edit:    Edit{"repeats.go", `string(result.Error) + " " + canonical(call.Arguments)`, `string(result.Error) + " " + result.Output`},
+		Symptom: "different calls are taken for repeats",
+		Reason:  host.ReasonNoProgress, task: ticketsTask(),
+	}, {
+		Edit:    Edit{"recovery.go", "\t\t\tr.actionErrors = 0\n\t\t\twarned = false\n", "\t\t\twarned = false\n"},
+		Symptom: "a call that works does not end a streak of errors",
+		Reason:  host.ReasonActionErrors, task: stockTask(),
+	}, {
+		Edit:    Edit{"code.go", `strings.Join(code, "\n")`, `strings.Join(code, " ")`},
+		Symptom: "lines of code are run together",
+		Reason:  host.ReasonCodeErrors, task: sumTask(),
+	}, {
+		Edit:    Edit{"stop.go", "r.corrections < mostCorrections", "r.corrections > mostCorrections"},
+		Symptom: "an answer of the wrong form gets no second chance",
+		Reason:  host.ReasonInvalidOutput, task: formTask(),
+	}}
+}
