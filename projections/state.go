@@ -30,7 +30,8 @@ type State struct {
 	// GrantChanges counts the changes to Settings.Grant.
 	GrantChanges int
 	Nonce        string
-	// Attached says that a parent waits for this thread's answer.
+	// Parent spawned the thread. Attached says that it still works for that parent, having never ended.
+	Parent   string
 	Attached bool
 
 	Status host.Status
@@ -125,7 +126,7 @@ func (s *State) HasSignal(key string) bool { return s.signalKeys[key] }
 
 func (s *State) created(e events.Event, body *events.ThreadCreated) {
 	s.ID, s.Created, s.CreatedAt = e.Thread, body, e.Time
-	s.Settings, s.Nonce, s.Attached = body.Settings, body.Nonce, body.Parent != ""
+	s.Settings, s.Nonce, s.Parent, s.Attached = body.Settings, body.Nonce, body.Parent, body.Parent != ""
 	s.Status, s.Due = host.StatusCreated, events.CauseGoal
 	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Goal.Text})
 	for _, lease := range body.Goal.Leases {
@@ -136,7 +137,8 @@ func (s *State) created(e events.Event, body *events.ThreadCreated) {
 // forked makes the copied events this thread's own past: their cost is the
 // original's, and so are their signals and approvals.
 func (s *State) forked(e events.Event, body *events.ThreadForked) {
-	s.Forked, s.CreatedAt, s.Nonce, s.Settings, s.Attached = body, e.Time, body.Nonce, body.Settings, false
+	s.Forked, s.CreatedAt, s.Nonce, s.Settings = body, e.Time, body.Nonce, body.Settings
+	s.Parent, s.Attached = "", false
 	s.GrantChanges++
 	s.Stop, s.Suspend, s.signalKeys, s.Decisions = false, false, nil, nil
 	s.Spending.forked(s.UpdatedAt)

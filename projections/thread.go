@@ -10,11 +10,8 @@ import (
 // Thread returns the public view of a thread that exists.
 func (s *State) Thread() protocol.Thread {
 	thread := protocol.Thread{
-		ID: s.ID, Goal: s.Created.Goal.Text, Status: s.Status, Agent: s.Settings.Agent, Labels: s.Created.Goal.Labels,
+		ID: s.ID, Goal: s.Created.Goal.Text, Status: s.Status, Agent: s.Settings.Agent, Labels: s.Created.Goal.Labels, Parent: s.Parent,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Usage: s.Spending.Usage, ChildUsage: s.Spending.ChildUsage, Seq: s.Seq,
-	}
-	if s.Forked == nil {
-		thread.Parent = s.Created.Parent
 	}
 	if s.Run != nil {
 		thread.Version = s.Run.Started.Version

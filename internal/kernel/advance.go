@@ -98,8 +98,6 @@ func (k *Kernel) step() bool {
 	case !s.Running():
 		return s.Due != "" && k.stepDue()
 	case k.draining && k.ending == nil:
-		k.endSessions()
-		k.cancelJobs(func(j *job) bool { return j.kind != actionJob })
 		k.Flush()
 		return false
 	case s.Status == host.StatusRunning && !k.parentKnows():
@@ -136,7 +134,7 @@ func (k *Kernel) stepDue() bool {
 	case s.Suspend && !s.Stop:
 		k.park(host.StatusSuspended)
 		return false
-	case s.Attached && k.owesWake && (k.draining || !k.proceed()):
+	case s.Stop && s.Parent != "" && !k.proceed():
 		k.Flush()
 		return false
 	case s.Stop:
@@ -189,7 +187,6 @@ func (k *Kernel) park(status host.Status) {
 	if k.state.Status != status {
 		k.emit(&events.StatusChanged{Status: status})
 		k.settled()
-		k.owesWake = true
 	}
 	k.Flush()
 }

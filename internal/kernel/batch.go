@@ -135,7 +135,15 @@ func (k *Kernel) cutOff(index int, call *projections.Call, cause string) {
 		k.refuse(index, call, host.ActionFailed, cause+" while this call was running, so it has no result.")
 		return
 	}
-	k.refuse(index, call, host.ActionUnknown, cause+" while this call was running, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.")
+	finished := &events.ActionFinished{
+		Index: index, Action: call.Name, Error: host.ActionUnknown,
+		Output: cause + " while this call was running, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.",
+	}
+	// A thread that may go on with this budget must not spend the child's share again.
+	if call.Started.Child != "" && !k.state.Stop && !k.outOfTime() {
+		finished.Spent = wholeShare(call.Started.Budget)
+	}
+	k.emit(finished)
 }
 
 // ActionResult is what came of a RunAction.

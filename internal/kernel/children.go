@@ -34,12 +34,12 @@ type family struct {
 }
 
 func (k *Kernel) parentKnows() bool {
-	if !k.state.Attached || !k.owesWake {
+	if k.state.Parent == "" || !k.owesWake {
 		return true
 	}
-	if !k.hasJob(parentJob) {
+	if !k.hasJob(parentJob) && !k.draining {
 		job := k.startJob(parentJob, -1)
-		k.afterBarrier(job, WakeParent{Job: job, Parent: k.state.Created.Parent})
+		k.afterBarrier(job, WakeParent{Job: job, Parent: k.state.Parent})
 	}
 	return false
 }
@@ -50,7 +50,7 @@ func (k *Kernel) ParentAwake(now time.Time, job ID, wanted bool) {
 		return
 	}
 	k.owesWake = false
-	if !wanted && !k.state.Stop {
+	if !wanted && k.state.Attached && !k.state.Stop {
 		k.emit(&events.SignalReceived{Signal: protocol.SignalStop, Text: "Its parent no longer waits for it."})
 	}
 	k.advance()
@@ -127,12 +127,19 @@ func (k *Kernel) allot(batch *projections.Batch, started *events.ActionStarted) 
 	if limits.Time != nil {
 		share.Time = new(*limits.Time - protocol.Duration(s.Spending.Elapsed(k.now)))
 	}
-	if share.Validate() != nil {
+	if share.Validate() != nil || !paysForACall(share, &s.Spending) {
 		return errors.New("too little of the budget is left to share with a child; finish the work here")
 	}
 	started.Child = protocol.Cut(k.id, 100) + "-" + events.Hash([]byte(s.Key(batch, started.Index)))[:12]
 	started.Budget = share
 	return nil
+}
+
+// paysForACall reports whether a share covers the average model call so far. A
+// limit is checked only between calls, so each child with less would overshoot it.
+func paysForACall(share protocol.Budget, spending *projections.Spending) bool {
+	calls, usage := max(1, spending.Spent.Iterations+spending.Asides), spending.Spent.Usage
+	return (share.Tokens == nil || *share.Tokens >= usage.Tokens()/calls) && (share.USD == nil || *share.USD >= usage.USD/float64(calls))
 }
 
 func wholeShare(share protocol.Budget) *events.Spent {

@@ -3,6 +3,7 @@ package kernel
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -96,6 +97,10 @@ func (k *Kernel) admit(signal protocol.SignalKind) (bool, error) {
 			return false, protocol.ErrConflict.Errorf("thread %s is %s; only a failed or stopped thread can be retried", k.id, s.Status)
 		}
 	case protocol.SignalInject:
+		// Any client may send one, and it would speak as the user of a thread that can write the orchestrator.
+		if slices.Contains(s.Settings.Grant.Private, events.PrivateMission) {
+			return false, protocol.ErrConflict.Errorf("thread %s is a mission, which takes no messages; deny its patch with a reason, or start another with `skein improve`", k.id)
+		}
 		if len(s.Inbox) >= mostUnread {
 			return false, protocol.ErrBusy.Errorf("thread %s has %d messages that it has not read yet; wait for it to catch up", k.id, len(s.Inbox))
 		}

@@ -124,7 +124,7 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 
 // stepStop cancels what is in flight, and gives the orchestrator a moment to return.
 func (k *Kernel) stepStop() bool {
-	if k.state.Attached && !k.proceed() {
+	if k.state.Parent != "" && !k.proceed() {
 		return false
 	}
 	if k.stopBy.IsZero() {

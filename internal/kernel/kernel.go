@@ -114,6 +114,9 @@ func (k *Kernel) Tick(now time.Time) {
 // another node can take the thread over once the kernel is Idle.
 func (k *Kernel) Drain(now time.Time) {
 	k.draining = true
+	k.endSessions()
+	k.cancelJobs(func(j *job) bool { return j.kind != actionJob })
+	k.Flush()
 	k.Tick(now)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,9 +81,11 @@ func newSim(t *testing.T, seed uint64) *sim {
 
 func (s *sim) failf(id, format string, args ...any) {
 	s.t.Helper()
-	if log := s.disk[id]; log != nil {
-		for _, e := range log.events[max(0, len(log.events)-30):] {
-			s.t.Logf("%d %s %.200s", e.Seq, e.Body.Type(), protocol.Marshal(e.Body))
+	for _, member := range s.ids {
+		if log := s.log(member); strings.HasPrefix(member, id) {
+			for _, e := range log[max(0, len(log)-20):] {
+				s.t.Logf("%s %s %d %s %.200s", e.Time.Format("04:05.000"), member, e.Seq, e.Body.Type(), protocol.Marshal(e.Body))
+			}
 		}
 	}
 	s.t.Fatalf("seed %d, thread %s: %s", s.seed, id, fmt.Sprintf(format, args...))
