@@ -1,25 +1,66 @@
 package skein
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"os"
 	"time"
 
 	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
-// reviewTime bounds the supervisor's last look, as the node stops.
+// reviewTime bounds the supervisor's last look, as a single node stops.
 const reviewTime = 5 * time.Second
 
-func (n *Node) storeOptions() store.Options { return store.Options{Logger: n.logger} }
+// alone reports that no other node can reach the data.
+func (n *Node) alone() bool { return n.config.Cluster == nil && n.config.NATS == nil }
 
-// join takes the partitions and the supervisor's duty.
-func (n *Node) join(ctx context.Context) error {
-	if n.config.Cluster != nil || n.config.NATS != nil {
-		return startError{errors.New("[cluster] and [nats] are not supported by this build")}
+func (n *Node) storeOptions() store.Options {
+	options := store.Options{Replicas: 1, Partitions: 1, Logger: n.logger}
+	if n.alone() {
+		return options
 	}
+	options.Partitions = cluster.Partitions
+	// The user's own NATS may be one server. A connection that is down for the moment cannot tell.
+	if n.conn.ConnectedClusterName() != "" || !n.conn.IsConnected() {
+		options.Replicas = cluster.Replicas
+	}
+	return options
+}
+
+// duties returns the work that one node does for all.
+func (n *Node) duties() []cluster.Duty {
+	return []cluster.Duty{
+		{Name: "supervise versions", Run: n.engine.Supervise},
+		{Name: "watch failures", Run: n.watchFailures},
+		{Name: "delete expired threads", Run: n.retain},
+	}
+}
+
+// join takes this node's share of the partitions and the duties.
+func (n *Node) join(ctx context.Context) (err error) {
+	if n.alone() {
+		return n.takeAll(ctx)
+	}
+	config := cluster.Config{
+		Conn: n.conn, Engine: n.engine, Replicas: n.storeOptions().Replicas,
+		Name: n.name(), Binary: Version(), Duties: n.duties(), Logger: n.logger,
+	}
+	if n.server != nil {
+		config.Resign = n.server.Resign
+	}
+	if n.member, err = cluster.Join(ctx, config); err != nil {
+		return err
+	}
+	n.guard = n.member.Guard
+	n.onStop(func(ctx context.Context) error { n.member.Leave(ctx); return nil })
+	return nil
+}
+
+func (n *Node) takeAll(ctx context.Context) error {
 	n.onStop(func(context.Context) error {
 		ctx, cancel := context.WithTimeout(context.Background(), reviewTime)
 		defer cancel()
@@ -32,20 +73,36 @@ func (n *Node) join(ctx context.Context) error {
 		}
 		n.onStop(owned.Release)
 	}
-	n.background("supervise versions", n.engine.Supervise)
+	for _, duty := range n.duties() {
+		n.background(duty.Name, duty.Run)
+	}
 	return nil
 }
 
+// name is what people know the node by.
+func (n *Node) name() string {
+	switch {
+	case n.alone():
+		return "single"
+	case n.config.Cluster != nil:
+		return n.config.Cluster.Name
+	}
+	host, _ := os.Hostname() // a name is only shown
+	return cmp.Or(host, "unnamed")
+}
+
 func (n *Node) status(ctx context.Context, _ api.Nothing) (protocol.Status, error) {
-	const name = "single"
+	if n.member != nil {
+		return n.member.Status(ctx)
+	}
 	streams, err := n.store.Streams(ctx)
 	status := protocol.Status{
-		Nodes:   []protocol.NodeStatus{{Name: name, Binary: Version(), Active: n.engine.Active(), Supervisor: true}},
+		Nodes:   []protocol.NodeStatus{{Name: n.name(), Binary: Version(), Active: n.engine.Active(), Supervisor: true}},
 		Streams: streams,
 	}
 	for partition := range n.store.Partitions() {
 		if owned := n.engine.Owned(partition); owned != nil {
-			status.Partitions = append(status.Partitions, protocol.PartitionStatus{Partition: partition, Owner: name, Lag: owned.Lag()})
+			status.Partitions = append(status.Partitions, protocol.PartitionStatus{Partition: partition, Owner: n.name(), Lag: owned.Lag()})
 		}
 	}
 	return status, err

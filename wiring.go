@@ -30,6 +30,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openPool,
 		n.connect,
 		n.openStore,
+		n.checkRestores,
 		n.openVersions,
 		n.openActions,
 		n.openMemory,
@@ -37,6 +38,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.addMissionActions,
 		n.join,
 		n.serve,
+		n.loadIndex,
 	}
 }
 
@@ -187,6 +189,7 @@ func (n *Node) serve(context.Context) (err error) {
 	n.onStop(func(context.Context) error { return n.api.Stop() })
 	n.api.ServeVersions(n.gate)
 	n.serveMemory()
+	n.serveOperations()
 	api.Handle(n.api, protocol.SubjectImprove, n.improve)
 	api.Handle(n.api, protocol.SubjectStatus, n.status)
 	if !n.temporary {

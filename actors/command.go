@@ -31,6 +31,8 @@ const (
 	OpChildMoved Op = "child_moved"
 	// OpDelete erases the threads in IDs, which share Thread's partition.
 	OpDelete Op = "delete"
+	// OpFlush files all that Thread's partition has acknowledged.
+	OpFlush Op = "flush"
 )
 
 // Command is a request to a thread's owner. It has passed validation, and its JSON is how it travels between nodes.
@@ -63,6 +65,8 @@ type Reply struct {
 	Page   protocol.EventPage `json:"page,omitzero"`
 	// Wanted says that the parent still waits for the child that moved.
 	Wanted bool `json:"wanted,omitzero"`
+	// Position is how far the log is filed after an OpFlush.
+	Position uint64 `json:"position,omitzero"`
 }
 
 // Done takes a command's reply, once. It must not block.

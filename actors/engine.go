@@ -128,9 +128,11 @@ func (e *Engine) Send(c Command, done Done) {
 func (e *Engine) SendLocal(c Command, done Done) {
 	e.mutex.RLock()
 	defer e.mutex.RUnlock()
-	switch owned := e.partitions[e.Store.PartitionOf(c.Thread)]; {
+	switch owned, restoring := e.partitions[e.Store.PartitionOf(c.Thread)], e.Store.Restoring(); {
 	case owned == nil:
 		go done(Reply{}, protocol.ErrUnavailable.Errorf("no node runs thread %s at the moment; ask again", c.Thread))
+	case restoring != nil:
+		go done(Reply{}, restoring)
 	case owned.log.Stalled():
 		go done(Reply{}, protocol.ErrUnavailable.Errorf("nothing can be stored: the disk is full or the cluster has no quorum; work resumes by itself once that is mended"))
 	default:

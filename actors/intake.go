@@ -70,15 +70,21 @@ func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, tracep
 	return err
 }
 
-func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) {
-	goal := protocol.Goal{Text: strings.ToValidUTF8(protocol.Cut(string(queued.Body), refusedBytes), "\uFFFD")}
+// refusedGoal is what the failed thread of an invalid goal keeps of it.
+func refusedGoal(body []byte) protocol.Goal {
+	goal := protocol.Goal{Text: strings.ToValidUTF8(protocol.Cut(string(body), refusedBytes), "\uFFFD")}
 	// With its labels, the thread is found and deleted along with that customer's others.
 	var labelled struct {
 		Labels map[string]string `json:"labels"`
 	}
-	if protocol.Unmarshal(queued.Body, &labelled) == nil && protocol.CheckLabels(labelled.Labels) == nil {
+	if protocol.Unmarshal(body, &labelled) == nil && protocol.CheckLabels(labelled.Labels) == nil {
 		goal.Labels = labelled.Labels
 	}
+	return goal
+}
+
+func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) {
+	goal := refusedGoal(queued.Body)
 	_, err := e.Insist(ctx, Command{Op: OpReject, Thread: queued.DefaultID, Goal: &goal, Detail: why.Error()})
 	if err != nil && ctx.Err() == nil {
 		e.Logger.Warn("cannot record a refused goal", "thread", queued.DefaultID, "error", err)

@@ -91,7 +91,11 @@ func (p *partition) recover(ctx actor.Context) {
 // wake keeps at it, since no client will ask again if the store fails for a moment.
 func (p *partition) wake(ctx actor.Context, thread string) {
 	delete(p.timers, thread)
-	if p.draining || p.erasing[thread] {
+	if p.draining {
+		return
+	}
+	if p.erasing[thread] { // it has not ended, so the deletion will be refused
+		p.wakeAt(thread, time.Now().Add(time.Second))
 		return
 	}
 	self := ctx.Self()
@@ -122,6 +126,8 @@ func (p *partition) route(ctx actor.Context, r *request) {
 		r.done(Reply{}, store.ErrClosed)
 	case r.Op == OpDelete:
 		p.erase(r)
+	case r.Op == OpFlush:
+		go p.flush(r)
 	case p.erasing[r.Thread]:
 		r.done(Reply{}, protocol.ErrBusy.Errorf("thread %s is being deleted", r.Thread))
 	case s == nil && r.Op == OpEvents:
@@ -187,14 +193,9 @@ func (p *partition) erase(r *request) {
 	}
 	for _, id := range r.IDs {
 		p.erasing[id] = true
-		p.dropTimer(id)
-	}
-	erase := p.log.Delete
-	if r.Expired {
-		erase = p.log.Expire
 	}
 	go func() {
-		err := erase(p.ctx, r.IDs...)
+		err := p.bury(r.Command)
 		p.engine.system.Root.Send(p.pid, erased{r.IDs})
 		r.done(Reply{}, err)
 	}()

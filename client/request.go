@@ -27,6 +27,7 @@ var (
 	following = manner{timeout: 10 * time.Second, repeatable: true, waits: true}
 	held      = manner{timeout: 10 * time.Second, repeatable: true, waits: true, held: true}
 	slow      = manner{timeout: 10 * time.Minute, repeatable: true}
+	paging    = manner{timeout: time.Minute, repeatable: true}
 	once      = manner{timeout: 10 * time.Minute}
 )
 

@@ -99,6 +99,10 @@ func handleMessage[Reply any](s *Service, subject string, answer func(context.Co
 	handler := micro.HandlerFunc(func(shared micro.Request) {
 		// The library reads its own request once this returns, so the answer goes through a copy.
 		message := &nats.Msg{Subject: subject, Reply: shared.Reply(), Header: nats.Header(shared.Headers()), Data: shared.Data()}
+		if err := s.Engine.Store.Restoring(); err != nil && subject != protocol.SubjectRestore && subject != protocol.SubjectStatus {
+			s.refuse(message, err)
+			return
+		}
 		release, err := s.admit(len(message.Data))
 		if err != nil {
 			s.refuse(message, err)

@@ -153,7 +153,10 @@ func (a *app) newTally(verb string, total int) *tally {
 }
 
 func (t *tally) show(done int) {
-	text := fmt.Sprintf("%s %s of %s", t.verb, grouped(done), grouped(t.total))
+	t.say(fmt.Sprintf("%s %s of %s", t.verb, grouped(done), grouped(t.total)))
+}
+
+func (t *tally) say(text string) {
 	switch since := time.Since(t.shown); {
 	case t.log.smart && since > frameTime:
 		t.log.live([]span{dim.of(text)})

@@ -18,6 +18,7 @@ const Stream = "SKEIN_MEMORY"
 
 const (
 	allSubjects    = "memory.>"
+	writtenPrefix  = "memory.written."
 	deletedSubject = "memory.deleted"
 
 	documentWritten  = "document_written"
@@ -35,7 +36,7 @@ type event struct {
 
 // threadSubjects starts the subjects of a thread's documents. Each has its own,
 // which ends in its id, so that the stream itself refuses a second copy.
-func threadSubjects(thread string) string { return "memory.written." + digest(thread) + "." }
+func threadSubjects(thread string) string { return writtenPrefix + digest(thread) + "." }
 
 // digest returns a token that stands for any text.
 func digest(text string) string {

@@ -52,8 +52,13 @@ func (m *Memory) Add(ctx context.Context, d protocol.Document, key string) (prot
 	if err := validate(d); err != nil {
 		return protocol.Document{}, err
 	}
+	d.ID, d.CreatedAt = digest(threadSubjects(d.Thread)+cmp.Or(key, rand.Text())), time.Now().UTC()
+	return m.put(ctx, d)
+}
+
+// put stores a document unless one has its id, and returns the one that is stored.
+func (m *Memory) put(ctx context.Context, d protocol.Document) (protocol.Document, error) {
 	prefix := threadSubjects(d.Thread)
-	d.ID, d.CreatedAt = digest(prefix+cmp.Or(key, rand.Text())), time.Now().UTC()
 	written := event{Type: documentWritten, Document: d}
 	data := protocol.Marshal(written)
 

@@ -83,17 +83,8 @@ func (s *Store) PutBlob(ctx context.Context, thread string, b events.Blob) error
 	}
 	for part := max(len(b.Data)-1, 0) / blobPartBytes; part >= 0; part-- {
 		data := b.Data[part*blobPartBytes:]
-		msg := message(blobSubject(thread, b.Hash, part), s2.Encode(nil, data[:min(len(data), blobPartBytes)]))
-		msg.Header.Set(headerSize, strconv.Itoa(len(b.Data)))
-		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
-		err := s.retry(ctx, "store a blob", func(ctx context.Context) error {
-			_, err := s.blobs.send(ctx, msg)
-			if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
-				return nil // whoever stored it first stored the same
-			}
-			return err
-		})
-		if err != nil {
+		packed := s2.Encode(nil, data[:min(len(data), blobPartBytes)])
+		if err := s.putBlobPart(ctx, blobSubject(thread, b.Hash, part), len(b.Data), packed); err != nil {
 			return err
 		}
 	}
@@ -101,6 +92,19 @@ func (s *Store) PutBlob(ctx context.Context, thread string, b events.Blob) error
 		s.shared.Store(b.Hash, struct{}{})
 	}
 	return nil
+}
+
+func (s *Store) putBlobPart(ctx context.Context, subject string, blobSize int, packed []byte) error {
+	msg := message(subject, packed)
+	msg.Header.Set(headerSize, strconv.Itoa(blobSize))
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+	return s.retry(ctx, "store a blob", func(ctx context.Context) error {
+		_, err := s.blobs.send(ctx, msg)
+		if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+			return nil // whoever stored it first stored the same
+		}
+		return err
+	})
 }
 
 // Blob returns a thread's blob, or with "" a shared one, having checked it against its hash.

@@ -13,19 +13,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// MaxOverwritten is the most threads that one Delete overwrites on the disk.
-// Overwriting writes a block of 4 MB again for each message.
-const MaxOverwritten = 500
-
 // Delete erases threads, of which nobody may be appending to any, and keeps their
 // ids taken, even one that no thread had. Once a tombstone is in the journal
 // the thread is gone, and if the call fails after that, this owner or the next
-// finishes the erasing. The bytes of up to MaxOverwritten threads are
-// overwritten. Those of more are dropped, as by Expire.
+// finishes the erasing. It overwrites their bytes, which writes a block of 4 MB again
+// for each message: the server compacts only a block that is over half deleted.
 func (p *Partition) Delete(ctx context.Context, ids ...string) error {
-	if len(ids) > MaxOverwritten {
-		return p.Expire(ctx, ids...)
-	}
 	return p.bury(ctx, ids, dutyOverwrite)
 }
 
@@ -47,9 +40,9 @@ func (p *Partition) bury(ctx context.Context, ids []string, d duty) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	now := time.Now().UTC().Truncate(time.Microsecond)
+	now := time.Now()
 	for _, id := range ids {
-		p.append(events.Entry{Thread: id, Events: []events.Event{{Thread: id, Seq: 1, Time: now, Body: &events.ThreadDeleted{}}}}, d, nil)
+		p.append(tombstone(id, now), d, nil)
 	}
 	// The erasing goes on if the caller stops waiting.
 	ids, erased := slices.Clone(ids), make(chan error, 1)
@@ -62,6 +55,11 @@ func (p *Partition) bury(ctx context.Context, ids []string, d duty) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func tombstone(id string, now time.Time) events.Entry {
+	deleted := events.Event{Thread: id, Seq: 1, Time: now.UTC().Truncate(time.Microsecond), Body: &events.ThreadDeleted{}}
+	return events.Entry{Thread: id, Events: []events.Event{deleted}}
 }
 
 // erase removes all but the tombstones of deleted threads. Each step may be done twice.

@@ -34,6 +34,8 @@ type chore struct {
 	// erased names threads of which nothing is left to erase.
 	erased []string
 	done   bool
+	// position is the partition's last marker once the chore is done.
+	position uint64
 }
 
 func (f *filer) run(ctx context.Context) error {
@@ -104,7 +106,7 @@ func (f *filer) round(ctx context.Context, trim bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range chores {
-		c.done = true
+		c.done, c.position = true, f.last
 	}
 	f.mu.changed()
 	return nil

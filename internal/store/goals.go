@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -109,7 +108,6 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 	if err != nil {
 		return err
 	}
-	created := strconv.FormatInt(s.created.UnixMicro(), 36)
 	for msg := range batch.Messages() {
 		meta, err := msg.Metadata()
 		if err != nil {
@@ -120,7 +118,7 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 			continue
 		}
 		queue <- QueuedGoal{
-			Body: msg.Data(), DefaultID: created + "-" + strconv.FormatUint(seq, 10),
+			Body: msg.Data(), DefaultID: s.defaultID(seq),
 			Traceparent: traceparent(msg), Ack: func() { in.ack(seq) }, Release: func() { in.release(seq) },
 		}
 	}

@@ -25,14 +25,18 @@ func (p *Partition) Load(ctx context.Context, id string) ([]events.Event, error)
 	if err != nil {
 		return nil, err
 	}
+	return r.all(ctx)
+}
+
+func (r *threadReader) all(ctx context.Context) ([]events.Event, error) {
 	var list []events.Event
-	err = r.each(ctx, 0, func(line []byte) (bool, error) {
+	err := r.each(ctx, 0, func(line []byte) (bool, error) {
 		var event events.Event
 		if err := event.UnmarshalJSON(line); err != nil {
-			return false, damaged("event %d of thread %s: %w", len(list)+1, id, err)
+			return false, damaged("event %d of thread %s: %w", len(list)+1, r.id, err)
 		}
 		if list = append(list, event); event.Seq != len(list) {
-			return false, damaged("thread %s has event %d in the place of %d", id, event.Seq, len(list))
+			return false, damaged("thread %s has event %d in the place of %d", r.id, event.Seq, len(list))
 		}
 		return true, nil
 	})
@@ -105,17 +109,21 @@ func (p *Partition) openThread(ctx context.Context, id string) (*threadReader, e
 	if len(r.unfiled) > 0 && r.unfiled[0].first == 1 {
 		return r, p.Err()
 	}
-	tip, err := readLogged(r.log.last(ctx, logPrefix+id))
-	if err != nil {
+	if err := r.findTip(ctx); err != nil {
 		return nil, err
 	}
+	return r, p.Err()
+}
+
+func (r *threadReader) findTip(ctx context.Context) error {
+	tip, err := readLogged(r.log.last(ctx, logPrefix+r.id))
 	if r.tip = tip; tip != nil {
 		if tip.deleted {
 			r.unfiled, r.last, r.deleted = nil, 0, true
 		}
 		r.last = max(r.last, tip.last)
 	}
-	return r, p.Err()
+	return err
 }
 
 // each visits the JSON of the events after a seq, until visit says no more.

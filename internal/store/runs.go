@@ -47,10 +47,14 @@ func (s *Store) followRuns(ctx context.Context, after, last uint64, visit func(u
 // RecentRuns returns the last n runs that are filed, in the order of Runs: the newest is last.
 func (s *Store) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error) {
 	// Each partition's markers link backwards. heads holds the newest of each that is not yet read.
-	heads := make([]uint64, s.Partitions())
-	for partition := range heads {
+	subjects := []string{restoredMarkers}
+	for partition := range s.Partitions() {
+		subjects = append(subjects, markerSubject(partition))
+	}
+	heads := make([]uint64, len(subjects))
+	for i, subject := range subjects {
 		var err error
-		if heads[partition], err = s.log.tip(ctx, markerSubject(partition)); err != nil {
+		if heads[i], err = s.log.tip(ctx, subject); err != nil {
 			return nil, err
 		}
 	}

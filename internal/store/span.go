@@ -80,7 +80,11 @@ func (w *spanWriter) join(list []frame) iter.Seq[span] {
 // encode returns a message of the log.
 func (w *spanWriter) encode(s span) []byte {
 	w.other = slices.Grow(w.other[:0], s2.MaxEncodedLen(len(s.lines)))
-	packed := s2.Encode(w.other[:cap(w.other)], s.lines)
+	return s.pack(s2.Encode(w.other[:cap(w.other)], s.lines))
+}
+
+// pack puts the span's head before its lines, which are given compressed.
+func (s span) pack(packed []byte) []byte {
 	b := make([]byte, spanHead, spanHead+len(packed))
 	le.PutUint32(b, uint32(s.first))
 	le.PutUint32(b[4:], uint32(s.last))

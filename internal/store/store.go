@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -57,6 +58,10 @@ type Store struct {
 	terms *terms
 	// shared holds the hashes of shared blobs that are known to be on disk.
 	shared sync.Map
+
+	// restoring is what readRestores last found.
+	restoring       atomic.Bool
+	readingRestores sync.Mutex
 
 	mu    sync.Mutex
 	owned map[*Partition]struct{}
@@ -123,7 +128,8 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 		return damaged("%s does not say when it was created", s.goals.name)
 	}
 	s.created = time.UnixMicro(created).UTC()
-	return nil
+	_, _, err = s.readRestores(ctx)
+	return err
 }
 
 // ensure opens a stream, or creates it. It never changes one that exists.

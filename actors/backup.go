@@ -1,0 +1,103 @@
+package actors
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+// backupCursor is all that a backup under way consists of, so that any node can carry it on.
+type backupCursor struct {
+	Stage int            `json:"stage"`
+	At    store.Position `json:"at"`
+	// Cuts holds where each partition's log is cut.
+	Cuts  []uint64 `json:"cuts"`
+	Total int      `json:"total"`
+}
+
+// queuedGoal is a Goal record's data. Its settings are those of the node that was backed up,
+// as a thread's are. Without them the goal was invalid, and Refused says why.
+type queuedGoal struct {
+	Body     []byte           `json:"body"`
+	Settings *events.Settings `json:"settings,omitzero"`
+	Refused  string           `json:"refused,omitzero"`
+}
+
+// Backup returns the next page of a backup. The order of its stages keeps the data whole: a goal
+// leaves the queue only once its thread is stored, and all that events name is stored before them.
+func (e *Engine) Backup(ctx context.Context, request protocol.BackupRequest) (protocol.BackupPage, error) {
+	var (
+		c    backupCursor
+		page backup.Page
+	)
+	s, at := e.Store, &c.At
+	stages := []func() (done bool, err error){
+		func() (bool, error) { return true, e.countMessages(ctx, &c.Total) },
+		func() (bool, error) { return s.ExportGoals(ctx, at, &page, e.encodeGoal) },
+		func() (_ bool, err error) { c.Cuts, err = e.FlushAll(ctx); return true, err },
+		func() (bool, error) { return s.ExportLedgers(ctx, at, &page) },
+		func() (bool, error) {
+			at.Through = slices.Max(append(c.Cuts, 0))
+			return s.ExportLog(ctx, at, &page, c.Cuts)
+		},
+		func() (bool, error) { return s.ExportBlobs(ctx, at, &page) },
+		func() (bool, error) { return s.ExportResults(ctx, at, &page) },
+		func() (bool, error) { return e.exportMemory(ctx, at, &page) },
+		func() (bool, error) { return s.ExportIndex(ctx, at, &page) },
+	}
+	if request.Cursor != "" {
+		text, err := base64.RawURLEncoding.DecodeString(request.Cursor)
+		if err != nil || protocol.Unmarshal(text, &c) != nil || c.Stage < 0 || c.Stage >= len(stages) {
+			return protocol.BackupPage{}, protocol.ErrInvalid.Errorf("the cursor is not valid; pass that of the page before, unchanged")
+		}
+	}
+	for c.Stage < len(stages) && !page.Full() {
+		done, err := stages[c.Stage]()
+		if err != nil {
+			return protocol.BackupPage{}, err
+		}
+		if done {
+			c.Stage, c.At = c.Stage+1, store.Position{Read: at.Read}
+		}
+	}
+	reply := protocol.BackupPage{Format: events.Format, Data: page.Take(), Done: at.Read, Total: max(c.Total, at.Read)}
+	if c.Stage < len(stages) {
+		reply.Cursor = base64.RawURLEncoding.EncodeToString(protocol.Marshal(c))
+	}
+	return reply, nil
+}
+
+func (e *Engine) countMessages(ctx context.Context, total *int) error {
+	streams, err := e.Store.Streams(ctx)
+	for _, stream := range streams {
+		*total += int(stream.Messages)
+	}
+	return err
+}
+
+func (e *Engine) encodeGoal(body []byte) []byte {
+	goal, err := protocol.ParseGoal(body)
+	var settings events.Settings
+	if err == nil {
+		settings, err = e.Settings(goal)
+	}
+	if err != nil {
+		return protocol.Marshal(queuedGoal{Body: body, Refused: err.Error()})
+	}
+	return protocol.Marshal(queuedGoal{Body: body, Settings: &settings})
+}
+
+func (e *Engine) exportMemory(ctx context.Context, at *store.Position, page *backup.Page) (bool, error) {
+	document, seq, err := e.Memory.Next(ctx, at.After)
+	if err != nil || seq == 0 {
+		return true, err
+	}
+	at.After = seq
+	page.Add(backup.Record{Kind: backup.Document, Thread: document.Thread, Data: protocol.Marshal(document)})
+	return false, nil
+}

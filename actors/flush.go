@@ -1,0 +1,27 @@
+package actors
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// FlushAll has every partition's owner, on whichever node, file all that it has
+// acknowledged. It returns, for each partition, how far the log then holds whole entries.
+func (e *Engine) FlushAll(ctx context.Context) ([]uint64, error) {
+	positions := make([]uint64, e.Store.Partitions())
+	var owners errgroup.Group
+	for partition := range positions {
+		owners.Go(func() error {
+			reply, err := e.Do(ctx, Command{Op: OpFlush, Thread: e.Store.KeyOf(partition)})
+			positions[partition] = reply.Position
+			return err
+		})
+	}
+	return positions, owners.Wait()
+}
+
+func (o *Owned) flush(r *request) {
+	position, err := o.log.Cut(o.ctx)
+	r.done(Reply{Position: position}, err)
+}

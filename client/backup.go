@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/protocol"
+)
+
+// Restored counts what Restore has brought back.
+type Restored = protocol.Restored
+
+// Progress hears how far a long job has got, in no particular unit. It may be nil.
+type Progress func(done, total int)
+
+func (p Progress) tell(done, total int) {
+	if p != nil {
+		p(done, total)
+	}
+}
+
+// Backup writes all stored data to w while the nodes go on working. It has all that was acknowledged
+// before the call, and no credentials. What it has written before an error cannot be restored. It needs an admin.
+func (c *Client) Backup(ctx context.Context, w io.Writer, progress Progress) error {
+	var file *backup.Writer
+	for request := (protocol.BackupRequest{}); ; {
+		page, err := ask[protocol.BackupPage](ctx, c, protocol.SubjectBackup, paging, request)
+		if err != nil {
+			return err
+		}
+		if file == nil {
+			file = backup.NewWriter(w, page.Format)
+		}
+		if err := file.Add(page.Data); err != nil {
+			return err
+		}
+		progress.tell(page.Done, page.Total)
+		if request.Cursor = page.Cursor; page.Cursor == "" {
+			return file.Close()
+		}
+	}
+}
+
+// CheckedBackup is a file that CheckBackup has found sound. It serves one Restore.
+type CheckedBackup struct{ plan *backup.Plan }
+
+// CheckBackup reads a whole backup, and returns ErrInvalid if it is cut short, damaged or of a newer format.
+// It needs no node. The file must stay open until it is restored.
+func CheckBackup(ctx context.Context, file io.ReadSeeker, progress Progress) (CheckedBackup, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return CheckedBackup{}, err
+	}
+	plan, err := backup.Check(ctx, file, func() {
+		if at, err := file.Seek(0, io.SeekCurrent); err == nil {
+			progress.tell(int(at), int(size))
+		}
+	})
+	return CheckedBackup{plan}, err
+}
+
+// Restore stores a backup in a node or a cluster that has no data, or returns ErrConflict. Threads that
+// had not ended, and goals that were queued, come back suspended. If it fails halfway, the nodes
+// refuse all work until their data is removed. It needs an admin.
+func (c *Client) Restore(ctx context.Context, checked CheckedBackup, progress Progress) (Restored, error) {
+	restored := Restored{Threads: checked.plan.Threads}
+	step := func(step protocol.RestoreStep, page []byte) error {
+		counts, err := ask[Restored](ctx, c, protocol.SubjectRestore, once, protocol.RestoreRequest{Step: step, Format: events.Format, Data: page})
+		restored.Goals, restored.Suspended = restored.Goals+counts.Goals, restored.Suspended+counts.Suspended
+		return err
+	}
+	if err := step(protocol.RestoreBegin, nil); err != nil {
+		return Restored{}, err
+	}
+	err := checked.plan.Send(func(page []byte, done int) error {
+		defer progress.tell(done, checked.plan.Records)
+		return step(protocol.RestorePage, page)
+	})
+	if err == nil {
+		err = step(protocol.RestoreFinish, nil)
+	}
+	if err != nil {
+		return Restored{}, fmt.Errorf("the restore broke off, so remove the data before you try again: %w", err)
+	}
+	return restored, nil
+}

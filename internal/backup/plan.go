@@ -1,0 +1,145 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// Plan knows where each thread of a sound file ends. A backup cuts the log at one
+// moment and reads all else later, so the file may also have what came after.
+type Plan struct {
+	file    io.ReadSeeker
+	threads map[string]*thread
+	// Records counts those of the file, and Threads the ones that are not deleted.
+	Records, Threads int
+}
+
+type thread struct {
+	// last is its last event before the cut. listed is the highest that the index has.
+	last, listed int32
+	deleted, gap bool
+	// indexed says that its one record for the index has been sent.
+	indexed bool
+}
+
+// Check reads a whole file, and refuses one that is cut short, damaged or of a newer format.
+func Check(ctx context.Context, file io.ReadSeeker, progress func()) (*Plan, error) {
+	p := &Plan{file: file, threads: map[string]*thread{}}
+	err := read(file, func(r Record) error {
+		if p.Records++; p.Records%1024 == 0 {
+			progress()
+		}
+		return errors.Join(p.note(r), ctx.Err())
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range p.threads {
+		switch {
+		case t.deleted:
+		case t.gap:
+			return nil, errDamaged
+		case t.last > 0:
+			p.Threads++
+		}
+	}
+	return p, nil
+}
+
+func (p *Plan) note(r Record) error {
+	switch r.Kind {
+	case Goal, Ledger, Runs, BlobPart, Result, Document:
+		return nil
+	case Events, Ended, Unsure, Deleted:
+	default:
+		return errDamaged
+	}
+	t := p.threads[r.Thread]
+	if t == nil {
+		t = &thread{}
+		p.threads[r.Thread] = t
+	}
+	switch last := int32(r.Last); {
+	case r.Kind == Deleted:
+		t.deleted = true
+	case r.Kind == Events:
+		t.gap, t.last = t.gap || int32(r.First) > t.last+1, max(t.last, last)
+	case last > t.listed:
+		t.listed = last
+	}
+	return nil
+}
+
+// Send hands over, once, the pages to restore, each with the count of the file's records that are
+// done. Queued goals go last, since whether they start a thread depends on those that exist.
+func (p *Plan) Send(send func(page []byte, done int) error) error {
+	var page Page
+	done, weight := 0, 0
+	flush := func() error {
+		weight = 0
+		return send(page.Take(), done)
+	}
+	add := func(r Record) error {
+		// These take a node far longer than their size tells.
+		if page.Add(r); r.Kind != Events && r.Kind != Result && r.Kind != Ended && r.Kind != Deleted {
+			weight++
+		}
+		if page.Full() || weight == mostSlowRecords {
+			return flush()
+		}
+		return nil
+	}
+	err := read(p.file, func(r Record) error {
+		if r.Kind == Goal {
+			return nil
+		}
+		if done++; !p.keeps(&r) {
+			return nil
+		}
+		return add(r)
+	})
+	if err == nil {
+		err = flush()
+	}
+	if err != nil {
+		return err
+	}
+	err = read(p.file, func(r Record) error {
+		if r.Kind != Goal {
+			return errEnough
+		}
+		done++
+		return add(r)
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	return flush()
+}
+
+const mostSlowRecords = 500
+
+// keeps drops what belongs to a deleted thread or came after the cut, and gives each thread one record for the index.
+func (p *Plan) keeps(r *Record) bool {
+	if r.Thread == "" {
+		return true
+	}
+	t := p.threads[r.Thread]
+	if t == nil || t.deleted != (r.Kind == Deleted) || !t.deleted && t.last == 0 {
+		return false
+	}
+	switch r.Kind {
+	case Result:
+		return r.Last <= int(t.last)
+	case Ended, Unsure, Deleted:
+		if t.indexed || !t.deleted && r.Last != int(t.listed) {
+			return false
+		}
+		if t.indexed = true; r.Kind == Ended && t.listed > t.last {
+			*r = Record{Kind: Unsure, Thread: r.Thread}
+		}
+	default:
+	}
+	return true
+}

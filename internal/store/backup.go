@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/protocol"
+)
+
+// Position is how far a backup has read one stream. The zero Position is its start.
+type Position struct {
+	After uint64 `json:"after,omitzero"`
+	// Through is where the stream ended when its reading began.
+	Through uint64 `json:"through,omitzero"`
+	// Read counts messages.
+	Read int `json:"read,omitzero"`
+}
+
+// Cut files every entry that was appended before it, and returns a sequence of the
+// log at which the partition has just whole entries, and all of those.
+func (p *Partition) Cut(ctx context.Context) (uint64, error) {
+	c := &chore{}
+	if err := p.flush(ctx, c); err != nil {
+		return 0, err
+	}
+	return c.position, nil
+}
+
+// export adds a stream's messages to a page until that is full, and reports whether all are read.
+func (st stream) export(ctx context.Context, at *Position, page *backup.Page, add func(*stored) error) (done bool, err error) {
+	if at.Through == 0 {
+		if at.Through, err = st.end(ctx); err != nil {
+			return false, err
+		}
+	}
+	at.After, err = st.scan(ctx, at.After, at.Through, func(msg *stored) (bool, error) {
+		at.Read++
+		err := add(msg)
+		return !page.Full(), err
+	})
+	return at.After >= at.Through, err
+}
+
+// ExportGoals exports the queue, each goal as encode has it.
+func (s *Store) ExportGoals(ctx context.Context, at *Position, page *backup.Page, encode func(body []byte) []byte) (bool, error) {
+	return s.goals.export(ctx, at, page, func(msg *stored) error {
+		page.Add(backup.Record{Kind: backup.Goal, Thread: s.defaultID(msg.Sequence), Data: encode(msg.Data)})
+		return nil
+	})
+}
+
+// ExportLedgers leaves out the cells, which are folds of the log.
+func (s *Store) ExportLedgers(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
+	return s.meta.export(ctx, at, page, func(msg *stored) error {
+		if name, ok := strings.CutPrefix(msg.Subject, ledgerPrefix); ok && name != restoreLedger {
+			page.Add(backup.Record{Kind: backup.Ledger, Name: name, Data: msg.Data})
+		}
+		return nil
+	})
+}
+
+// ExportLog exports events and ended runs, each partition's up to its Cut.
+func (s *Store) ExportLog(ctx context.Context, at *Position, page *backup.Page, cuts []uint64) (bool, error) {
+	if len(cuts) != s.Partitions() {
+		return false, protocol.ErrInvalid.Errorf("the cursor is of other data; start the backup again")
+	}
+	return s.log.export(ctx, at, page, func(msg *stored) error {
+		if id, ok := strings.CutPrefix(msg.Subject, logPrefix); ok {
+			l, err := readLogged(msg, nil)
+			if err == nil && !l.deleted && msg.Sequence <= cuts[s.PartitionOf(id)] {
+				page.Add(backup.Record{Kind: backup.Events, Thread: id, First: l.first, Last: l.last, Data: msg.Data[spanHead:]})
+			}
+			return err
+		}
+		if partition, err := strconv.Atoi(strings.TrimPrefix(msg.Subject, markerPrefix)); err == nil && msg.Sequence > cuts[partition] {
+			return nil
+		}
+		m, err := decodeMarker(msg.Sequence, msg.Data)
+		if len(m.Runs) > 0 {
+			page.Add(backup.Record{Kind: backup.Runs, Data: m.Runs})
+		}
+		return err
+	})
+}
+
+// ExportBlobs exports blobs, part by part.
+func (s *Store) ExportBlobs(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
+	return s.blobs.export(ctx, at, page, func(msg *stored) error {
+		tokens := strings.Split(msg.Subject, ".")
+		r := backup.Record{Kind: backup.BlobPart, Name: tokens[len(tokens)-2], Data: msg.Data}
+		if strings.HasPrefix(msg.Subject, ownPrefix) {
+			r.Thread = tokens[len(tokens)-3]
+		}
+		var err error
+		if r.First, err = strconv.Atoi(tokens[len(tokens)-1]); err == nil {
+			r.Last, err = strconv.Atoi(msg.Header.Get(headerSize))
+		}
+		if err != nil {
+			return damaged("blob %s: %w", r.Name, err)
+		}
+		page.Add(r)
+		return nil
+	})
+}
+
+// ExportResults exports results, but not how far their consumers have read.
+func (s *Store) ExportResults(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
+	return s.results.export(ctx, at, page, func(msg *stored) error {
+		var result struct {
+			ID  string `json:"id"`
+			Seq int    `json:"seq"`
+		}
+		if err := protocol.Unmarshal(msg.Data, &result); err != nil {
+			return damaged("message %d of the results: %w", msg.Sequence, err)
+		}
+		page.Add(backup.Record{Kind: backup.Result, Thread: result.ID, Last: result.Seq, Data: msg.Data})
+		return nil
+	})
+}
+
+// ExportIndex exports the index. Read last, it names each thread whose erasure began during the backup.
+func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
+	// An erasure moves other threads' records to the end. So it is done only once it has read up to the end and met no gap.
+	at.Through = 0
+	before := *at
+	done, err := s.packs.export(ctx, at, page, func(msg *stored) error {
+		return eachRecord(msg.Sequence, msg.Data, func(r record, line []byte) {
+			switch {
+			case r.Deleted:
+				page.Add(backup.Record{Kind: backup.Deleted, Thread: r.ID})
+			case r.Thread == nil:
+				page.Add(backup.Record{Kind: backup.Unsure, Thread: r.ID})
+			case r.Thread.Status.Final():
+				page.Add(backup.Record{Kind: backup.Ended, Thread: r.ID, Last: r.Thread.Seq, Data: line})
+			default:
+				page.Add(backup.Record{Kind: backup.Unsure, Thread: r.ID, Last: r.Thread.Seq})
+			}
+		})
+	})
+	return done && (at.After == before.After || at.Read-before.Read == int(at.After-before.After)), err
+}

@@ -1,0 +1,44 @@
+package skein
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/protocol"
+)
+
+// checkRestores keeps a node off data that a restore has left incomplete. In a cluster
+// the restore may be going on through another node, so the node starts and refuses work.
+func (n *Node) checkRestores(context.Context) error {
+	if !n.alone() {
+		n.background("follow restores", n.store.FollowRestores)
+	} else if n.store.Restoring() != nil {
+		return fmt.Errorf("a restore into %s was interrupted, so the data is incomplete; remove that folder and restore again", n.config.Data)
+	}
+	return nil
+}
+
+func (n *Node) serveOperations() {
+	api.Handle(n.api, protocol.SubjectDelete, n.engine.Delete)
+	api.Handle(n.api, protocol.SubjectBackup, n.engine.Backup)
+	api.Handle(n.api, protocol.SubjectRestore, n.engine.Restore)
+}
+
+// retain is the duty of retention. A command's node deletes nothing unasked.
+func (n *Node) retain(ctx context.Context) error {
+	if n.temporary || n.config.Retention == 0 {
+		<-ctx.Done()
+		return nil
+	}
+	return n.engine.Retain(ctx, time.Duration(n.config.Retention))
+}
+
+// loadIndex comes last, so that it does not hold up the start.
+func (n *Node) loadIndex(context.Context) error {
+	if !n.temporary {
+		n.store.LoadIndex()
+	}
+	return nil
+}
