@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/schema"
+	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
@@ -110,7 +111,7 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 		switch {
 		case modelError == host.ModelAuth:
 			return failure(host.ReasonModelAuth, events.VerdictNeutral, detail)
-		case modelError == host.ModelUnavailable || modelError == host.ModelStaleSurface && k.state.Run.Surface == k.view().Offer().Blob.Hash:
+		case modelError == host.ModelUnavailable || modelError == host.ModelStaleSurface && askedAfresh(k.state.Run):
 			return failure(host.ReasonModelUnavailable, events.VerdictNeutral, detail)
 		case modelError != "" || reason == host.ReasonModelError:
 			return failure(host.ReasonModelError, events.VerdictSuspect, detail)
@@ -120,6 +121,21 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 	default:
 	}
 	return failure(host.ReasonGaveUp, events.VerdictSuspect, detail)
+}
+
+// askedAfresh reports whether a run's last request offered actions that it had
+// fetched since the one before. If those were stale, it could have done no better.
+func askedAfresh(run *projections.Run) bool {
+	listed, fresh := "", false
+	for _, step := range run.Steps {
+		switch body := step.Event.Body.(type) {
+		case *events.ActionsListed:
+			listed = body.Surface
+		case *events.ModelRequested:
+			fresh, listed = body.Surface == listed, ""
+		}
+	}
+	return fresh
 }
 
 // stepStop cancels what is in flight, and gives the orchestrator a moment to return.
