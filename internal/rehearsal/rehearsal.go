@@ -65,7 +65,7 @@ func Play(ctx context.Context, loop Loop, scenario Scenario) (*Rehearsal, error)
 			return nil, fmt.Errorf("a cue comes after %q, which is no type of event", cue.After)
 		}
 	}
-	w, err := newWorld(scenario, loop.Source.Hash)
+	w, err := newWorld(scenario, loop.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +88,9 @@ func Play(ctx context.Context, loop Loop, scenario Scenario) (*Rehearsal, error)
 
 // Thread returns the thread as it is now.
 func (r *Rehearsal) Thread() protocol.Thread { return r.kernel.State().Thread() }
+
+// Blobs returns the values that the thread's events name.
+func (r *Rehearsal) Blobs() []events.Blob { return r.world.blobs }
 
 // Do carries out a deed now, and returns once the thread has settled again.
 func (r *Rehearsal) Do(ctx context.Context, deed Deed, text string) error {
@@ -162,9 +165,7 @@ func (r *Rehearsal) collect() {
 			r.Events = append(r.Events, e)
 			r.seen[e.Body.Type()]++
 		}
-		for _, blob := range entry.Own {
-			r.world.outputs[blob.Hash] = blob.Data
-		}
+		r.world.blobs = append(append(r.world.blobs, entry.Shared...), entry.Own...)
 		for _, effect := range effects {
 			r.perform(effect)
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// scripted is the private set of a scenario's actions. The thread has no public one, so none that is real.
+	// scripted names a scenario's model, and the private set of its actions. The thread has no public one, so none that is real.
 	scripted = "scripted"
 	// asideModel names the model that serves Scenario.Asides.
 	asideModel = "aside"
@@ -32,13 +32,13 @@ type world struct {
 	source   string
 	models   *models.Set
 	catalog  *actions.Catalog
-	// outputs holds the long outputs, by hash.
-	outputs map[string][]byte
+	// blobs holds all that the thread's events name.
+	blobs []events.Blob
 }
 
-func newWorld(s Scenario, source string) (_ *world, err error) {
-	w := &world{scenario: s, source: source, outputs: map[string][]byte{}}
-	turns, asides := models.Config{Func: inOrder(s.Replies, false)}, models.Config{Func: inOrder(s.Asides, true)}
+func newWorld(s Scenario, source events.Blob) (_ *world, err error) {
+	w := &world{scenario: s, source: source.Hash, blobs: []events.Blob{source}}
+	turns, asides := models.Config{Name: scripted, Func: inOrder(s.Replies, false)}, models.Config{Name: scripted, Func: inOrder(s.Asides, true)}
 	if s.ScriptFile != "" {
 		if len(s.Replies)+len(s.Asides) > 0 {
 			return nil, errors.New("the scenario has both a ScriptFile and replies; keep one")
@@ -51,8 +51,8 @@ func newWorld(s Scenario, source string) (_ *world, err error) {
 		return nil, err
 	}
 	w.catalog, err = actions.New(actions.Config{ReadBlob: func(_ context.Context, _, hash string) ([]byte, error) {
-		if output, found := w.outputs[hash]; found {
-			return output, nil
+		if i := slices.IndexFunc(w.blobs, func(b events.Blob) bool { return b.Hash == hash }); i >= 0 {
+			return w.blobs[i].Data, nil
 		}
 		return nil, protocol.ErrNotFound.Errorf("there is no output %s", hash)
 	}})
