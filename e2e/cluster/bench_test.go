@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/protocol"
 )
 
@@ -38,64 +39,64 @@ func BenchmarkFailover(b *testing.B) {
 	}
 }
 
-func (s *site) failOver(victim *node, signal syscall.Signal) (moved, stalled time.Duration) {
+func (s *site) failOver(victim *rig.Node, signal syscall.Signal) (moved, stalled time.Duration) {
 	const threads = 48
-	ctx, c := patient(s.tb), s.without(victim)[0].client()
+	ctx, c := rig.Patient(s.tb), s.without(victim)[0].Client()
 	clear(s.goals)
 	for range threads {
 		id := protocol.NewID()
 		s.goals[id] = 50_000
-		must(c.Submit(ctx, client.Goal{ID: id, Text: goal(id, s.goals[id])}))
+		rig.Must(c.Submit(ctx, client.Goal{ID: id, Text: goal(id, s.goals[id])}))
 	}
 	awaitCalls := func(after time.Time) {
-		eventually(s.tb, func() error {
+		rig.Eventually(s.tb, func() error {
 			called := map[string]bool{}
 			for _, call := range s.record() {
 				if call.at.After(after) {
 					called[call.Thread] = true
 				}
 			}
-			return unless(len(called) >= threads, "%d threads move", len(called))
+			return rig.Unless(len(called) >= threads, "%d threads move", len(called))
 		})
 	}
 	awaitCalls(time.Now())
 	signalled := time.Now()
-	victim.signal(signal)
-	<-victim.exited
+	victim.Signal(signal)
+	<-victim.Exited
 	awaitCalls(time.Now().Add(time.Second))
 
 	last := map[string]call{}
 	for _, call := range s.record() {
 		if before, found := last[call.Thread]; found && call.at.After(signalled) {
 			stalled = max(stalled, call.at.Sub(before.at))
-			if before.node == victim.name && call.node != victim.name {
+			if before.node == victim.Name && call.node != victim.Name {
 				moved = max(moved, call.at.Sub(signalled))
 			}
 		}
 		last[call.Thread] = call
 	}
 	s.eachGoal(func(id string) error { _, err := c.Stop(ctx, id); return err })
-	victim.start()
+	victim.Start()
 	awaitEven(s.nodes...)
 	return moved, stalled
 }
 
 // scripted starts one node, or a cluster of three, whose model is a script.
-func scripted(b *testing.B, count int, script, more string) []*node {
+func scripted(b *testing.B, count int, script, more string) []*rig.Node {
 	config := "[model]\nprovider = 'script'\nscript = 'script.json'\n" + more
-	nodes := []*node{newNode(b, "single", "listen = '127.0.0.1:0'\n"+config)}
+	nodes := []*rig.Node{newNode(b, "single", "listen = '127.0.0.1:0'\n"+config)}
 	if count > 1 {
 		nodes = members(b, func(string) string { return config })
 	}
 	for _, n := range nodes {
-		n.write("script.json", script)
+		n.Write("script.json", script)
 	}
 	startAll(nodes...)
 	return nodes
 }
 
 // rate keeps some runs going on the nodes, and returns how many end each second once that has settled.
-func rate(b *testing.B, nodes []*node, atOnce int) float64 {
+func rate(b *testing.B, nodes []*rig.Node, atOnce int) float64 {
 	const warmUp, window = 3 * time.Second, 10 * time.Second
 	ctx, cancel := context.WithCancel(b.Context())
 	var running sync.WaitGroup
@@ -103,7 +104,7 @@ func rate(b *testing.B, nodes []*node, atOnce int) float64 {
 	defer cancel()
 	var ended atomic.Int64
 	for _, n := range nodes {
-		c := n.client()
+		c := n.Client()
 		for range atOnce / len(nodes) {
 			running.Go(func() {
 				for ; ctx.Err() == nil; ended.Add(1) {
@@ -151,7 +152,7 @@ func BenchmarkScaling(b *testing.B) {
 		rates[count] = rate(b, nodes, 768)
 		b.ReportMetric(rates[count], fmt.Sprintf("runs/s-on-%d", count))
 		for _, n := range nodes {
-			n.kill()
+			n.Kill()
 		}
 	}
 	b.ReportMetric(rates[3]/rates[1], "times")

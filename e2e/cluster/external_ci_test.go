@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -17,16 +18,16 @@ import (
 // startNATS runs three nats-server processes from the sample files, of which only the ports change.
 func startNATS(t *testing.T) (urls []string, servers []*exec.Cmd) {
 	dir := t.TempDir()
-	program := build(dir, "github.com/nats-io/nats-server/v2")
+	program := rig.Build(dir, "github.com/nats-io/nats-server/v2")
 	var moves, routes []string
 	for i := range 3 {
-		listen, route := freeAddress(), freeAddress()
+		listen, route := rig.FreeAddress(), rig.FreeAddress()
 		moves = append(moves, fmt.Sprint("127.0.0.1:", 4222+i), listen, fmt.Sprint("127.0.0.1:", 6222+i), route)
 		urls, routes = append(urls, "nats://"+listen), append(routes, "nats://route:proute@"+route)
 	}
-	for _, sample := range must(filepath.Glob("../../natsconf/samples/*.conf")) {
-		text := strings.NewReplacer(moves...).Replace(string(must(os.ReadFile(sample))))
-		check(t, os.WriteFile(filepath.Join(dir, filepath.Base(sample)), []byte(text), 0o600))
+	for _, sample := range rig.Must(filepath.Glob("../../natsconf/samples/*.conf")) {
+		text := strings.NewReplacer(moves...).Replace(string(rig.Must(os.ReadFile(sample))))
+		rig.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(sample)), []byte(text), 0o600))
 	}
 	env := []string{"SKEIN_ROUTES=" + string(protocol.Marshal(routes))}
 	for _, user := range append(natsconf.Roles(), "node", "route") {
@@ -35,12 +36,12 @@ func startNATS(t *testing.T) (urls []string, servers []*exec.Cmd) {
 	for i := range 3 {
 		server := exec.CommandContext(t.Context(), program, "-c", fmt.Sprintf("n%d.conf", i+1))
 		server.Dir, server.Env = dir, env
-		check(t, server.Start())
+		rig.Check(t, server.Start())
 		t.Cleanup(func() { _ = server.Wait() }) // it is killed
 		servers = append(servers, server)
 	}
 	for _, url := range urls {
-		eventually(t, func() error {
+		rig.Eventually(t, func() error {
 			nc, err := adminAt(url).Connect()
 			nc.Close()
 			return err
@@ -60,8 +61,8 @@ func TestOnTheUsersOwnNATS(t *testing.T) {
 	for i, url := range urls {
 		name := fmt.Sprint("n", i+1)
 		n := newNode(t, name, fmt.Sprintf("[nats]\nurl = %q\nuser = 'node'\npassword_env = 'NODE_PASSWORD'\n[cluster]\nname = %q\n", url, name)+s.config(name))
-		n.write("admin.json", string(protocol.Marshal(adminAt(url))))
-		n.admin = n.path("admin.json")
+		n.Write("admin.json", string(protocol.Marshal(adminAt(url))))
+		n.Admin = n.Path("admin.json")
 		s.nodes = append(s.nodes, n)
 	}
 	startAll(s.nodes...)
@@ -69,10 +70,10 @@ func TestOnTheUsersOwnNATS(t *testing.T) {
 	s.kill(s.nodes[0])
 
 	release := s.inFlight(s.nodes[1], 50)
-	check(t, servers[0].Process.Kill())
+	rig.Check(t, servers[0].Process.Kill())
 	release()
 	s.audit(s.nodes[1])
 	for _, n := range s.nodes {
-		n.stop()
+		n.Stop()
 	}
 }

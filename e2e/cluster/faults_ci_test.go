@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/protocol"
 )
 
@@ -27,20 +28,20 @@ func TestKillInTheMiddleOfFiling(t *testing.T) {
 	s := startSite(t)
 	for try := range 6 {
 		victim := s.without(s.leaderOf(protocol.ResultsStream))[0]
-		before, nc := awaitEven(s.nodes...), victim.conn()
-		results := must(nc.SubscribeSync(protocol.ResultsPrefix + "*"))
-		check(t, nc.Flush())
+		before, nc := awaitEven(s.nodes...), victim.Conn()
+		results := rig.Must(nc.SubscribeSync(protocol.ResultsPrefix + "*"))
+		rig.Check(t, nc.Flush())
 		release := s.inFlight(victim, threadsInFlight)
 		release()
 		for {
-			id := must(results.NextMsg(time.Minute)).Subject[len(protocol.ResultsPrefix):]
-			if ownerOf(before, id) == victim.name {
+			id := rig.Must(results.NextMsg(time.Minute)).Subject[len(protocol.ResultsPrefix):]
+			if ownerOf(before, id) == victim.Name {
 				break
 			}
 		}
-		victim.kill()
+		victim.Kill()
 		s.audit(s.without(victim)[0])
-		victim.start()
+		victim.Start()
 		streams := awaitEven(s.nodes...).Streams
 		stored := streams[slices.IndexFunc(streams, func(s protocol.StreamStatus) bool { return s.Name == protocol.ResultsStream })].Messages
 		if int(stored) > len(s.goals) {

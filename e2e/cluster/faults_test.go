@@ -7,18 +7,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/protocol"
 )
 
 const threadsInFlight = 200
 
 // kill ends a node that has writes in flight, and clients that wait.
-func (s *site) kill(victim *node) {
+func (s *site) kill(victim *rig.Node) {
 	release := s.inFlight(victim, threadsInFlight)
-	victim.kill()
+	victim.Kill()
 	release()
 	s.survive(victim)
-	victim.start()
+	victim.Start()
 	awaitEven(s.nodes...)
 }
 
@@ -33,11 +34,11 @@ func TestFreezeAnOwnerPastItsLease(t *testing.T) {
 	s := startSite(t)
 	frozen, others := s.nodes[0], s.nodes[1:]
 	release := s.inFlight(others[0], threadsInFlight)
-	frozen.signal(syscall.SIGSTOP)
+	frozen.Signal(syscall.SIGSTOP)
 	release() // so that the node wakes to results, and to a next step for each of its threads
 	s.awaitEnds(others[0])
 	calls := len(s.record())
-	frozen.signal(syscall.SIGCONT)
+	frozen.Signal(syscall.SIGCONT)
 	awaitEven(s.nodes...)
 	s.survive(frozen)
 	if late := s.record()[calls:]; len(late) > 0 {
@@ -50,15 +51,15 @@ func TestRollingRestartUnderLoad(t *testing.T) {
 	s := startSite(t)
 	for _, n := range s.nodes {
 		release := s.inFlight(n, 40)
-		n.signal(syscall.SIGTERM)
+		n.Signal(syscall.SIGTERM)
 		s.begin(s.without(n)[0], 20, 1)
 		release()
-		n.awaitExit()
+		n.AwaitExit()
 
 		s.slow(100 * time.Millisecond)
-		n.launch()
+		n.Launch()
 		s.begin(s.without(n)[1], 20, 8)
-		n.awaitReady()
+		n.AwaitReady()
 		awaitEven(s.nodes...)
 		s.awaitEnds(n)
 	}
@@ -73,11 +74,11 @@ func TestStopAllAtOnce(t *testing.T) {
 	s := startSite(t)
 	release := s.inFlight(s.nodes[0], 1)
 	for _, n := range s.nodes {
-		n.signal(syscall.SIGTERM)
+		n.Signal(syscall.SIGTERM)
 	}
 	time.AfterFunc(2*time.Second, release) // the write's length
 	for _, n := range s.nodes {
-		n.awaitExit()
+		n.AwaitExit()
 	}
 	startAll(s.nodes[1:]...)
 	if unknown := s.audit(s.nodes[1]); unknown > 0 {
@@ -89,10 +90,10 @@ func TestWithoutAQuorum(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	last := s.nodes[2]
-	nc := last.conn()
+	nc := last.Conn()
 	release := s.inFlight(last, 30)
-	s.nodes[0].kill()
-	s.nodes[1].kill()
+	s.nodes[0].Kill()
+	s.nodes[1].Kill()
 	release()
 	for i := range 12 {
 		if code := refusal(t, nc, protocol.SubjectRun, fmt.Sprintf(`{"id": "late%d", "goal": "Hello"}`, i)); code != protocol.ErrUnavailable {
@@ -104,21 +105,21 @@ func TestWithoutAQuorum(t *testing.T) {
 			t.Errorf("%s got %q", subject, code)
 		}
 	}
-	s.nodes[0].start()
+	s.nodes[0].Start()
 	s.audit(last)
 
-	s.nodes[0].stop()
-	last.stop()
+	s.nodes[0].Stop()
+	last.Stop()
 }
 
 func TestANodeWaitsForAQuorumAndCanBeStopped(t *testing.T) {
 	t.Parallel()
 	n := newSite(t).nodes[1]
-	n.launch()
-	eventually(t, func() error {
-		return unless(strings.Contains(n.log(), "still trying"), "the node does not say that it waits")
+	n.Launch()
+	rig.Eventually(t, func() error {
+		return rig.Unless(strings.Contains(n.Log(), "still trying"), "the node does not say that it waits")
 	})
-	if n.stop(); n.isReady() {
+	if n.Stop(); n.IsReady() {
 		t.Error("the node was ready alone")
 	}
 }
@@ -127,10 +128,10 @@ func TestAJoinCutsOffNoLongAction(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	joiner := s.nodes[2]
-	joiner.stop()
+	joiner.Stop()
 	awaitEven(s.nodes[:2]...)
 	release := s.inFlight(s.nodes[0], 2)
-	joiner.start()
+	joiner.Start()
 	awaitEven(s.nodes...) // by the partitions that have no write in flight
 	release()
 	if unknown := s.audit(joiner); unknown > 0 {

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/protocol"
 )
 
@@ -27,7 +28,7 @@ func run(t *testing.T, prefix []string, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
 		args := slices.Concat(prefix, strings.Fields(line))
-		if output, err := exec.CommandContext(patient(t), args[0], args[1:]...).CombinedOutput(); err != nil {
+		if output, err := exec.CommandContext(rig.Patient(t), args[0], args[1:]...).CombinedOutput(); err != nil {
 			t.Fatalf("%q: %v: %s", args, err, output)
 		}
 	}
@@ -37,7 +38,7 @@ func run(t *testing.T, prefix []string, lines ...string) {
 func plugIn(t *testing.T, name, address string) (enter []string) {
 	holder := exec.Command("sleep", "3600")
 	holder.SysProcAttr = ownNetwork()
-	check(t, holder.Start())
+	rig.Check(t, holder.Start())
 	t.Cleanup(func() { _, _ = holder.Process.Kill(), holder.Wait() })
 	pid := strconv.Itoa(holder.Process.Pid)
 	run(t, nil, "ip link add "+name+" type veth peer name wire netns "+pid, "ip link set "+name+" master hub up")
@@ -51,7 +52,7 @@ func TestNetworkPartition(t *testing.T) {
 	t.Parallel()
 	if os.Getenv(isolatedVariable) == "" {
 		again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=8m")
-		again.Env, again.SysProcAttr = append(os.Environ(), isolatedVariable+"=1", binaryVariable+"="+binary), ownNetwork()
+		again.Env, again.SysProcAttr = append(os.Environ(), isolatedVariable+"=1"), ownNetwork()
 		if output, err := again.CombinedOutput(); err != nil {
 			t.Fatalf("%v (this test needs root, iproute2 and nftables)\n%s", err, output)
 		}
@@ -63,7 +64,7 @@ func TestNetworkPartition(t *testing.T) {
 	for i, route := range peers {
 		name, address := fmt.Sprint("n", i+1), strings.TrimSuffix(route, ":6222")
 		n := newNode(t, name, "trusted_network = true\n"+memberConfig(name, address+":4222", route, peers)+s.config(name))
-		n.wrapper = plugIn(t, name, address)
+		n.Wrapper = plugIn(t, name, address)
 		s.nodes = append(s.nodes, n)
 	}
 	startAll(s.nodes...)
@@ -71,7 +72,7 @@ func TestNetworkPartition(t *testing.T) {
 	alone := s.leaderOf("KV_SKEIN_LEASES")
 	others := s.without(alone)
 	release := s.inFlight(others[0], threadsInFlight)
-	run(t, alone.wrapper,
+	run(t, alone.Wrapper,
 		"nft add table ip cut",
 		"nft add chain ip cut incoming { type filter hook input priority 0 ; }",
 		"nft add chain ip cut outgoing { type filter hook output priority 0 ; }",
@@ -79,15 +80,15 @@ func TestNetworkPartition(t *testing.T) {
 		"nft add rule ip cut outgoing oifname wire ip daddr != "+hub+" drop",
 	)
 	release()
-	if code := refusal(t, alone.conn(), protocol.SubjectRun, "Hello"); code != protocol.ErrUnavailable {
+	if code := refusal(t, alone.Conn(), protocol.SubjectRun, "Hello"); code != protocol.ErrUnavailable {
 		t.Errorf("the node that is cut off answered %q", code)
 	}
 	s.awaitEnds(others[0])
-	run(t, alone.wrapper, "nft delete table ip cut")
+	run(t, alone.Wrapper, "nft delete table ip cut")
 	awaitEven(s.nodes...)
 	s.survive(alone)
 	for _, call := range s.record() {
-		if call.node == alone.name && call.Step > 1 {
+		if call.node == alone.Name && call.Step > 1 {
 			t.Errorf("the node that was cut off made %+v", call.write)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
@@ -22,7 +23,7 @@ func TestAnyNodeServesAnything(t *testing.T) {
 func (s *site) serveAnything() {
 	var clients []*client.Client
 	for _, n := range s.nodes {
-		clients = append(clients, n.client())
+		clients = append(clients, n.Client())
 		s.begin(n, 8, 1)
 	}
 	for _, n := range s.nodes {
@@ -35,7 +36,7 @@ func (s *site) serveAnything() {
 	rollBackOnce(s.tb, clients)
 
 	first := s.nodes[0]
-	status := first.skein("status", "--context", first.admin)
+	status := first.Skein("status", "--context", first.Admin)
 	for _, want := range []string{"n1", "n2", "n3", "BINARY", "LAG", "LEADER", "SKEIN_JOURNAL_11", "SKEIN_LEASES"} {
 		if !strings.Contains(status, want) {
 			s.tb.Errorf("the status lacks %s:\n%s", want, status)
@@ -50,9 +51,9 @@ func (s *site) serveAnything() {
 
 // steer takes a thread through a gate, a follow-up and a fork, each by another node.
 func steer(tb testing.TB, id string, clients []*client.Client) {
-	ctx := patient(tb)
-	thread := must(clients[0].Run(ctx, client.Goal{ID: id, Text: "guarded " + id + " 1"}))
-	eventually(tb, func() error {
+	ctx := rig.Patient(tb)
+	thread := rig.Must(clients[0].Run(ctx, client.Goal{ID: id, Text: "guarded " + id + " 1"}))
+	rig.Eventually(tb, func() error {
 		for approval, err := range clients[1].Approvals(ctx, client.Filter{}) {
 			if err != nil || approval.ID == thread.Approvals[0].ID {
 				return err
@@ -60,27 +61,27 @@ func steer(tb testing.TB, id string, clients []*client.Client) {
 		}
 		return fmt.Errorf("the approval of %s is not listed", id)
 	})
-	must(clients[1].Approve(ctx, thread.Approvals[0].ID, "a test"))
-	check(tb, completed(clients[2].Wait(ctx, id)))
-	must(clients[2].Send(ctx, id, "Once more."))
-	check(tb, completed(clients[0].Wait(ctx, id)))
-	fork := must(clients[1].Fork(ctx, client.Fork{ID: id, At: thread.Seq}))
-	if stopped := must(clients[2].Stop(ctx, fork.ID)); stopped.Status != client.StatusStopped {
+	rig.Must(clients[1].Approve(ctx, thread.Approvals[0].ID, "a test"))
+	rig.Check(tb, completed(clients[2].Wait(ctx, id)))
+	rig.Must(clients[2].Send(ctx, id, "Once more."))
+	rig.Check(tb, completed(clients[0].Wait(ctx, id)))
+	fork := rig.Must(clients[1].Fork(ctx, client.Fork{ID: id, At: thread.Seq}))
+	if stopped := rig.Must(clients[2].Stop(ctx, fork.ID)); stopped.Status != client.StatusStopped {
 		tb.Errorf("the fork is %s", stopped.Status)
 	}
-	check(tb, completed(clients[0].Run(ctx, client.Goal{Text: "spawn " + id + " 4"})))
+	rig.Check(tb, completed(clients[0].Run(ctx, client.Goal{Text: "spawn " + id + " 4"})))
 	if _, err := clients[1].Submit(ctx, client.Goal{ID: id, Text: "Another goal"}); err == nil || protocol.AsError(err).Code != protocol.ErrConflict {
 		tb.Errorf("another goal under the same id got %v", err)
 	}
 }
 
 func shareMemory(tb testing.TB, clients []*client.Client) {
-	ctx := patient(tb)
-	must(clients[0].AddMemory(ctx, client.Document{Type: "note", Title: "Quinces", Text: "Quinces ripen in October."}))
+	ctx := rig.Patient(tb)
+	rig.Must(clients[0].AddMemory(ctx, client.Document{Type: "note", Title: "Quinces", Text: "Quinces ripen in October."}))
 	for _, c := range clients {
-		eventually(tb, func() error {
+		rig.Eventually(tb, func() error {
 			found, err := c.SearchMemory(ctx, client.MemoryQuery{Query: "quinces"})
-			return unless(len(found) == 1, "the search found %v: %v", found, err)
+			return rig.Unless(len(found) == 1, "the search found %v: %v", found, err)
 		})
 	}
 }
@@ -94,23 +95,23 @@ func Run(h *host.Host, in host.Input) host.Outcome { panic("broken") }
 
 // rollBackOnce has a version fail once on each node.
 func rollBackOnce(tb testing.TB, clients []*client.Client) {
-	ctx := patient(tb)
-	must(clients[0].Deploy(ctx, client.Deploy{Files: map[string]string{"main.go": crashing}, Force: true}))
+	ctx := rig.Patient(tb)
+	rig.Must(clients[0].Deploy(ctx, client.Deploy{Files: map[string]string{"main.go": crashing}, Force: true}))
 	awaitActive := func(version int) {
 		for _, c := range clients {
-			eventually(tb, func() error {
-				return unless(must(c.Versions(ctx)).Versions[version].Active, "version %d is not active", version)
+			rig.Eventually(tb, func() error {
+				return rig.Unless(rig.Must(c.Versions(ctx)).Versions[version].Active, "version %d is not active", version)
 			})
 		}
 	}
 	// onEachNode returns the version that a new thread starts on, for each node.
 	onEachNode := func() (versions []int) {
 		owners := map[string]bool{}
-		for status := must(clients[0].Status(ctx)); len(owners) < len(clients); {
+		for status := rig.Must(clients[0].Status(ctx)); len(owners) < len(clients); {
 			id := protocol.NewID()
 			if owner := ownerOf(status, id); !owners[owner] {
 				owners[owner] = true
-				check(tb, completed(clients[0].Run(ctx, client.Goal{ID: id, Text: "Hello"})))
+				rig.Check(tb, completed(clients[0].Run(ctx, client.Goal{ID: id, Text: "Hello"})))
 				versions = append(versions, firstVersion(tb, clients[1], id))
 			}
 		}
@@ -124,14 +125,14 @@ func rollBackOnce(tb testing.TB, clients []*client.Client) {
 	if versions := onEachNode(); !slices.Equal(versions, []int{0, 0, 0}) {
 		tb.Errorf("after the rollback, threads start on %v", versions)
 	}
-	if log := protocol.Marshal(must(clients[2].Versions(ctx)).Log); strings.Count(string(log), "self_improvement_rollback") != 1 {
+	if log := protocol.Marshal(rig.Must(clients[2].Versions(ctx)).Log); strings.Count(string(log), "self_improvement_rollback") != 1 {
 		tb.Errorf("the versions' log is %s", log)
 	}
 }
 
 func firstVersion(tb testing.TB, c *client.Client, id string) int {
-	for event, err := range c.Events(patient(tb), id, 0) {
-		check(tb, err)
+	for event, err := range c.Events(rig.Patient(tb), id, 0) {
+		rig.Check(tb, err)
 		if started, ok := event.Body.(*events.RunStarted); ok {
 			return started.Version
 		}
@@ -144,28 +145,28 @@ func TestADataFolderStaysWithItsNode(t *testing.T) {
 	s := newSite(t)
 	member, other := s.nodes[0], s.nodes[1]
 	single := newNode(t, "single", s.config("single"))
-	single.skein("run", "--id", "kept", "Hello")
-	member.launch()
-	eventually(t, func() error {
-		return unless(strings.Contains(member.log(), "still trying"), "the node has not started")
+	single.Skein("run", "--id", "kept", "Hello")
+	member.Launch()
+	rig.Eventually(t, func() error {
+		return rig.Unless(strings.Contains(member.Log(), "still trying"), "the node has not started")
 	})
-	member.stop()
+	member.Stop()
 	for _, c := range []struct {
-		config, data *node
+		config, data *rig.Node
 		want         string
 	}{{member, single, "a single node's data"}, {single, member, `the node "n1"`}, {other, member, `the node "n1"`}} {
-		if output, status := c.config.try("node", "--data", c.data.path("data")); status != 2 || !strings.Contains(output, c.want) {
-			t.Errorf("%s on the data of %s has status %d: %s", c.config.name, c.data.name, status, output)
+		if output, status := c.config.Try("node", "--data", c.data.Path("data")); status != 2 || !strings.Contains(output, c.want) {
+			t.Errorf("%s on the data of %s has status %d: %s", c.config.Name, c.data.Name, status, output)
 		}
 	}
-	single.skein("show", "kept")
+	single.Skein("show", "kept")
 }
 
 func TestTooFewPeersAreRefused(t *testing.T) {
 	t.Parallel()
-	route := freeAddress()
-	n := newNode(t, "n1", memberConfig("n1", freeAddress(), route, []string{route})+newWorld(t, "127.0.0.1").config("n1"))
-	if output, status := n.try("node"); status != 2 || !strings.Contains(output, "at least 3 nodes") {
+	route := rig.FreeAddress()
+	n := newNode(t, "n1", memberConfig("n1", rig.FreeAddress(), route, []string{route})+newWorld(t, "127.0.0.1").config("n1"))
+	if output, status := n.Try("node"); status != 2 || !strings.Contains(output, "at least 3 nodes") {
 		t.Errorf("status %d: %s", status, output)
 	}
 }

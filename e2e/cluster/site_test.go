@@ -16,16 +16,25 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
 
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func newNode(tb testing.TB, name, config string) *rig.Node {
+	n := rig.NewNode(tb, name, config)
+	n.Env = []string{"SKEIN_CLUSTER_SECRET=one secret for all the nodes", "NODE_PASSWORD=pnode"}
+	return n
+}
+
 // site is a cluster, its world, and the goals that it has acknowledged.
 type site struct {
 	*world
 	tb    testing.TB
-	nodes []*node
+	nodes []*rig.Node
 	// goals counts each thread's writes.
 	goals   map[string]int
 	waiting errgroup.Group
@@ -36,11 +45,11 @@ func memberConfig(name, listen, route string, peers []string) string {
 }
 
 // members returns three nodes on loopback that have not started.
-func members(tb testing.TB, config func(name string) string) (nodes []*node) {
-	peers := []string{freeAddress(), freeAddress(), freeAddress()}
+func members(tb testing.TB, config func(name string) string) (nodes []*rig.Node) {
+	peers := []string{rig.FreeAddress(), rig.FreeAddress(), rig.FreeAddress()}
 	for i, route := range peers {
 		name := fmt.Sprint("n", i+1)
-		nodes = append(nodes, newNode(tb, name, memberConfig(name, freeAddress(), route, peers)+config(name)))
+		nodes = append(nodes, newNode(tb, name, memberConfig(name, rig.FreeAddress(), route, peers)+config(name)))
 	}
 	return nodes
 }
@@ -56,22 +65,22 @@ func startSite(tb testing.TB) *site {
 	return s
 }
 
-func startAll(nodes ...*node) {
+func startAll(nodes ...*rig.Node) {
 	for _, n := range nodes {
-		n.launch()
+		n.Launch()
 	}
 	for _, n := range nodes {
-		n.awaitReady()
+		n.AwaitReady()
 	}
 	awaitEven(nodes...)
 }
 
 // awaitEven returns once these nodes, and no others, share the partitions evenly, and one of them is the supervisor.
-func awaitEven(nodes ...*node) (status protocol.Status) {
-	tb, c := nodes[0].tb, nodes[0].client()
+func awaitEven(nodes ...*rig.Node) (status protocol.Status) {
+	tb, c := nodes[0].TB, nodes[0].Client()
 	tb.Helper()
-	eventually(tb, func() (err error) {
-		if status, err = c.Status(patient(tb)); err != nil {
+	rig.Eventually(tb, func() (err error) {
+		if status, err = c.Status(rig.Patient(tb)); err != nil {
 			return err
 		}
 		shares, want := map[string]int{}, map[string]int{}
@@ -79,23 +88,23 @@ func awaitEven(nodes ...*node) (status protocol.Status) {
 			shares[p.Owner]++
 		}
 		for _, n := range nodes {
-			want[n.name] = len(status.Partitions) / len(nodes)
+			want[n.Name] = len(status.Partitions) / len(nodes)
 		}
 		supervisors := slices.DeleteFunc(slices.Clone(status.Nodes), func(n protocol.NodeStatus) bool { return !n.Supervisor })
 		led := !slices.ContainsFunc(status.Streams, func(s protocol.StreamStatus) bool { return s.Replicas > 1 && s.Leader == "" })
-		return unless(maps.Equal(shares, want) && len(supervisors) == 1 && led, "the cluster is not even: %+v", status)
+		return rig.Unless(maps.Equal(shares, want) && len(supervisors) == 1 && led, "the cluster is not even: %+v", status)
 	})
 	return status
 }
 
-func (s *site) without(gone *node) []*node {
-	return slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return n == gone })
+func (s *site) without(gone *rig.Node) []*rig.Node {
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(n *rig.Node) bool { return n == gone })
 }
 
-func (s *site) leaderOf(stream string) *node {
+func (s *site) leaderOf(stream string) *rig.Node {
 	streams := awaitEven(s.nodes...).Streams
 	leader := streams[slices.IndexFunc(streams, func(s protocol.StreamStatus) bool { return s.Name == stream })].Leader
-	return s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.name == leader })]
+	return s.nodes[slices.IndexFunc(s.nodes, func(n *rig.Node) bool { return n.Name == leader })]
 }
 
 func ownerOf(status protocol.Status, thread string) string {
@@ -103,14 +112,14 @@ func ownerOf(status protocol.Status, thread string) string {
 }
 
 // begin starts threads through one node: every other one by the queue, and the rest by a client that waits for it.
-func (s *site) begin(through *node, threads, writes int) {
-	ctx, c, nc := patient(s.tb), through.client(), through.conn()
+func (s *site) begin(through *rig.Node, threads, writes int) {
+	ctx, c, nc := rig.Patient(s.tb), through.Client(), through.Conn()
 	for i := range threads {
 		id := fmt.Sprint("t", len(s.goals))
 		s.goals[id] = writes
 		g := client.Goal{ID: id, Text: goal(id, writes)}
 		if i%2 == 0 {
-			eventually(s.tb, func() error { return enqueue(nc, g) })
+			rig.Eventually(s.tb, func() error { return enqueue(nc, g) })
 			continue
 		}
 		s.waiting.Go(func() error { return completed(c.Run(ctx, g)) })
@@ -122,22 +131,22 @@ func enqueue(nc *nats.Conn, g client.Goal) error {
 	if err != nil {
 		return err
 	}
-	return unless(!strings.Contains(string(ack.Data), "error"), "the queue answered %s", ack.Data)
+	return rig.Unless(!strings.Contains(string(ack.Data), "error"), "the queue answered %s", ack.Data)
 }
 
 func completed(thread client.Thread, err error) error {
 	if err != nil {
 		return fmt.Errorf("thread %s: %w", thread.ID, err)
 	}
-	return unless(thread.Status == client.StatusCompleted, "thread %s is %s: %s", thread.ID, thread.Status, thread.Detail)
+	return rig.Unless(thread.Status == client.StatusCompleted, "thread %s is %s: %s", thread.ID, thread.Status, thread.Detail)
 }
 
 // inFlight starts threads, and returns once each has a write in flight and another to come.
-func (s *site) inFlight(through *node, threads int) (release func()) {
+func (s *site) inFlight(through *rig.Node, threads int) (release func()) {
 	held, release := s.hold(s.tb, 1)
 	s.begin(through, threads, 3)
-	eventually(s.tb, func() error {
-		return unless(held.Load() == int64(threads), "%d of %d writes are in flight", held.Load(), threads)
+	rig.Eventually(s.tb, func() error {
+		return rig.Unless(held.Load() == int64(threads), "%d of %d writes are in flight", held.Load(), threads)
 	})
 	return release
 }
@@ -150,21 +159,21 @@ func (s *site) eachGoal(visit func(id string) error) {
 	for id := range s.goals {
 		all.Go(func() error { return visit(id) })
 	}
-	check(s.tb, all.Wait())
+	rig.Check(s.tb, all.Wait())
 }
 
-func (s *site) awaitEnds(through *node) {
+func (s *site) awaitEnds(through *rig.Node) {
 	s.tb.Helper()
-	ctx, c := patient(s.tb), through.client()
+	ctx, c := rig.Patient(s.tb), through.Client()
 	s.eachGoal(func(id string) error { return completed(c.Wait(ctx, id)) })
 }
 
 // audit checks all that a cluster promises whatever the fault, and returns how many outcomes are unknown.
-func (s *site) audit(through *node) (unknown int) {
+func (s *site) audit(through *rig.Node) (unknown int) {
 	s.tb.Helper()
 	s.awaitEnds(through)
-	check(s.tb, s.waiting.Wait())
-	ctx, c := patient(s.tb), through.client()
+	rig.Check(s.tb, s.waiting.Wait())
+	ctx, c := rig.Patient(s.tb), through.Client()
 	calls := map[write]int{}
 	for _, call := range s.record() {
 		if calls[call.write]++; calls[call.write] > 1 {
@@ -180,7 +189,7 @@ func (s *site) audit(through *node) (unknown int) {
 		return err
 	})
 	s.auditLists(ctx, c)
-	through.skein("replay", "--all", "--context", through.admin)
+	through.Skein("replay", "--all", "--context", through.Admin)
 	return unknown
 }
 
@@ -202,13 +211,13 @@ func auditLog(ctx context.Context, c *client.Client, id string, writes int, call
 		}
 		step++
 	}
-	return unknown, unless(step == writes, "thread %s has %d results for %d writes", id, step, writes)
+	return unknown, rig.Unless(step == writes, "thread %s has %d results for %d writes", id, step, writes)
 }
 
 // auditLists checks that the index and the results have every thread as completed.
 func (s *site) auditLists(ctx context.Context, c *client.Client) {
 	s.tb.Helper()
-	eventually(s.tb, func() error {
+	rig.Eventually(s.tb, func() error {
 		missing := maps.Clone(s.goals)
 		for thread, err := range c.Threads(ctx, client.Filter{Status: client.StatusCompleted}) {
 			if err != nil {
@@ -216,7 +225,7 @@ func (s *site) auditLists(ctx context.Context, c *client.Client) {
 			}
 			delete(missing, thread.ID)
 		}
-		return unless(len(missing) == 0, "the list of completed threads lacks %v", missing)
+		return rig.Unless(len(missing) == 0, "the list of completed threads lacks %v", missing)
 	})
 	missing, all := maps.Clone(s.goals), errors.New("all have come")
 	err := c.Results(ctx, protocol.NewID(), func(thread client.Thread) error {
@@ -232,26 +241,26 @@ func (s *site) auditLists(ctx context.Context, c *client.Client) {
 
 // survive audits a cluster that lost a node while every thread had a write in flight.
 // Only that node's writes may have an unknown outcome, and they must.
-func (s *site) survive(lost *node) {
+func (s *site) survive(lost *rig.Node) {
 	s.tb.Helper()
 	cut := 0
 	for _, call := range s.record() {
-		if call.node == lost.name && call.Step == 1 {
+		if call.node == lost.Name && call.Step == 1 {
 			cut++
 		}
 	}
 	if unknown := s.audit(s.without(lost)[0]); cut == 0 || unknown != cut {
-		s.tb.Errorf("%d outcomes are unknown, and %s had %d writes in flight", unknown, lost.name, cut)
+		s.tb.Errorf("%d outcomes are unknown, and %s had %d writes in flight", unknown, lost.Name, cut)
 	}
 }
 
 // refusal returns the code of the error that a plain request gets, or "".
 func refusal(tb testing.TB, nc *nats.Conn, subject, body string) protocol.Code {
 	tb.Helper()
-	reply, err := nc.RequestWithContext(patient(tb), subject, []byte(body))
-	check(tb, err)
+	reply, err := nc.RequestWithContext(rig.Patient(tb), subject, []byte(body))
+	rig.Check(tb, err)
 	var refused protocol.ErrorReply
-	if check(tb, protocol.Unmarshal(reply.Data, &refused)); refused.Error == nil {
+	if rig.Check(tb, protocol.Unmarshal(reply.Data, &refused)); refused.Error == nil {
 		return ""
 	}
 	return refused.Error.Code

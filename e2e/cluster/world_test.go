@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/internal/standin"
 	"github.com/skein/skein/protocol"
 )
@@ -74,7 +75,7 @@ func newWorld(tb testing.TB, host string) *world {
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", standin.Handler(reply))
 	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return lab }, &mcp.StreamableHTTPOptions{Stateless: true}))
-	listener, server := must(net.Listen("tcp", host+":0")), &http.Server{Handler: mux}
+	listener, server := rig.Must(net.Listen("tcp", host+":0")), &http.Server{Handler: mux}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	tb.Cleanup(func() { server.Close() })
 	w.url = "http://" + listener.Addr().String()
