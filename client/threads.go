@@ -23,6 +23,9 @@ func (c *Client) submit(ctx context.Context, subject string, how manner, goal Go
 	if goal.ID == "" {
 		goal.ID = protocol.NewID()
 	}
+	if len(goal.OutputSchema) == 0 {
+		goal.OutputSchema = nil // an empty one is none, but is no JSON
+	}
 	// Encoding would mend text that is not UTF-8, and cannot hold a broken schema or a budget of NaN.
 	if err := goal.Validate(); err != nil {
 		return Thread{ID: goal.ID}, err
