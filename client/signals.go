@@ -73,7 +73,10 @@ func (c *Client) recorded(ctx context.Context, decision Decision, refusal error)
 	}
 	id, number, _ := strings.Cut(decision.ID, ".")
 	seq, _ := strconv.Atoi(number) // no approval has the seq 0
-	for event := range c.Events(ctx, id, seq) {
+	for event, err := range c.Events(ctx, id, seq) {
+		if err != nil {
+			break
+		}
 		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
 			return id, decided.Approved == *decision.Approve
 		}

@@ -8,34 +8,60 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// The messages, as package protocol describes them. An Event's Body is one of the types of package events.
+// The messages, whose fields package protocol describes.
 type (
-	Approval     = protocol.Approval
-	Budget       = protocol.Budget
-	Decision     = protocol.Decision
-	Delete       = protocol.Delete
-	Deploy       = protocol.Deploy
-	Deployed     = protocol.Deployed
-	Document     = protocol.Document
-	Duration     = protocol.Duration
-	Error        = protocol.Error
-	Event        = events.Event
-	Filter       = protocol.Filter
-	Fork         = protocol.Fork
-	GateReport   = protocol.GateReport
-	Goal         = protocol.Goal
-	Group        = protocol.Group
-	Lease        = protocol.Lease
-	MemoryQuery  = protocol.MemoryQuery
-	Signal       = protocol.Signal
+	// Approval is a call that waits for a person.
+	Approval = protocol.Approval
+	// Budget limits a thread.
+	Budget = protocol.Budget
+	// Decision answers an Approval.
+	Decision = protocol.Decision
+	// Delete names threads to erase.
+	Delete = protocol.Delete
+	// Deploy offers source as the next version.
+	Deploy = protocol.Deploy
+	// Deployed is the answer to a Deploy.
+	Deployed = protocol.Deployed
+	// Document is an entry of memory.
+	Document = protocol.Document
+	// Duration is a time.Duration that JSON holds as text.
+	Duration = protocol.Duration
+	// Error is a refused request.
+	Error = protocol.Error
+	// Event is an entry of a thread's log. Its Body is one of the types of package events.
+	Event = events.Event
+	// Filter selects threads.
+	Filter = protocol.Filter
+	// Fork asks for a new thread with part of another's history.
+	Fork = protocol.Fork
+	// GateReport says how source did in the gate.
+	GateReport = protocol.GateReport
+	// Goal is what a user asks for.
+	Goal = protocol.Goal
+	// Group sums up threads that share a key.
+	Group = protocol.Group
+	// Lease bounds the use of actions.
+	Lease = protocol.Lease
+	// MemoryQuery searches memory.
+	MemoryQuery = protocol.MemoryQuery
+	// Signal is sent to a thread from outside.
+	Signal = protocol.Signal
+	// StatsRequest says how to group threads.
 	StatsRequest = protocol.StatsRequest
-	Status       = protocol.Status
-	TextPiece    = protocol.TextPiece
-	Thread       = protocol.Thread
-	ThreadPage   = protocol.ThreadPage
-	Usage        = protocol.Usage
-	Version      = protocol.Version
-	Versions     = protocol.Versions
+	// Status describes the nodes.
+	Status = protocol.Status
+	// TextPiece is part of a reply that the model is still writing.
+	TextPiece = protocol.TextPiece
+	// Thread is one goal and what has come of it.
+	Thread = protocol.Thread
+	// ThreadPage is one page of threads.
+	ThreadPage = protocol.ThreadPage
+	// Usage is what model calls cost.
+	Usage = protocol.Usage
+	// Version is an immutable set of orchestrator source files.
+	Version = protocol.Version
+	// Versions holds every version, and their log.
+	Versions = protocol.Versions
 )
 
 // A thread's statuses.

@@ -35,7 +35,8 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 	}
 	// On another command's node, a running thread is that command's to wait for.
 	unattended := s.hosts() || s.fleeting.Load() && before.Status != client.StatusRunning
-	if before.Status.Final() || unattended && !(thread.Settled() && thread.Status == before.Status) {
+	asleep := thread.Settled() && thread.Status == before.Status
+	if before.Status.Final() || unattended && !asleep {
 		return s.await(ctx, c.ID, before.Seq)
 	}
 	a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)

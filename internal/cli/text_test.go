@@ -13,7 +13,7 @@ import (
 
 func TestPrintable(t *testing.T) {
 	for text, want := range map[string]string{
-		"café 日本語 👩‍🔬\tok\n":    "café 日本語 👩‍🔬\tok\n", //nolint:staticcheck // the joiner is the point
+		"café 日本語 👩‍🔬\tok\n":    "café 日本語 👩‍🔬\tok\n",
 		"a\r\nb\rc":             "a\nb\\rc",
 		"\x1b]0;title\a\x1b[2J": `\x1b]0;title\a\x1b[2J`,
 		"\u009b31m\x7f\x9b":     `\u009b31m\x7f\x9b`,
