@@ -30,10 +30,10 @@ func (n *Node) agentSettings(name string, agent Agent, goal protocol.Goal) (even
 	if agent.Budget.Iterations == nil && budget.Iterations != nil {
 		budget.Iterations = new(min(*budget.Iterations, protocol.DefaultIterations))
 	}
-	if budget.USD != nil && !model.Priced {
-		return events.Settings{}, protocol.ErrInvalid.Errorf(
-			"a usd budget cannot be kept, since the price of the model %q is not known; set usd_per_million_input and usd_per_million_output, or budget tokens",
-			cmp.Or(model.Name, model.Provider))
+	if budget.USD != nil {
+		if err := n.models.CheckPrice(agent.Model); err != nil {
+			return events.Settings{}, protocol.ErrInvalid.Errorf("%v", err)
+		}
 	}
 	grant := events.Grant{Permissions: agent.Permissions}
 	for _, allowed := range [][]string{agent.Actions, goal.Actions} {

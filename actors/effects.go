@@ -126,6 +126,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 	}
 	request := models.Request{
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
+		NeedsPrice: t.kernel.State().Settings.Budget.USD != nil,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
 			if wait > 0 {

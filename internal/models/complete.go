@@ -26,6 +26,9 @@ const (
 // ctx is host.ModelStopped. Usage covers every try.
 func (s *Set) Complete(ctx context.Context, name string, r Request) events.ModelReplied {
 	m, err := s.find(name)
+	if err == nil && r.NeedsPrice && m.unusable == nil {
+		err = s.CheckPrice(name)
+	}
 	if err != nil {
 		return events.ModelReplied{Error: host.ModelUnavailable, Detail: s.detail(err.Error())}
 	}

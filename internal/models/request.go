@@ -22,6 +22,8 @@ type Request struct {
 	// thread's last request, if this one only adds to that, and otherwise 0.
 	// It shows up a server that silently drops the start of a prompt.
 	PreviousTokens int
+	// NeedsPrice says that the thread has a budget in USD, which a model with no known price would never reach.
+	NeedsPrice bool
 
 	// Text gets the reply's text as it is written. Reset says that the pieces
 	// so far are void, since their try failed. Retrying says why a call waits,

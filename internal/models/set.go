@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -132,6 +133,16 @@ func (s *Set) Info(name string) (Info, error) {
 		info.Priced = info.Priced && m.facts().priced
 	}
 	return info, nil
+}
+
+// CheckPrice says why a budget in USD cannot hold on the model of that name, if it cannot.
+func (s *Set) CheckPrice(name string) error {
+	info, err := s.Info(name)
+	if err != nil || info.Priced {
+		return err
+	}
+	return fmt.Errorf("a usd budget cannot be kept, since the price of the model %q is not known; set usd_per_million_input and usd_per_million_output, or budget tokens",
+		cmp.Or(info.Name, info.Provider))
 }
 
 // Secrets returns the keys in use, for redaction elsewhere.
