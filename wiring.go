@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
@@ -108,7 +110,9 @@ func (n *Node) startServer(ctx context.Context) error {
 func (n *Node) dialExternal(ctx context.Context) error {
 	external, err := n.config.externalNATS()
 	if err == nil {
-		n.conn, err = natsconf.Connect(ctx, external)
+		n.conn, err = natsconf.Connect(ctx, external, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			n.logger.Warn("the connection to NATS has trouble", "error", err) // the client's own handler would print to stderr
+		}))
 	}
 	return err
 }
@@ -182,7 +186,7 @@ func (n *Node) openEngine(context.Context) (err error) {
 	return nil
 }
 
-func (n *Node) serve(context.Context) (err error) {
+func (n *Node) serve(ctx context.Context) (err error) {
 	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, TakesGoals: !n.temporary, Guard: n.guard, Logger: n.logger}); err != nil {
 		return err
 	}
@@ -195,5 +199,5 @@ func (n *Node) serve(context.Context) (err error) {
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)
 	}
-	return n.api.Ready()
+	return n.api.Ready(ctx)
 }

@@ -65,8 +65,14 @@ func Start(config Config) (*Service, error) {
 	return s, nil
 }
 
-// Ready returns once every endpoint is known to the server.
-func (s *Service) Ready() error { return errors.Join(s.failed, s.Conn.Flush()) }
+// Ready returns once every endpoint is known to the server. It outlasts a reconnect, which fails a flush.
+func (s *Service) Ready(ctx context.Context) error {
+	err := s.Conn.Flush()
+	for err != nil && !s.Conn.IsClosed() && ctx.Err() == nil {
+		err = s.Conn.Flush()
+	}
+	return errors.Join(s.failed, err)
+}
 
 // Stop takes no more requests. Those already taken go on until Close.
 func (s *Service) Stop() error { return s.micro.Stop() }

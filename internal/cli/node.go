@@ -40,7 +40,7 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	if a.JSON {
 		printJSON(a.log, map[string]string{"msg": "ready", "nats": url, "data": config.Data, "console": console})
 	} else {
-		a.log.line(green.of("ready"), plain.of(": "+dotted("NATS at "+url, "data in "+config.Data, suffix("console at ", console))))
+		a.log.line(green.of("ready"), plain.of(": "+dotted(suffix("NATS at ", url), "data in "+config.Data, suffix("console at ", console))))
 	}
 	select {
 	case <-ctx.Done():
