@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/protocol"
+)
+
+func TestALeaseCountsAcrossRestartsAndRuns(t *testing.T) {
+	s := start(t, "")
+	th := s.submit(client.Goal{ID: "a", Actions: []string{"lab__*"}, Leases: []client.Lease{
+		{Actions: "lab__write", Uses: new(2)},
+		{Actions: "lab__read", Expires: new(client.Duration(time.Microsecond))},
+	}})
+	th.asked().call(tool("read", "expired"), shell("echo > ungranted"), heldTool("write", "one"))
+	s.lab.held()
+	s.crash()
+	th.asked().call(tool("write", "two"), tool("write", "three"))
+	contains(t, th.finish().text("tool"), "expired", "used up")
+	s.ok(s.c.Send(s.ctx, th.id, "Again."))
+	th.asked().call(tool("write", "four"))
+	th.finish()
+	equal(t, "outcomes", th.outcomes(), "denied not_found outcome_unknown ok denied denied")
+	s.lab.saw("one two")
+	s.replays()
+}
+
+func TestRevokeReachesCallsThatAreAlreadyAskedFor(t *testing.T) {
+	s := start(t, "")
+	th := s.begin("a")
+	inFlight := th.asked()
+	s.ok(s.c.Revoke(s.ctx, th.id, "lab__write"))
+	inFlight.call(tool("write", "revoked"), tool("guarded", "gated"))
+	approval := th.approval()
+	s.ok(s.c.Revoke(s.ctx, th.id, "lab__g*"))
+	th.asked()
+	s.crash()
+	s.refused(approval.ID, "void")
+	last := th.finish()
+	if tools := strings.Join(last.Tools, " "); !strings.Contains(tools, "lab__read") || regexp.MustCompile("lab__write|lab__guarded").MatchString(tools) {
+		t.Errorf("the model is offered %s", tools)
+	}
+	s.lab.saw("")
+	s.replays()
+}
+
+func TestALongOutputIsReadInPartsAfterARestart(t *testing.T) {
+	s := start(t, "context_tokens = 1000000")
+	th := s.begin("a")
+	th.asked().call(labArguments{Tag: "long", Pad: 250_000, Say: "the end"}.to("write"))
+	th.asked()
+	s.crash()
+	dots, readOn := 0, regexp.MustCompile(`read_output.*(\{.*\})`)
+	for {
+		asked := th.asked()
+		part := asked.Last().Text
+		dots += len(regexp.MustCompile(`\.{10,}`).FindString(part))
+		if len(part) > protocol.MaxShownBytes+1000 {
+			t.Errorf("the model got %d bytes at once", len(part))
+		}
+		if strings.Contains(part, "the end") {
+			asked.say("Done.")
+			break
+		}
+		how := readOn.FindStringSubmatch(part)
+		if how == nil {
+			t.Fatalf("the part does not say how to read on: %q", strings.ReplaceAll(part, "..", ""))
+		}
+		contains(t, strings.Join(asked.Tools, " "), "read_output")
+		asked.call(standin.Call{Name: "read_output", Arguments: how[1]})
+	}
+	th.settles(client.StatusCompleted)
+	equal(t, "bytes read", dots, 250_000)
+	s.lab.saw("long")
+	s.replays()
+}
+
+// leaks fails the test if a secret is in a thread's events or views, the node's log, or a file of its data.
+func (s *site) leaks(secrets ...string) {
+	s.t.Helper()
+	places := map[string]string{"the node's log": s.Log()}
+	for _, thread := range collect(s.t, s.c.Threads(s.ctx, client.Filter{})) {
+		places["the events of "+thread.ID] = string(protocol.Marshal(s.log(thread.ID)))
+		places["the story of "+thread.ID] = s.Skein("show", "--full", thread.ID)
+	}
+	s.Stop()
+	rig.Check(s.t, filepath.WalkDir(s.Path("data"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && filepath.Ext(path) != ".json" { // those hold the node's own credentials
+			places[path] = string(rig.Must(os.ReadFile(path)))
+		}
+		return err
+	}))
+	for place, text := range places {
+		for _, secret := range secrets {
+			if strings.Contains(text, secret) {
+				s.t.Errorf("%s is in %s", secret, place)
+			}
+		}
+	}
+}
+
+func TestSecretsInOutputsReachNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, standin.OpenAI, "[[service]]\nname = 'leaky'\nsubject = 'tools.leaky'\n[actions.leaky]\npermission = 'allow'")
+	secrets := []string{"Zq8vK2mXw7LpR4tY", "ghp_" + "m3N4o5P6q7R8A1b2C3d4E5f6G7h8I9j0K1l2"}
+	s.Write("skein.toml", "secret_env = ['SHOP_PASSWORD']\n"+s.Read("skein.toml"))
+	s.Env = []string{"SHOP_PASSWORD=" + secrets[0]}
+	s.up()
+	secrets = append(secrets, rig.Must(natsconf.ReadContext(s.Admin)).Password)
+	text := strings.Join(secrets, " and ") + "\n"
+	s.Write("work/.env", text)
+	s.Write("work/long", strings.Repeat(strings.Repeat("x", 200)+" "+text, 1000))
+	nc := s.ConnAs(natsconf.Tool)
+	rig.Must(nc.Subscribe("tools.leaky", func(m *nats.Msg) {
+		_ = m.RespondMsg(&nats.Msg{Header: nats.Header{"Nats-Service-Error": {secrets[0]}}, Data: protocol.Marshal(secrets)}) // the outcome tells
+	}))
+	rig.Check(t, nc.Flush())
+
+	th := s.begin("a")
+	th.asked().call(
+		standin.Call{Name: "read_file", Arguments: `{"path": ".env"}`},
+		standin.Call{Name: "search_files", Arguments: `{"pattern": "and", "path": ".env"}`},
+		shell("cat .env >&2; env; exit 1"), shell("cat long"), standin.Call{Name: "leaky", Arguments: "{}"},
+		standin.Call{Name: "write_file", Arguments: `{"path": ".env", "content": "none\n"}`},
+	)
+	approval := th.approval()
+	contains(t, approval.Preview, "[REDACTED]")
+	s.ok(s.c.Deny(s.ctx, approval.ID, "the test", ""))
+	th.asked().say("```repl\nout, _ := Call(\"read_file\", map[string]any{\"path\": \".env\"})\nfmt.Println(out)\n```")
+	last := th.finish()
+	contains(t, last.Last().Text, "[REDACTED]")
+	equal(t, "outcomes", th.outcomes(), "ok ok failed ok failed denied ok")
+	for _, secret := range secrets {
+		equal(t, "the model saw "+secret, strings.Contains(string(last.Body), secret), false)
+	}
+	s.leaks(secrets...)
+}

@@ -1,0 +1,10 @@
+package orchestrator
+
+import "github.com/skein/skein/host"
+
+// Run makes the calls of the model's first reply, and then panics.
+func Run(h *host.Host, in host.Input) host.Outcome {
+	reply := h.LLMComplete(host.Request{Messages: in.History, Actions: h.GetActions()})
+	results := h.ExecuteActions(reply.Message.Calls)
+	return host.Completed(results[len(results)].Output)
+}
