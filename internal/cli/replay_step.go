@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"slices"
@@ -37,9 +38,9 @@ type walker struct {
 func (r *replaying) walk(ctx context.Context, a *app, thread *replay.Thread, report replay.Report, from *int) error {
 	w := &walker{replaying: r, screen: a.out, thread: thread, report: report, seq: 1}
 	if from != nil {
-		w.seq = *from
+		w.move(*from)
 	} else if i := slices.IndexFunc(report.Runs, func(run replay.Result) bool { return run.Seq > 0 }); i >= 0 {
-		w.seq = report.Runs[i].Seq
+		w.move(report.Runs[i].Seq)
 	}
 	if err := w.loop(ctx); err != nil {
 		return err
@@ -119,11 +120,23 @@ func (w *walker) press(key string) bool {
 	return true
 }
 
-func (w *walker) move(seq int) { w.seq, w.scroll = max(1, min(seq, len(w.thread.Log))), 0 }
+// move shows a request from its end, where what is new in it stands.
+func (w *walker) move(seq int) {
+	w.seq, w.scroll = max(1, min(seq, len(w.thread.Log))), 0
+	parts := slices.ContainsFunc(w.report.Runs, func(run replay.Result) bool { return run.Seq == w.seq })
+	if w.isRequest(w.seq) && !parts && !w.showRequest {
+		w.scroll = math.MaxInt32
+	}
+}
+
+func (w *walker) isRequest(seq int) bool {
+	_, is := w.thread.Log[seq-1].Body.(*events.ModelRequested)
+	return is
+}
 
 func (w *walker) moveToRequest(direction int) {
 	for seq := w.seq + direction; seq >= 1 && seq <= len(w.thread.Log); seq += direction {
-		if _, found := w.thread.Log[seq-1].Body.(*events.ModelRequested); found {
+		if w.isRequest(seq) {
 			w.move(seq)
 			return
 		}
@@ -199,9 +212,8 @@ func (w *walker) body(result replay.Result) []span {
 		}
 		return parts
 	}
-	body := w.thread.Log[w.seq-1].Body
-	if _, isRequest := body.(*events.ModelRequested); isRequest {
+	if w.isRequest(w.seq) {
 		return append(parts, plain.of(at.Request.String()))
 	}
-	return append(parts, plain.of(replay.Describe(body)))
+	return append(parts, plain.of(replay.Describe(w.thread.Log[w.seq-1].Body)))
 }
