@@ -41,6 +41,7 @@ type commands struct {
 	Improve      improveCmd      `cmd:"" group:"Improve" help:"Run the self-improvement mission on a thread's failure."`
 
 	Init       initCmd       `cmd:"" group:"Operate" help:"Write a starting skein.toml."`
+	Doctor     doctorCmd     `cmd:"" group:"Operate" help:"Check the configuration, models, tools and sandbox, and say what to fix."`
 	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
 	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`

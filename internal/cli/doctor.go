@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/skein/skein"
+	"github.com/skein/skein/natsconf"
+)
+
+type doctorCmd struct{}
+
+func (*doctorCmd) Run(ctx context.Context, a *app) error {
+	found := map[skein.Health]int{}
+	tell := func(finding skein.Finding) {
+		found[finding.Health]++
+		a.printFinding(finding)
+	}
+	config, err := a.config()
+	if err != nil {
+		tell(skein.Finding{Check: "configuration", Health: skein.Problem, Detail: err.Error()})
+		return statusUsage
+	}
+	for finding := range skein.Diagnose(ctx, config) {
+		if tell(finding); finding.Check == "configuration" && finding.Health == skein.Problem {
+			return statusUsage
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	tell(a.checkNode(ctx, config))
+	a.log.printf("%s, %s.", count(found[skein.Problem], "problem"), count(found[skein.Warning], "warning"))
+	if found[skein.Problem] > 0 {
+		return statusFailed
+	}
+	return nil
+}
+
+// checkNode opens the stored data as any command would, if there is some, and otherwise sees whether a node could listen.
+func (a *app) checkNode(ctx context.Context, config skein.Config) skein.Finding {
+	finding := func(health skein.Health, format string, args ...any) skein.Finding {
+		return skein.Finding{Check: "node", Health: health, Detail: fmt.Sprintf(format, args...)}
+	}
+	if _, err := os.Stat(natsconf.ContextPath(config.Data, natsconf.Admin)); err == nil || a.Context != "" {
+		s, err := a.connect(ctx)
+		if err != nil {
+			return finding(skein.Problem, "%v", err)
+		}
+		status, err := s.Status(ctx)
+		if err != nil {
+			return finding(skein.Problem, "%v", err)
+		}
+		if !s.fleeting.Load() {
+			return finding(skein.Healthy, "%s running", count(len(status.Nodes), "node"))
+		}
+	}
+	if config.NATS != nil {
+		return finding(skein.Warning, "not checked; with [nats], name a context file with --context")
+	}
+	listener, err := net.Listen("tcp", config.Listen)
+	if err != nil {
+		return finding(skein.Warning, "commands work, but `skein node` cannot start: %v; choose another address with listen", err)
+	}
+	listener.Close()
+	return finding(skein.Healthy, "none is running; commands run their own")
+}
+
+func (a *app) printFinding(finding skein.Finding) {
+	if a.JSON {
+		printJSON(a.out, finding)
+		return
+	}
+	colour := map[skein.Health]style{skein.Healthy: green, skein.Warning: yellow, skein.Problem: red}[finding.Health]
+	a.out.line(colour.of(fmt.Sprintf("%-8s", finding.Health)), bold.of(finding.Check), plain.of(": "+finding.Detail))
+	if finding.Fix != "" {
+		a.out.printf("%8s%s", "", finding.Fix)
+	}
+}
