@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/protocol"
 )
 
@@ -132,6 +133,9 @@ func (c *Config) checkModelName(key configKey, name string) error {
 func (c *Config) resolveAgents() (err error) {
 	agents := map[string]Agent{protocol.DefaultAgent: {}}
 	maps.Copy(agents, c.Agents)
+	if _, taken := agents[mission.Agent]; taken {
+		return c.source.at(configKey("agents").child(mission.Agent), errors.New("this name is the self-improvement mission's; set its model and budget under [improve]"))
+	}
 	c.Agents, err = resolveEach(c, "agents", agents, c.resolveAgent)
 	return err
 }
