@@ -52,6 +52,9 @@ func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 		a.printID(id)
 	})
 	a.log.printf("Deleted %s.", count(deleted, "thread"))
+	if err != nil {
+		a.log.printf("Up to %d more were under way, and may be gone too.", min(deleteChunk, len(doomed)-deleted))
+	}
 	return err
 }
 
