@@ -119,6 +119,7 @@ func (a *missionActor) start(id string, failure mission.Failure) (time.Time, err
 		return time.Time{}, err
 	}
 	if earliest := mission.Earliest(started); time.Now().Before(earliest) {
+		a.engine.Logger.Info("the limits on missions hold one back", "thread", id, "until", earliest)
 		return earliest, nil
 	}
 	if _, err = a.engine.StartMission(a.ctx, a.missions, id, failure); errors.Is(err, protocol.ErrConflict) {

@@ -120,7 +120,11 @@ func (m Missions) readThread(ctx context.Context, call actions.Invocation, r rea
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "Thread %s has %d events.\n", r.ID, len(log))
-	for _, e := range log[first:min(len(log), first+eventsShown)] {
+	shown := log[first:min(len(log), first+eventsShown)]
+	if r.From == 0 && first > 0 {
+		shown = slices.Concat(log[:1], shown) // the goal
+	}
+	for _, e := range shown {
 		fmt.Fprintf(&text, "%d %s %s\n", e.Seq, e.Body.Type(), protocol.Cut(string(protocol.Marshal(e.Body)), eventBytes))
 	}
 	return text.String(), nil

@@ -144,6 +144,9 @@ func describe(report protocol.GateReport, call actions.Invocation) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "The gate %s it: %d scenarios run; of the recorded runs, %d are the same, %d differ and %d crash.\n",
 		verdict, report.Scenarios, report.Same, report.Differ, report.Crash)
+	if report.Untried > 0 {
+		fmt.Fprintf(&text, "%d more were not tried.\n", report.Untried)
+	}
 	for _, finding := range report.Findings[:min(len(report.Findings), findingsShown)] {
 		what := "differs"
 		if finding.Crash {

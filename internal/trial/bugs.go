@@ -60,7 +60,10 @@ func Bugs() []Bug {
 		Symptom: "different calls are taken for repeats",
 		Reason:  host.ReasonNoProgress, task: ticketsTask(),
 	}, {
-		Edit:    Edit{"recovery.go", "\t\t\tr.actionErrors = 0\n\t\t\twarned = false\n", "\t\t\twarned = false\n"},
+		Edit: Edit{
+			"recovery.go", "result.Error == \"\" {\n\t\t\tr.actionErrors = 0\n\t\t\twarned = false\n\t\t} else if !heldAtGate(result)",
+			`result.Error != "" && !heldAtGate(result)`,
+		},
 		Symptom: "a call that works does not end a streak of errors",
 		Reason:  host.ReasonActionErrors, task: stockTask(),
 	}, {
