@@ -1,0 +1,158 @@
+package operate
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/protocol"
+)
+
+// secret is a word in whose middle compression finds nothing to shorten.
+const secret = "q7zk3wv9xj5hb2mf8ydp4gtn6lrc"
+
+// holders returns the files under a folder that have some text.
+func holders(dir, text string) (paths []string) {
+	// The server removes files meanwhile, so errors say nothing.
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
+			paths = append(paths, strings.TrimPrefix(path, dir))
+		}
+		return nil
+	})
+	return paths
+}
+
+// wholeOutput returns the hash of a thread's long output.
+func wholeOutput(node *rig.Node, id string) string {
+	var finished events.ActionFinished
+	rig.Check(node.TB, protocol.Unmarshal([]byte(node.Skein("events", id, "--json", "--type", "action_finished")), &finished))
+	return finished.Whole
+}
+
+func TestDeleteLeavesNothingOfACustomer(t *testing.T) {
+	s := start(t, newWorld(t).node(t, ""))
+	const label = "customer=c1"
+	s.run("long", "long "+secret, client.StatusCompleted, label)
+	s.run("kept", "remember the neighbour", client.StatusCompleted, "customer=c2")
+	s.run("failed", "fail "+secret, client.StatusFailed, label)
+	s.run("parent", "spawn spawn remember "+secret, client.StatusCompleted, label)
+	s.Skein("fork", "long", "--id", "fork", "--at", strconv.Itoa(rig.Must(s.c.Thread(s.ctx, "long")).Seq))
+	s.Skein("improve", "failed")
+	queued := `{"id": "queued", "goal": "say ` + secret + `", "labels": {"customer": "c1"}}`
+	s.queue(queued)
+	rig.Must(s.c.Wait(s.ctx, "queued"))
+	hash, all := wholeOutput(s.Node, "long"), ids(s.Node)
+	equal(t, "threads, with two descendants and a mission", len(all), 9)
+	equal(t, "memory", s.remembered(), []string{secret, "the neighbour"})
+
+	// A fork has its own copy of an output.
+	equal(t, "deleted by id", words(s.Skein("delete", "long")), words("long"))
+	if _, err := s.c.Blob(s.ctx, "long", hash); !errors.Is(err, client.ErrNotFound) {
+		t.Errorf("the deleted thread's output: %v", err)
+	}
+	equal(t, "the fork's output is whole", bytes.HasSuffix(rig.Must(s.c.Blob(s.ctx, "fork", hash)).Data, []byte(secret+"\n")), true)
+
+	doomed := slices.DeleteFunc(all, func(id string) bool { return id == "kept" || id == "long" })
+	equal(t, "the dry run", words(s.Skein("delete", "--label", label, "--dry-run")), doomed)
+	equal(t, "threads after it", len(ids(s.Node)), 8)
+	if len(holders(s.Path("data"), secret[6:22])) == 0 {
+		t.Fatal("the search does not find the secret even before it is deleted")
+	}
+	equal(t, "deleted by label", words(s.Skein("delete", "--label", label)), doomed)
+	equal(t, "results", s.results(), words("kept:completed"))
+	equal(t, "memory", s.remembered(), []string{"the neighbour"})
+	equal(t, "files with the secret", holders(s.Path("data"), secret[6:22]), nil)
+
+	s.Kill()
+	s.Start()
+	s.Skein("delete", "parent")
+	exits(s.Node, 1, "stays taken", "run", "--id", "parent", "say it")
+	s.queue(queued, `{"id": "later", "goal": "say it"}`)
+	rig.Must(s.c.Wait(s.ctx, "later"))
+	equal(t, "threads", ids(s.Node), words("kept later"))
+}
+
+func TestARefusedDeleteChangesNothing(t *testing.T) {
+	s := start(t, newWorld(t).node(t, ""))
+	s.run("done", "remember this", client.StatusCompleted, "customer=c1")
+	s.run("waits", "ask it", client.StatusWaiting, "customer=c1")
+	rig.Must(s.c.Submit(s.ctx, client.Goal{ID: "runs", Text: "hold on"}))
+
+	exits(s.Node, 1, "no thread free", "delete", "done", "free")
+	exits(s.Node, 1, "waits is waiting", "delete", "--label", "customer=c1")
+	exits(s.Node, 1, "runs is running", "delete", "done", "runs")
+	exits(s.Node, 2, "either by id", "delete")
+	for _, test := range []struct {
+		request client.Delete
+		want    error
+	}{
+		{client.Delete{}, client.ErrInvalid},
+		{client.Delete{IDs: []string{"*"}}, client.ErrInvalid},
+		{client.Delete{IDs: []string{"done"}, Labels: map[string]string{"a": "b"}}, client.ErrInvalid},
+		{client.Delete{IDs: []string{"done", "free"}}, client.ErrNotFound},
+		{client.Delete{IDs: []string{"done", "waits"}}, client.ErrConflict},
+	} {
+		if _, err := s.c.Delete(s.ctx, test.request); !errors.Is(err, test.want) {
+			t.Errorf("%+v: got %v, want %v", test.request, err, test.want)
+		}
+	}
+	for _, wildcard := range []string{"customer=*", "customer=>"} {
+		if output, _ := s.Try("delete", "--label", wildcard); strings.Contains(output, "done") {
+			t.Errorf("%s matched: %s", wildcard, output)
+		}
+	}
+	equal(t, "threads", ids(s.Node), words("done runs waits"))
+	equal(t, "memory", s.remembered(), words("this"))
+	s.run("free", "say it", client.StatusCompleted)
+}
+
+func TestDeleteSeesTheQueue(t *testing.T) {
+	s := start(t, newWorld(t).node(t, "max_threads = 1"))
+	s.run("done", "say it", client.StatusCompleted)
+	rig.Must(s.c.Submit(s.ctx, client.Goal{ID: "runs", Text: "hold on"}))
+	s.queue(`{"goal": "say it", "labels": {"customer": "c1"}}`, `{"id": "done", "goal": "say `+secret+`"}`)
+
+	exits(s.Node, 1, "still queued", "delete", "--label", "customer=c1")
+	s.Skein("delete", "done")
+	equal(t, "files with the second copy", holders(s.Path("data"), secret), nil)
+}
+
+func TestRetentionTakesWholeFamilies(t *testing.T) {
+	w := newWorld(t)
+	s := start(t, w.node(t, ""))
+	s.run("old", "spawn remember this", client.StatusCompleted)
+	s.run("waits", "ask it", client.StatusWaiting)
+	s.run("revived", "spawn say it", client.StatusCompleted)
+	// Its child ended long ago, but it has not.
+	w.during.Store(new(func() { <-w.release }))
+	defer close(w.release)
+	rig.Must(s.c.Send(s.ctx, "revived", "once more"))
+	want := slices.Concat(ids(s.Node, "--parent", "revived"), words("revived waits"))
+	slices.Sort(want)
+	s.Skein("memory", "add", "--type", "note", "--title", "walrus", "a person's")
+	s.Stop()
+
+	s.Write("skein.toml", "retention = 'soon'\n")
+	exits(s.Node, 2, "retention", "node")
+	s.Configure("retention = '1s'\n" + w.config())
+	s = start(t, s.Node)
+	rig.Eventually(t, func() error {
+		return rig.Unless(strings.Contains(s.Log(), "past their retention"), "nothing has expired")
+	})
+	rig.Eventually(t, func() error {
+		got := ids(s.Node)
+		return rig.Unless(slices.Equal(got, want), "%v are left, not %v", got, want)
+	})
+	equal(t, "memory", s.remembered(), []string{"a person's"})
+	exits(s.Node, 1, "stays taken", "run", "--id", "old", "say it")
+}
