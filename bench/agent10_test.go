@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -47,8 +46,7 @@ func drive(b *testing.B, clients, n int, job func(i int) error) {
 	}
 	running.Wait()
 	b.ReportMetric(float64(n)/time.Since(began).Seconds(), "runs/s")
-	slices.Sort(times)
-	b.ReportMetric(times[n/2].Seconds()*1000, "p50-ms")
+	reportMedian(b, times, "p50-ms")
 }
 
 func (r Rig) runAgent10(ctx context.Context) error {

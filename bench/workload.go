@@ -4,6 +4,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Workload struct {
 	Turns       int
 	ReplyBytes  int
 	ResultBytes int
+	// ToolName is "step" by default.
+	ToolName string
 	// Steps counts the model's and the tool's calls.
 	Steps atomic.Int64
 }
@@ -34,8 +37,12 @@ func Agent10() *Workload { return &Workload{Turns: 10, ReplyBytes: 400, ResultBy
 func text(n int) string {
 	const alphabet = "etaoin shrdlu cmfwyp vbgkqj  xz "
 	b := make([]byte, n)
+	var bits uint64
 	for i := range b {
-		b[i] = alphabet[rand.Uint32()%uint32(len(alphabet))]
+		if i%12 == 0 {
+			bits = rand.Uint64()
+		}
+		b[i], bits = alphabet[bits%32], bits/32
 	}
 	return string(b)
 }
@@ -50,7 +57,7 @@ func (w *Workload) Model(_ context.Context, request skein.ModelRequest) (skein.M
 	}
 	if turn < w.Turns {
 		next := strconv.Itoa(turn + 1)
-		return skein.ModelReply{Text: text(w.ReplyBytes), Calls: []host.Call{{ID: "call_" + next, Name: "step", Arguments: `{"n":` + next + `}`}}}, nil
+		return skein.ModelReply{Text: text(w.ReplyBytes), Calls: []host.Call{{ID: "call_" + next, Name: cmp.Or(w.ToolName, "step"), Arguments: `{"n":` + next + `}`}}}, nil
 	}
 	produced := w.ReplyBytes
 	for _, m := range request.Messages {
@@ -73,7 +80,7 @@ type StepArguments struct {
 
 // Tool returns the action that Model calls.
 func (w *Workload) Tool() skein.Action {
-	return skein.NewAction("step", "Take one step.", host.EffectRead, func(context.Context, skein.Invocation, StepArguments) (string, error) {
+	return skein.NewAction(cmp.Or(w.ToolName, "step"), "Take one step.", host.EffectRead, func(context.Context, skein.Invocation, StepArguments) (string, error) {
 		w.Steps.Add(1)
 		return text(w.ResultBytes), nil
 	})
