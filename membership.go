@@ -47,7 +47,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 	}
 	config := cluster.Config{
 		Conn: n.conn, Engine: n.engine, Replicas: n.storeOptions().Replicas,
-		Name: n.name(), Binary: Version(), Duties: n.duties(), Logger: n.logger,
+		Name: n.name(), Binary: Version(), Console: n.web.address, Duties: n.duties(), Logger: n.logger,
 	}
 	if n.server != nil {
 		config.Resign = n.server.Resign
@@ -97,7 +97,7 @@ func (n *Node) status(ctx context.Context, _ api.Nothing) (protocol.Status, erro
 	}
 	streams, err := n.store.Streams(ctx)
 	status := protocol.Status{
-		Nodes:   []protocol.NodeStatus{{Name: n.name(), Binary: Version(), Active: n.engine.Active(), Supervisor: true}},
+		Nodes:   []protocol.NodeStatus{{Name: n.name(), Binary: Version(), Active: n.engine.Active(), Supervisor: true, Console: n.web.address}},
 		Streams: streams,
 	}
 	for partition := range n.store.Partitions() {

@@ -14,10 +14,12 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/internal/telemetry"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/orchestrator"
 )
@@ -27,17 +29,22 @@ type Node struct {
 	config Config
 	options
 
-	server   *natsconf.Server // nil with the user's own NATS
-	conn     *nats.Conn
-	store    *store.Store
-	pool     *sandbox.Pool
-	versions *orchestrator.Versions
-	models   *models.Set
-	catalog  *actions.Catalog
-	memory   *memory.Memory
-	engine   *actors.Engine
-	api      *api.Service
-	console  string
+	server    *natsconf.Server // nil with the user's own NATS
+	conn      *nats.Conn
+	store     *store.Store
+	pool      *sandbox.Pool
+	versions  *orchestrator.Versions
+	models    *models.Set
+	catalog   *actions.Catalog
+	memory    *memory.Memory
+	engine    *actors.Engine
+	api       *api.Service
+	console   string
+	web       web
+	telemetry *telemetry.Observer
+	member    *cluster.Member // nil on a single node
+	// guard, if set, ends a request's context while the node has no quorum.
+	guard func(context.Context) (context.Context, context.CancelFunc)
 
 	// undo holds what Stop must do, in the order that it was set up.
 	undo []func(context.Context) error

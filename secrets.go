@@ -23,7 +23,7 @@ func (n *Node) secrets() []string {
 		secrets = append(secrets, strings.TrimSpace(os.Getenv(name)))
 	}
 	for _, role := range natsconf.Roles() {
-		secrets = append(secrets, n.Context(role).Password)
+		secrets = append(secrets, n.Context(role).Password, n.web.tokens[role])
 	}
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }

@@ -24,6 +24,9 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+// reconnectTime is how long services get to find a node that has started. NATS clients try every two seconds.
+const reconnectTime = 10 * time.Second
+
 // steps returns what Start does, in order. Stop undoes them in reverse.
 func (n *Node) steps() []func(context.Context) error {
 	return []func(context.Context) error{
@@ -31,15 +34,18 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openModels,
 		n.openPool,
 		n.connect,
+		n.listenConsole,
 		n.openStore,
 		n.checkRestores,
 		n.openVersions,
 		n.openActions,
 		n.openMemory,
+		n.openTelemetry,
 		n.openEngine,
 		n.addMissionActions,
 		n.join,
 		n.serve,
+		n.serveConsole,
 		n.loadIndex,
 	}
 }
@@ -135,10 +141,14 @@ func (n *Node) openVersions(ctx context.Context) (err error) {
 
 func (n *Node) openActions(context.Context) (err error) {
 	c := n.config
+	var reconnectedBy time.Time
+	if !n.temporary { // no service knows a temporary node's port
+		reconnectedBy = time.Now().Add(reconnectTime)
+	}
 	n.catalog, err = actions.New(actions.Config{
 		Dir: c.Dir, DataDir: c.Data, Files: c.hasWorkspace(), Hidden: c.secretFiles(),
 		MCP: c.MCP, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
-		Secrets: n.secrets(), Conn: n.conn, ReadBlob: n.store.Blob, Logger: n.logger,
+		Secrets: n.secrets(), Conn: n.conn, ReconnectedBy: reconnectedBy, ReadBlob: n.store.Blob, Logger: n.logger,
 	})
 	if err != nil {
 		return startError{err}
@@ -169,6 +179,7 @@ func (n *Node) openEngine(context.Context) (err error) {
 	n.engine, err = actors.NewEngine(actors.Config{
 		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: n.memory,
 		Settings: n.settings, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
+		Observe: n.telemetry.Observe,
 		Text: func(thread string, piece protocol.TextPiece) {
 			_ = n.conn.Publish(protocol.TextPrefix+thread, protocol.Marshal(piece)) // pieces are at most once
 		},

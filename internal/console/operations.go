@@ -1,0 +1,61 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// healthAge keeps strangers from making the node write more often.
+	healthAge  = time.Second
+	healthTime = 2 * time.Second
+)
+
+// health is the outcome of the last check.
+type health struct {
+	sync.Mutex
+	checked time.Time
+	err     error
+}
+
+func (c *console) checkHealth() error {
+	h := &c.health
+	h.Lock()
+	defer h.Unlock()
+	if time.Since(h.checked) < healthAge {
+		return h.err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), healthTime)
+	defer cancel()
+	err := c.Health(ctx)
+	if err != nil && h.err == nil {
+		c.Logger.Warn("the health check cannot store anything", "error", err)
+	}
+	h.checked, h.err = time.Now(), err
+	return err
+}
+
+// serveHealth answers anybody, so the cause goes only to the log.
+func (c *console) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	if c.checkHealth() != nil {
+		http.Error(w, "nothing can be stored: NATS is away, the disk is full or the cluster has no quorum", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+func (c *console) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // what is no address is not loopback
+	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !peer.Addr().IsLoopback() && c.holder(bearer, MetricsToken) == "" && c.visitor(r) == "" {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, "From another machine, /metrics needs the bearer token that `skein console --metrics` prints.", http.StatusUnauthorized)
+		return
+	}
+	c.Metrics.ServeHTTP(w, r)
+}

@@ -1,0 +1,65 @@
+package console
+
+import (
+	"fmt"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/protocol"
+)
+
+// plottedVersions is how many of the newest versions the plot holds.
+const plottedVersions = 16
+
+// plot sets versions side by side. Places are percentages of its width, and of a panel's height.
+type plot struct {
+	Columns []column
+	// Bar is the width of a bar.
+	Bar float64
+}
+
+type column struct {
+	client.Version
+	// X is the middle, and Left the left of its bars.
+	X, Left float64
+	// Sound is the share of runs that were no failure, and Cost that of the dearest version's cost for a run.
+	Sound, Cost float64
+	Price       string
+	// Descent is the path of the line from its parent, in a box of 100 by 100.
+	Descent string
+}
+
+// Failed is the share of runs that failed.
+func (c column) Failed() float64 { return 100 - c.Sound }
+
+// CostTop is where the bar of cost begins.
+func (c column) CostTop() float64 { return 100 - c.Cost }
+
+func plotVersions(all []client.Version) plot {
+	shown := all[max(len(all)-plottedVersions, 0):]
+	step := 100 / float64(len(shown))
+	middle := func(version int) float64 { return max(step*(float64(version-shown[0].Version)+0.5), 0) }
+	var sum protocol.Usage
+	for _, version := range shown {
+		sum = sum.Add(version.Usage)
+	}
+	p, cost, dearest := plot{Bar: min(step*0.55, 9)}, costOf(sum), 0.0
+	for _, version := range shown {
+		c := column{Version: version, X: middle(version.Version), Left: middle(version.Version) - p.Bar/2}
+		if runs := version.Runs; runs > 0 {
+			each := protocol.Usage{InputTokens: version.Usage.Tokens() / runs, USD: version.Usage.USD / float64(runs)}
+			c.Sound, c.Cost, c.Price = 100*float64(runs-version.Failures)/float64(runs), cost(each), price(each)
+			dearest = max(dearest, c.Cost)
+		}
+		if parent := version.ParentVersion; parent != nil {
+			depth := min(120*(version.Version-*parent-1), 120)
+			c.Descent = fmt.Sprintf("M%.2f 5 C%.2[1]f %[2]d %.2[3]f %[2]d %.2[3]f 5", middle(*parent), depth+5, c.X)
+		}
+		p.Columns = append(p.Columns, c)
+	}
+	for i := range p.Columns {
+		if dearest > 0 {
+			p.Columns[i].Cost *= 100 / dearest
+		}
+	}
+	return p
+}

@@ -1,0 +1,147 @@
+// Every page works without this script. It keeps a page live by asking the
+// server for it again, and swapping in the children of [data-live] that differ.
+
+const notice = document.getElementById("notice");
+const slider = document.getElementById("slider");
+
+// served holds an element's HTML as the server wrote it, before a visitor opened or typed anything.
+const served = new WeakMap();
+
+function adopt(element) {
+  served.set(element, element.outerHTML);
+  return element;
+}
+
+function patch(region, fresh) {
+  const old = [...region.children];
+  const unchanged = Map.groupBy(old, (element) => served.get(element));
+  let wanted = [...fresh.children].map((element) => {
+    const same = unchanged.get(element.outerHTML)?.shift();
+    if (same) return same;
+    adopt(element);
+    const before = element.id && document.getElementById(element.id);
+    if (before?.querySelector("details[open]")) element.querySelector("details")?.toggleAttribute("open", true);
+    return element;
+  });
+  // A new approval goes last, so that it cannot slide under a click that was meant for another.
+  if ("steady" in region.dataset) {
+    wanted = [...old.filter((element) => wanted.includes(element)), ...wanted.filter((element) => !old.includes(element))];
+  }
+  for (const element of old) if (!wanted.includes(element)) element.remove();
+  wanted.forEach((element, i) => {
+    if (region.children[i] !== element) region.insertBefore(element, region.children[i] ?? null);
+  });
+  region.toggleAttribute("data-calm", "calm" in fresh.dataset);
+}
+
+function showTimes() {
+  const words = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+  for (const time of document.querySelectorAll("time")) {
+    const at = new Date(time.dateTime);
+    const seconds = (at - Date.now()) / 1000;
+    const [unit, length] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, length]) => Math.abs(seconds) >= length) ?? [];
+    const text = unit ? words.format(Math.trunc(seconds / length), unit) : seconds > 5 ? "in under 1m" : "just now";
+    if (time.textContent !== text) [time.textContent, time.title] = [text, at.toLocaleString()];
+  }
+}
+
+function say(text, kind) {
+  [notice.textContent, notice.hidden, notice.dataset.kind] = [text, !text, kind];
+}
+
+async function read(response) {
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) throw new Error((page.getElementById("problem") ?? page.body).textContent);
+  return page;
+}
+
+const explain = (error) => (error instanceof TypeError ? "The node does not answer." : error.message);
+
+let tag = "";
+let loading = false;
+let stale = false;
+
+// refresh has one request in flight at a time, and ends on the latest address.
+async function refresh() {
+  stale = true;
+  if (loading) return;
+  loading = true;
+  try {
+    while (stale) {
+      stale = false;
+      const response = await fetch(location.href, { headers: { "If-None-Match": tag } });
+      if (response.status !== 304) show(await read(response));
+      tag = response.headers.get("ETag") ?? tag;
+    }
+    if (notice.dataset.kind === "live") say("");
+  } catch (error) {
+    say(explain(error), "live");
+  }
+  loading = false;
+  showTimes();
+}
+
+function show(page) {
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (fresh) patch(region, fresh);
+  }
+  if (slider && !stale) {
+    const fresh = page.getElementById("slider");
+    [slider.max, slider.value] = [fresh.max, fresh.value];
+  }
+}
+
+function inspect(seq) {
+  history.replaceState(null, "", `?at=${seq}`);
+  return refresh();
+}
+
+slider?.addEventListener("input", () => inspect(slider.value));
+
+// A fork is of the event on show, so a live thread must not move on under the form.
+document.getElementById("fork")?.addEventListener("toggle", () => inspect(slider.value));
+
+document.addEventListener("click", async (event) => {
+  if (notice.dataset.kind === "form") say("");
+  const link = event.target.closest('a[href^="?at="]');
+  if (!link || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  await inspect(link.getAttribute("href").slice("?at=".length));
+  document.querySelector(".story .current")?.scrollIntoView({ block: "nearest" });
+});
+
+// A form that is refused keeps what was typed, and one on its way cannot be sent twice.
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.method !== "post" || "plain" in form.dataset) return;
+  event.preventDefault();
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  form.inert = true;
+  try {
+    const response = await fetch(form.action, { method: "POST", body });
+    await read(response);
+    form.reset();
+    if (new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
+    history.replaceState(null, "", response.url);
+    await refresh();
+  } catch (error) {
+    say(explain(error), "form");
+  } finally {
+    form.inert = false;
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.matches("textarea")) event.target.form.requestSubmit();
+});
+
+async function poll() {
+  if (!document.hidden && !loading) await refresh();
+  setTimeout(poll, document.querySelector("[data-calm]") ? 3000 : 1000);
+}
+
+document.querySelectorAll("[data-live] > *").forEach(adopt);
+showTimes();
+if (!document.getElementById("problem")) setTimeout(poll, 1000);

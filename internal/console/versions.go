@@ -1,0 +1,157 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/protocol"
+)
+
+// shownChanges is how much of the end of the versions' log a page holds.
+const shownChanges = 50
+
+type versionsPage struct {
+	frame
+	// Versions and Changes are newest first.
+	Versions  []client.Version
+	Changes   []change
+	Plot      plot
+	Proposals []approval
+	// Leaving is the version that a rollback would take out of service, or 0 if the visitor can make none.
+	Leaving int
+}
+
+// change is an event of the versions' log.
+type change struct {
+	Time       time.Time
+	Tone, Text string
+	Failures   []events.RunRecord
+}
+
+func (v *visit) versions() error {
+	all, err := v.Client.Versions(v.ctx)
+	if err != nil {
+		return err
+	}
+	waiting, err := v.waiting(proposalsAmong)
+	if err != nil {
+		return err
+	}
+	page := versionsPage{
+		frame: v.frame("versions", "Versions"), Plot: plotVersions(all.Versions), Versions: slices.Clone(all.Versions),
+		Proposals: v.offer(slices.DeleteFunc(waiting, func(a client.Approval) bool { return !a.Admin })),
+	}
+	page.Calm = true
+	slices.Reverse(page.Versions)
+	if covers(v.role, natsconf.Admin) {
+		page.Leaving = leaving(all)
+	}
+	for _, data := range slices.Backward(all.Log[max(len(all.Log)-shownChanges, 0):]) {
+		var e events.Event
+		if err := protocol.Unmarshal(data, &e); err != nil {
+			return err
+		}
+		page.Changes = append(page.Changes, changeOf(e))
+	}
+	return render(v, http.StatusOK, "versions", page)
+}
+
+// leaving returns the canary if there is one, and otherwise the active version.
+func leaving(all client.Versions) int {
+	if canary := slices.IndexFunc(all.Versions, func(v client.Version) bool { return v.Canary > 0 }); canary >= 0 {
+		return canary
+	}
+	return slices.IndexFunc(all.Versions, func(v client.Version) bool { return v.Active })
+}
+
+func changeOf(e events.Event) change {
+	c := change{Time: e.Time, Text: e.Body.Type()}
+	switch body := e.Body.(type) {
+	case *events.VersionDeployed:
+		c.Tone, c.Text = "busy", fmt.Sprintf("Version %d was deployed", body.Version)
+		if body.Canary > 0 {
+			c.Text += fmt.Sprintf(" to %d%% of new runs", body.Canary)
+		}
+	case *events.VersionPromoted:
+		c.Tone, c.Text = "good", fmt.Sprintf("Version %d was promoted", body.Version)
+	case *events.SelfImprovementRollback:
+		c.Tone, c.Text, c.Failures = "bad", fmt.Sprintf("The supervisor rolled version %d back to %d", body.From, body.To), body.Failures
+	case *events.VersionRolledBack:
+		c.Tone, c.Text = "wait", fmt.Sprintf("An admin rolled version %d back to %d", body.From, body.To)
+	case *events.VersionsReset:
+		c.Tone, c.Text = "wait", fmt.Sprintf("An admin reset from version %d to 0", body.From)
+	}
+	return c
+}
+
+// rollBack refuses a page that is out of date, or a second click, which would take another version too.
+func (v *visit) rollBack() error {
+	meant, err := number("version", v.word("version"))
+	if err != nil {
+		return err
+	}
+	all, err := v.Client.Versions(v.ctx)
+	if err != nil {
+		return err
+	}
+	if leaving(all) != meant {
+		return client.ErrConflict.Errorf("version %d is no longer the one in service; look at the versions again", meant)
+	}
+	if _, err := v.Client.Rollback(v.ctx); err != nil {
+		return err
+	}
+	return v.redirect("/versions")
+}
+
+type versionPage struct {
+	frame
+	client.Version
+	// Against is the version that Diffs start from.
+	Against int
+	All     []client.Version
+	Diffs   []display.FileDiff
+	Files   map[string]string
+}
+
+func (v *visit) version() error {
+	all, err := v.Client.Versions(v.ctx)
+	if err != nil {
+		return err
+	}
+	page := versionPage{All: all.Versions}
+	if page.Version, page.Files, err = v.source(all, v.r.PathValue("version")); err != nil {
+		return err
+	}
+	against := v.word("against")
+	if parent := page.ParentVersion; against == "" && parent != nil {
+		against = fmt.Sprint(*parent)
+	}
+	if against != "" {
+		other, before, err := v.source(all, against)
+		if err != nil {
+			return err
+		}
+		page.Against, page.Diffs = other.Version, display.SourceDiff(before, page.Files)
+	}
+	page.frame = v.frame("versions", fmt.Sprint("Version ", page.Version.Version))
+	page.Calm = true
+	return render(v, http.StatusOK, "version", page)
+}
+
+func (v *visit) source(all client.Versions, text string) (client.Version, map[string]string, error) {
+	n, err := number("a version", text)
+	if err != nil {
+		return client.Version{}, nil, err
+	}
+	if n < 0 || n >= len(all.Versions) {
+		return client.Version{}, nil, client.ErrNotFound.Errorf("there is no version %d", n)
+	}
+	source, err := v.Client.Source(v.ctx, all.Versions[n])
+	return all.Versions[n], source, err
+}

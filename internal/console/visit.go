@@ -1,0 +1,146 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/client"
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	visitTime = 20 * time.Second
+	// formBytes fits the largest goal with every byte escaped.
+	formBytes = 3*protocol.MaxGoalBytes + 1<<20
+	// mostCounted is where the count of waiting threads beside "Approvals" stops.
+	mostCounted = 99
+)
+
+// visit is one request. Its role is "" until the visitor has signed in.
+type visit struct {
+	*console
+	Seat
+	role natsconf.Role
+	ctx  context.Context
+	w    http.ResponseWriter
+	r    *http.Request
+}
+
+func (v *visit) run(serve func(*visit) error) error {
+	var cancel context.CancelFunc
+	v.ctx, cancel = context.WithTimeout(v.r.Context(), visitTime)
+	defer cancel()
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, formBytes)
+	err := v.r.ParseForm()
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return client.ErrTooLarge.Errorf("the form is too large; a goal or a message is limited to %d bytes", protocol.MaxGoalBytes)
+	} else if err != nil {
+		return client.ErrInvalid.Errorf("the request cannot be read: %v", err)
+	}
+	return serve(v)
+}
+
+// text returns a field as it was typed. Browsers send each new line as CRLF.
+func (v *visit) text(name string) string {
+	return strings.ReplaceAll(v.r.Form.Get(name), "\r\n", "\n")
+}
+
+// word returns a field in which space means nothing.
+func (v *visit) word(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
+
+func number(name, text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, client.ErrInvalid.Errorf("%s must be a whole number, not %.40q", name, text)
+	}
+	return n, nil
+}
+
+func (v *visit) redirect(address string) error {
+	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	return nil
+}
+
+// frame is what every page has around it.
+type frame struct {
+	Title, Section string
+	Role           natsconf.Role
+	// Waiting counts the threads that wait for a person.
+	Waiting string
+	// Calm says that the page seldom changes, so the script may ask less often.
+	Calm bool
+}
+
+func (v *visit) frame(section, title string) frame {
+	f := frame{Title: title, Section: section, Role: v.role}
+	// The page itself reports a node that does not answer.
+	waiting, _ := v.Client.ThreadPage(v.ctx, client.Filter{Status: client.StatusWaiting, Limit: mostCounted})
+	if len(waiting.Threads) > 0 {
+		f.Waiting = strconv.Itoa(len(waiting.Threads))
+	}
+	if waiting.Cursor != "" {
+		f.Waiting += "+"
+	}
+	return f
+}
+
+// render sends a page, or nothing if the script has this very one.
+func render[Page any](v *visit, status int, name string, page Page) error {
+	var html bytes.Buffer
+	if err := v.templates().ExecuteTemplate(&html, name+".html", page); err != nil {
+		return err
+	}
+	tag := strconv.Quote(events.Hash(html.Bytes()))
+	if status == http.StatusOK && v.r.Header.Get("If-None-Match") == tag {
+		v.w.WriteHeader(http.StatusNotModified)
+		return nil
+	}
+	v.w.Header().Set("ETag", tag)
+	v.send(status, "text/html", html.Bytes())
+	return nil
+}
+
+func (v *visit) send(status int, kind string, body []byte) {
+	v.w.Header().Set("Content-Type", kind+"; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = v.w.Write(body) // the visitor has gone
+}
+
+// refusal is an error that only the web has.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r refusal) Error() string { return r.message }
+
+func statusOf(err error) int {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused.status
+	}
+	return map[protocol.Code]int{
+		client.ErrInvalid: http.StatusBadRequest, client.ErrNotFound: http.StatusNotFound, client.ErrConflict: http.StatusConflict,
+		client.ErrTooLarge: http.StatusRequestEntityTooLarge, client.ErrBusy: http.StatusTooManyRequests, client.ErrUnavailable: http.StatusServiceUnavailable,
+	}[protocol.AsError(err).Code]
+}
+
+type errorPage struct {
+	frame
+	Message string
+	SignIn  bool
+}
+
+func (v *visit) fail(err error) {
+	status := statusOf(err)
+	page := errorPage{frame{Title: http.StatusText(status), Role: v.role}, err.Error(), status == http.StatusUnauthorized}
+	if err := render(v, status, "error", page); err != nil {
+		http.Error(v.w, err.Error(), http.StatusInternalServerError)
+	}
+}
