@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/nats-io/nats.go"
@@ -39,6 +40,9 @@ type Config struct {
 	Secrets []string
 	// Conn carries the requests to services and hooks.
 	Conn *nats.Conn
+	// ReconnectedBy is when services and hooks can be expected back after the node's start.
+	// Until then, a request that nobody listens for is sent again.
+	ReconnectedBy time.Time
 	// ReadBlob returns a blob of a thread, for read_output.
 	ReadBlob func(ctx context.Context, thread, hash string) ([]byte, error)
 	// Logger is silent by default.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf16"
 
 	"github.com/nats-io/nats.go"
@@ -16,6 +17,9 @@ import (
 
 // HeaderTerminate is "true" on a service's reply to hint that the reply is the thread's answer.
 const HeaderTerminate = "Skein-Terminate"
+
+// listenerPause is shorter than lastWords, so that a call which is cut off can still say that it was never sent.
+const listenerPause = 50 * time.Millisecond
 
 func (c *Catalog) serviceAction(service Service) Definition {
 	return Definition{
@@ -41,6 +45,12 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
 	}}
 	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)
+	for errors.Is(err, nats.ErrNoResponders) && time.Now().Before(c.config.ReconnectedBy) {
+		if time.Sleep(listenerPause); ctx.Err() != nil {
+			break
+		}
+		reply, err = c.config.Conn.RequestMsgWithContext(ctx, request)
+	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, Errorf(host.ActionFailed, "no service listens on %s, so nothing was done; it must be started first", subject)

@@ -45,6 +45,8 @@ type job struct {
 	index int // of the call in its batch
 	// askAgain says that a child has moved since the job began, so that word of its waiting may be stale.
 	askAgain bool
+	// repeat says that an earlier try of the action was cut off.
+	repeat bool
 }
 
 func (k *Kernel) startJob(kind jobKind, index int) ID {

@@ -93,6 +93,7 @@ func (k *Kernel) rule(call *projections.Call) policy.Ruling {
 // stepAction starts, repeats or refuses a call that no gate holds.
 func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.Ruling) {
 	call := &batch.Calls[index]
+	repeat := call.Started != nil
 	switch {
 	case call.Started != nil && (call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite || ruling.Refusal != ""):
 		k.cutOff(index, call, "The node stopped")
@@ -120,6 +121,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 		run.Job, run.Child = k.startJob(childJob, index), k.child(call)
 	} else {
 		run.Job = k.startJob(actionJob, index)
+		k.jobOf(index).repeat = repeat
 	}
 	k.afterBarrier(run.Job, run)
 }
@@ -168,6 +170,11 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	call := &k.state.Run.Batch().Calls[j.index]
 	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate}
 	switch {
+	case j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
+		// The error speaks for this try alone. A model that believed it would call again, under a new key.
+		finished.Error = host.ActionUnknown
+		finished.Output = "The node stopped while this call was running, and a second try failed, so its outcome is unknown: " +
+			"the first may have taken effect. Check before you repeat it. Of the second try: " + result.Output
 	case j.kind != childJob:
 	case result.Child == nil:
 		// Nobody knows what it spent, so it is stopped and charged all that it could.
