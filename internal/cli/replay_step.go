@@ -20,7 +20,7 @@ import (
 const (
 	enterFullScreen = "\x1b[?1049h\x1b[?25l"
 	leaveFullScreen = "\x1b[?25h\x1b[?1049l"
-	walkHelp        = "←→ event  [] model call  gG ends  ↑↓ scroll  r state and request  q quit"
+	walkHelp        = "q quit  ←→ event  [] model call  ↑↓ scroll  r state  gG ends"
 )
 
 // walker shows one event of a replayed thread at a time.

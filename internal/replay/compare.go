@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"strings"
+
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/hostcall"
 	"github.com/skein/skein/internal/kernel"
@@ -17,6 +19,8 @@ type comparison struct {
 	result Result
 	// unanswered holds the steps whose answers the worker has yet to use.
 	unanswered []*projections.Step
+	// printed holds the text of the last Print.
+	printed strings.Builder
 }
 
 func newComparison(t *Thread, run *projections.Run, o Options) *comparison {
@@ -113,10 +117,10 @@ func (c *comparison) faultedAt(expected events.Event, detail string) {
 }
 
 func (c *comparison) print(before int, text string) {
-	printed := c.result.Printed
-	if last := len(printed) - 1; last >= 0 && printed[last].Before == before {
-		printed[last].Text += text
-		return
+	if n := len(c.result.Printed); n == 0 || c.result.Printed[n-1].Before != before {
+		c.result.Printed = append(c.result.Printed, Print{Before: before})
+		c.printed.Reset()
 	}
-	c.result.Printed = append(printed, Print{Before: before, Text: text})
+	c.printed.WriteString(text)
+	c.result.Printed[len(c.result.Printed)-1].Text = c.printed.String()
 }

@@ -37,7 +37,7 @@ func TestADeniedRefundDoesNotRun(t *testing.T) {
 
 func TestSteeringReachesTheNextRequest(t *testing.T) {
 	thread := ot.Play(t, ot.Native(Run), ot.Scenario{
-		Replies: []ot.Reply{ot.Calling("lookup", "{}"), {Text: "Quarante-deux."}},
+		Replies: []ot.Reply{ot.Calling("lookup", "{}"), {Text: "C'est 42."}},
 		Actions: map[string]ot.Action{"lookup": ot.Returning("42")},
 		Cues:    []ot.Cue{{After: "action_started", Do: ot.Inject, Text: "In French, please."}},
 	})
