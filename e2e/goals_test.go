@@ -46,6 +46,9 @@ func TestOnlyAKeyIsNeeded(t *testing.T) {
 		rig.Check(t, os.Remove(n.Path("skein.toml")))
 		answer := n.Skein("run", question)
 		contains(t, answer, fact)
+		if listing := model.Requests()[1].Last().Text; strings.Contains(listing, "data/") {
+			t.Errorf("the data folder is listed: %s", listing)
+		}
 		header := model.Requests()[0].Header
 		contains(t, header.Get("Authorization")+header.Get("X-Api-Key"), key)
 
@@ -202,7 +205,7 @@ func TestAPortInUse(t *testing.T) {
 	taken := rig.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer taken.Close()
 	n := rig.NewNode(t, "the node", "")
-	for _, key := range []string{"listen"} {
+	for _, key := range []string{"listen", "console"} {
 		n.Configure(fmt.Sprintf("%s = %q\n", key, taken.Addr()))
 		output, status := n.Try("node")
 		equal(t, "the status with "+key+" in use", status, 2)

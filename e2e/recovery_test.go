@@ -7,10 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
@@ -89,6 +92,55 @@ func TestAWriteIsNeverRepeated(t *testing.T) {
 	s.crash()
 	contains(t, th.finish().text("tool"), "outcome is unknown")
 	equal(t, "the file", s.Read("work/lines"), "line\n")
+}
+
+const chargeService = "[[service]]\nname = 'charge'\nsubject = 'tools.charge'\n[actions.charge]\neffect = 'idempotent'\npermission = 'allow'\n"
+
+// A service and a hook lose their connection with the node, and come back later than its threads do.
+func TestAServiceIsCalledAgainOnceItHasReconnected(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, standin.OpenAI, chargeService+"[[hook]]\nsubject = 'tools.audit'\nactions = ['lab__*']")
+	s.Write("skein.toml", strings.Replace(s.Read("skein.toml"), "127.0.0.1:0", rig.FreeAddress(), 1))
+	s.up()
+	nc := rig.Must(rig.Must(natsconf.ReadContext(natsconf.ContextPath(s.Path("data"), natsconf.Tool))).Connect(nats.MaxReconnects(-1), nats.ReconnectWait(3*time.Second)))
+	defer nc.Close()
+	charges := rig.Must(nc.SubscribeSync("tools.charge"))
+	rig.Must(nc.Subscribe("tools.audit", func(m *nats.Msg) { _ = m.Respond([]byte(`{"allow": true}`)) })) // the outcome tells
+	rig.Check(t, nc.Flush())
+
+	th, audited := s.begin("a"), s.begin("b")
+	th.asked().call(standin.Call{Name: "charge", Arguments: "{}"})
+	first := rig.Must(charges.NextMsg(rig.Patience))
+	audited.asked()
+	s.crash()
+	audited.asked().call(tool("write", "audited"))
+	audited.finish()
+	equal(t, "the outcome of a call that a hook allows", audited.outcomes(), "ok")
+	if t.Failed() {
+		return
+	}
+
+	again := rig.Must(charges.NextMsg(rig.Patience))
+	equal(t, "the key", again.Header.Get(protocol.HeaderIdempotencyKey), first.Header.Get(protocol.HeaderIdempotencyKey))
+	rig.Check(t, again.Respond([]byte("Charged.")))
+	contains(t, th.finish().text("tool"), "Charged.")
+}
+
+// Told only that nothing was done, a model would call again under a new key.
+func TestARepeatThatFailsLeavesTheOutcomeUnknown(t *testing.T) {
+	s := start(t, chargeService)
+	nc := s.ConnAs(natsconf.Tool)
+	charges := rig.Must(nc.SubscribeSync("tools.charge"))
+	rig.Check(t, nc.Flush())
+	th := s.begin("a")
+	th.asked().call(standin.Call{Name: "charge", Arguments: "{}"})
+	rig.Must(charges.NextMsg(rig.Patience))
+	s.down()
+	answer := s.background("resume", th.id)
+	last := th.asked()
+	contains(t, last.text("tool"), "outcome is unknown", "no service listens")
+	last.say("Done.")
+	equal(t, "the answer", answer(), "Done.\n")
 }
 
 func TestASlowToolIsCalledOnce(t *testing.T) {

@@ -127,16 +127,12 @@ func TestAFollowUpHasTheHistoryAndAFreshBudget(t *testing.T) {
 	s.ok(s.c.Send(s.ctx, th.id, "Once more."))
 	s.crash()
 	// The follow-up's request may have left before the crash too.
-	rig.Eventually(t, func() error {
-		asked := th.asked()
-		contains(t, string(asked.Body), "did one", "It is done once.", "Once more.")
-		if asked.Turn() == 2 {
-			asked.call(tool("write", "two"))
-			return fmt.Errorf("the model was not asked after the call")
-		}
-		asked.say("Done.")
-		return nil
-	})
+	asked := th.asked()
+	for ; asked.Turn() == 2; asked = th.asked() {
+		asked.call(tool("write", "two"))
+	}
+	contains(t, string(asked.Body), "did one", "It is done once.", "Once more.", "did two")
+	asked.say("Done.")
 	th.settles(client.StatusCompleted)
 	equal(t, "runs", runs(th.log()), "0:goal 0:follow_up")
 	s.lab.saw("one two")

@@ -114,13 +114,14 @@ func taskOf(r standin.Request) string {
 	return summaries
 }
 
-// reply hands a request to the test, if that plays the thread's model. Any other task is one write and an answer.
+// reply hands a request to the test, if that plays the thread's model. Any other task
+// is one write, which is asked for until it has or may have run, and an answer.
 func (s *site) reply(r standin.Request) standin.Reply {
 	id := taskOf(r)
 	if played, ok := s.threads.Load(id); ok {
 		return played.(*thread).model(r)
 	}
-	if r.Turn() == 0 {
+	if last := r.Last().Text; !strings.Contains(last, "did "+id) && !strings.Contains(last, "unknown") {
 		return standin.Reply{Calls: []standin.Call{tool("write", id)}}
 	}
 	return standin.Reply{Text: "Done."}

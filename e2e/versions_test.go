@@ -64,10 +64,12 @@ func (s *site) runMany(prefix string, count int) (logs [][]client.Event) {
 	return logs
 }
 
-func TestAPanickingVersionUnderLoad(t *testing.T) {
+func TestAPanickingVersionUnderLoad(t *testing.T) { badVersionUnderLoad(t, "panics").replays() }
+
+func badVersionUnderLoad(t *testing.T, bad string) *site {
 	s := start(t, "")
 	s.deploy("moody")
-	s.deploy("panics")
+	s.deploy(bad)
 	rescued := 0
 	for _, log := range s.runMany("t", 100) {
 		if got := runs(log); got != "1:goal" {
@@ -81,8 +83,25 @@ func TestAPanickingVersionUnderLoad(t *testing.T) {
 	s.awaitHistory("deployed 1, deployed 2, rollback 2>1")
 	s.crash()
 	equal(t, "the version after a restart", s.run("later").Version, 1)
-	s.replays()
 	equal(t, "the versions' log", s.history(), "deployed 1, deployed 2, rollback 2>1")
+	return s
+}
+
+func TestARescueIsRescuedInTurn(t *testing.T) {
+	s := start(t, "")
+	s.deploy("moody")
+	s.deploy("panics")
+	th := s.begin("a")
+	th.asked().call(tool("write", "first"))
+	th.asked().call(tool("guarded", "second"))
+	approval := th.approval()
+	s.crash()
+	s.ok(s.c.Approve(s.ctx, approval.ID, "the test"))
+	th.asked().say("panic")
+	contains(t, th.finish().text("tool"), "did first", "did second")
+	equal(t, "runs", runs(th.log()), "2:goal 1:rescue 0:rescue")
+	s.lab.saw("first second")
+	s.replays()
 }
 
 func TestFailuresCountInARowAndSurviveAKill(t *testing.T) {
@@ -160,6 +179,7 @@ func TestARunawayEndsOnlyItsOwnRun(t *testing.T) {
 				equal(t, th.id+": requests", s.requests(th.id), 2)
 			}
 			s.lab.saw("tool model guilty")
+			s.replays()
 		})
 	}
 }

@@ -44,8 +44,7 @@ func Run(h *host.Host, in host.Input) host.Outcome {
 	case "transcript":
 		mangle(h, in.Goal)
 	case "checkpoint":
-		h.SaveCheckpoint(strings.Repeat("x", in.Settings.CheckpointBytes))
-		h.SaveCheckpoint(strings.Repeat("x", in.Settings.CheckpointBytes+1))
+		h.SaveCheckpoint(strings.Repeat("x", 1001))
 	case "transition":
 		h.TransitionTo(host.Status(detail))
 	case "after-the-end":
