@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"github.com/asynkron/protoactor-go/scheduler"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/mission"
@@ -47,7 +46,9 @@ type missionActor struct {
 func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, byItself bool) error {
 	pid := e.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &missionActor{engine: e, ctx: ctx, missions: missions} }))
 	defer e.system.Root.Stop(pid)
-	defer scheduler.NewTimerScheduler(e.system.Root).SendRepeatedly(lookEvery, lookEvery, pid, look{})()
+	ticking, stop := context.WithCancel(ctx)
+	defer stop()
+	go e.prompt(ticking, pid)
 	if !byItself {
 		<-ctx.Done()
 		return nil
@@ -64,6 +65,18 @@ func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, b
 	return e.Store.Runs(ctx, tally.Position, func(position uint64, runs []events.RunRecord) {
 		e.system.Root.Send(pid, filed{position, runs})
 	})
+}
+
+// prompt has the actor look until ctx ends. Protoactor's scheduler would, but stopping it is a data race.
+func (e *Engine) prompt(ctx context.Context, pid *actor.PID) {
+	for ticks := time.Tick(lookEvery); ; {
+		select {
+		case <-ticks:
+			e.system.Root.Send(pid, look{})
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (a *missionActor) Receive(ctx actor.Context) {
