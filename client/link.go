@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,15 +22,39 @@ var (
 // connection has broken; a link ends it at once.
 type link struct {
 	conn *nats.Conn
+	// servers are those that the connection knew at first.
+	servers []string
 	// ended is done once the connection has closed or the Client has.
 	ended context.Context
 	end   context.CancelFunc
 	// unbroken is done once the connection breaks, and is then replaced.
 	unbroken atomic.Pointer[context.Context]
+	// refusedSince is when a row of requests that were all ErrUnavailable began.
+	refusedSince atomic.Pointer[time.Time]
+}
+
+// cutOffTime outlasts an election, during which every node may refuse.
+const cutOffTime = 10 * time.Second
+
+// leaveIfCutOff notes a request's outcome, and moves to another server once this one has long refused them all.
+func (l *link) leaveIfCutOff(err error) {
+	switch since := l.refusedSince.Load(); {
+	case !errors.Is(err, ErrUnavailable) || errors.Is(err, errOffline):
+		l.refusedSince.Store(nil)
+	case errors.Is(err, errTimedOut): // a node may hold a request for as long as its thread runs
+	case since == nil:
+		l.refusedSince.Store(new(time.Now()))
+	case time.Since(*since) > cutOffTime && l.refusedSince.CompareAndSwap(since, nil) && l.conn.Opts.AllowReconnect:
+		// A server that is cut off tells its clients that the others have gone.
+		servers := slices.Compact(slices.Sorted(slices.Values(append(l.conn.Servers(), l.servers...))))
+		if len(servers) > 1 && l.conn.SetServerPool(servers) == nil {
+			_ = l.conn.ForceReconnect() // it fails only if the connection is closed
+		}
+	}
 }
 
 func newLink(conn *nats.Conn) *link {
-	l := &link{conn: conn}
+	l := &link{conn: conn, servers: conn.Servers()}
 	l.ended, l.end = context.WithCancel(context.Background())
 	go l.watch(conn.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED), l.renew())
 	return l

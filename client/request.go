@@ -55,6 +55,9 @@ func (c *Client) send(ctx context.Context, subject string, how manner, body []by
 			return nil, err
 		}
 		data, err := exchange(ctx, l, subject, body, how.timeout)
+		if c.dial != nil {
+			l.leaveIfCutOff(err)
+		}
 		switch {
 		case err == nil:
 			return data, nil

@@ -127,3 +127,12 @@ func TestCertifiedName(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnHost(t *testing.T) {
+	peers := []string{"n1.example.com:6222", "n2.example.com:6222", "n3.example.com:6222"}
+	for certified, want := range map[string]string{"n2.example.com": "n2.example.com", "*.example.com": "", "other.example.org": ""} {
+		if got := ownHost(&x509.Certificate{DNSNames: []string{certified}}, peers); got != want {
+			t.Errorf("%s: got %q, want %q", certified, got, want)
+		}
+	}
+}

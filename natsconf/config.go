@@ -3,6 +3,7 @@ package natsconf
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -158,6 +159,9 @@ func (c Config) addRoutes(opts *server.Options, key secret) error {
 		mutual := opts.TLSConfig.Clone()
 		mutual.ClientAuth, mutual.RootCAs = tls.RequireAndVerifyClientCert, mutual.ClientCAs
 		opts.Cluster.TLSConfig = mutual
+		if host := ownHost(opts.TLSConfig.Certificates[0].Leaf, c.Cluster.Peers); host != "" && opts.Port != server.RANDOM_PORT {
+			opts.ClientAdvertise = net.JoinHostPort(host, strconv.Itoa(opts.Port))
+		}
 	}
 	for _, peer := range c.Cluster.Peers {
 		if err := CheckAddress(peer, c.protected()); err != nil {
@@ -166,4 +170,18 @@ func (c Config) addRoutes(opts *server.Options, key secret) error {
 		opts.Routes = append(opts.Routes, &url.URL{Scheme: "nats-route", Host: peer, User: url.UserPassword(string(route), key.password(route))})
 	}
 	return nil
+}
+
+// ownHost returns the host of the only peer that a certificate is valid for, or "". Told of a
+// server by its IP address, a client expects there the name of the server that it first dialled.
+func ownHost(cert *x509.Certificate, peers []string) (own string) {
+	for _, peer := range peers {
+		if host, _, err := net.SplitHostPort(peer); err == nil && cert.VerifyHostname(host) == nil {
+			if own != "" {
+				return ""
+			}
+			own = host
+		}
+	}
+	return own
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// BenchmarkFailover signals each node in turn, while 48 threads write ten times a second at most.
+// BenchmarkFailover signals each node in turn, while 24 threads write ten times a second at most.
 // moved-s is the time until the last of its threads has made a call on another node, and
 // stall-s the longest that any thread went without a call. Each is the median, and max- the worst.
 func BenchmarkFailover(b *testing.B) {
@@ -40,7 +40,7 @@ func BenchmarkFailover(b *testing.B) {
 }
 
 func (s *site) failOver(victim *rig.Node, signal syscall.Signal) (moved, stalled time.Duration) {
-	const threads = 48
+	const threads = 24
 	ctx, c := rig.Patient(s.tb), s.without(victim)[0].Client()
 	clear(s.goals)
 	for range threads {

@@ -4,6 +4,8 @@ package cluster
 
 import (
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,6 +20,45 @@ func TestKillALeader(t *testing.T) {
 			s := startSite(t)
 			s.kill(s.leaderOf(stream))
 		})
+	}
+}
+
+func TestFreezeAnOwnerPastItsLease(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	frozen, others := s.nodes[0], s.nodes[1:]
+	release := s.inFlight(frozen, threadsInFlight)
+	frozen.Signal(syscall.SIGSTOP)
+	release() // so that the node wakes to results, and to a next step for each of its threads
+	s.awaitEnds(others[0])
+	rig.Check(t, s.waiting.Wait()) // the client has moved to another node
+	calls := len(s.record())
+	frozen.Signal(syscall.SIGCONT)
+	awaitEven(s.nodes...)
+	s.survive(frozen)
+	if late := s.record()[calls:]; len(late) > 0 {
+		t.Errorf("the thawed node acted: %+v", late)
+	}
+}
+
+func TestTheCommandLineOutlastsItsNode(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	held, release := s.hold(t, 0)
+	victim := s.nodes[0]
+	id := protocol.NewID()
+	for status := awaitEven(s.nodes...); ownerOf(status, id) != victim.Name; {
+		id = protocol.NewID()
+	}
+	var answer strings.Builder
+	run := victim.Command(rig.Patient(t), victim.Binary, "run", "--id", id, goal(id, 2))
+	run.Stdout = &answer
+	rig.Check(t, run.Start())
+	rig.Eventually(t, func() error { return rig.Unless(held.Load() == 1, "the write has not begun") })
+	victim.Kill()
+	release()
+	if err := run.Wait(); err != nil || answer.String() != "Done with "+id+".\n" {
+		t.Errorf("the command printed %q: %v", &answer, err)
 	}
 }
 

@@ -29,23 +29,6 @@ func TestKillAnOwner(t *testing.T) {
 	s.kill(s.without(s.leaderOf("SKEIN_LOG"))[0])
 }
 
-func TestFreezeAnOwnerPastItsLease(t *testing.T) {
-	t.Parallel()
-	s := startSite(t)
-	frozen, others := s.nodes[0], s.nodes[1:]
-	release := s.inFlight(others[0], threadsInFlight)
-	frozen.Signal(syscall.SIGSTOP)
-	release() // so that the node wakes to results, and to a next step for each of its threads
-	s.awaitEnds(others[0])
-	calls := len(s.record())
-	frozen.Signal(syscall.SIGCONT)
-	awaitEven(s.nodes...)
-	s.survive(frozen)
-	if late := s.record()[calls:]; len(late) > 0 {
-		t.Errorf("the thawed node acted: %+v", late)
-	}
-}
-
 func TestRollingRestartUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)

@@ -71,7 +71,7 @@ func TestNetworkPartition(t *testing.T) {
 
 	alone := s.leaderOf("KV_SKEIN_LEASES")
 	others := s.without(alone)
-	release := s.inFlight(others[0], threadsInFlight)
+	release := s.inFlight(alone, threadsInFlight)
 	run(t, alone.Wrapper,
 		"nft add table ip cut",
 		"nft add chain ip cut incoming { type filter hook input priority 0 ; }",
@@ -84,6 +84,7 @@ func TestNetworkPartition(t *testing.T) {
 		t.Errorf("the node that is cut off answered %q", code)
 	}
 	s.awaitEnds(others[0])
+	rig.Check(t, s.waiting.Wait()) // the client has moved to another node
 	run(t, alone.Wrapper, "nft delete table ip cut")
 	awaitEven(s.nodes...)
 	s.survive(alone)

@@ -17,6 +17,9 @@ const (
 	tableKey   = "table"
 )
 
+// electedSubject is where JetStream tells of the bucket's new leader.
+const electedSubject = "$JS.EVENT.ADVISORY.STREAM.LEADER_ELECTED.KV_" + bucketName
+
 // The subjects between nodes, in their private account. A member's id follows each prefix.
 const (
 	changedSubject = "cluster.changed"

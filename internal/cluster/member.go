@@ -67,6 +67,7 @@ type Member struct {
 	cutOff     context.Context
 	cut        context.CancelFunc
 	wake       chan struct{}
+	endRound   atomic.Pointer[context.CancelFunc]
 	ready      chan struct{}
 	background sync.WaitGroup
 
@@ -94,7 +95,8 @@ func Join(ctx context.Context, config Config) (*Member, error) {
 	m.Engine.Forward = m.forward
 	m.background.Go(m.loop)
 	err = errors.Join(
-		m.subscribe(changedSubject, m.hear), m.subscribe(commandPrefix+m.id, m.serveCommand), m.subscribe(reportPrefix+m.id, m.serveReport),
+		m.subscribe(changedSubject, m.hear), m.subscribe(electedSubject, m.retry),
+		m.subscribe(commandPrefix+m.id, m.serveCommand), m.subscribe(reportPrefix+m.id, m.serveReport),
 	)
 	if err == nil {
 		select {
@@ -142,6 +144,14 @@ func (m *Member) hear(changed *nats.Msg) {
 	}
 }
 
+// retry ends the round in flight, which the bucket's old leader will never answer.
+func (m *Member) retry(*nats.Msg) {
+	if end := m.endRound.Load(); end != nil {
+		(*end)()
+	}
+	m.ring()
+}
+
 func (m *Member) loop() {
 	announce := sync.OnceFunc(func() { close(m.ready) })
 	resign := sync.OnceFunc(m.Resign)
@@ -149,7 +159,7 @@ func (m *Member) loop() {
 		turn := m.prepare()
 		t, err := m.round(turn)
 		pause := beatEvery
-		switch _, refused := errors.AsType[*jetstream.APIError](err); {
+		switch {
 		case err == nil:
 			if warned {
 				m.Logger.Info("the cluster has a quorum")
@@ -161,13 +171,13 @@ func (m *Member) loop() {
 			if turn.self.Leaving && m.Resign != nil && !t.othersLeave(m.id) {
 				resign()
 			}
-		case refused: // most often another member has just written
+		case errors.Is(err, jetstream.ErrKeyRevisionMismatch):
 			pause = time.Millisecond + rand.N(10*time.Millisecond)
 		default:
 			pause = 50 * time.Millisecond
 		}
 		silent := err != nil && min(age(m.view.Load().at), time.Since(started)) > quorumTime
-		if silent && !warned {
+		if silent && !warned && !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 			m.Logger.Warn("the cluster has no quorum, or this node cannot reach it; work resumes by itself", "error", err)
 			warned = true
 		}
@@ -212,6 +222,7 @@ func (m *Member) prepare() turn {
 func (m *Member) round(turn turn) (table, error) {
 	ctx, cancel := context.WithTimeout(m.ctx, roundTime)
 	defer cancel()
+	m.endRound.Store(&cancel)
 	began := time.Now()
 	before, revision, err := m.bucket.read(ctx)
 	if err != nil {
