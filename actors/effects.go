@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -139,7 +140,10 @@ func (t *thread) callModel(e kernel.CallModel) {
 		request.Text = func(text string) { publish(protocol.TextPiece{Text: text}) }
 		request.Reset = func() { publish(protocol.TextPiece{Reset: true}) }
 		if e.Again {
+			// A watcher may not be back from the restart yet, so it is told again when the text begins.
 			request.Reset()
+			reset, text := sync.OnceFunc(request.Reset), request.Text
+			request.Text = func(piece string) { reset(); text(piece) }
 		}
 	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
