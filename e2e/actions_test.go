@@ -115,7 +115,7 @@ func TestSecretsInOutputsReachNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, standin.OpenAI, "[[service]]\nname = 'leaky'\nsubject = 'tools.leaky'\n[actions.leaky]\npermission = 'allow'")
 	secrets := []string{"Zq8vK2mXw7LpR4tY", "ghp_" + "m3N4o5P6q7R8A1b2C3d4E5f6G7h8I9j0K1l2"}
-	s.Write("skein.toml", "secret_env = ['SHOP_PASSWORD']\n"+s.Read("skein.toml"))
+	s.atTop("secret_env = ['SHOP_PASSWORD']")
 	s.Env = []string{"SHOP_PASSWORD=" + secrets[0]}
 	s.up()
 	secrets = append(secrets, rig.Must(natsconf.ReadContext(s.Admin)).Password)

@@ -175,7 +175,7 @@ func TestBadGoalsHarmNothing(t *testing.T) {
 		`{"goal": "x", "budget": {"tokens": -1}}`:     "budget.tokens",
 		`{"goal": "x", "budget": {"time": "-1s"}}`:    "-1s",
 		`{"goal": "x", "budget": {"usd": 1}}`:         "price",
-		`{"goal": "x", "agent": "suport"}`:            "default, support",
+		`{"goal": "x", "agent": "billing"}`:           "default, support",
 		`{"goal": "x", "output_schema": {"type": 3}}`: "output_schema",
 	} {
 		reply := rig.Must(nc.RequestWithContext(s.ctx, "skein.api.run", []byte(body)))
@@ -198,6 +198,18 @@ func TestBadGoalsHarmNothing(t *testing.T) {
 	equal(t, "a good goal's status", s.run("b").Status, client.StatusCompleted)
 	equal(t, "requests", len(s.model.Requests()), 4)
 	s.replays()
+}
+
+func TestAQueuedGoalWithNoModel(t *testing.T) {
+	t.Parallel()
+	n := rig.NewNode(t, "the node", "")
+	n.Start()
+	nc := n.ConnAs(natsconf.Client)
+	results := rig.Must(nc.SubscribeSync("skein.results.*"))
+	rig.Check(t, nc.Publish("skein.goals", []byte("Hello")))
+	result := nextResult(t, results)
+	equal(t, "the status", result.Status, client.StatusFailed)
+	contains(t, result.Detail, "OPENAI_API_KEY")
 }
 
 func TestAPortInUse(t *testing.T) {

@@ -191,11 +191,13 @@ func brokenOff(api standin.API, text string) standin.Reply {
 func TestLiveTextIsResetWhenACallIsRetried(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api standin.API) {
 		s := newSite(t, api, "")
+		s.keepPort()
 		s.up()
-		th, pieces, shown := s.play("a"), rig.Must(s.c.Text(s.ctx, "a")), ""
+		watcher := s.Client()
+		th, pieces, shown := s.play("a"), rig.Must(watcher.Text(s.ctx, "a")), ""
 		awaitShown := func(want string) {
 			t.Helper()
-			for shown != want {
+			for !strings.HasSuffix(shown, want) {
 				piece, open := <-pieces
 				if !open {
 					t.Fatalf("a watcher shows %q, want %q", shown, want)
@@ -205,14 +207,24 @@ func TestLiveTextIsResetWhenACallIsRetried(t *testing.T) {
 				}
 				shown += piece.Text
 			}
+			equal(t, "what a watcher shows", shown, want)
 		}
 		answer := s.background("run", "--id", "a", task("a"))
-		first, release := brokenOff(api, "A false start"), make(chan struct{})
-		first.Hold, first.HoldAfter = release, len(first.Chunks)
-		th.asked().reply(first)
-		awaitShown("A false start")
-		close(release)
-		th.asked().say("The whole answer.")
+		falseStart := func(text string) (breakOff chan struct{}) {
+			reply, breakOff := brokenOff(api, text), make(chan struct{})
+			reply.Hold, reply.HoldAfter = breakOff, len(reply.Chunks)
+			th.asked().reply(reply)
+			awaitShown(text)
+			return breakOff
+		}
+		close(falseStart("A false start"))
+		falseStart("Another false start")
+
+		// The watcher is back later than the thread is.
+		s.crash()
+		last := th.asked()
+		s.ok(watcher.Thread(s.ctx, th.id))
+		last.say("The whole answer.")
 		awaitShown("The whole answer.")
 		equal(t, "what the command prints", answer(), "The whole answer.\n")
 		s.leaks("false start")

@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -100,7 +102,7 @@ const chargeService = "[[service]]\nname = 'charge'\nsubject = 'tools.charge'\n[
 func TestAServiceIsCalledAgainOnceItHasReconnected(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, standin.OpenAI, chargeService+"[[hook]]\nsubject = 'tools.audit'\nactions = ['lab__*']")
-	s.Write("skein.toml", strings.Replace(s.Read("skein.toml"), "127.0.0.1:0", rig.FreeAddress(), 1))
+	s.keepPort()
 	s.up()
 	nc := rig.Must(rig.Must(natsconf.ReadContext(natsconf.ContextPath(s.Path("data"), natsconf.Tool))).Connect(nats.MaxReconnects(-1), nats.ReconnectWait(3*time.Second)))
 	defer nc.Close()
@@ -141,6 +143,28 @@ func TestARepeatThatFailsLeavesTheOutcomeUnknown(t *testing.T) {
 	contains(t, last.text("tool"), "outcome is unknown", "no service listens")
 	last.say("Done.")
 	equal(t, "the answer", answer(), "Done.\n")
+}
+
+func TestSIGTERMLetsAServiceFinish(t *testing.T) {
+	s := start(t, chargeService)
+	nc := s.ConnAs(natsconf.Tool)
+	charges := rig.Must(nc.SubscribeSync("tools.charge"))
+	rig.Check(t, nc.Flush())
+	th := s.begin("a")
+	th.asked().call(standin.Call{Name: "charge", Arguments: "{}"}, tool("write", "next"))
+	charge, admin := rig.Must(charges.NextMsg(rig.Patience)), s.Conn()
+	s.Signal(syscall.SIGTERM)
+	rig.Eventually(t, func() error {
+		_, err := admin.Request(protocol.SubjectThread, []byte(`{"id": "a"}`), time.Second)
+		return rig.Unless(errors.Is(err, nats.ErrNoResponders), "the node still takes requests")
+	})
+	rig.Check(t, charge.Respond([]byte("Charged.")))
+	s.AwaitExit()
+	s.c.Close()
+	s.up()
+	th.finish()
+	equal(t, "outcomes", th.outcomes(), "ok ok")
+	s.lab.saw("next")
 }
 
 func TestASlowToolIsCalledOnce(t *testing.T) {

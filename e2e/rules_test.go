@@ -14,7 +14,7 @@ import (
 // rogueSite runs testdata/orchestrators/rogue.go, and keeps it in service whatever it does.
 func rogueSite(t *testing.T, api standin.API, config string) *site {
 	s := newSite(t, api, config+"\n[supervisor]\nfailures = 1000")
-	s.Write("skein.toml", "checkpoint_bytes = 1000\n"+s.Read("skein.toml"))
+	s.atTop("checkpoint_bytes = 1000")
 	s.up()
 	s.deploy("rogue")
 	return s

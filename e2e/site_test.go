@@ -75,6 +75,14 @@ func (s *site) configure(config string) {
 	s.Configure(fmt.Sprintf("workspace = 'work'\n%s[model]\n%s%s\n", s.lab.config(), s.modelKeys("standin"), config))
 }
 
+// atTop adds keys that belong above the first table of skein.toml.
+func (s *site) atTop(keys string) { s.Write("skein.toml", keys+"\n"+s.Read("skein.toml")) }
+
+// keepPort has the node listen on one port, so that connections outlast its restarts.
+func (s *site) keepPort() {
+	s.Write("skein.toml", strings.Replace(s.Read("skein.toml"), "127.0.0.1:0", rig.FreeAddress(), 1))
+}
+
 func (s *site) modelKeys(name string) string {
 	return fmt.Sprintf("provider = %q\nname = %q\nbase_url = %q\n", s.api, name, s.model.BaseURL(s.api))
 }
