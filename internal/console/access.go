@@ -83,7 +83,7 @@ func (c *console) signIn(v *visit) error {
 	query.Del("token")
 	address.RawQuery = query.Encode()
 	if c.holder(token, func(token string) string { return token }) == "" {
-		return refusal{http.StatusUnauthorized, "this link's token is not this node's"}
+		return refusal{http.StatusUnauthorized, "the link is cut short, out of date or another node's"}
 	}
 	http.SetCookie(v.w, c.cookie(v.r, session(token, strconv.FormatInt(time.Now().Add(sessionTime).Unix(), 10)), sessionTime))
 	return v.redirect(address.String())
@@ -103,7 +103,7 @@ func (c *console) admit(route route) http.HandlerFunc {
 		case r.Method == http.MethodGet && r.URL.Query().Has("token"):
 			err = c.signIn(v)
 		case role == "":
-			err = refusal{http.StatusUnauthorized, "the console opens only from a link"}
+			err = refusal{http.StatusUnauthorized, "this browser has not signed in, or its session has ended"}
 		case !covers(role, route.needs):
 			err = refusal{http.StatusForbidden, fmt.Sprintf("the %s role may not do this; open the console with the %s's link", role, route.needs)}
 		default:

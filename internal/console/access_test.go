@@ -70,10 +70,8 @@ func testRoles(t *testing.T, s *site) {
 
 	for _, decider := range []visitor{approver, admin} {
 		id := client.post("/threads", "goal="+strings.ReplaceAll(writeGoal, ";", "%3B")).is(http.StatusOK).thread()
-		var path string
-		for path == "" {
-			path = regexp.MustCompile(`/approvals/` + id + `\.\d+`).FindString(decider.get("/approvals").body)
-		}
+		path := "/approvals/" + must(s.Wait(t.Context(), id)).Approvals[0].ID
+		decider.get("/approvals").is(http.StatusOK, path)
 		client.get("/approvals").is(http.StatusOK, "takes the approver's link").lacks(">Approve<")
 		client.post(path, "decision=approve").is(http.StatusForbidden, "the client role may not")
 		decider.post(path, "decision=").is(http.StatusBadRequest)
@@ -82,6 +80,13 @@ func testRoles(t *testing.T, s *site) {
 	client.post("/versions/rollback", "version=0").is(http.StatusForbidden)
 	approver.post("/versions/rollback", "version=0").is(http.StatusForbidden)
 	admin.post("/versions/rollback", "version=0").is(http.StatusConflict, "nothing before it")
+
+	mission := must(s.Improve(t.Context(), s.run("", "fail").ID)).ID
+	proposal := "/approvals/" + must(s.Wait(t.Context(), mission)).Approvals[0].ID
+	approver.get("/versions").is(http.StatusOK, "proposal", "takes the admin's link").lacks(proposal)
+	approver.post(proposal, "decision=approve").is(http.StatusBadRequest, "admin")
+	admin.get("/versions").is(http.StatusOK, proposal, `<span class="add">&#43;package orchestrator`)
+	admin.post(proposal, "decision=deny&back=/versions").is(http.StatusOK, "Outcomes and cost").lacks(proposal)
 }
 
 func TestRoles(t *testing.T) {

@@ -3,6 +3,8 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,6 +45,13 @@ func fill(b *testing.B, dir string, threads int) {
 	must(0, partition.Close(b.Context()))
 }
 
+// cpuTime is the whole process's: the node's, NATS's and the visitor's.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkPages times each page over HTTP, with 100,000 stored threads. first-ms is its first visit since the node started.
 func BenchmarkPages(b *testing.B) {
 	config := newConfig(b)
@@ -55,21 +64,24 @@ func BenchmarkPages(b *testing.B) {
 	for n := range 25 {
 		s.run(fmt.Sprint("w", n), writeGoal)
 	}
-	began := time.Now()
-	v := s.as(natsconf.Admin)
-	b.Logf("the first page, which loads the index, took %v; the long thread has %d events", time.Since(began), long.Seq)
+	v := s.stranger()
+	v.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	v.get(strings.TrimPrefix(s.link(natsconf.Admin), s.address)).is(http.StatusSeeOther)
 	for _, p := range []struct{ name, path string }{
 		{"threads", "/"}, {"filtered", "/?label=customer%3Dc7"}, {"small-thread", "/threads/t50000"},
 		{"long-thread", "/threads/long"}, {"slider", "/threads/long?at=5000"},
 		{"approvals", "/approvals"}, {"versions", "/versions"}, {"version", "/versions/0"}, {"nodes", "/nodes"},
 	} {
 		b.Run(p.name, func(b *testing.B) {
-			began := time.Now()
+			began, idle := time.Now(), cpuTime()
 			size := len(v.get(p.path).is(http.StatusOK).body)
-			first := time.Since(began)
+			first, firstCPU := time.Since(began), cpuTime()-idle
+			cpu := cpuTime()
 			for b.Loop() {
 				v.get(p.path).is(http.StatusOK)
 			}
+			b.ReportMetric((cpuTime()-cpu).Seconds()*1000/float64(b.N), "cpu-ms")
+			b.ReportMetric(firstCPU.Seconds()*1000, "first-cpu-ms")
 			b.ReportMetric(first.Seconds()*1000, "first-ms")
 			b.ReportMetric(float64(size)/1000, "kB")
 		})

@@ -42,12 +42,14 @@ func plotVersions(all []client.Version) plot {
 	for _, version := range shown {
 		sum = sum.Add(version.Usage)
 	}
-	p, cost, dearest := plot{Bar: min(step*0.55, 9)}, costOf(sum), 0.0
+	p, cost, dearest := plot{Bar: min(step*0.55, 6)}, costOf(sum), 0.0
 	for _, version := range shown {
 		c := column{Version: version, X: middle(version.Version), Left: middle(version.Version) - p.Bar/2}
 		if runs := version.Runs; runs > 0 {
 			each := protocol.Usage{InputTokens: version.Usage.Tokens() / runs, USD: version.Usage.USD / float64(runs)}
-			c.Sound, c.Cost, c.Price = 100*float64(runs-version.Failures)/float64(runs), cost(each), price(each)
+			if c.Sound, c.Cost = 100*float64(runs-version.Failures)/float64(runs), cost(each); c.Cost > 0 {
+				c.Price = price(each)
+			}
 			dearest = max(dearest, c.Cost)
 		}
 		if parent := version.ParentVersion; parent != nil {
@@ -57,8 +59,8 @@ func plotVersions(all []client.Version) plot {
 		p.Columns = append(p.Columns, c)
 	}
 	for i := range p.Columns {
-		if dearest > 0 {
-			p.Columns[i].Cost *= 100 / dearest
+		if c := &p.Columns[i]; c.Cost > 0 {
+			c.Cost = max(100*c.Cost/dearest, leastHeight)
 		}
 	}
 	return p

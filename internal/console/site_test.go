@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/host"
@@ -43,6 +45,9 @@ func model(_ context.Context, r skein.ModelRequest) (skein.ModelReply, error) {
 		if m.Role == host.RoleTool {
 			turn, _ = strconv.Atoi(strings.TrimPrefix(m.CallID, "c"))
 		}
+	}
+	if strings.HasPrefix(r.Thread, "mission-") {
+		steps = []string{`memory_write {"title":"orchestrator:main","file":"extra.go","content":"package orchestrator\n"}`, "Proposed."}
 	}
 	reply := skein.ModelReply{Usage: protocol.Usage{InputTokens: 100, OutputTokens: 10, USD: 0.002}}
 	name, arguments, _ := strings.Cut(steps[min(turn, len(steps)-1)], " ")
@@ -90,8 +95,10 @@ func start(t testing.TB, config skein.Config, actions ...skein.Action) *site {
 	s.address, _, _ = strings.Cut(node.ConsoleURL(), "/?")
 	if config.NATS == nil {
 		s.Client = must(node.Client(t.Context()))
-		t.Cleanup(s.Close)
+	} else {
+		s.Client = must(client.Dial(t.Context(), func(context.Context) (*nats.Conn, error) { return nats.Connect(config.NATS.URL) }))
 	}
+	t.Cleanup(s.Close)
 	return s
 }
 

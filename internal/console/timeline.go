@@ -15,8 +15,9 @@ import (
 // Places in the timeline are percentages of its width, and of a lane's height.
 const (
 	// grain is the least distance between two marks of a lane. Closer ones are merged, so a long thread draws no more than a short one.
-	grain     = 0.7
-	leastMark = 0.15
+	grain       = 0.7
+	leastMark   = 0.15
+	leastHeight = 4
 	// waitShare is the most that one wait is drawn as, against all of the thread's work.
 	waitShare = 0.15
 )
@@ -146,7 +147,7 @@ func costLane(marks []mark) lane {
 	cost := costOf(sum)
 	most := cost(slices.MaxFunc(marks, func(a, b mark) int { return cmp.Compare(cost(a.usage), cost(b.usage)) }).usage)
 	for i := range marks {
-		marks[i].Height = max(100*cost(marks[i].usage)/most, 4)
+		marks[i].Height = max(100*cost(marks[i].usage)/most, leastHeight)
 	}
 	return lane{"cost", price(sum), marks}
 }

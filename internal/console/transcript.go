@@ -113,11 +113,15 @@ func (t *transcript) take(e events.Event) {
 	case *events.ThreadForked:
 		t.add(e, "note", "busy", fmt.Sprintf("Forked at event %d of", body.At), "").Link = body.From
 	case *events.RunStarted:
-		t.add(e, "note", "", fmt.Sprintf("Run on version %d", body.Version), "").Status = strings.ReplaceAll(string(body.Cause), "_", "-")
+		if run := t.add(e, "note", "", fmt.Sprintf("Run on version %d", body.Version), ""); body.Cause != events.CauseGoal {
+			run.Status = string(body.Cause)
+		}
 	case *events.RunEnded:
 		t.runEnded(e, body)
 	case *events.StatusChanged:
-		t.add(e, "note", toneOf(body.Status), "Thread "+string(body.Status), body.Detail).Status = string(body.Reason)
+		if body.Status != host.StatusRunning { // the decision or the signal before it says that
+			t.add(e, "note", toneOf(body.Status), "Thread "+string(body.Status), body.Detail).Status = string(body.Reason)
+		}
 	case *events.SignalReceived:
 		if body.Signal == protocol.SignalInject {
 			t.add(e, "user", "", "Message", body.Text)
@@ -214,6 +218,6 @@ func (t *transcript) runEnded(e events.Event, run *events.RunEnded) {
 
 func toneOf(status host.Status) string {
 	return map[host.Status]string{
-		host.StatusCompleted: "good", host.StatusFailed: "bad", host.StatusWaiting: "wait", host.StatusSuspended: "wait", host.StatusRunning: "busy",
+		host.StatusCompleted: "good", host.StatusFailed: "bad", host.StatusWaiting: "wait", host.StatusSuspended: "wait",
 	}[status]
 }

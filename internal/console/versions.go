@@ -74,7 +74,7 @@ func changeOf(e events.Event) change {
 	c := change{Time: e.Time, Text: e.Body.Type()}
 	switch body := e.Body.(type) {
 	case *events.VersionDeployed:
-		c.Tone, c.Text = "busy", fmt.Sprintf("Version %d was deployed", body.Version)
+		c.Text = fmt.Sprintf("Version %d was deployed", body.Version)
 		if body.Canary > 0 {
 			c.Text += fmt.Sprintf(" to %d%% of new runs", body.Canary)
 		}

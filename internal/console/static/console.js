@@ -19,7 +19,7 @@ function patch(region, fresh) {
     const same = unchanged.get(element.outerHTML)?.shift();
     if (same) return same;
     adopt(element);
-    const before = element.id && document.getElementById(element.id);
+    const before = document.getElementById(element.id);
     if (before?.querySelector("details[open]")) element.querySelector("details")?.toggleAttribute("open", true);
     return element;
   });
@@ -93,17 +93,20 @@ function show(page) {
 }
 
 function inspect(seq) {
-  history.replaceState(null, "", `?at=${seq}`);
+  history.replaceState(null, "", seq ? `?at=${seq}` : location.pathname);
   return refresh();
 }
 
-slider?.addEventListener("input", () => inspect(slider.value));
+// At its end, the slider follows a live thread again.
+slider?.addEventListener("input", () => inspect(slider.value === slider.max ? "" : slider.value));
 
 // A fork is of the event on show, so a live thread must not move on under the form.
 document.getElementById("fork")?.addEventListener("toggle", () => inspect(slider.value));
 
 document.addEventListener("click", async (event) => {
   if (notice.dataset.kind === "form") say("");
+  // The second half of a double click would land on the approval that has moved up.
+  if (event.detail > 1 && event.target.closest("button")) return event.preventDefault();
   const link = event.target.closest('a[href^="?at="]');
   if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
