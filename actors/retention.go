@@ -28,7 +28,7 @@ func (e *Engine) Retain(ctx context.Context, retention time.Duration) error {
 
 func (e *Engine) sweep(ctx context.Context, before time.Time) error {
 	if e.Store.Restoring() != nil {
-		return nil //nolint:nilerr // families may be half there
+		return nil // families may be half there
 	}
 	directory, err := e.Store.Directory(ctx)
 	if err != nil {

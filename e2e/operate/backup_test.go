@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/standin"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
@@ -115,6 +116,21 @@ func TestRestoreBringsAllBackAndStartsNothing(t *testing.T) {
 	third.Skein("restore", node.Path("second"))
 	equal(t, "the third's threads", ids(third), ids(node))
 	third.Skein("delete", "long")
+}
+
+func TestAWriteInFlightAtTheBackupIsNotRepeated(t *testing.T) {
+	w := newWorld(t)
+	from := start(t, w.node(t, ""))
+	from.Write("effects", "")
+	rig.Must(from.c.Submit(from.ctx, client.Goal{ID: "a", Text: "append once >> effects; sleep 600; echo twice"}))
+	rig.Eventually(t, func() error { return rig.Unless(from.Read("effects") != "", "the write has not begun") })
+	from.Skein("backup", "file")
+
+	to := w.node(t, "")
+	to.Skein("restore", from.Path("file"))
+	to.Skein("resume", "a")
+	exits(to, 0, string(host.ActionUnknown), "events", "a", "--json", "--type", "action_finished")
+	equal(t, "effects", from.Read("effects"), "once\n")
 }
 
 func TestRestoreIntoAClusterAndBack(t *testing.T) {

@@ -71,7 +71,11 @@ func TestDeleteLeavesNothingOfACustomer(t *testing.T) {
 	equal(t, "deleted by label", words(s.Skein("delete", "--label", label)), doomed)
 	equal(t, "results", s.results(), words("kept:completed"))
 	equal(t, "memory", s.remembered(), []string{"the neighbour"})
-	equal(t, "files with the secret", holders(s.Path("data"), secret[6:22]), nil)
+	// The server unlinks an emptied stream's files just after it has answered.
+	rig.Eventually(t, func() error {
+		files := holders(s.Path("data"), secret[6:22])
+		return rig.Unless(len(files) == 0, "%v have the secret", files)
+	})
 
 	s.Kill()
 	s.Start()

@@ -36,7 +36,7 @@ func TestDoctor(t *testing.T) {
 		status int
 		says   string
 	}{
-		{"modle = 1", 2, `did you mean "model"`},
+		{"modl = 1", 2, `did you mean "model"`},
 		{"", 1, "no model"},
 		{"model = " + model(locked), 1, "Put a valid key"},
 		{"models.local = " + model(down) + w.config(), 1, "problem model local"},

@@ -6,8 +6,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// scanWindow is how many messages a scan asks for at once.
-const scanWindow = 16
+// A scan asks for this much at once. It takes the sizes of messages to be like that of the first.
+const (
+	windowMessages = 128
+	windowBytes    = 256 << 10
+)
 
 // scan visits the messages after one sequence and up to another, in order, until visit
 // says no more. It returns the sequence that it has come to. It asks the
@@ -22,7 +25,8 @@ func (st stream) scan(ctx context.Context, after, through uint64, visit func(*st
 		if first == nil || first.Sequence > through {
 			return through, nil
 		}
-		window := make([]*stored, min(scanWindow, through-first.Sequence+1))
+		further := min(windowMessages-1, uint64(windowBytes/(len(first.Data)+1)), through-first.Sequence)
+		window := make([]*stored, 1+further)
 		window[0] = first
 		var reads errgroup.Group
 		for i := 1; i < len(window); i++ {
