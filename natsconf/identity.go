@@ -14,8 +14,7 @@ var ErrOtherNode = errors.New("the data folder is another node's")
 // checkIdentity keeps a data folder to the node that first used it. A cluster
 // deletes streams that it did not create, and a replica that runs alone diverges from the others.
 func checkIdentity(config Config) error {
-	path := filepath.Join(config.Dir, storeDir, "member")
-	name, err := os.ReadFile(path)
+	name, err := os.ReadFile(memberPath(config.Dir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return folderError(config.Dir, err)
 	}
@@ -30,8 +29,15 @@ func checkIdentity(config Config) error {
 		return fmt.Errorf("%w: %s holds a single node's data, which a cluster would delete; choose another folder with --data, "+
 			"and move the data with `skein backup` and `skein restore`", ErrOtherNode, config.Dir)
 	}
-	if err := writePrivate(path, []byte(config.Cluster.Name)); err != nil {
-		return folderError(config.Dir, err)
-	}
 	return nil
 }
+
+// recordIdentity is called once the server has its ports, so that a start that fails binds no folder.
+func recordIdentity(config Config) error {
+	if config.Cluster == nil {
+		return nil
+	}
+	return writePrivate(memberPath(config.Dir), []byte(config.Cluster.Name))
+}
+
+func memberPath(dir string) string { return filepath.Join(dir, storeDir, "member") }

@@ -79,6 +79,9 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	} else if err != nil {
 		return fmt.Errorf("cannot start NATS: %w", err)
 	}
+	if err := recordIdentity(config); err != nil {
+		return folderError(config.Dir, err)
+	}
 	s.url = clientURL(opts, s.nats.Addr())
 	if config.TLS != nil && config.TLS.CAFile != "" {
 		if s.ca, err = filepath.Abs(config.TLS.CAFile); err != nil {
