@@ -110,7 +110,7 @@ func TestPagesFit(t *testing.T) {
 	}
 	tour("empty", "/", "/approvals", "/versions")
 	s.fillShop()
-	tour("full", "/", "/threads/order-1042?at=27", "/threads/prices", "/threads/long", "/approvals", "/versions", "/versions/2", "/nodes")
+	tour("full", "/", "/threads/order-1042?at=27", "/threads/prices", "/threads/long", "/approvals", "/versions", "/versions/3", "/nodes")
 }
 
 func (b browser) look(name string) {
