@@ -97,4 +97,7 @@ func printGate(s *screen, report client.GateReport) {
 	}
 	s.line(verdict, plain.of(fmt.Sprintf(": %s; of %s, %d same, %d differ, %d crash", count(report.Scenarios, "scenario"),
 		count(report.Same+report.Differ+report.Crash, "recorded run"), report.Same, report.Differ, report.Crash)))
+	if report.Untried > 0 {
+		s.line(yellow.of(fmt.Sprintf("not tried: %s, left out after a runaway or for lack of time", count(report.Untried, "recorded run"))))
+	}
 }
