@@ -112,7 +112,7 @@ func TestRoutesRefuseStrangers(t *testing.T) {
 				}
 				return errors.New("the member has not complained")
 			})
-			if count := member.nats.NumRemotes(); count != 0 {
+			if count := member.nats.Load().NumRemotes(); count != 0 {
 				t.Errorf("%d strangers joined", count)
 			}
 		})

@@ -117,6 +117,8 @@ func (c Config) options(key secret) (*server.Options, error) {
 		return nil, fmt.Errorf("listen: %w", err)
 	}
 	opts.Port = cmp.Or(opts.Port, server.RANDOM_PORT)
+	// The disk is the only limit. The server's own is a share of what was free at its start, and stays when space is made.
+	opts.JetStreamMaxStore = 1 << 56
 	if c.TLS != nil {
 		if opts.TLSConfig, err = c.TLS.ServerConfig(); err != nil {
 			return nil, err

@@ -8,13 +8,20 @@ import (
 	"strings"
 )
 
-// serverLog passes the server's log on to slog, and keeps the first fatal error.
+// serverLog passes the server's log on to slog, keeps the first fatal error, and tells of writes that failed.
 type serverLog struct {
-	to    *slog.Logger
-	fatal chan error
+	to     *slog.Logger
+	fatal  chan error
+	failed chan<- struct{}
 }
 
 func (l serverLog) log(level slog.Level, format string, args []any) {
+	if level >= slog.LevelWarn && tellsOfFailedWrite(format, args) {
+		select {
+		case l.failed <- struct{}{}:
+		default:
+		}
+	}
 	if l.to.Enabled(context.Background(), level) {
 		l.to.Log(context.Background(), level, fmt.Sprintf(format, args...))
 	}

@@ -16,23 +16,24 @@ const (
 // elections, and take no new clients. It still stores and votes until Close.
 // Streams whose leader just vanishes stand still for an election of 4 to 9 seconds.
 func (s *Server) Resign() {
-	s.resigning.Do(func() { go s.nats.LameDuckShutdown() })
+	s.stopMending()
+	s.resigning.Do(func() { go s.nats.Load().LameDuckShutdown() })
 }
 
 func (s *Server) awaitSuccessors() {
-	if s.nats.NumRemotes() == 0 {
+	if s.nats.Load().NumRemotes() == 0 {
 		return
 	}
 	s.Resign()
-	for start := time.Now(); time.Since(start) < successionTime && s.nats.NumRemotes() > 1 && !s.succeeded(); {
+	for start := time.Now(); time.Since(start) < successionTime && s.nats.Load().NumRemotes() > 1 && !s.succeeded(); {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
 
 // succeeded reports whether each of the server's Raft groups has another leader.
 func (s *Server) succeeded() bool {
-	for _, account := range []string{s.nats.SystemAccount().Name, nodeAccount} {
-		for _, groups := range *s.nats.Raftz(&server.RaftzOptions{AccountFilter: account}) {
+	for _, account := range []string{s.nats.Load().SystemAccount().Name, nodeAccount} {
+		for _, groups := range *s.nats.Load().Raftz(&server.RaftzOptions{AccountFilter: account}) {
 			for _, group := range groups {
 				if group.Leader == "" || group.State == server.Leader.String() {
 					return false

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,13 +24,17 @@ import (
 
 // Server is an embedded nats-server.
 type Server struct {
-	nats      *server.Server
-	guard     *nats.Conn
-	lock      *flock.Flock
-	secret    secret
-	url, ca   string
-	closing   sync.Once
-	resigning sync.Once
+	// nats is replaced after a write to the disk has failed.
+	nats atomic.Pointer[server.Server]
+	// failed says that one has, and stopMending returns once nats is replaced no more.
+	failed      chan struct{}
+	stopMending func()
+	guard       *nats.Conn
+	lock        *flock.Flock
+	secret      secret
+	url, ca     string
+	closing     sync.Once
+	resigning   sync.Once
 }
 
 // Start returns once the server takes connections and each role's context file
@@ -46,7 +51,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, folderError(config.Dir, err)
 	}
-	s := &Server{lock: lock}
+	s := &Server{lock: lock, failed: make(chan struct{}, 1), stopMending: func() {}}
 	if err := s.start(ctx, config); err != nil {
 		s.Close()
 		return nil, err
@@ -71,10 +76,8 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	if err := checkIdentity(config); err != nil {
 		return err
 	}
-	if s.nats, err = server.NewServer(opts); err != nil {
-		return fmt.Errorf("cannot set up NATS: %w", err)
-	}
-	if err := s.listen(ctx, config); errors.Is(err, syscall.EADDRINUSE) {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if err := s.listen(ctx, opts, config.Logger); errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("cannot start NATS: %w; stop what has that port, or set another with listen in skein.toml", err)
 	} else if err != nil {
 		return fmt.Errorf("cannot start NATS: %w", err)
@@ -82,7 +85,8 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	if err := recordIdentity(config); err != nil {
 		return folderError(config.Dir, err)
 	}
-	s.url = clientURL(opts, s.nats.Addr())
+	s.url = clientURL(opts, s.nats.Load().Addr())
+	s.startMending(config, s.nats.Load().Addr().(*net.TCPAddr).Port)
 	if config.TLS != nil && config.TLS.CAFile != "" {
 		if s.ca, err = filepath.Abs(config.TLS.CAFile); err != nil {
 			return err
@@ -103,11 +107,17 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 }
 
 // listen avoids ReadyForConnections, which sleeps in steps of 25 ms and waits out its whole time on a failure.
-func (s *Server) listen(ctx context.Context, config Config) error {
-	log := serverLog{cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), make(chan error, 1)}
-	s.nats.SetLogger(log, false, false)
-	s.nats.Start() // returns with the clients' port open; the routes' port opens just after
-	for s.nats.Addr() == nil || config.Cluster != nil && s.nats.ClusterAddr() == nil {
+func (s *Server) listen(ctx context.Context, opts *server.Options, logger *slog.Logger) error {
+	clustered := opts.Cluster.Port != 0
+	ns, err := server.NewServer(opts)
+	if err != nil {
+		return err
+	}
+	s.nats.Store(ns)
+	log := serverLog{to: logger, fatal: make(chan error, 1), failed: s.failed}
+	ns.SetLogger(log, false, false)
+	ns.Start() // returns with the clients' port open; the routes' port opens just after
+	for ns.Addr() == nil || clustered && ns.ClusterAddr() == nil {
 		select {
 		case err := <-log.fatal:
 			return err
@@ -148,8 +158,13 @@ func certifiedName(cert *x509.Certificate, host string) string {
 // NodeConn connects to the node's private account, and reconnects until it is closed.
 func (s *Server) NodeConn(opts ...nats.Option) (*nats.Conn, error) {
 	inProcess := Context{URL: "nats://in-process", User: string(node), Password: s.secret.password(node)}
-	return inProcess.Connect(append(nodeOptions(nats.InProcessServer(s.nats)), opts...)...)
+	return inProcess.Connect(append(nodeOptions(nats.InProcessServer(current{s})), opts...)...)
 }
+
+// current has a connection come back to whichever server runs now.
+type current struct{ of *Server }
+
+func (c current) InProcessConn() (net.Conn, error) { return c.of.nats.Load().InProcessConn() }
 
 func nodeOptions(more ...nats.Option) []nats.Option {
 	return append([]nats.Option{
@@ -166,16 +181,21 @@ func (s *Server) Context(role Role) Context {
 	return Context{Description: "skein " + string(role), URL: s.url, User: string(role), Password: s.secret.password(role), CA: s.ca}
 }
 
+func (s *Server) shutDown() {
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
+}
+
 // Close stops the server and frees the data folder. Close the connections from NodeConn first.
 func (s *Server) Close() {
 	s.closing.Do(func() {
 		if s.guard != nil {
 			s.guard.Close()
 		}
-		if s.nats != nil {
+		s.stopMending()
+		if s.nats.Load() != nil {
 			s.awaitSuccessors()
-			s.nats.Shutdown()
-			s.nats.WaitForShutdown()
+			s.shutDown()
 		}
 		_ = s.lock.Close() // the lock goes with the process in any case
 	})

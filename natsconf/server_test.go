@@ -64,12 +64,12 @@ func TestRestartKeepsCredentialsAndData(t *testing.T) {
 
 func TestSettings(t *testing.T) {
 	s := start(t, Config{Dir: t.TempDir(), Listen: anyPort})
-	if !s.nats.JetStreamConfig().SyncAlways {
+	if !s.nats.Load().JetStreamConfig().SyncAlways {
 		t.Error("JetStream acknowledges writes before they are on disk")
 	}
 	for account, subjects := range map[string][]string{"SKEIN_NODE": {"skein.api.>", "skein.admin.>"}, "SKEIN_TOOL": {"tools.>"}} {
 		for _, subject := range subjects {
-			if got := must(must(s.nats.LookupAccount(account)).ServiceExportResponseThreshold(subject)); got < 365*24*time.Hour {
+			if got := must(must(s.nats.Load().LookupAccount(account)).ServiceExportResponseThreshold(subject)); got < 365*24*time.Hour {
 				t.Errorf("replies to %s are dropped after %v", subject, got)
 			}
 		}
