@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/protocol"
 )
 
 func TestAHangingModelTimesOut(t *testing.T) {
@@ -25,7 +26,8 @@ func TestAHangingModelTimesOut(t *testing.T) {
 func TestAHangingToolTimesOut(t *testing.T) {
 	s := newSite(t, "", "").up()
 	s.plan("hang", order{Tag: "stuck", Hang: true}.to("hasty"))
-	contains(t, outcome(s.run("hang")), "completed", "500ms")
+	contains(t, outcome(s.run("hang")), "completed", "unknown")
+	contains(t, string(protocol.Marshal(s.log("hang"))), "500ms")
 	s.audit()
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/backup"
 	"github.com/skein/skein/protocol"
 )
 
@@ -81,6 +83,19 @@ func TestDelete(t *testing.T) {
 				equal(r, "the neighbour's traces", r.traces(s, "d4"), []string{"results", "blobs", "log", "index"})
 				equal(r, "runs kept", len(slices.DeleteFunc(must(s.RecentRuns(r.ctx, 1000)), func(run events.RunRecord) bool { return run.Thread != "d1" })), 3)
 				s, p = r.own(node + 1)
+			}
+		},
+		"of the newest thread hides no other from a backup": func(r *rig) {
+			s, p := r.own(0)
+			r.fill(p, "", "older")
+			r.fill(p, "", "newest")
+			ok(r, p.Delete(r.ctx, "newest"))
+			for _, export := range []func(context.Context, *Position, *backup.Page) (bool, error){s.ExportResults, s.ExportBlobs, s.ExportIndex} {
+				var page backup.Page
+				must(export(r.ctx, &Position{}, &page))
+				if !slices.ContainsFunc(must(backup.Records(page.Take())), func(record backup.Record) bool { return record.Thread == "older" }) {
+					r.Fatal("an export lacks the older thread")
+				}
 			}
 		},
 		"is finished by the next owner": func(r *rig) {

@@ -50,5 +50,6 @@ func (st stream) scan(ctx context.Context, after, through uint64, visit func(*st
 	return after, nil
 }
 
-// end returns the sequence of the stream's last message, or zero if it has none.
-func (st stream) end(ctx context.Context) (uint64, error) { return st.tip(ctx, ">") }
+// end returns the sequence of the stream's last message, or zero if it has none. Asked
+// for ">", the server looks only at the last sequence, and finds nothing if that was removed.
+func (st stream) end(ctx context.Context) (uint64, error) { return st.tip(ctx, "*.>") }
