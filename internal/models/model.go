@@ -30,6 +30,8 @@ type model struct {
 	ask Func
 	// unusable says why the model cannot be asked, or is nil.
 	unusable error
+	// hangUp closes the idle connections of a model that has a server.
+	hangUp func()
 
 	facts     func() facts
 	slots     chan struct{}

@@ -60,6 +60,7 @@ func (m *model) connect() (secrets []string) {
 	m.unusable = s.locate()
 	m.ask = s.ask
 	s.client = newClient(m.MaxConcurrent)
+	m.hangUp = s.client.CloseIdleConnections
 	s.tools.make = s.api.tools
 
 	for name, value := range m.Headers {

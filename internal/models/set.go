@@ -55,6 +55,15 @@ func New(configs map[string]Config) (*Set, error) {
 	return s, nil
 }
 
+// Close drops the connections that are kept for later calls.
+func (s *Set) Close() {
+	for _, m := range s.models {
+		if m.hangUp != nil {
+			m.hangUp()
+		}
+	}
+}
+
 func (s *Set) add(name string, config Config) error {
 	if err := config.Validate(); err != nil {
 		return err
