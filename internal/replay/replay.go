@@ -73,6 +73,9 @@ func (r *Replayer) Open(ctx context.Context, id string) (*Thread, error) {
 		if err := state.Apply(e); err != nil {
 			return nil, err
 		}
+		if state.Deleted {
+			return nil, goneError{protocol.ErrNotFound.Errorf("thread %s was deleted", id)}
+		}
 		if state.Run != nil && state.Run.Seq == e.Seq {
 			t.Runs = append(t.Runs, state.Run)
 		}
