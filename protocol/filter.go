@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skein/skein/host"
@@ -70,8 +72,18 @@ func (f Filter) Validate() error {
 	case f.Limit < 0:
 		return ErrInvalid.Errorf("the limit %d is negative", f.Limit)
 	}
-	if _, _, err := f.Period(time.Time{}); err != nil {
+	since, until, err := f.Period(time.Now())
+	if err != nil {
 		return err
+	}
+	// An age beside a day or a time can pass it as the clock moves, which is nobody's mistake.
+	if f.Since != "" && f.Until != "" && isAge(f.Since) == isAge(f.Until) && since.After(until) {
+		return ErrInvalid.Errorf("since (%s) is later than until (%s); swap them", f.Since, f.Until)
+	}
+	if f.Parent != "" {
+		if err := CheckID(f.Parent); err != nil {
+			return err
+		}
 	}
 	return CheckLabels(f.Labels)
 }
@@ -84,6 +96,8 @@ func (f Filter) Period(now time.Time) (since, until time.Time, err error) {
 	until, err = moment("until", f.Until, now, 24*time.Hour)
 	return since, until, err
 }
+
+func isAge(text string) bool { return new(Duration).UnmarshalText([]byte(text)) == nil }
 
 func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time, error) {
 	if text == "" {
@@ -107,6 +121,17 @@ type StatsRequest struct {
 	// By is "agent" (the default), "version", "day" or "label:KEY".
 	By     string `json:"by,omitzero"`
 	Filter Filter `json:"filter,omitzero"`
+}
+
+// Validate refuses an unknown grouping, and what Filter.Validate does.
+func (r StatsRequest) Validate() error {
+	if key, isLabel := strings.CutPrefix(r.By, "label:"); isLabel {
+		return cmp.Or(CheckLabels(map[string]string{key: ""}), r.Filter.Validate())
+	}
+	if !slices.Contains([]string{"", "agent", "version", "day"}, r.By) {
+		return ErrInvalid.Errorf(`cannot group by %.40q; use "agent", "version", "day" or "label:KEY"`, r.By)
+	}
+	return r.Filter.Validate()
 }
 
 // Stats holds groups, sorted by key.

@@ -14,6 +14,9 @@ type statsCmd struct {
 }
 
 func (c *statsCmd) Run(ctx context.Context, a *app) error {
+	if err := (client.StatsRequest{By: c.By}).Validate(); err != nil {
+		return usageError{err}
+	}
 	s, filter, err := c.open(ctx, a, 0)
 	if err != nil {
 		return err

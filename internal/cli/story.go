@@ -56,7 +56,7 @@ func (s *story) tell(event client.Event) {
 	switch body := event.Body.(type) {
 	case *events.ThreadCreated:
 		s.fromStart = true
-		say(plain.of("thread "), bold.of(event.Thread), dim.of(" · agent "+oneLine(body.Settings.Agent, 40)))
+		say(plain.of("thread "), bold.of(event.Thread), dim.of(suffix(" · agent ", oneLine(body.Settings.Agent, 40))))
 		if s.depth != glance {
 			s.quote(plain, body.Goal.Text)
 		}

@@ -46,7 +46,7 @@ func (c *threadsCmd) Run(ctx context.Context, a *app) error {
 		}
 	})
 	if more {
-		a.log.note("More than %s match; --limit 0 lists them all.", count(c.Limit, "thread"))
+		a.log.note("The list ends at %s, and more match; --limit 0 lists them all.", count(c.Limit, "thread"))
 	}
 	return err
 }

@@ -123,13 +123,13 @@ func (s *Store) Threads(ctx context.Context, f protocol.Filter) (protocol.Thread
 
 // Stats sums up threads by a key. Those that lack the label that is asked for have the key "".
 func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.Stats, error) {
-	keyOf, err := grouping(r.By)
-	if err != nil {
+	if err := r.Validate(); err != nil {
 		return protocol.Stats{}, err
 	}
+	keyOf := grouping(r.By)
 	r.Filter.Cursor = ""
 	groups := map[string]*protocol.Group{}
-	err = s.scan(ctx, r.Filter, func(l listed) bool {
+	err := s.scan(ctx, r.Filter, func(l listed) bool {
 		key, k := keyOf(l.view), l.view.kind.Value()
 		g := groups[key]
 		if g == nil {
@@ -156,19 +156,17 @@ func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.St
 	return stats, nil
 }
 
-func grouping(by string) (func(*view) string, error) {
+func grouping(by string) func(*view) string {
 	switch key, isLabel := strings.CutPrefix(by, "label:"); {
-	case by == "" || by == "agent":
-		return func(v *view) string { return v.kind.Value().agent }, nil
 	case by == "version":
-		return func(v *view) string { return strconv.Itoa(v.kind.Value().version) }, nil
+		return func(v *view) string { return strconv.Itoa(v.kind.Value().version) }
 	case by == "day":
-		return func(v *view) string { return time.UnixMicro(v.created).UTC().Format(time.DateOnly) }, nil
+		return func(v *view) string { return time.UnixMicro(v.created).UTC().Format(time.DateOnly) }
 	case isLabel:
 		return func(v *view) string {
 			value, _ := v.label(key)
 			return value
-		}, protocol.CheckLabels(map[string]string{key: ""})
+		}
 	}
-	return nil, protocol.ErrInvalid.Errorf(`cannot group by %.40q; use "agent", "version", "day" or "label:KEY"`, by)
+	return func(v *view) string { return v.kind.Value().agent }
 }

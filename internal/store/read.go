@@ -55,8 +55,11 @@ func (p *Partition) Page(ctx context.Context, id string, after int) (protocol.Ev
 	if err != nil {
 		return protocol.EventPage{}, err
 	}
-	if r.last == 0 || r.deleted {
-		return protocol.EventPage{}, protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those that exist", id)
+	switch {
+	case r.deleted:
+		return protocol.EventPage{}, protocol.ErrNotFound.Errorf("thread %s was deleted", id)
+	case r.last == 0:
+		return protocol.EventPage{}, protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those there are", id)
 	}
 	after = max(after, 0)
 	page, size := protocol.EventPage{Events: []jsontext.Value{}}, 0
