@@ -87,8 +87,8 @@ func TestRoutesRefuseStrangers(t *testing.T) {
 		secret string
 		tls    *TLS
 	}{
-		"authentication error": {"another cluster's secret", files},
-		"TLS route handshake":  {sharedSecret, selfSigned},
+		"same cluster secret": {"another cluster's secret", files},
+		"TLS route handshake": {sharedSecret, selfSigned},
 	} {
 		t.Run(complaint, func(t *testing.T) {
 			peers, log := freeAddresses(2), make(logLines, 100)

@@ -27,10 +27,20 @@ func (l serverLog) log(level slog.Level, format string, args []any) {
 	}
 }
 
-func (l serverLog) Tracef(string, ...any)              {}
-func (l serverLog) Debugf(string, ...any)              {}
-func (l serverLog) Noticef(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
-func (l serverLog) Errorf(format string, args ...any)  { l.log(slog.LevelError, format, args) }
+func (l serverLog) Tracef(string, ...any) {}
+func (l serverLog) Debugf(string, ...any) {}
+
+func (l serverLog) Errorf(format string, args ...any) {
+	if strings.HasSuffix(fmt.Sprintf(format, args...), `authentication error - User "`+string(route)+`"`) {
+		format += "; check that every node has the same cluster secret"
+	}
+	l.log(slog.LevelError, format, args)
+}
+
+func (l serverLog) Noticef(format string, args ...any) {
+	// Scripts wait for a line with the word "ready", which must be the node's own.
+	l.log(slog.LevelDebug, strings.ReplaceAll(format, " ready", " up"), args)
+}
 
 func (l serverLog) Warnf(format string, args ...any) {
 	// These two are advice about settings that a user of skein cannot change.

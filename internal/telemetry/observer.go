@@ -1,7 +1,7 @@
 // Package telemetry turns events, as a node appends them, into Prometheus
-// metrics and OpenTelemetry spans. It sees each event once, when it is new, so
-// replay and recovery emit nothing. No text or label of a thread leaves it, and
-// it changes nothing that a thread does.
+// metrics, OpenTelemetry spans and lines of the node's log. It sees each event
+// once, when it is new, so replay and recovery emit nothing. No text or label of
+// a thread leaves it, and it changes nothing that a thread does.
 package telemetry
 
 import (
@@ -36,6 +36,7 @@ type Observer struct {
 	metrics *metrics
 	spans   *spans // nil with no exporter
 	threads *lru.Cache[string, *thread]
+	logger  *slog.Logger
 }
 
 // thread is what must be remembered between one entry and the next.
@@ -53,7 +54,7 @@ func New(ctx context.Context, config Config) (*Observer, error) {
 		return nil, err
 	}
 	threads, err := lru.New[string, *thread](trackedThreads)
-	return &Observer{metrics: newMetrics(config), spans: spans, threads: threads}, err
+	return &Observer{metrics: newMetrics(config), spans: spans, threads: threads, logger: config.Logger}, err
 }
 
 // Close sends the spans that still wait.
@@ -84,6 +85,7 @@ func (o *Observer) Observe(state *projections.State, entry events.Entry) {
 	for _, e := range own {
 		t.clock.Tick(e)
 		o.metrics.count(state, t, e)
+		o.log(state, e)
 		if t.trace != nil {
 			t.trace.record(state, &t.clock, e)
 		}
