@@ -2,11 +2,13 @@ package skein
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"os"
 	"strings"
 
+	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/natsconf"
 )
 
@@ -90,11 +92,26 @@ func (c *Config) resolveCluster() error {
 	return cmp.Or(c.checkAddress("cluster.listen", cluster.Listen), c.checkVariables("cluster.secret_env", cluster.SecretEnv))
 }
 
+// serverTLS loads the node's certificate. It returns nil if there is none.
+func (c Config) serverTLS() (*tls.Config, error) {
+	if c.TLS == nil || c.TLS.CertFile == "" {
+		return nil, nil
+	}
+	config, err := c.TLS.ServerConfig()
+	if err != nil {
+		return nil, c.source.errorf("tls.cert_file", "%w; cert_file and key_file must be a pair, in PEM", err)
+	}
+	return config, nil
+}
+
 // embeddedNATS describes the server of a resolved Config that has no NATS.
 func (c Config) embeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
 	server := natsconf.Config{Dir: c.Data, Listen: c.Listen, TLS: c.TLS, TrustedNetwork: c.TrustedNetwork, Logger: logger}
 	if c.Cluster == nil {
 		return server, nil
+	}
+	if len(c.Cluster.Peers) < cluster.Replicas {
+		return server, c.source.errorf("cluster.peers", "cluster.peers: a cluster needs at least %d nodes, to keep a majority when one is lost; list them all, this one included", cluster.Replicas)
 	}
 	// A secret that comes from a file often ends in a newline on some nodes only.
 	secret := strings.TrimSpace(os.Getenv(c.Cluster.SecretEnv))

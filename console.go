@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -33,6 +34,19 @@ type web struct {
 	tls      *tls.Config
 	address  string
 	tokens   map[natsconf.Role]string
+	server   *http.Server
+	// pages is nil until the node has started.
+	pages atomic.Pointer[http.Handler]
+}
+
+// ServeHTTP answers while the node starts too, which in a cluster lasts until there is a quorum.
+func (w *web) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	if pages := w.pages.Load(); pages != nil {
+		(*pages).ServeHTTP(out, r)
+		return
+	}
+	out.Header().Set("Retry-After", "1")
+	http.Error(out, "The node is starting, or waits for the other nodes of its cluster.", http.StatusServiceUnavailable)
 }
 
 // listenConsole comes early, so that a port that is taken stops the start before any thread has moved.
@@ -41,10 +55,8 @@ func (n *Node) listenConsole(context.Context) (err error) {
 		return nil
 	}
 	w := &n.web
-	if files := n.config.TLS; files != nil && files.CertFile != "" {
-		if w.tls, err = files.ServerConfig(); err != nil {
-			return startError{err}
-		}
+	if w.tls, err = n.config.serverTLS(); err != nil {
+		return err
 	}
 	if w.tokens, err = n.consoleTokens(); err != nil {
 		return startError{err}
@@ -52,10 +64,28 @@ func (n *Node) listenConsole(context.Context) (err error) {
 	if w.listener, err = net.Listen("tcp", *n.config.Console); err != nil {
 		return n.config.source.errorf("console", `cannot serve the console: %w; stop what has that port, or set another with console in skein.toml ("" for none)`, err)
 	}
-	n.closeOnStop(func() { _ = w.listener.Close() }) // the server has closed it, if it got that far
+	if w.tls != nil {
+		w.listener = tls.NewListener(w.listener, w.tls)
+	}
 	w.address = n.consoleAddress()
 	n.console = console.Link(w.address, w.tokens[natsconf.Admin])
+	w.server = &http.Server{
+		Handler: w, ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 2 * time.Minute,
+	}
+	go func() {
+		if err := w.server.Serve(w.listener); !errors.Is(err, http.ErrServerClosed) {
+			n.logger.Error("the console has stopped; restart the node", "error", err)
+		}
+	}()
+	n.closeOnStop(w.close)
 	return nil
+}
+
+// close frees the port even if the server has not begun to serve it. A page that is cut off asks again.
+func (w *web) close() {
+	_ = w.server.Close()
+	_ = w.listener.Close()
 }
 
 // consoleAddress names the console in a way that a browser can reach and, with TLS, verify.
@@ -98,7 +128,7 @@ func (n *Node) consoleTokens() (map[natsconf.Role]string, error) {
 }
 
 func (n *Node) serveConsole(context.Context) (err error) {
-	w := n.web
+	w := &n.web
 	if w.listener == nil {
 		return nil
 	}
@@ -114,20 +144,11 @@ func (n *Node) serveConsole(context.Context) (err error) {
 			return err
 		}
 	}
-	listener := w.listener
 	if w.tls != nil {
-		config.Certificate, listener = w.tls.Certificates[0].Leaf, tls.NewListener(listener, w.tls)
+		config.Certificate = w.tls.Certificates[0].Leaf
 	}
-	server := &http.Server{
-		Handler: console.New(config), ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 2 * time.Minute,
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			n.logger.Error("the console has stopped; restart the node", "error", err)
-		}
-	}()
-	n.closeOnStop(func() { _ = server.Close() }) // a page that is cut off asks again
+	w.pages.Store(new(console.New(config)))
+	n.closeOnStop(w.close) // before all that its pages use
 	return nil
 }
 

@@ -47,6 +47,8 @@ const (
 	// probeTime allows for a local server that must first load its model.
 	probeTime = 2 * time.Minute
 	lowDisk   = 1 << 30
+	// renewalTime is how long before its end a certificate gets a warning.
+	renewalTime = 14 * 24 * time.Hour
 )
 
 // Diagnose checks what a node would need, and may run beside one. It makes one small request
@@ -64,11 +66,14 @@ func Diagnose(ctx context.Context, config Config, opts ...Option) iter.Seq[Findi
 				err = step(ctx)
 			}
 		}
+		if err == nil && config.NATS == nil {
+			_, err = config.embeddedNATS(n.logger)
+		}
 		if err != nil {
 			yield(Finding{Check: "configuration", Health: Problem, Detail: err.Error()})
 			return
 		}
-		for _, check := range []func(context.Context) []Finding{n.checkConfig, n.checkData, n.checkModels, n.checkTools, checkWalls, n.checkShell} {
+		for _, check := range []func(context.Context) []Finding{n.checkConfig, n.checkCertificate, n.checkData, n.checkModels, n.checkTools, checkWalls, n.checkShell} {
 			for _, finding := range check(ctx) {
 				if ctx.Err() != nil || !yield(finding) {
 					return
@@ -80,6 +85,29 @@ func Diagnose(ctx context.Context, config Config, opts ...Option) iter.Seq[Findi
 
 func (n *Node) checkConfig(context.Context) []Finding {
 	return []Finding{{Check: "configuration", Health: Healthy, Detail: cmp.Or(n.config.File, "no skein.toml, so the defaults")}}
+}
+
+func (n *Node) checkCertificate(context.Context) []Finding {
+	config, err := n.config.serverTLS()
+	if err != nil {
+		return []Finding{{Check: "configuration", Health: Problem, Detail: err.Error()}}
+	}
+	if config == nil {
+		return nil
+	}
+	const renew = "Renew it, and restart the node."
+	certificate := config.Certificates[0].Leaf
+	finding := Finding{Check: "certificate", Health: Healthy, Detail: fmt.Sprintf("valid from %s until %s",
+		certificate.NotBefore.Format(time.DateOnly), certificate.NotAfter.Format(time.DateOnly))}
+	switch left := time.Until(certificate.NotAfter); {
+	case time.Now().Before(certificate.NotBefore):
+		finding.Health, finding.Fix = Problem, "It is not valid yet; check this machine's clock."
+	case left < 0:
+		finding.Health, finding.Fix = Problem, "It has expired. "+renew
+	case left < renewalTime:
+		finding.Health, finding.Fix = Warning, "It expires soon. "+renew
+	}
+	return []Finding{finding}
 }
 
 // checkData tries the nearest folder that exists, so as to create none.
@@ -135,6 +163,7 @@ func (n *Node) checkModels(ctx context.Context) (findings []Finding) {
 	if err != nil {
 		return []Finding{{Check: "model", Health: Problem, Detail: err.Error()}}
 	}
+	defer set.Close()
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
 		finding := probeModel(ctx, set, name)
 		finding.Check = strings.TrimSpace("model " + name)

@@ -14,7 +14,6 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
-	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
@@ -64,6 +63,7 @@ func (n *Node) openModels(context.Context) (err error) {
 	if n.models, err = models.New(configs); err != nil {
 		return startError{err}
 	}
+	n.closeOnStop(n.models.Close)
 	return nil
 }
 
@@ -96,11 +96,13 @@ func (n *Node) startServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if config.Cluster != nil && len(config.Cluster.Peers) < cluster.Replicas {
-		return n.config.source.errorf("cluster.peers", "cluster.peers: a cluster needs at least %d nodes, to keep a majority when one is lost; list them all, this one included", cluster.Replicas)
-	}
 	if n.temporary {
 		config.Listen, config.TLS = "127.0.0.1:0", nil
+	} else if _, err := n.config.serverTLS(); err != nil {
+		return err
+	}
+	if config.Cluster != nil {
+		n.logger.Info("joining the cluster; its first start waits for three nodes, and a later one for a majority", "node", config.Cluster.Name, "peers", config.Cluster.Peers)
 	}
 	if n.server, err = natsconf.Start(ctx, config); err != nil {
 		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) || errors.Is(err, natsconf.ErrOtherNode) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -98,10 +99,18 @@ func TestWithoutAQuorum(t *testing.T) {
 func TestANodeWaitsForAQuorumAndCanBeStopped(t *testing.T) {
 	t.Parallel()
 	n := newSite(t).nodes[1]
+	console := rig.FreeAddress()
+	n.Configure(strings.Replace(n.Read("skein.toml"), "console = ''", "console = '"+console+"'", 1))
 	n.Launch()
 	rig.Eventually(t, func() error {
-		return rig.Unless(strings.Contains(n.Log(), "still trying"), "the node does not say that it waits")
+		return rig.Unless(strings.Contains(n.Log(), "joining the cluster") && strings.Contains(n.Log(), "still trying"), "the node does not say that it waits")
 	})
+	health, err := http.DefaultClient.Do(rig.Must(http.NewRequestWithContext(rig.Patient(t), http.MethodGet, "http://"+console+"/healthz", nil)))
+	rig.Check(t, err)
+	defer health.Body.Close()
+	if health.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("/healthz answers %s", health.Status)
+	}
 	if n.Stop(); n.IsReady() {
 		t.Error("the node was ready alone")
 	}

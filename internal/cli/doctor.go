@@ -60,12 +60,36 @@ func (a *app) checkNode(ctx context.Context, config skein.Config) skein.Finding 
 	if config.NATS != nil {
 		return finding(skein.Warning, "not checked; with [nats], name a context file with --context")
 	}
-	listener, err := net.Listen("tcp", config.Listen)
-	if err != nil {
-		return finding(skein.Warning, "commands work, but `skein node` cannot start: %v; choose another address with listen", err)
+	taken := checkPorts(config)
+	switch {
+	case taken != nil && config.Cluster != nil:
+		return finding(skein.Problem, "`skein node` cannot start: %v", taken)
+	case taken != nil:
+		return finding(skein.Warning, "commands work, but `skein node` cannot start: %v", taken)
+	case config.Cluster != nil:
+		return finding(skein.Warning, "this one has not started; with [cluster], commands need `skein node` running")
 	}
-	listener.Close()
 	return finding(skein.Healthy, "none is running; commands run their own")
+}
+
+// checkPorts holds all of a node's addresses at once, since two of them may be the same.
+func checkPorts(config skein.Config) error {
+	type port struct{ key, address string }
+	ports := []port{{"listen", config.Listen}}
+	if *config.Console != "" {
+		ports = append(ports, port{"console", *config.Console})
+	}
+	if config.Cluster != nil {
+		ports = append(ports, port{"cluster.listen", config.Cluster.Listen})
+	}
+	for _, p := range ports {
+		listener, err := net.Listen("tcp", p.address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with %s", err, p.key)
+		}
+		defer listener.Close()
+	}
+	return nil
 }
 
 func (a *app) printFinding(finding skein.Finding) {
