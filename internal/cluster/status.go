@@ -77,11 +77,11 @@ func (m *Member) Status(ctx context.Context) (protocol.Status, error) {
 		}
 	}
 	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
-	streams, err := m.Engine.Store.Streams(ctx)
-	if err != nil {
+	var err error
+	if status.Streams, err = m.Engine.Store.Streams(ctx); err != nil {
 		return status, err
 	}
 	leases, err := m.bucket.status(ctx)
-	status.Streams = append(streams, leases)
+	status.Streams = append(status.Streams, leases)
 	return status, err
 }

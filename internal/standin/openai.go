@@ -22,7 +22,7 @@ type chatRequest struct {
 			Parameters wireSchema `json:"parameters"`
 		} `json:"function"`
 	} `json:"tools"`
-	Rest map[string]jsontext.Value `json:",embed"`
+	Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the linter knows an older name of this option
 }
 
 type chatMessage struct {

@@ -79,7 +79,7 @@ type wireSchema struct {
 	Type       jsontext.Value            `json:"type"`
 	Properties map[string]jsontext.Value `json:"properties"`
 	Items      jsontext.Value            `json:"items"`
-	Rest       map[string]jsontext.Value `json:",embed"`
+	Rest       map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the linter knows an older name of this option
 }
 
 // addTool checks a tool and adds it to r. Names holds those so far.

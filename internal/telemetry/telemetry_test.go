@@ -91,7 +91,7 @@ func TestMetrics(t *testing.T) {
 		}
 	}
 	if strings.Contains(page, "private") || t.Failed() {
-		t.Errorf("the metrics are:\n%s", page[strings.Index(page, "skein_"):])
+		t.Errorf("the metrics are:\n%s", page)
 	}
 }
 
