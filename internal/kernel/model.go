@@ -3,6 +3,7 @@ package kernel
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -47,6 +48,10 @@ func (k *Kernel) ModelDone(now time.Time, job ID, reply events.ModelReplied) {
 		}
 	}
 	reply.Calls = slices.Clone(reply.Calls)
+	// Blank arguments mean {}, so a call that was cut before its first byte would run without them.
+	if last := len(reply.Calls) - 1; last >= 0 && reply.Finish == host.FinishLength && strings.TrimSpace(reply.Calls[last].Arguments) == "" {
+		reply.Calls[last].Arguments = "{"
+	}
 	for i := range reply.Calls {
 		reply.Calls[i].ID = projections.FreshCallID(reply.Calls[i].ID, k.state.Seq+1, i, func(id string) bool {
 			return k.state.History.HasCall(id) || slices.ContainsFunc(reply.Calls[:i], func(c host.Call) bool { return c.ID == id })
