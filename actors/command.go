@@ -6,6 +6,7 @@ package actors
 
 import (
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/protocol"
 )
 
@@ -54,6 +55,8 @@ type Command struct {
 	Admin    bool                  `json:"admin,omitzero"`
 	Child    string                `json:"child,omitzero"`
 	IDs      []string              `json:"ids,omitempty"`
+	// Fresh says that Child has never settled.
+	Fresh bool `json:"fresh,omitzero"`
 	// Expired says that retention is the reason for an OpDelete.
 	Expired bool `json:"expired,omitzero"`
 }
@@ -63,8 +66,8 @@ type Reply struct {
 	Thread protocol.Thread    `json:"thread,omitzero"`
 	Spent  events.Spent       `json:"spent,omitzero"`
 	Page   protocol.EventPage `json:"page,omitzero"`
-	// Wanted says that the parent still waits for the child that moved.
-	Wanted bool `json:"wanted,omitzero"`
+	// Orders answer an OpChildMoved.
+	kernel.Orders
 	// Position is how far the log is filed after an OpFlush.
 	Position uint64 `json:"position,omitzero"`
 }

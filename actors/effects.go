@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,9 @@ import (
 
 // signalTime is how long a signal for a child is tried. One that misses a stop finds out when it next moves.
 const signalTime = time.Minute
+
+// passOnTime is how long a reply waits for such signals.
+const passOnTime = 5 * time.Second
 
 // docsTime is how long a run waits for memory, whose index may be being rebuilt, before it goes on without.
 const docsTime = 5 * time.Second
@@ -218,8 +222,13 @@ func (t *thread) searchDocs(e kernel.SearchDocs) {
 
 // signalChild outlives the actor, which may have ended its run already.
 func (t *thread) signalChild(signal protocol.Signal) {
-	e := t.engine
+	e, delivered := t.engine, make(chan struct{})
+	t.passing = append(t.passing, delivered)
 	e.errands.Go(func() {
+		defer t.post(func(time.Time) {
+			t.passing = slices.DeleteFunc(t.passing, func(c chan struct{}) bool { return c == delivered })
+		})
+		defer close(delivered)
 		ctx, cancel := context.WithTimeout(e.ctx, signalTime)
 		defer cancel()
 		_, err := e.Insist(ctx, Command{Op: OpSignal, Thread: signal.ID, Signal: &signal})
@@ -229,9 +238,33 @@ func (t *thread) signalChild(signal protocol.Signal) {
 	})
 }
 
+// afterChildren holds a reply back until the thread's children have the signals
+// that it has passed on. A node that lasts for one command stops at that reply.
+func (t *thread) afterChildren(done Done) Done {
+	return func(reply Reply, err error) {
+		if len(t.passing) == 0 {
+			done(reply, err)
+			return
+		}
+		passing := slices.Clone(t.passing)
+		go func() {
+			ctx, cancel := context.WithTimeout(t.engine.ctx, passOnTime)
+			defer cancel()
+			for _, delivered := range passing {
+				select {
+				case <-delivered:
+				case <-ctx.Done():
+				}
+			}
+			done(reply, err)
+		}()
+	}
+}
+
 func (t *thread) wakeParent(e kernel.WakeParent) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		reply, _ := t.engine.Insist(ctx, Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread}) // a parent that is gone wants nothing
-		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Wanted) }
+		moved := Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread, Fresh: e.Fresh}
+		reply, _ := t.engine.Insist(ctx, moved) // a parent that is gone wants nothing
+		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Orders) }
 	})
 }

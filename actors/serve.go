@@ -53,12 +53,16 @@ func (t *thread) serve(r *request) {
 	case r.Op == OpFork:
 		t.fork(r)
 	default:
-		wanted, err := t.obey(time.Now(), r.Command)
-		t.answer(r, wanted, err)
+		// A child that is told to stop asks its parent first, so that answer cannot wait for it.
+		if r.Op != OpChildMoved && !r.reads() {
+			r.done = t.afterChildren(r.done)
+		}
+		orders, err := t.obey(time.Now(), r.Command)
+		t.answer(r, orders, err)
 	}
 }
 
-func (t *thread) obey(now time.Time, c Command) (wanted bool, err error) {
+func (t *thread) obey(now time.Time, c Command) (orders kernel.Orders, err error) {
 	k := t.kernel
 	switch c.Op {
 	case OpSubmit:
@@ -70,12 +74,13 @@ func (t *thread) obey(now time.Time, c Command) (wanted bool, err error) {
 	case OpDecide:
 		err = k.Decide(now, *c.Decision, c.Admin)
 	case OpChildMoved:
-		err = k.Exists()
-		wanted = err == nil && k.ChildMoved(now, c.Child)
+		if err = k.Exists(); err == nil {
+			orders, err = k.ChildMoved(now, c.Child, c.Fresh)
+		}
 	default:
 		err = k.Exists()
 	}
-	return wanted, err
+	return orders, err
 }
 
 func (t *thread) create(now time.Time, c Command) error {
@@ -98,7 +103,7 @@ func (t *thread) create(now time.Time, c Command) error {
 
 func nonce() string { return rand.Text()[:16] }
 
-func (t *thread) answer(r *request, wanted bool, err error) {
+func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 	k := t.kernel
 	if err == nil && t.wakes(r.Command) {
 		k.Wake(time.Now())
@@ -111,7 +116,7 @@ func (t *thread) answer(r *request, wanted bool, err error) {
 	// Results so far go to those who were waiting for them, not to this request.
 	t.pump()
 	state := k.State()
-	reply := Reply{Thread: state.Thread(), Spent: state.Spending.Spent, Wanted: wanted}
+	reply := Reply{Thread: state.Thread(), Spent: state.Spending.Spent, Orders: orders}
 	switch {
 	case r.Op == OpEvents:
 		t.whenStored(k.Flush(), reply, func(_ Reply, err error) {
@@ -149,7 +154,7 @@ func (t *thread) fork(r *request) {
 			if err == nil {
 				err = t.kernel.Fork(now, origin)
 			}
-			t.answer(r, false, err)
+			t.answer(r, kernel.Orders{}, err)
 		})
 	}()
 }

@@ -39,6 +39,8 @@ type thread struct {
 	work     map[kernel.ID]work
 	timer    *time.Timer
 	deadline time.Time
+	// passing holds a channel for each signal on its way to a child, which is closed when it is there.
+	passing []chan struct{}
 }
 
 func (t *thread) Receive(ctx actor.Context) {

@@ -7,12 +7,15 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/standin"
 	"github.com/skein/skein/internal/trial"
+	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
@@ -184,6 +187,60 @@ func TestDescendantsSuspendResumeAndStopWithTheirParent(t *testing.T) {
 	w.wantMarks("a1", "a2", "b1")
 }
 
+const spawnHook = "[[hook]]\nsubject = 'tools.hook'\nactions = ['spawn_thread']\ntimeout = '10m'"
+
+// hook returns a function that waits for spawnHook's next request.
+func (w *world) hook() func() *nats.Msg {
+	conn := w.ConnAs(natsconf.Tool)
+	requests := rig.Must(conn.SubscribeSync("tools.hook"))
+	rig.Check(w.t, conn.Flush())
+	return func() *nats.Msg { return rig.Must(requests.NextMsgWithContext(w.ctx)) }
+}
+
+func TestASignalReachesAChildThatDoesNotExistYet(t *testing.T) {
+	w := start(t, spawnHook)
+	next := w.hook()
+	spawnAfter := func(signal client.Signal) {
+		w.Skein("submit", "--id", signal.ID, w.script(signal.ID, spawn(w.script("child of "+signal.ID, calls(mark(signal.ID))))))
+		held := next()
+		rig.Must(w.admin.Signal(w.ctx, signal))
+		rig.Check(t, held.Respond([]byte(`{"allow": true}`)))
+	}
+	spawnAfter(client.Signal{ID: "revoked", Signal: protocol.SignalRevoke, Text: "shell"})
+	has(t, w.wait("revoked", completed).Answer, "does not let this thread use shell")
+
+	spawnAfter(client.Signal{ID: "paused", Signal: protocol.SignalSuspend})
+	w.wait("paused", client.Thread{Status: client.StatusSuspended})
+	w.wantMarks()
+	rig.Must(w.admin.Resume(w.ctx, "paused"))
+	rig.Check(t, next().Respond([]byte(`{"allow": true}`)))
+	w.wait("paused", completed)
+	w.wantMarks("paused")
+}
+
+func TestAChildThatAHookCutsOffKeepsItsShare(t *testing.T) {
+	w := start(t, spawnHook)
+	next := w.hook()
+	child := w.script("child", calls(call("write_file", arguments{"path": "a.txt", "content": "a"})))
+	w.Skein("submit", "--id", "parent", "--budget-tokens", "100000", w.script("parent", spawn(child)))
+	rig.Check(t, next().Respond([]byte(`{"allow": true}`)))
+	w.wait("parent", waiting)
+	rig.Must(w.admin.Resume(w.ctx, "parent"))
+	rig.Check(t, next().Respond([]byte(`{"allow": false}`)))
+	if parent := w.wait("parent", completed); parent.ChildUsage.Tokens() == 0 {
+		t.Errorf("the child cost its parent nothing: %+v", parent)
+	}
+}
+
+func TestASpawnThatIsRuledAWriteOutlastsItsChildsApproval(t *testing.T) {
+	w := start(t, "[actions.'*']\neffect = 'write'\n[actions.spawn_thread]\npermission = 'allow'")
+	child := w.script("child", calls(call("write_file", arguments{"path": "a.txt", "content": "written"})), say("done writing"))
+	parent := w.run(client.Goal{Text: w.script("parent", spawn(child))}, waiting)
+	w.approve(parent)
+	w.awaitDescendants(parent.ID, 1, client.StatusCompleted)
+	has(t, w.wait(parent.ID, completed).Answer, "done writing")
+}
+
 // No node lasts here: each command runs its own.
 func TestAChildsApprovalIsAnsweredThroughItsParent(t *testing.T) {
 	t.Parallel()
@@ -202,6 +259,35 @@ func TestAChildsApprovalIsAnsweredThroughItsParent(t *testing.T) {
 	has(t, w.Skein("resume", "parent"), "done writing")
 	has(t, w.Read("a.txt"), "written")
 	w.wantMarks("before")
+}
+
+// No node lasts here either, so a signal must reach the whole tree before its command ends.
+func TestACommandsSignalReachesWaitingDescendants(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	writer := w.script("writer", calls(call("write_file", arguments{"path": "marks", "content": "written"})))
+	goal := w.script("parent", spawn(w.script("middle", spawn(writer))))
+	approvalOf := func(id string) string {
+		output, _ := w.Try("run", "--id", id, goal)
+		return trial.Find(`skein approve (\S+)`, output)
+	}
+	approvalOf("stopped")
+	w.Skein("stop", "stopped")
+	if stopped := w.Skein("threads", "--status", "stopped", "--ids"); strings.Count(stopped, "\n") != 3 {
+		t.Errorf("of a tree of three, these are stopped:\n%s", stopped)
+	}
+
+	approval := approvalOf("revoked")
+	w.Skein("revoke", "revoked", "write_file")
+	w.Try("approve", approval) // it may be void by now
+	has(t, w.Skein("resume", "revoked"), "does not let this thread use write_file")
+
+	approval = approvalOf("paused")
+	w.Skein("suspend", "paused")
+	w.Skein("approve", approval)
+	w.wantMarks()
+	w.Skein("resume", "paused")
+	w.wantMarks("written")
 }
 
 func TestDepthAndFanOutHaveLimits(t *testing.T) {

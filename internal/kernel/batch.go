@@ -95,6 +95,12 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	call := &batch.Calls[index]
 	repeat := call.Started != nil
 	switch {
+	case repeat && call.Started.Child != "":
+		// Whatever effect a rule gives the spawn, this only finds the same child again.
+		if ruling.Refusal != "" {
+			k.cutOff(index, call, "The thread lost the right to spawn")
+			return
+		}
 	case call.Started != nil && (call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite || ruling.Refusal != ""):
 		k.cutOff(index, call, "The node stopped")
 		return
@@ -121,8 +127,8 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 		run.Job, run.Child = k.startJob(childJob, index), k.child(call)
 	} else {
 		run.Job = k.startJob(actionJob, index)
-		k.jobOf(index).repeat = repeat
 	}
+	k.jobOf(index).repeat = repeat
 	k.afterBarrier(run.Job, run)
 }
 
@@ -170,7 +176,7 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	call := &k.state.Run.Batch().Calls[j.index]
 	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate}
 	switch {
-	case j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
+	case j.kind == actionJob && j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
 		// The error speaks for this try alone. A model that believed it would call again, under a new key.
 		finished.Error = host.ActionUnknown
 		finished.Output = "The node stopped while this call was running, and a second try failed, so its outcome is unknown: " +
@@ -179,7 +185,7 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	case result.Child == nil:
 		// Nobody knows what it spent, so it is stopped and charged all that it could.
 		k.signalChild(call, protocol.SignalStop, "")
-		if result.Error != host.ActionDenied {
+		if j.repeat || result.Error != host.ActionDenied {
 			finished.Spent = wholeShare(call.Started.Budget)
 		}
 	case result.Child.Status.Final():

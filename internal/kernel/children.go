@@ -27,8 +27,15 @@ type SpawnArguments struct {
 // A parent whose children all wait for people waits too, and holds no memory.
 // So a child that moves again does nothing until its parent is running, on disk.
 // A crash at any point then leaves one of them unfinished, and so recovered.
+//
+// A signal that is passed on is lost in a crash, or if the child does not exist
+// yet. So a new child asks too, and the parent's answer repeats what is in force.
 type family struct {
 	owesWake bool
+	// fresh says that the thread has never settled, so no word of its waiting can be on the way to its parent.
+	fresh bool
+	// resumed says that the thread has taken a resume, which may be newer than its parent's answer.
+	resumed bool
 	// toResume holds the children that have yet to hear that their parent was resumed.
 	toResume map[string]bool
 }
@@ -39,39 +46,60 @@ func (k *Kernel) parentKnows() bool {
 	}
 	if !k.hasJob(parentJob) && !k.draining {
 		job := k.startJob(parentJob, -1)
-		k.afterBarrier(job, WakeParent{Job: job, Parent: k.state.Parent})
+		k.afterBarrier(job, WakeParent{Job: job, Parent: k.state.Parent, Fresh: k.fresh})
 	}
 	return false
 }
 
+// Orders are what a parent tells a child that moves.
+type Orders struct {
+	// Wanted says that the parent still waits for the child.
+	Wanted    bool     `json:"wanted,omitzero"`
+	Suspended bool     `json:"suspended,omitzero"`
+	Withheld  []string `json:"withheld,omitempty"`
+}
+
 // ParentAwake takes the answer to a WakeParent. A child that is no longer wanted stops.
-func (k *Kernel) ParentAwake(now time.Time, job ID, wanted bool) {
+func (k *Kernel) ParentAwake(now time.Time, job ID, orders Orders) {
 	if k.finishJob(now, job) == nil {
 		return
 	}
 	k.owesWake = false
-	if !wanted && k.state.Attached && !k.state.Stop {
-		k.emit(&events.SignalReceived{Signal: protocol.SignalStop, Text: "Its parent no longer waits for it."})
+	s := k.state
+	for _, pattern := range orders.Withheld {
+		if !slices.Contains(s.Settings.Grant.Withhold, pattern) {
+			k.receive(protocol.Signal{Signal: protocol.SignalRevoke, Text: pattern})
+		}
+	}
+	switch {
+	case !s.Attached || s.Stop:
+	case !orders.Wanted:
+		k.receive(protocol.Signal{Signal: protocol.SignalStop, Text: "Its parent no longer waits for it."})
+	case orders.Suspended && !s.Suspend && !k.resumed:
+		k.receive(protocol.Signal{Signal: protocol.SignalSuspend})
 	}
 	k.advance()
 }
 
-// ChildMoved has the thread wait for a child again, and reports whether it still wants its answer.
-func (k *Kernel) ChildMoved(now time.Time, child string) bool {
+// ChildMoved has the thread wait for a child again, if it still wants its answer.
+// It returns ErrBusy until the thread has had its own parent's orders, which are the child's too.
+func (k *Kernel) ChildMoved(now time.Time, child string, fresh bool) (Orders, error) {
 	k.at(now)
 	for _, call := range k.children() {
 		if call.Started.Child != child {
 			continue
 		}
 		if j := k.jobOf(call.Started.Index); j != nil {
-			j.askAgain = true
+			j.askAgain = j.askAgain || !fresh
 		} else if call.Waiting != nil && !k.state.Suspend {
 			k.emit(&events.StatusChanged{Status: host.StatusRunning})
 		}
-		k.Wake(now)
-		return true
+		if k.Wake(now); k.hasJob(parentJob) {
+			return Orders{}, protocol.ErrBusy.Errorf("thread %s is waking its own parent; ask again", k.id)
+		}
+		return Orders{Wanted: true, Suspended: k.state.Suspend, Withheld: k.state.Settings.Grant.Withhold}, nil
 	}
-	return false
+	return Orders{}, nil
 }
 
 // children returns the calls whose children have not answered.

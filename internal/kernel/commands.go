@@ -19,6 +19,7 @@ func (k *Kernel) Create(now time.Time, created events.ThreadCreated) error {
 	k.at(now)
 	created.Format, created.Goal.ID = events.Format, ""
 	k.emit(&created)
+	k.owesWake, k.fresh = true, true
 	return nil
 }
 
@@ -69,13 +70,18 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 			return err
 		}
 		if news {
-			k.emit(&events.SignalReceived{Signal: signal.Signal, Text: valid(signal.Text), Key: signal.Key})
-			k.passOn(signal)
-			k.Flush()
+			k.receive(signal)
 		}
+		k.resumed = k.resumed || signal.Signal == protocol.SignalResume
 	}
 	k.Wake(now)
 	return nil
+}
+
+func (k *Kernel) receive(signal protocol.Signal) {
+	k.emit(&events.SignalReceived{Signal: signal.Signal, Text: valid(signal.Text), Key: signal.Key})
+	k.passOn(signal)
+	k.Flush()
 }
 
 // admit reports whether a signal would change anything, or why the thread cannot take it.

@@ -84,6 +84,8 @@ type SignalChild struct{ Signal protocol.Signal }
 type WakeParent struct {
 	Job    ID
 	Parent string
+	// Fresh says that the child has never settled.
+	Fresh bool
 }
 
 func (StartRun) effect()    {}

@@ -102,6 +102,6 @@ func (k *Kernel) withdraw(job ID) bool {
 // settled publishes the thread as a result, behind a barrier.
 func (k *Kernel) settled() {
 	k.entry.Results = append(k.entry.Results, k.state.Thread())
-	k.owesWake = true
+	k.owesWake, k.fresh = true, false
 	k.Flush()
 }

@@ -228,7 +228,7 @@ func (n *node) tick() {
 
 // commit stores the oldest append, if this node is still the owner. Its ack may come late, and twice.
 func (n *node) commit() {
-	if n != n.sim.node || len(n.journal) == 0 {
+	if n != n.node || len(n.journal) == 0 {
 		return
 	}
 	next := n.journal[0]
@@ -334,12 +334,23 @@ func (a *actor) perform(effect kernel.Effect) {
 			a.command(e.Signal.ID, func(child *kernel.Kernel) error { return child.Signal(a.now, e.Signal) }, func() {})
 		})
 	case kernel.WakeParent:
-		a.later(func() {
-			wanted := false
-			a.command(e.Parent, func(parent *kernel.Kernel) error { wanted = parent.ChildMoved(a.now, a.id); return nil },
-				func() { a.job(e.Job, func() { k.ParentAwake(a.now, e.Job, wanted) }) })
-		})
+		a.wakeParent(e)
 	}
+}
+
+func (a *actor) wakeParent(e kernel.WakeParent) {
+	a.later(func() {
+		var orders kernel.Orders
+		var busy error
+		a.command(e.Parent, func(parent *kernel.Kernel) error { orders, busy = parent.ChildMoved(a.now, a.id, e.Fresh); return nil }, func() {
+			switch {
+			case busy == nil:
+				a.job(e.Job, func() { a.kernel.ParentAwake(a.now, e.Job, orders) })
+			case a.node == a.sim.node: // on a fenced node the parent is busy for ever
+				a.wakeParent(e)
+			}
+		})
+	})
 }
 
 func (a *actor) spawn(e kernel.RunAction) {
