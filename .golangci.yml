@@ -25,7 +25,7 @@ linters:
       rules:
         schema:
           list-mode: lax
-          files: ["${base-path}/internal/schema/**", "${base-path}/internal/standin/**", "!$test"]
+          files: ["${base-path}/internal/schema/**", "${base-path}/internal/plaintext/**", "${base-path}/internal/standin/**", "!$test"]
           deny: &module [{pkg: github.com/skein/skein, desc: "a package imports only from the rows below its own"}]
         host:
           list-mode: lax
@@ -45,13 +45,14 @@ linters:
           deny: *module
           allow: [*schema, *host,
             &protocol github.com/skein/skein/protocol,
+            &plaintext github.com/skein/skein/internal/plaintext,
             &hostcall github.com/skein/skein/internal/hostcall,
             &dialect-parts github.com/skein/skein/internal/dialect/]
         policy:
           list-mode: lax
           files: ["${base-path}/internal/policy/**", "${base-path}/internal/backup/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall,
             &events github.com/skein/skein/events,
             &dialect github.com/skein/skein/internal/dialect,
             &display github.com/skein/skein/internal/display,
@@ -60,7 +61,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/projections/**", "${base-path}/internal/models/**", "${base-path}/internal/actions/**", "${base-path}/internal/store/**", "${base-path}/internal/sandbox/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf,
             &policy github.com/skein/skein/internal/policy,
             &backup github.com/skein/skein/internal/backup,
             &actions-parts github.com/skein/skein/internal/actions/,
@@ -69,7 +70,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/kernel/**", "${base-path}/internal/executor/**", "${base-path}/internal/memory/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup,
             &projections github.com/skein/skein/projections,
             &models github.com/skein/skein/internal/models,
             &actions github.com/skein/skein/internal/actions,
@@ -79,7 +80,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/replay/**", "${base-path}/internal/rehearsal/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox,
             &kernel github.com/skein/skein/internal/kernel,
             &executor github.com/skein/skein/internal/executor,
             &memory github.com/skein/skein/internal/memory]
@@ -87,33 +88,33 @@ linters:
           list-mode: lax
           files: ["${base-path}/orchestrator/*.go", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory,
             &replay github.com/skein/skein/internal/replay,
             &rehearsal github.com/skein/skein/internal/rehearsal]
         mission:
           list-mode: lax
           files: ["${base-path}/internal/mission/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal,
             &orchestrator github.com/skein/skein/orchestrator$]
         actors:
           list-mode: lax
           files: ["${base-path}/actors/**", "${base-path}/client/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator,
             &mission github.com/skein/skein/internal/mission]
         api:
           list-mode: lax
           files: ["${base-path}/internal/api/**", "${base-path}/internal/console/**", "${base-path}/internal/cluster/**", "${base-path}/internal/telemetry/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission,
             &actors github.com/skein/skein/actors,
             &client github.com/skein/skein/client]
         root:
           list-mode: lax
           files: ["${base-path}/*.go", "${base-path}/orchestratortest/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client,
             &api github.com/skein/skein/internal/api,
             &console github.com/skein/skein/internal/console,
             &cluster github.com/skein/skein/internal/cluster,
@@ -122,19 +123,19 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/trial/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client, *api, *console, *cluster, *telemetry,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client, *api, *console, *cluster, *telemetry,
             &root github.com/skein/skein$]
         demo:
           list-mode: lax
           files: ["${base-path}/internal/demo/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client, *api, *console, *cluster, *telemetry, *root,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client, *api, *console, *cluster, *telemetry, *root,
             &trial github.com/skein/skein/internal/trial]
         cli:
           list-mode: lax
           files: ["${base-path}/internal/cli/**", "!$test"]
           deny: *module
-          allow: [*schema, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client, *api, *console, *cluster, *telemetry, *root, *trial,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *projections, *models, *actions, *store, *sandbox, *kernel, *executor, *memory, *replay, *rehearsal, *orchestrator, *mission, *actors, *client, *api, *console, *cluster, *telemetry, *root, *trial,
             &demo github.com/skein/skein/internal/demo]
   exclusions:
     presets: [std-error-handling]

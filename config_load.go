@@ -3,7 +3,6 @@ package skein
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,9 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/skein/skein/internal/plaintext"
 	"github.com/skein/skein/protocol"
 )
 
@@ -35,7 +33,7 @@ func LoadConfig(path string) (Config, error) {
 	if err != nil {
 		return Config{}, configError{err}
 	}
-	text, err := readText(file)
+	text, err := plaintext.ReadFile(file, protocol.MaxGoalBytes)
 	if err != nil {
 		return Config{}, configError{fmt.Errorf("cannot read the configuration: %w", err)}
 	}
@@ -63,27 +61,4 @@ func syntaxError(path, text string, err error) error {
 		message = fmt.Sprintf("%#U cannot stand outside quotes; use plain quotes and spaces, and put names with accents in quotes", r)
 	}
 	return fmt.Errorf("%s:%d: not valid TOML at column %d: %s", path, line, column, message)
-}
-
-// readText reads a file that a person wrote, as UTF-8 with "\n" ending its lines.
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), protocol.MaxGoalBytes+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > protocol.MaxGoalBytes {
-		return "", fmt.Errorf("%s is over the limit of %d bytes", path, protocol.MaxGoalBytes)
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return "", fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", path, i+1)
-		}
-	}
-	return text, nil
 }

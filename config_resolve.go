@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/internal/mission"
+	"github.com/skein/skein/internal/plaintext"
 	"github.com/skein/skein/protocol"
 )
 
@@ -176,7 +177,10 @@ func (c *Config) readInstructions(key configKey, agent *Agent) error {
 	if err := c.locate(key, &agent.InstructionsFile, aFile); err != nil {
 		return err
 	}
-	text, err := readText(agent.InstructionsFile)
+	text, err := plaintext.ReadFile(agent.InstructionsFile, protocol.MaxGoalBytes)
+	if err == nil && strings.TrimSpace(text) == "" {
+		err = fmt.Errorf("%s is empty; write the agent's instructions in it, or leave the key out", agent.InstructionsFile)
+	}
 	agent.Instructions, agent.InstructionsFile = text, ""
 	return c.source.at(key, err)
 }

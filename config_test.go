@@ -309,6 +309,7 @@ func TestConfigErrors(t *testing.T) {
 
 		"[models.b]\n[models.a]\n[agents.x]\nmodel = 'c'":             `skein.toml:4: agents.x.model: unknown model "c"; use one of: a, b`,
 		"[agents.x]\ninstructions = 'a'\ninstructions_file = 'b'":     `skein.toml:3: agents.x.instructions_file: instructions is set too`,
+		"[agents.x]\ninstructions_file = 'blank.md'":                  `blank.md is empty`,
 		"[agents.x]\n\nactions = ['[']":                               `skein.toml:3: agents.x.actions: "[" is neither`,
 		"[agents.x.permissions]\na = 'ask'\nb = 'never'":              `skein.toml:3: agents.x.permissions.b: permission "never" is not known`,
 		"[agents.x]\n\noutput_schema = { type = 'thing' }":            `skein.toml:3: agents.x: output_schema: not a JSON Schema`,
@@ -316,7 +317,7 @@ func TestConfigErrors(t *testing.T) {
 		"[[service]]\nname = 'a'\nsubject = 'skein.goals'":            `skein.toml:3: service "a": subject "skein.goals" is not valid`,
 		strings.Repeat("[[mcp]]\ncommand = ['x']\nname = 'lab'\n", 2): `skein.toml:6: mcp "lab": that name is taken`,
 	} {
-		enterProject(t, map[string]string{"skein.toml": text})
+		enterProject(t, map[string]string{"skein.toml": text, "blank.md": "\r\n"})
 		if _, err := loadResolved(""); !errors.Is(err, ErrConfig) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.80q:\n got %v\nwant %s", text, err, want)
 		}

@@ -1,14 +1,13 @@
 package natsconf
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/plaintext"
 	"github.com/skein/skein/protocol"
 )
 
@@ -34,13 +33,13 @@ func ContextPath(dir string, role Role) string { return filepath.Join(dir, strin
 
 // ReadContext reads a context file. Paths in it are relative to the file.
 func ReadContext(path string) (Context, error) {
-	data, err := os.ReadFile(path)
+	text, err := plaintext.ReadFile(path, protocol.MaxGoalBytes)
 	if err != nil {
 		return Context{}, fmt.Errorf("cannot read the context file: %w", err)
 	}
 	var c Context
 	// The decoder's error is left out because it may quote the password.
-	if protocol.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &c) != nil || c.URL == "" {
+	if protocol.Unmarshal([]byte(text), &c) != nil || c.URL == "" {
 		return Context{}, fmt.Errorf(`%s is not a context file (a JSON object in UTF-8 with "url", "user" and "password"); `+
 			"copy one, such as client.json, from a node's data folder", path)
 	}

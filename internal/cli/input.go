@@ -2,40 +2,26 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
+	"errors"
 	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/skein/skein/internal/plaintext"
 	"github.com/skein/skein/protocol"
 )
 
-// readText reads text as people save it: with a byte-order mark or CRLF, or neither.
-func readText(name string, r io.Reader, limit int) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
-	switch {
-	case err != nil:
-		return "", usagef("cannot read %s: %w", name, err)
-	case len(data) > limit:
-		return "", fmt.Errorf("%s is over the limit of %d bytes", name, limit)
-	case !utf8.Valid(data):
-		return "", usagef("%s is not UTF-8 text; save it as UTF-8", name)
+// asUsage makes it the user's slip that text cannot be read. Text that is too long is a refusal, as it would be from a node.
+func asUsage(text string, err error) (string, error) {
+	if err != nil && !errors.As(err, new(plaintext.TooLongError)) {
+		err = usageError{err}
 	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+	return text, err
 }
 
 func readFile(path string, limit int) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", usageError{err}
-	}
-	defer file.Close()
-	return readText(path, file, limit)
+	return asUsage(plaintext.ReadFile(path, limit))
 }
 
 func (a *app) readStdin(ctx context.Context, limit int) (string, error) {
@@ -43,8 +29,8 @@ func (a *app) readStdin(ctx context.Context, limit int) (string, error) {
 		a.log.note("Reading stdin; end with Ctrl-D.")
 	}
 	select {
-	case read := <-inBackground(func() (string, error) { return readText("stdin", os.Stdin, limit) }):
-		return read.value, read.err
+	case read := <-inBackground(func() (string, error) { return plaintext.Read("stdin", os.Stdin, limit) }):
+		return asUsage(read.value, read.err)
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}

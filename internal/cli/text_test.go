@@ -55,19 +55,6 @@ func TestAnyTextStaysText(t *testing.T) {
 	})
 }
 
-func TestReadText(t *testing.T) {
-	for _, saved := range []string{"é\nb", "\ufeffé\r\nb", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00"} {
-		if got, err := readText("file", strings.NewReader(saved), 100); got != "é\nb" || err != nil {
-			t.Errorf("readText(%q) = %q, %v", saved, got, err)
-		}
-	}
-	for saved, want := range map[string]string{"caf\xe9": "not UTF-8", strings.Repeat("x", 101): "over the limit of 100"} {
-		if _, err := readText("file", strings.NewReader(saved), 100); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("readText(%.10q) = %v, want %q", saved, err, want)
-		}
-	}
-}
-
 func TestSuggestionsCanBePasted(t *testing.T) {
 	a := &app{typed: []string{"--data", "it's here"}}
 	for id, want := range map[string]string{

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/plaintext"
 	"github.com/skein/skein/protocol"
 )
 
@@ -47,11 +47,11 @@ type scriptCall struct {
 }
 
 func readScript(path string) (*script, error) {
-	data, err := os.ReadFile(path)
+	text, err := plaintext.ReadFile(path, protocol.MaxOutputBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the script: %w", err)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data := []byte(text)
 	s, err := protocol.Parse[script](path, data)
 	if err != nil {
 		// Parsed again, for the same words after the fault's line.

@@ -54,6 +54,7 @@ func TestScript(t *testing.T) {
 func TestBadScripts(t *testing.T) {
 	for text, says := range map[string]string{
 		``:                                     `:1: the script has no replies`,
+		"\n\"caf\xe9\"":                        `:2: the text is not UTF-8`,
 		"\n[]":                                 `:2: must be a JSON object`,
 		"{\"replies\": [\n{\"txt\": \"a\"}]}":  `:2: unknown field "replies/0/txt"`,
 		"{\"replies\": [\n{},\n{},]}":          `:3: broken JSON`,

@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -37,6 +38,9 @@ func Compile(text string) (*Schema, error) {
 		return s, nil
 	}
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("line %d: %w", 1+strings.Count(text[:min(int(syntax.Offset), len(text))], "\n"), err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("not JSON: %w", err)
 	}

@@ -39,3 +39,9 @@ func TestSchemaCannotReadFiles(t *testing.T) {
 		t.Error("a reference to a file was followed")
 	}
 }
+
+func TestBrokenJSONIsPlaced(t *testing.T) {
+	if _, err := Compile("{\n\"type\": \"object\",\n}\n"); err == nil || !strings.Contains(err.Error(), "line 3") {
+		t.Errorf("got %v", err)
+	}
+}
