@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,6 +38,10 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	url, console := node.Context(natsconf.Client).URL, node.ConsoleURL()
+	// A log is read by more people than may be admins. With [nats] nothing else gives the link.
+	if !a.log.terminal && config.NATS == nil {
+		console, _, _ = strings.Cut(console, "?")
+	}
 	if a.JSON {
 		printJSON(a.log, map[string]string{"msg": "ready", "nats": url, "data": config.Data, "console": console})
 	} else {

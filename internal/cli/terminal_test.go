@@ -197,6 +197,15 @@ func TestApprovalsAreAskedInPlace(t *testing.T) {
 	}
 }
 
+func TestANodeShowsTheAdminsLinkToAPerson(t *testing.T) {
+	p := newProject(t, standin.Reply{})
+	p.write("skein.toml", "listen = '127.0.0.1:0'\nconsole = '127.0.0.1:0'")
+	term := p.terminal("node")
+	term.expect("/?token=")
+	term.press("\x03")
+	term.exits(0)
+}
+
 func TestInterruptLeavesTheThreadResumable(t *testing.T) {
 	p := newProject(t, standin.Reply{Text: "Thinking it over", Hold: make(chan struct{}), HoldAfter: 2}, standin.Reply{Text: "Done."})
 	term := p.terminal("run", "--id", "a", "hello")
