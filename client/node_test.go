@@ -26,6 +26,11 @@ type site struct {
 func newSite(t *testing.T, model standin.Handler) *site {
 	t.Helper()
 	t.Parallel()
+	return newSerialSite(t, model)
+}
+
+func newSerialSite(t *testing.T, model standin.Handler) *site {
+	t.Helper()
 	s := &site{t: t, config: skein.Config{
 		Dir: t.TempDir(), Data: t.TempDir(), Listen: "127.0.0.1:0", Console: new(""),
 		Model: skein.ModelConfig{Provider: "openai", Name: "stand-in", BaseURL: standin.Start(t, model).BaseURL(standin.OpenAI)},
