@@ -59,7 +59,7 @@ type Engine struct {
 	surfaces *lru.Cache[string, host.Surface]
 	runners  *runners
 	loads    chan struct{}
-	active   atomic.Int64
+	room     *room
 	// toolsKnown says that the MCP servers have had their first try.
 	toolsKnown atomic.Bool
 	// errands outlive the actors that began them, but not ctx.
@@ -80,6 +80,7 @@ func NewEngine(config Config) (*Engine, error) {
 	quiet := slog.New(warnings{config.Logger.Handler()})
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Engine{
+		room:    &room{most: config.MaxThreads},
 		runners: &runners{next: make(chan func()), closed: ctx.Done()},
 		ctx:     ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
 		system: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
@@ -94,7 +95,7 @@ func (e *Engine) Close() {
 }
 
 // Active counts the threads that have an actor.
-func (e *Engine) Active() int { return int(e.active.Load()) }
+func (e *Engine) Active() int { return e.room.taken() }
 
 // Owned returns a partition that this node runs, or nil.
 func (e *Engine) Owned(partition int) *Owned {

@@ -46,6 +46,7 @@ type partition struct {
 type slot struct {
 	thread string
 	pid    *actor.PID
+	size   int // in the engine's room
 	sent   int // by the partition
 	// The rest belongs to the thread's actor, and outlasts its restarts.
 	handled int
@@ -132,11 +133,14 @@ func (p *partition) route(ctx actor.Context, r *request) {
 		r.done(Reply{}, protocol.ErrBusy.Errorf("thread %s is being deleted", r.Thread))
 	case s == nil && r.Op == OpEvents:
 		go p.page(r)
-	case s == nil && r.startsWork() && p.engine.Active() >= p.engine.MaxThreads:
-		r.done(Reply{}, protocol.ErrBusy.Errorf("%d threads are in flight, which is max_threads; ask again later, or publish to %s, which queues", p.engine.MaxThreads, protocol.SubjectGoals))
 	default:
 		if s == nil {
-			s = p.spawn(ctx, r.Thread)
+			size, err := p.engine.room.take(r.Command)
+			if err != nil {
+				r.done(Reply{}, err)
+				return
+			}
+			s = p.spawn(ctx, r.Thread, size)
 		}
 		s.sent++
 		ctx.Send(s.pid, r)
@@ -148,11 +152,10 @@ func (o *Owned) page(r *request) {
 	r.done(Reply{Page: page}, err)
 }
 
-func (p *partition) spawn(ctx actor.Context, id string) *slot {
-	s := &slot{thread: id}
+func (p *partition) spawn(ctx actor.Context, id string, size int) *slot {
+	s := &slot{thread: id, size: size}
 	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }, actor.WithDispatcher(p.engine.runners)))
 	p.slots[id], p.byPID[s.pid.Id] = s, s
-	p.engine.active.Add(1)
 	return s
 }
 
@@ -176,7 +179,7 @@ func (p *partition) forget(s *slot) {
 	if s != nil {
 		delete(p.slots, s.thread)
 		delete(p.byPID, s.pid.Id)
-		p.engine.active.Add(-1)
+		p.engine.room.give(s.size)
 	}
 	if p.draining && len(p.slots) == 0 && !p.closed {
 		p.closed = true
