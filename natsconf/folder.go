@@ -25,6 +25,12 @@ const MinSecretBytes = 16
 // storeDir, in the data folder, holds JetStream's files, the lock and a single node's secret.
 const storeDir = "nats"
 
+// IsUnused reports that no embedded server has run on a data folder, which need not exist.
+func IsUnused(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, storeDir))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // claim makes the data folder, closes it to other users and locks it: two
 // servers on one store would corrupt it.
 func claim(dir string) (*flock.Flock, error) {

@@ -18,6 +18,9 @@ type backupCmd struct {
 
 // Run gives the file its name only once it is whole and on disk.
 func (c *backupCmd) Run(ctx context.Context, a *app) error {
+	if c.File == "-" {
+		return usagef("a backup does not go to stdout, where one that is cut short would look whole; name a file")
+	}
 	if _, err := os.Lstat(c.File); err == nil {
 		return usagef("%s exists, and a backup replaces nothing; choose another name", c.File)
 	}
@@ -28,7 +31,7 @@ func (c *backupCmd) Run(ctx context.Context, a *app) error {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	s, err := a.connect(ctx)
+	s, err := a.connectToData(ctx)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.connect(ctx)
+	s, err := a.connectToData(ctx)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,9 @@ type restoreCmd struct {
 
 // Run checks the file before it looks for a node, so that a bad one does not even create the data folder.
 func (c *restoreCmd) Run(ctx context.Context, a *app) error {
+	if info, err := os.Stat(c.File); c.File == "-" || err == nil && !info.Mode().IsRegular() {
+		return usagef("%s is not a regular file; a backup is checked whole before it is restored, so save it to one first", c.File)
+	}
 	file, err := os.Open(c.File)
 	if err != nil {
 		return usageError{err}

@@ -55,6 +55,21 @@ func (a *app) connect(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
+// connectToData is connect for a command whose success on a new, empty folder would mislead:
+// a backup or an erasure that was run from the wrong place.
+func (a *app) connectToData(ctx context.Context) (*session, error) {
+	if a.Context == "" {
+		config, err := a.config()
+		if err != nil {
+			return nil, err
+		}
+		if config.NATS == nil && natsconf.IsUnused(config.Data) {
+			return nil, usagef("%s holds no data; run this in the project's folder, or name the data with --data, --config or --context", config.Data)
+		}
+	}
+	return a.connect(ctx)
+}
+
 func (s *session) open(ctx context.Context) (c *client.Client, err error) {
 	retry := client.WithRetry(s.retry)
 	if s.app.Context != "" {
