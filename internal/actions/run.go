@@ -37,7 +37,7 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	case refused != nil:
 		return c.sanitise(Result{Output: "a hook refused the call: " + refused.Error(), Error: host.ActionDenied})
 	}
-	output, err := contain(ctx, c.config.Logger, terms.Timeout, func(ctx context.Context) (Output, error) { return e.Run(ctx, call) })
+	output, err := contain(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (Output, error) { return e.Run(ctx, call) })
 	result := Result{Output: output.Text, Terminate: output.Terminate}
 	if err != nil {
 		result = failure(call, err)
@@ -73,7 +73,7 @@ func (c *Catalog) Preview(ctx context.Context, call Invocation) (string, error) 
 		return "", nil
 	}
 	call.Arguments = orEmptyObject(call.Arguments)
-	text, err := contain(ctx, c.config.Logger, terms.Timeout, func(ctx context.Context) (string, error) { return e.Preview(ctx, call) })
+	text, err := contain(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (string, error) { return e.Preview(ctx, call) })
 	if err != nil {
 		return "", errors.New(protocol.Cut(c.clean(err.Error()), maxPreviewBytes))
 	}
@@ -86,7 +86,7 @@ func (c *Catalog) Preview(ctx context.Context, call Invocation) (string, error) 
 
 // contain runs code that is not ours, which may panic, exit its goroutine or
 // ignore ctx. If it is cut off, the error's class is ActionUnknown.
-func contain[T any](ctx context.Context, logger *slog.Logger, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
+func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
 	limited := ctx
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -103,7 +103,7 @@ func contain[T any](ctx context.Context, logger *slog.Logger, timeout time.Durat
 		defer func() {
 			if cause := recover(); cause != nil {
 				out.err = fmt.Errorf("panic: %v", cause)
-				logger.Error("an action or a hook panicked", "stack", string(debug.Stack()))
+				logger.Error("an action or a hook panicked", "thread", call.Thread, "action", call.Action, "stack", string(debug.Stack()))
 			}
 			done <- out
 		}()

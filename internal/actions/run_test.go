@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"regexp"
 	"runtime"
 	"strings"
@@ -17,7 +18,8 @@ import (
 )
 
 func TestMisbehavingActions(t *testing.T) {
-	c := newCatalog(t, Config{Secrets: []string{"open-sesame"}})
+	var log strings.Builder
+	c := newCatalog(t, Config{Secrets: []string{"open-sesame"}, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	for name, test := range map[string]struct {
 		run   func() error
 		class host.ActionError
@@ -31,6 +33,9 @@ func TestMisbehavingActions(t *testing.T) {
 	} {
 		add(t, c, name, "", func(context.Context, Invocation) (Output, error) { return Output{}, test.run() })
 		wantResult(t, run(t, c, name, nil), test.class, test.want)
+	}
+	if want := "thread=" + invoke("panics", nil).Thread + " action=panics"; !strings.Contains(log.String(), want) {
+		t.Errorf("the log lacks %q:\n%s", want, &log)
 	}
 }
 
