@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/protocol"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 	goalAckWait = 2 * time.Second
 	// goalsAhead is how many goals a node takes before it is ready for them.
 	goalsAhead = 64
+	// openGoalBytes is how much a node holds of goals that are not acked before it asks for no more.
+	openGoalBytes = 16 << 20
 )
 
 // QueuedGoal is a message from skein.goals.
@@ -34,8 +38,15 @@ type QueuedGoal struct {
 
 // intake is the goals that one node has been given and has not yet acked.
 type intake struct {
+	// largest is the size of the largest goal in the last fetch that had any. Only fetchGoals uses it.
+	largest int
+
 	mu   sync.Mutex
 	open map[uint64]jetstream.Msg
+	// bytes is the size of the open goals.
+	bytes int
+	// room rings when the node may be ready for more.
+	room bell
 	// acked is the highest sequence that it has acked.
 	acked uint64
 }
@@ -50,7 +61,7 @@ func (s *Store) Goals(ctx context.Context, handle func(QueuedGoal)) error {
 	defer workers.Wait()
 	defer cancel(nil)
 	defer context.AfterFunc(s.ctx, func() { cancel(ErrClosed) })()
-	in := &intake{open: map[uint64]jetstream.Msg{}}
+	in := &intake{open: map[uint64]jetstream.Msg{}, room: newBell(), largest: protocol.MaxGoalBytes}
 	workers.Go(func() { s.holdGoals(life, in) })
 	workers.Go(func() { s.trimGoals(life, in) })
 	for {
@@ -75,14 +86,13 @@ func (s *Store) Goals(ctx context.Context, handle func(QueuedGoal)) error {
 // arrive, not as they are handled, so that those that wait their turn are held too.
 func (s *Store) takeGoals(ctx context.Context, consumer jetstream.Consumer, in *intake, handle func(QueuedGoal)) error {
 	queue := make(chan QueuedGoal, 2*goalsAhead)
-	room := newBell()
 	var broken error
 	go func() {
 		defer close(queue)
 		for broken == nil {
-			for len(queue) > goalsAhead && ctx.Err() == nil {
+			for (len(queue) > goalsAhead || in.full()) && ctx.Err() == nil {
 				select {
-				case <-room:
+				case <-in.room:
 				case <-ctx.Done():
 				}
 			}
@@ -90,7 +100,7 @@ func (s *Store) takeGoals(ctx context.Context, consumer jetstream.Consumer, in *
 		}
 	}()
 	for goal := range queue {
-		if room.ring(); ctx.Err() == nil {
+		if in.room.ring(); ctx.Err() == nil {
 			handle(goal)
 		}
 	}
@@ -104,11 +114,16 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 	// A request that a restarted server has forgotten ends with this time.
 	fetchCtx, cancel := context.WithTimeout(ctx, goalAckWait)
 	defer cancel()
-	batch, err := consumer.Fetch(goalsAhead, jetstream.FetchContext(fetchCtx))
+	// The count is guessed from the last sizes. With a limit in bytes, a cluster's
+	// "that is all" overtakes the goals, which are then lost until they come again.
+	batch, err := consumer.Fetch(min(max(openGoalBytes/in.largest, 1), goalsAhead), jetstream.FetchContext(fetchCtx))
 	if err != nil {
 		return err
 	}
+	largest := 1
 	for msg := range batch.Messages() {
+		largest = max(largest, len(msg.Data()))
+		in.largest = largest
 		meta, err := msg.Metadata()
 		if err != nil {
 			return err
@@ -141,14 +156,32 @@ func (in *intake) add(seq uint64, msg jetstream.Msg) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	_, had := in.open[seq]
-	in.open[seq] = msg
+	if in.open[seq] = msg; !had {
+		in.bytes += len(msg.Data())
+	}
 	return !had
+}
+
+func (in *intake) full() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.bytes >= openGoalBytes
+}
+
+// remove returns the goal if it was open. The caller holds mu.
+func (in *intake) remove(seq uint64) jetstream.Msg {
+	msg := in.open[seq]
+	if msg != nil {
+		delete(in.open, seq)
+		in.bytes -= len(msg.Data())
+		in.room.ring()
+	}
+	return msg
 }
 
 func (in *intake) ack(seq uint64) {
 	in.mu.Lock()
-	msg := in.open[seq]
-	delete(in.open, seq)
+	msg := in.remove(seq)
 	in.acked = max(in.acked, seq)
 	in.mu.Unlock()
 	if msg != nil {
@@ -159,7 +192,7 @@ func (in *intake) ack(seq uint64) {
 func (in *intake) release(seq uint64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	delete(in.open, seq)
+	in.remove(seq)
 }
 
 func (s *Store) holdGoals(ctx context.Context, in *intake) {

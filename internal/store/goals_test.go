@@ -76,5 +76,18 @@ func TestGoals(t *testing.T) {
 		equal(r, "deliveries of goal 0, which is released once", len(second.all()), 2)
 		equal(r, "its id", second.all()[0].DefaultID, first.all()[0].DefaultID)
 		r.until("the queue is empty", func() bool { return must(s.goals.info(r.ctx)).State.Msgs == 0 })
+	}, "go on once large ones have made room": func(r *rig) {
+		s, client := r.open(0), must(jetstream.New(r.client()))
+		const fit = openGoalBytes / protocol.MaxGoalBytes
+		for range fit + 1 {
+			must(client.Publish(r.ctx, protocol.SubjectGoals, make([]byte, protocol.MaxGoalBytes)))
+		}
+		var got collected[QueuedGoal]
+		r.background(func(ctx context.Context) error { return s.Goals(ctx, func(g QueuedGoal) { got.add(g) }) })
+		r.until("those that fit have come", func() bool { return len(got.all()) >= fit })
+		for _, goal := range got.all() {
+			goal.Ack()
+		}
+		r.until("the last has come", func() bool { return len(got.all()) > fit })
 	}})
 }
