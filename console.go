@@ -69,6 +69,11 @@ func (n *Node) listenConsole(context.Context) (err error) {
 	}
 	w.address = n.consoleAddress()
 	n.console = console.Link(w.address, w.tokens[natsconf.Admin])
+	if n.config.NATS != nil {
+		if err := renameio.WriteFile(console.LinkPath(n.config.Data), []byte(n.console), 0o600); err != nil {
+			return errors.Join(startError{err}, w.listener.Close())
+		}
+	}
 	w.server = &http.Server{
 		Handler: w, ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 2 * time.Minute,

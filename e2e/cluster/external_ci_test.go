@@ -65,7 +65,12 @@ func TestOnTheUsersOwnNATS(t *testing.T) {
 		n.Admin = n.Path("admin.json")
 		s.nodes = append(s.nodes, n)
 	}
+	first := s.nodes[0]
+	first.Write("skein.toml", strings.Replace(first.Read("skein.toml"), "console = ''", "console = '127.0.0.1:0'", 1))
 	startAll(s.nodes...)
+	if _, token, _ := strings.Cut(strings.TrimSpace(first.Skein("console")), "token="); token == "" || strings.Contains(first.Log(), token) {
+		t.Errorf("the admin's token %q is missing, or in the log", token)
+	}
 	s.serveAnything()
 	s.kill(s.nodes[0])
 

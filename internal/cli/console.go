@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/skein/skein/internal/console"
@@ -14,42 +17,22 @@ type consoleCmd struct {
 }
 
 type consoleLink struct {
-	Node string `json:"node"`
+	Node string `json:"node,omitzero"`
 	Role string `json:"role"`
 	URL  string `json:"url"`
 }
 
+var errNoConsole = errors.New("no node serves a console; start `skein node`, and see that console is not \"\" in skein.toml")
+
 func (c *consoleCmd) Run(ctx context.Context, a *app) error {
-	s, err := a.connect(ctx)
+	links, err := a.consoleLinks(ctx)
 	if err != nil {
 		return err
 	}
-	status, err := s.Status(ctx)
-	if err != nil {
-		return err
+	if len(links) == 0 {
+		return errNoConsole
 	}
-	file := a.Context
-	if file == "" {
-		file = natsconf.ContextPath(s.config.Data, natsconf.Admin)
-	}
-	credentials, err := natsconf.ReadContext(file)
-	if err != nil {
-		return err
-	}
-	role := natsconf.Role(credentials.User)
-	if !slices.Contains(console.Roles(), role) || credentials.Description != "skein "+credentials.User {
-		return errors.New("only a context file that a node wrote gives a link; with [nats], use the one that `skein node` prints, whose Nodes page has the others")
-	}
-	token := console.Token(credentials.Password)
-	var links []consoleLink
-	for _, node := range status.Nodes {
-		if node.Console != "" {
-			links = append(links, consoleLink{node.Name, string(role), console.Link(node.Console, token)})
-		}
-	}
-	switch {
-	case len(links) == 0:
-		return errors.New("no node serves a console; start `skein node`, and see that console is not \"\" in skein.toml")
+	switch _, token := console.SplitLink(links[0].URL); {
 	case c.Metrics && a.JSON:
 		printJSON(a.out, map[string]string{"token": console.MetricsToken(token)})
 	case c.Metrics:
@@ -58,4 +41,39 @@ func (c *consoleCmd) Run(ctx context.Context, a *app) error {
 		return listing[consoleLink]{item: func(link consoleLink) { a.out.printf("%s", link.URL) }}.print(a, all(links))
 	}
 	return nil
+}
+
+func (a *app) consoleLinks(ctx context.Context) (links []consoleLink, err error) {
+	config, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	if config.NATS != nil {
+		kept, err := os.ReadFile(console.LinkPath(config.Data))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errNoConsole
+		}
+		return []consoleLink{{Role: string(natsconf.Admin), URL: string(kept)}}, err
+	}
+	s, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status, err := s.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := natsconf.ReadContext(cmp.Or(a.Context, natsconf.ContextPath(config.Data, natsconf.Admin)))
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(console.Roles(), natsconf.Role(credentials.User)) || credentials.Description != "skein "+credentials.User {
+		return nil, errors.New("only a context file that a node wrote gives a link; with [nats], run this with the node's skein.toml and data folder")
+	}
+	for _, node := range status.Nodes {
+		if node.Console != "" {
+			links = append(links, consoleLink{node.Name, credentials.User, console.Link(node.Console, console.Token(credentials.Password))})
+		}
+	}
+	return links, nil
 }

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/skein/skein"
+	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/natsconf"
 )
+
+// loggedLinkTime is how long the console's link works if it goes to a log.
+const loggedLinkTime = 10 * time.Minute
 
 type nodeCmd struct {
 	LogLevel slog.Level `default:"info" env:"SKEIN_LOG_LEVEL" help:"Log from this level up: debug, info, warn or error."`
@@ -37,15 +40,15 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 		}
 		return err
 	}
-	url, console := node.Context(natsconf.Client).URL, node.ConsoleURL()
-	// A log is read by more people than may be admins. With [nats] nothing else gives the link.
-	if !a.log.terminal && config.NATS == nil {
-		console, _, _ = strings.Cut(console, "?")
+	url, link := node.Context(natsconf.Client).URL, node.ConsoleURL()
+	// A log is read by more people than may be admins.
+	if link != "" && !a.log.terminal {
+		link = console.Expiring(link, time.Now().Add(loggedLinkTime))
 	}
 	if a.JSON {
-		printJSON(a.log, map[string]string{"msg": "ready", "nats": url, "data": config.Data, "console": console})
+		printJSON(a.log, map[string]string{"msg": "ready", "nats": url, "data": config.Data, "console": link})
 	} else {
-		a.log.line(green.of("ready"), plain.of(": "+dotted(suffix("NATS at ", url), "data in "+config.Data, suffix("console at ", console))))
+		a.log.line(green.of("ready"), plain.of(": "+dotted(suffix("NATS at ", url), "data in "+config.Data, suffix("console at ", link))))
 	}
 	select {
 	case <-ctx.Done():

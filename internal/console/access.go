@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,11 @@ import (
 	"github.com/skein/skein/natsconf"
 )
 
-const sessionTime = 7 * 24 * time.Hour
+const (
+	sessionTime = 7 * 24 * time.Hour
+	// signatureLength is that of what sign returns.
+	signatureLength = 32
+)
 
 // Roles lists who may visit. Each may do all that those before it may.
 func Roles() []natsconf.Role {
@@ -36,6 +41,28 @@ func MetricsToken(token string) string { return sign(token, "skein metrics") }
 
 // Link opens the console at an address.
 func Link(address, token string) string { return address + "/?token=" + token }
+
+// SplitLink is the reverse of Link.
+func SplitLink(link string) (address, token string) {
+	address, token, _ = strings.Cut(link, "/?token=")
+	return address, token
+}
+
+// LinkPath is where a node keeps the admin's link if no context file gives it.
+func LinkPath(data string) string { return filepath.Join(data, "console.link") }
+
+// Expiring returns a link that works as the one given does, but only until a time.
+func Expiring(link string, until time.Time) string {
+	address, token := SplitLink(link)
+	return Link(address, pass(token, strconv.FormatInt(until.Unix(), 10)))
+}
+
+func pass(token, expiry string) string { return sign(token, "skein pass "+expiry) + expiry }
+
+func expired(expiry string) bool {
+	until, err := strconv.ParseInt(expiry, 10, 64)
+	return err != nil || until < time.Now().Unix()
+}
 
 func sign(key, text string) string {
 	mac := hmac.New(sha256.New, []byte(key))
@@ -70,7 +97,7 @@ func (c *console) visitor(r *http.Request) natsconf.Role {
 		return ""
 	}
 	expiry, _, _ := strings.Cut(cookie.Value, ".")
-	if until, err := strconv.ParseInt(expiry, 10, 64); err != nil || until < time.Now().Unix() {
+	if expired(expiry) {
 		return ""
 	}
 	return c.holder(cookie.Value, func(token string) string { return session(token, expiry) })
@@ -79,13 +106,17 @@ func (c *console) visitor(r *http.Request) natsconf.Role {
 // signIn swaps a link's token for a cookie, and sends the browser to the same address without it.
 func (c *console) signIn(v *visit) error {
 	address, query := url.URL{Path: v.r.URL.Path}, v.r.URL.Query()
-	token := query.Get("token")
+	proof := query.Get("token")
 	query.Del("token")
 	address.RawQuery = query.Encode()
-	if c.holder(token, func(token string) string { return token }) == "" {
+	role := c.holder(proof, func(token string) string { return token })
+	if expiry := proof[min(len(proof), signatureLength):]; role == "" && !expired(expiry) {
+		role = c.holder(proof, func(token string) string { return pass(token, expiry) })
+	}
+	if role == "" {
 		return refusal{http.StatusUnauthorized, "the link is cut short, out of date or another node's"}
 	}
-	http.SetCookie(v.w, c.cookie(v.r, session(token, strconv.FormatInt(time.Now().Add(sessionTime).Unix(), 10)), sessionTime))
+	http.SetCookie(v.w, c.cookie(v.r, session(c.Seats[role].Token, strconv.FormatInt(time.Now().Add(sessionTime).Unix(), 10)), sessionTime))
 	return v.redirect(address.String())
 }
 
