@@ -28,7 +28,7 @@ func TestFreezeAnOwnerPastItsLease(t *testing.T) {
 	s := startSite(t)
 	frozen, others := s.nodes[0], s.nodes[1:]
 	release := s.inFlight(frozen, threadsInFlight)
-	frozen.Signal(syscall.SIGSTOP)
+	frozen.Freeze()
 	release() // so that the node wakes to results, and to a next step for each of its threads
 	s.awaitEnds(others[0])
 	rig.Check(t, s.waiting.Wait()) // the client has moved to another node

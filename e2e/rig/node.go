@@ -151,6 +151,12 @@ func (n *Node) Start() {
 // Signal signals the node's process.
 func (n *Node) Signal(signal syscall.Signal) { Check(n.TB, n.Process.Process.Signal(signal)) }
 
+// Freeze sends SIGSTOP, and waits until every thread of the process has stopped.
+func (n *Node) Freeze() {
+	n.Signal(syscall.SIGSTOP)
+	Must(syscall.Wait4(n.Process.Process.Pid, nil, syscall.WUNTRACED, nil))
+}
+
 // Kill sends SIGKILL and waits for the end.
 func (n *Node) Kill() {
 	_ = n.Process.Process.Kill() // it may have exited
