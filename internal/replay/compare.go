@@ -62,12 +62,14 @@ func (c *comparison) take(call hostcall.Call) bool {
 	case c.result.Positions != nil && call.Kind != hostcall.Return:
 		c.result.Positions[expected.Seq] = call.Position
 	}
-	if c.tape.Next() != nil && c.tape.Match(call) == nil {
+	if step := c.tape.Next(); step != nil && c.tape.Match(call) == nil {
 		c.result.Calls++
 		if call.Kind.Answered() && len(c.unanswered) > 0 {
 			c.unanswered = c.unanswered[1:]
 		}
-		return !c.over()
+		// With no answer to its last call, the worker would wait for ever, whatever the run's end says.
+		stuck := call.Kind.Answered() && !step.Done && c.tape.Next() == nil
+		return !stuck && !c.over()
 	}
 	returnsAlike := call.Kind == hostcall.Return && expected.Seq == c.end.Seq && kernel.Returned(*call.Outcome) == c.run.Ended.Returned
 	if returnsAlike && c.run.Ended.Verdict != events.VerdictFault {

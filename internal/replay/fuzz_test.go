@@ -12,7 +12,7 @@ import (
 	"github.com/skein/skein/orchestrator"
 )
 
-// FuzzExportedFile holds that a file is refused or replayed, and never panics.
+// FuzzExportedFile holds that a file is refused or replayed, and never panics or hangs.
 // Anyone can compute a checksum, so each input is also tried as the events of a file with a good one.
 func FuzzExportedFile(f *testing.F) {
 	r, scenario := newRig(f), eventful()
@@ -33,6 +33,7 @@ func FuzzExportedFile(f *testing.F) {
 
 	f.Add(strings.Join(log, ""))
 	f.Add(strings.Join(log[:8], ""))
+	f.Add(strings.Join(log[:3], "") + strings.Replace(log[len(log)-1], fmt.Sprintf(`"seq":%d,`, len(log)), `"seq":4,`, 1))
 	f.Add(lines[0] + log[0])
 	f.Add(log[0] + "null")
 	f.Add(log[0] + `{"thread":"a","seq":90,"type":"thread_deleted","time":"2027-01-31T09:00:00Z"}` + "\n" +
