@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -83,8 +84,19 @@ func NewEngine(config Config) (*Engine, error) {
 		room:    &room{most: config.MaxThreads},
 		runners: &runners{next: make(chan func()), closed: ctx.Done()},
 		ctx:     ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
-		system: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
+		system: newSystem(quiet),
 	}, config.Actions.Add(spawnAction())
+}
+
+func newSystem(logger *slog.Logger) *actor.ActorSystem {
+	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }))
+	// The registry has 32,768 maps, which would be most of what each garbage collection scans. 32 are enough.
+	buckets := system.ProcessRegistry.LocalPIDs.LocalPIDs
+	for _, bucket := range buckets[1:] {
+		buckets[0].MSet(bucket.Items())
+	}
+	system.ProcessRegistry.LocalPIDs.LocalPIDs = slices.Clone(buckets[:1])
+	return system
 }
 
 // Close ends the actor system. Release every partition first.

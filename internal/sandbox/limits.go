@@ -28,7 +28,7 @@ func defaultLimits() limits {
 		step:   wire.Terms{Role: wire.Step, CPUMillis: 30_000, MemoryMiB: 256},
 		trials: max(2, cores),
 		steps:  max(4, cores),
-		spread: cores,
+		spread: max(1, cores/2), // the node needs over twice the time that its workers do
 		runs:   4096,
 		bytes:  96 << 20,
 		idle:   5 * time.Minute,

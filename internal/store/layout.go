@@ -23,6 +23,8 @@ const (
 	ledgerPrefix  = "store.ledger."
 	cellPrefix    = "store.cell."
 	indexSubject  = "store.index"
+	// markedSubject is in no stream. It carries each marker that has runs, after its sequence.
+	markedSubject = "store.marked"
 )
 
 // Keys of streams' metadata.

@@ -136,10 +136,13 @@ func (f *filer) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
 		changeDuties(all, m.Duties)
 		m.Base, m.Duties = 0, all
 	}
-	batch = append(batch, message(markerSubject(f.number), compactJSON(m)))
-	seq, err := f.store.log.swap(ctx, fence{after: f.last, writer: f.writer}, batch...)
-	if err == nil {
-		f.add(seq, m)
+	data := compactJSON(m)
+	seq, err := f.store.log.swap(ctx, fence{after: f.last, writer: f.writer}, append(batch, message(markerSubject(f.number), data))...)
+	if err != nil {
+		return err
 	}
-	return err
+	if f.add(seq, m); len(m.Runs) > 0 && f.store.Partitions() == 1 {
+		f.store.tell(markedSubject, append(le.AppendUint64(nil, seq), data...))
+	}
+	return nil
 }

@@ -5,17 +5,67 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
+
+// quietTime is how long runs can go unseen when word of their marker is lost.
+const quietTime = 5 * time.Second
 
 var errCaughtUp = errors.New("caught up")
 
 // Runs visits the runs that ended after a position, of every partition, in one
 // order and each once. It starts at position zero, and returns nil when ctx ends.
 func (s *Store) Runs(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
+	if s.Partitions() == 1 {
+		return unlessEnded(ctx, s.hearRuns(ctx, after, visit))
+	}
 	return unlessEnded(ctx, s.followRuns(ctx, after, math.MaxUint64, visit))
+}
+
+// hearRuns takes a lone partition's markers from its owner, and reads the log only if it may have missed
+// one. The server keeps each block that is read for ten seconds, which under load is most of a node's memory.
+func (s *Store) hearRuns(ctx context.Context, after uint64, visit func(uint64, []events.RunRecord)) error {
+	heard := make(chan *nats.Msg, 64)
+	subscription, err := s.nc.ChanSubscribe(markedSubject, heard)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = subscription.Unsubscribe() }() // it fails once the connection is closed
+	advance := func(position uint64, runs []events.RunRecord) {
+		after = position
+		visit(position, runs)
+	}
+	for inStep := false; ; {
+		if !inStep {
+			if err := s.RunsAfter(ctx, after, advance); err != nil {
+				return err
+			}
+		}
+		select {
+		case msg := <-heard:
+			seq := le.Uint64(msg.Data)
+			runs, earlier, err := decodeRuns(seq, msg.Data[8:])
+			if err != nil {
+				return err
+			}
+			// Before a partition's first runs may come those of a restore.
+			if earlier == after && after != 0 {
+				advance(seq, runs)
+			}
+			inStep = seq <= after
+		case <-time.After(quietTime):
+			inStep = false
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.ctx.Done():
+			return ErrClosed
+		}
+	}
 }
 
 // RunsAfter is Runs, but returns once it has visited all that is filed now.
