@@ -231,7 +231,7 @@ func TestEachProjectHasItsOwnData(t *testing.T) {
 
 func TestConfigOfSeveralNodes(t *testing.T) {
 	enterProject(t, map[string]string{
-		"cluster.toml": "trusted_network = true\n[cluster]\nname = 'n1'\nlisten = ':6222'\npeers = ['n1:6222']",
+		"cluster.toml": "trusted_network = true\n[cluster]\nname = 'n1'\nlisten = ':6222'\npeers = ['n1:6222', 'n2:6222', 'n3:6222']",
 		"nats.toml":    "[nats]\nurl = 'tls://nats.example.com'\nuser = 'node'\npassword_env = 'NODE_PASSWORD'",
 	})
 	cluster, external := mustLoad(t, "cluster.toml"), mustLoad(t, "nats.toml")
@@ -249,7 +249,7 @@ func TestConfigOfSeveralNodes(t *testing.T) {
 	}
 	t.Setenv("SKEIN_CLUSTER_SECRET", "0123456789abcdef\n")
 	t.Setenv("NODE_PASSWORD", "hunter2")
-	want := &natsconf.Cluster{Name: "n1", Listen: ":6222", Peers: []string{"n1:6222"}, Secret: "0123456789abcdef"}
+	want := &natsconf.Cluster{Name: "n1", Listen: ":6222", Peers: []string{"n1:6222", "n2:6222", "n3:6222"}, Secret: "0123456789abcdef"}
 	if got, err := cluster.embeddedNATS(nil); err != nil || !reflect.DeepEqual(got.Cluster, want) || !got.TrustedNetwork {
 		t.Errorf("got %+v, %v", got.Cluster, err)
 	}

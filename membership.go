@@ -19,7 +19,7 @@ const reviewTime = 5 * time.Second
 func (n *Node) alone() bool { return n.config.Cluster == nil && n.config.NATS == nil }
 
 func (n *Node) storeOptions() store.Options {
-	options := store.Options{Replicas: 1, Partitions: 1, Logger: n.logger}
+	options := store.Options{Replicas: 1, Partitions: 1, Logger: n.logger, Heard: n.heard}
 	if n.alone() {
 		return options
 	}
@@ -30,6 +30,9 @@ func (n *Node) storeOptions() store.Options {
 	}
 	return options
 }
+
+// heard is true if in doubt, as with the user's own NATS.
+func (n *Node) heard(subject string) bool { return n.server == nil || n.server.Heard(subject) }
 
 // duties returns the work that one node does for all.
 func (n *Node) duties() []cluster.Duty {

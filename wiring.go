@@ -183,7 +183,9 @@ func (n *Node) openEngine(context.Context) (err error) {
 		Settings: n.settings, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
 		Observe: n.telemetry.Observe,
 		Text: func(thread string, piece protocol.TextPiece) {
-			_ = n.conn.Publish(protocol.TextPrefix+thread, protocol.Marshal(piece)) // pieces are at most once
+			if subject := protocol.TextPrefix + thread; n.heard(subject) {
+				_ = n.conn.Publish(subject, protocol.Marshal(piece)) // pieces are at most once
+			}
 		},
 	})
 	if err != nil {

@@ -161,6 +161,12 @@ func (s *Server) NodeConn(opts ...nats.Option) (*nats.Conn, error) {
 	return inProcess.Connect(append(nodeOptions(nats.InProcessServer(current{s})), opts...)...)
 }
 
+// Heard reports whether anyone in the cluster subscribes to a subject on which a node publishes.
+func (s *Server) Heard(subject string) bool {
+	account, err := s.nats.Load().LookupAccount(nodeAccount)
+	return err != nil || account.SubscriptionInterest(subject)
+}
+
 // current has a connection come back to whichever server runs now.
 type current struct{ of *Server }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -99,6 +100,7 @@ func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, t
 	}
 	done := make(chan outcome, 1)
 	go func() {
+		growStack()
 		out := outcome{err: errNoReturn}
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -130,6 +132,14 @@ func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, t
 		return out.value, Errorf(host.ActionUnknown, "It was cancelled: %v", out.err)
 	}
 	return out.value, Errorf(host.ActionUnknown, "It timed out after %v: %v", protocol.Duration(timeout), out.err)
+}
+
+// growStack gives a new goroutine the stack that decoding arguments takes. Now there is one frame to move, and later dozens.
+//
+//go:noinline
+func growStack() {
+	var frame [6 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 var errNoReturn = errors.New("the function did not return")

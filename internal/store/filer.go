@@ -160,10 +160,12 @@ func (f *filer) file(ctx context.Context, groups []journaled, tell bool) error {
 	var index packWriter
 	duties := map[string]duty{}
 	for _, t := range all.threads {
+		live := protocol.EventsPrefix + t.id
+		heard := tell && (f.store.heard == nil || f.store.heard(live))
 		for s := range f.spans.join(t.frames) {
 			log = append(log, message(logPrefix+t.id, f.spans.encode(s)))
-			if tell {
-				f.store.tell(protocol.EventsPrefix+t.id, f.spans.array(s))
+			if heard {
+				f.store.tell(live, f.spans.array(s))
 			}
 		}
 		for _, frame := range t.frames {

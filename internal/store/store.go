@@ -36,6 +36,8 @@ type Options struct {
 	Replicas, Partitions int
 	// Logger hears of trouble that lasts. By default nobody does.
 	Logger *slog.Logger
+	// Heard, if set, reports whether a subject has a subscriber. Live events that nobody would get are not put together.
+	Heard func(subject string) bool
 }
 
 // Store is one process's way to the stored data. It is safe for concurrent use.
@@ -43,6 +45,7 @@ type Store struct {
 	nc     *nats.Conn
 	js     jetstream.JetStream
 	logger *slog.Logger
+	heard  func(subject string) bool
 
 	// ctx ends with Close, which waits for background.
 	ctx        context.Context
@@ -74,7 +77,7 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{nc: nc, js: js, logger: o.Logger, index: newIndex(), owned: map[*Partition]struct{}{}}
+	s := &Store{nc: nc, js: js, logger: o.Logger, heard: o.Heard, index: newIndex(), owned: map[*Partition]struct{}{}}
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
