@@ -92,9 +92,13 @@ func throughService(b *testing.B) func() error {
 	r := start(b, config)
 	conn := rig.Must(r.Node.Context(natsconf.Tool).Connect())
 	b.Cleanup(conn.Close)
-	rig.Must(conn.Subscribe("tools.step", func(m *nats.Msg) { rig.Check(b, m.Respond([]byte(text(workload.ResultBytes)))) }))
-	rig.Check(b, conn.Flush())
+	serveStep(b, conn, workload.ResultBytes)
 	return func() error { return r.runAgent10(b.Context()) }
+}
+
+func serveStep(b *testing.B, conn *nats.Conn, resultBytes int) {
+	rig.Must(conn.Subscribe("tools.step", func(m *nats.Msg) { rig.Check(b, m.Respond([]byte(text(resultBytes)))) }))
+	rig.Check(b, conn.Flush())
 }
 
 // httpModel plays a workload's model over HTTP. It streams a word at a time, as servers do.
@@ -118,9 +122,13 @@ func throughHTTP(b *testing.B) func() error {
 	return func() error { _, err := r.Run(b.Context(), ""); return err }
 }
 
+func buildSkein(b *testing.B) string {
+	return rig.Build(b.TempDir(), "github.com/skein/skein/cmd/skein")
+}
+
 // BenchmarkColdRun times the whole command, on a new data folder each time and with no node running.
 func BenchmarkColdRun(b *testing.B) {
-	binary, dir := rig.Build(b.TempDir(), "github.com/skein/skein/cmd/skein"), b.TempDir()
+	binary, dir := buildSkein(b), b.TempDir()
 	for name, content := range map[string]string{
 		"skein.toml":  "[model]\nprovider = \"script\"\nscript = \"script.json\"\n",
 		"script.json": `{"replies": [{"calls": [{"name": "list_dir", "arguments": {"path": "."}}]}, {"text": "Two files."}]}`,

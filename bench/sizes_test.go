@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/skein/skein"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
@@ -74,15 +74,19 @@ func BenchmarkLargeContext(b *testing.B) {
 	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N*(workload.Turns+1)), "ms/turn")
 }
 
-// BenchmarkSlowModel keeps 2,000 threads in flight on a model that takes 2 s,
-// over HTTP. The memory includes the stand-in's and the clients'. Use -benchtime 1x.
+// BenchmarkSlowModel keeps 2,000 threads in flight on a model that takes 2 s, over HTTP.
+// The node is a process of its own, so the memory is its and its workers'. Use -benchtime 1x.
 func BenchmarkSlowModel(b *testing.B) {
 	const threads = 2000
-	workload := &Workload{Turns: 4, ReplyBytes: 400, ResultBytes: 200}
-	config := workload.Config(b.TempDir())
-	config.Model = httpModel(b, workload, 2*time.Second)
-	config.Model.MaxConcurrent = threads
-	r := start(b, config, workload.Tool())
+	b.Setenv(rig.BinaryVariable, buildSkein(b))
+	model := httpModel(b, &Workload{Turns: 4, ReplyBytes: 400}, 2*time.Second)
+	node := rig.NewNode(b, "the node", fmt.Sprintf(`
+service = [{name = "step", subject = "tools.step"}]
+actions = {step = {effect = "read"}}
+model = {name = %q, base_url = %q, max_concurrent = %d}`, model.Name, model.BaseURL, threads))
+	node.Start()
+	serveStep(b, node.ConnAs(natsconf.Tool), 200)
+	r := Rig{Client: node.Client()}
 	finished := make(chan error)
 	go func() {
 		finished <- inParallel(threads, threads, func(int) error { _, err := r.Run(b.Context(), ""); return err })
@@ -90,7 +94,7 @@ func BenchmarkSlowModel(b *testing.B) {
 	for peak, ticks := 0.0, time.Tick(100*time.Millisecond); ; {
 		select {
 		case <-ticks:
-			peak = max(peak, residentMB(strconv.Itoa(os.Getpid())))
+			peak = max(peak, residentMB(strconv.Itoa(node.Process.Process.Pid)))
 		case err := <-finished:
 			rig.Check(b, err)
 			b.ReportMetric(peak, "peak-MB")

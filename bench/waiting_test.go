@@ -70,7 +70,7 @@ func BenchmarkApproval(b *testing.B) {
 }
 
 // BenchmarkRestart times a start until each of 5,000 threads, interrupted at its
-// sixth model call, has made the seventh. Use -benchtime 1x.
+// sixth model call, has made that again, and until each has made the seventh. Use -benchtime 1x.
 func BenchmarkRestart(b *testing.B) {
 	const threads = 5000
 	workload := Agent10()
@@ -96,6 +96,15 @@ func BenchmarkRestart(b *testing.B) {
 	<-allHeld
 	rig.Check(b, r.Stop(b.Context()))
 
-	config.Model.Func = holdAt("call_6")
-	b.ReportMetric(timed(func() { start(b, config, workload.Tool()); <-allHeld }).Seconds(), "all-moving-s")
+	hold, began := holdAt("call_6"), time.Now()
+	var moving atomic.Int64
+	config.Model.Func = func(ctx context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
+		if request.Messages[len(request.Messages)-1].CallID == "call_5" && moving.Add(1) == threads {
+			b.ReportMetric(time.Since(began).Seconds(), "all-moving-s")
+		}
+		return hold(ctx, request)
+	}
+	start(b, config, workload.Tool())
+	<-allHeld
+	b.ReportMetric(time.Since(began).Seconds(), "next-turn-s")
 }

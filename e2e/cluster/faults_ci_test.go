@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/protocol"
 )
@@ -62,25 +64,27 @@ func TestTheCommandLineOutlastsItsNode(t *testing.T) {
 	}
 }
 
-// A filing stores results, tells subscribers of them, and only then stores the events and
-// the marker. A result that is stored twice proves that a kill fell in between.
+// A filing stores results, and only then stores the events and the marker.
+// A result that is stored twice proves that a kill fell in between.
 func TestKillInTheMiddleOfFiling(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	for try := range 6 {
 		victim := s.without(s.leaderOf(protocol.ResultsStream))[0]
-		before, nc := awaitEven(s.nodes...), victim.Conn()
-		results := rig.Must(nc.SubscribeSync(protocol.ResultsPrefix + "*"))
-		rig.Check(t, nc.Flush())
-		release := s.inFlight(victim, threadsInFlight)
-		release()
+		before, js := awaitEven(s.nodes...), rig.Must(jetstream.New(s.without(victim)[0].Conn()))
+		consumer := rig.Must(js.CreateConsumer(t.Context(), protocol.ResultsStream, jetstream.ConsumerConfig{
+			Durable: protocol.NewID(), DeliverPolicy: jetstream.DeliverNewPolicy, AckPolicy: jetstream.AckNonePolicy,
+		}))
+		results := rig.Must(consumer.Messages())
+		s.inFlight(victim, threadsInFlight)()
 		for {
-			id := rig.Must(results.NextMsg(time.Minute)).Subject[len(protocol.ResultsPrefix):]
+			id := rig.Must(results.Next(jetstream.NextMaxWait(time.Minute))).Subject()[len(protocol.ResultsPrefix):]
 			if ownerOf(before, id) == victim.Name {
 				break
 			}
 		}
 		victim.Kill()
+		results.Stop()
 		s.audit(s.without(victim)[0])
 		victim.Start()
 		streams := awaitEven(s.nodes...).Streams

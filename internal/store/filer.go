@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/skein/skein/protocol"
 )
 
 const (
@@ -76,7 +74,7 @@ func (f *filer) round(ctx context.Context, trim bool) error {
 	f.chores = nil
 	f.mu.Unlock()
 	if len(groups) > 0 {
-		if err := f.file(ctx, groups, true); err != nil {
+		if err := f.file(ctx, groups); err != nil {
 			return err
 		}
 		f.mu.Lock()
@@ -154,19 +152,14 @@ func sortOut(groups []journaled) (all filing) {
 // file stores groups in the results, the index and the log. The marker goes
 // last, so a crash at any point leaves the next owner to do it all again. Readers
 // drop what that repeats, and runs, which nobody could, travel in the marker.
-func (f *filer) file(ctx context.Context, groups []journaled, tell bool) error {
+func (f *filer) file(ctx context.Context, groups []journaled) error {
 	all := sortOut(groups)
 	var log, results []*nats.Msg
 	var index packWriter
 	duties := map[string]duty{}
 	for _, t := range all.threads {
-		live := protocol.EventsPrefix + t.id
-		heard := tell && (f.store.heard == nil || f.store.heard(live))
 		for s := range f.spans.join(t.frames) {
 			log = append(log, message(logPrefix+t.id, f.spans.encode(s)))
-			if heard {
-				f.store.tell(live, f.spans.array(s))
-			}
 		}
 		for _, frame := range t.frames {
 			for result := range lines(frame.section(sectionResults)) {
@@ -180,9 +173,6 @@ func (f *filer) file(ctx context.Context, groups []journaled, tell bool) error {
 	}
 	if _, err := f.store.results.put(ctx, results...); err != nil {
 		return err
-	}
-	for _, result := range results {
-		f.store.tell(protocol.ResultsPrefix+result.Subject[len(resultsPrefix):], result.Data)
 	}
 	if _, err := f.store.packs.put(ctx, index.finish()...); err != nil {
 		return err
@@ -201,11 +191,4 @@ func (f *filer) file(ctx context.Context, groups []journaled, tell bool) error {
 		}
 	}
 	return nil
-}
-
-// tell publishes what is on disk to live subscribers. One who must miss nothing reads what is stored.
-func (s *Store) tell(subject string, data []byte) {
-	if err := s.nc.Publish(subject, data); err != nil {
-		s.logger.Debug("live subscribers miss a message", "subject", subject, "error", err)
-	}
 }

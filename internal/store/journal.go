@@ -22,6 +22,7 @@ type journaled struct {
 // write keeps one append in flight, until the partition ends. Whatever arrives meanwhile shares the next.
 func (p *Partition) write() error {
 	var dones []func(error)
+	var spans spanWriter
 	for {
 		select {
 		case <-p.toWrite:
@@ -75,6 +76,10 @@ func (p *Partition) write() error {
 			return err
 		}
 		p.toFile.ring()
+		for f := range frames(kept) {
+			p.store.tellEvents(&spans, f)
+			p.store.tellResults(f)
+		}
 	}
 }
 
@@ -121,6 +126,11 @@ func (p *Partition) recoverJournal(ctx context.Context, f *filer, epoch uint64) 
 		return nil
 	}
 	left[len(left)-1].seq = epoch
-	// The last owner may have told subscribers, and they hear of an event at most once.
-	return f.file(ctx, left, false)
+	// The last owner may have told subscribers, who hear of an event at most once, and of a result at least once.
+	for _, g := range left {
+		for frame := range frames(g.frames) {
+			p.store.tellResults(frame)
+		}
+	}
+	return f.file(ctx, left)
 }

@@ -152,7 +152,7 @@ func (r *threadReader) each(ctx context.Context, after int, visit func(line []by
 	}
 	for at := (*logged)(nil); needsLog(); {
 		var err error
-		if at == nil {
+		if at == nil || r.tip.first <= after+1 {
 			at, err = r.seek(ctx, after+1)
 		} else {
 			at, err = r.next(ctx, at.Sequence)
