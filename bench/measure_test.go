@@ -39,13 +39,14 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-// residentMB adds up a process and its children, which are its workers. It needs Linux.
+// residentMB adds up the proportional set sizes of a process and its children, which are its workers. It needs Linux.
 func residentMB(pid string) float64 {
-	statm, err := os.ReadFile("/proc/" + pid + "/statm")
-	if err != nil {
+	maps, _ := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+	_, size, found := strings.Cut(string(maps), "\nPss:")
+	if !found {
 		return 0 // it has just ended
 	}
-	total := float64(rig.Must(strconv.Atoi(strings.Fields(string(statm))[1]))*os.Getpagesize()) / 1e6
+	total := float64(rig.Must(strconv.Atoi(strings.Fields(size)[0]))) / 1024
 	for _, file := range rig.Must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
 		children, _ := os.ReadFile(file) // as above
 		for child := range strings.FieldsSeq(string(children)) {

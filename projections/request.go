@@ -21,7 +21,7 @@ type Request struct {
 
 // requests rebuilds whole requests from their logged differences.
 type requests struct {
-	logged       map[int]host.Message // by Seq: what a difference may refer to
+	logged       map[int]*host.Message // by Seq: what a difference may refer to
 	conversation transcript
 	aside        *transcript // the latest request, if it is an aside
 	latest       *hostcall.Request
@@ -31,10 +31,10 @@ type requests struct {
 
 func (r *requests) remember(messages ...host.Message) {
 	if r.logged == nil {
-		r.logged = make(map[int]host.Message, len(messages)+32)
+		r.logged = make(map[int]*host.Message, len(messages))
 	}
 	for _, m := range messages {
-		r.logged[m.Seq] = m
+		r.logged[m.Seq] = &m
 	}
 }
 
@@ -67,7 +67,7 @@ func (r *requests) apply(difference *hostcall.Request) bool {
 	}
 	for _, m := range difference.Add {
 		if m.Seq != 0 {
-			m = r.logged[m.Seq]
+			m = *r.logged[m.Seq]
 		}
 		target.raw = append(target.raw, m)
 	}
