@@ -52,7 +52,9 @@ func TestAStoppedNodeLeavesNoGoroutine(t *testing.T) {
 		must(c.Submit(ctx, client.Goal{ID: id, Text: "hang"}))
 		<-pieces
 		must(c.Run(ctx, client.Goal{Text: "approval"}))
-		must(http.Get(node.ConsoleURL())).Body.Close()
+		page, err := http.Get(node.ConsoleURL())
+		must(0, err)
+		page.Body.Close()
 		c.Close()
 		must(0, node.Stop(context.Background()))
 	}

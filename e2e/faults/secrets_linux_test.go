@@ -33,7 +33,8 @@ command = ["sh", "-c", "env > mcp.env"]`)
 	s.plan("a", call("shell", `{"command":"env > shell.env; cat long"}`), standin.Reply{Text: "```repl\nfmt.Println(1)\n```"})
 	contains(t, outcome(s.run("a")), "completed")
 
-	metrics := rig.Must(http.Get("http://" + console + "/metrics"))
+	metrics, err := http.Get("http://" + console + "/metrics")
+	rig.Check(t, err)
 	defer metrics.Body.Close()
 	export, blobs := s.Skein("export", "a"), ""
 	for _, match := range regexp.MustCompile(`"base64":"([^"]*)"`).FindAllStringSubmatch(export, -1) {

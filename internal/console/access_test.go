@@ -38,7 +38,7 @@ func TestWayIn(t *testing.T) {
 	stranger.get("/?token=" + console.MetricsToken(token)).is(http.StatusUnauthorized)
 	s.open(console.Expiring(s.node.ConsoleURL(), time.Now().Add(time.Hour))).get("/").is(http.StatusOK, "private")
 	_, stale, _ := strings.Cut(console.Expiring(s.node.ConsoleURL(), time.Now().Add(-time.Minute)), "token=")
-	stranger.get("/?token=" + stale).is(http.StatusUnauthorized, "out of date")
+	stranger.get("/?token="+stale).is(http.StatusUnauthorized, "out of date")
 	stranger.get("/?token=" + stale + "0").is(http.StatusUnauthorized)
 	stranger.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	swap := stranger.get("/threads/t1?at=2&token=" + token).is(http.StatusSeeOther)
