@@ -21,7 +21,7 @@ type Position struct {
 // Cut files every entry that was appended before it, and returns a sequence of the
 // log at which the partition has just whole entries, and all of those.
 func (p *Partition) Cut(ctx context.Context) (uint64, error) {
-	c := &chore{}
+	c := &chore{cut: true}
 	if err := p.flush(ctx, c); err != nil {
 		return 0, err
 	}

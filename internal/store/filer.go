@@ -31,9 +31,10 @@ type chore struct {
 	trim bool
 	// erased names threads of which nothing is left to erase.
 	erased []string
-	done   bool
-	// position is the partition's last marker once the chore is done.
+	// cut asks for position: the log's end, at a moment when this partition is filing nothing.
+	cut      bool
 	position uint64
+	done     bool
 }
 
 func (f *filer) run(ctx context.Context) error {
@@ -82,9 +83,9 @@ func (f *filer) round(ctx context.Context, trim bool) error {
 		f.mu.changed()
 		f.mu.Unlock()
 	}
-	erased := map[string]duty{}
+	erased, cut := map[string]duty{}, false
 	for _, c := range chores {
-		trim = trim || c.trim
+		trim, cut = trim || c.trim, cut || c.cut
 		for _, id := range c.erased {
 			erased[id] = dutyNone
 		}
@@ -101,10 +102,18 @@ func (f *filer) round(ctx context.Context, trim bool) error {
 		}
 		f.untrimmed = 0
 	}
+	var end uint64
+	if cut {
+		// The last marker would not do: a restore writes past it.
+		var err error
+		if end, err = f.store.log.end(ctx); err != nil {
+			return err
+		}
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range chores {
-		c.done, c.position = true, f.last
+		c.done, c.position = true, end
 	}
 	f.mu.changed()
 	return nil
