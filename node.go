@@ -43,7 +43,7 @@ type Node struct {
 	web       web
 	telemetry *telemetry.Observer
 	member    *cluster.Member // nil on a single node
-	// guard, if set, ends a request's context while the node has no quorum.
+	// guard ends a request's context while a lone node's disk takes no writes, or a member has no quorum.
 	guard func(context.Context) (context.Context, context.CancelFunc)
 
 	// undo holds what Stop must do, in the order that it was set up.

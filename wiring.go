@@ -111,6 +111,7 @@ func (n *Node) startServer(ctx context.Context) error {
 		return err
 	}
 	n.closeOnStop(n.server.Close)
+	n.guard = n.server.Guard
 	n.conn, err = n.server.NodeConn()
 	return err
 }

@@ -21,6 +21,30 @@ const (
 	mendPause = time.Second
 )
 
+var errDiskFailed = protocol.ErrUnavailable.Errorf("nothing can be stored: the node's disk is full or broken; work resumes by itself once that is mended")
+
+// spell lasts from the server's start until a write fails.
+type spell struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+func newSpell() *spell {
+	ctx, end := context.WithCancel(context.Background())
+	return &spell{ctx, end}
+}
+
+// Guard returns a request's context, which ends with protocol.ErrUnavailable as its cause if the disk takes no writes.
+func (s *Server) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	working := s.working.Load().ctx
+	if working.Err() != nil {
+		cancel(errDiskFailed)
+	}
+	stop := context.AfterFunc(working, func() { cancel(errDiskFailed) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
 // tellsOfFailedWrite reads a line of the server's log, which is the only place where it tells of one at once.
 // It goes by the format, since arguments may quote a client.
 func tellsOfFailedWrite(format string, args []any) bool {
@@ -49,6 +73,7 @@ func (s *Server) startMending(config Config, port int) {
 
 func (s *Server) mend(ctx context.Context, config Config, port int) {
 	config.Logger.Error("a write to the disk failed; this node stores nothing until the disk takes writes again, and then resumes by itself", "data", config.Dir)
+	s.working.Load().end()
 	// A message whose write failed may stay in the server's cache, where a reader would take it for stored.
 	_ = s.nats.Load().ShutdownJetStream() // it returns no error
 	for told := ""; ; {
@@ -62,6 +87,7 @@ func (s *Server) mend(ctx context.Context, config Config, port int) {
 			err = s.restart(ctx, config, port)
 		}
 		if err == nil {
+			s.working.Store(newSpell())
 			config.Logger.Info("the disk takes writes again; NATS has restarted")
 			return
 		}

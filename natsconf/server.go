@@ -29,6 +29,7 @@ type Server struct {
 	// failed says that one has, and stopMending returns once nats is replaced no more.
 	failed      chan struct{}
 	stopMending func()
+	working     atomic.Pointer[spell]
 	guard       *nats.Conn
 	lock        *flock.Flock
 	secret      secret
@@ -52,6 +53,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, folderError(config.Dir, err)
 	}
 	s := &Server{lock: lock, failed: make(chan struct{}, 1), stopMending: func() {}}
+	s.working.Store(newSpell())
 	if err := s.start(ctx, config); err != nil {
 		s.Close()
 		return nil, err

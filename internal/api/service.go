@@ -32,7 +32,7 @@ type Config struct {
 	Engine *actors.Engine
 	// TakesGoals says that some node empties the queue behind skein.goals.
 	TakesGoals bool
-	// Guard, if set, ends a request's context while the node has no quorum.
+	// Guard, if set, ends a request's context while the node can store nothing.
 	Guard  func(context.Context) (context.Context, context.CancelFunc)
 	Logger *slog.Logger
 }
