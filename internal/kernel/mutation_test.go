@@ -20,7 +20,7 @@ func TestCheckersCatchBrokenRules(t *testing.T) {
 		"the approval check":           {"batch.go", "(ruling.Ask || call.Approval != nil)", "false", "ran unapproved"},
 		"never repeating a write":      {"batch.go", "call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite ||", "", "ran twice"},
 		// The simulation plays the journal, so this is its own fence. The store's tests try the real one.
-		"the fence": {"sim_node_test.go", "n != n.sim.node || ", "", "cannot be stored after|ran twice"},
+		"the fence": {"sim_node_test.go", "n != n.node || ", "", "cannot be stored after|ran twice"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			original, err := filepath.Abs(m.file)
