@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -69,7 +70,7 @@ func inParallel(n, clients int, job func(i int) error) error {
 
 // admin starts a node whose client may delete and back up. The caller stops it.
 func admin(ctx context.Context, config skein.Config, actions ...skein.Action) (r Rig, err error) {
-	if r.Node, err = skein.Start(ctx, config, skein.WithActions(actions...)); err == nil {
+	if r.Node, err = skein.Start(ctx, config, skein.WithActions(actions...), skein.WithLogger(slog.New(slog.DiscardHandler))); err == nil {
 		r.Client, err = r.Node.Client(ctx)
 	}
 	return r, err

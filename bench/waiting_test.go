@@ -42,15 +42,20 @@ func BenchmarkWaiting(b *testing.B) {
 			thread := rig.Must(r.Client.Run(b.Context(), client.Goal{Text: "question"}))
 			return rig.Unless(len(thread.Approvals) == 1, "the thread is %s", thread.Status)
 		}))
-		time.Sleep(cacheLife)
-		return liveHeap()
+		// The server's buffers of 4 MB come and go, so the lowest reading counts.
+		lowest := liveHeap()
+		for range cacheLife / time.Second {
+			time.Sleep(time.Second)
+			lowest = min(lowest, liveHeap())
+		}
+		return lowest
 	}
 	before := fill(500)
 	b.ReportMetric((fill(threads)-before)/threads, "heap-B/thread")
 }
 
 // cacheLife is a little longer than the NATS server keeps the blocks that it has written.
-const cacheLife = 16 * time.Second
+const cacheLife = 20 * time.Second
 
 // BenchmarkApproval times a decision to the start of its action, in a thread of 100 turns.
 func BenchmarkApproval(b *testing.B) {
