@@ -133,6 +133,21 @@ func TestAWriteInFlightAtTheBackupIsNotRepeated(t *testing.T) {
 	equal(t, "effects", from.Read("effects"), "once\n")
 }
 
+// A restore writes past the journal, so its threads lie after all that their partition's owner has filed.
+func TestABackupRightAfterARestoreIntoARunningNode(t *testing.T) {
+	w := newWorld(t)
+	from := start(t, w.node(t, ""))
+	fill(from)
+	from.Skein("backup", "file")
+
+	running := start(t, w.node(t, ""))
+	running.Skein("restore", from.Path("file"))
+	running.Skein("backup", "file")
+	to := w.node(t, "")
+	to.Skein("restore", running.Path("file"))
+	equal(t, "threads", ids(to), ids(from.Node))
+}
+
 func TestRestoreIntoAClusterAndBack(t *testing.T) {
 	w := newWorld(t)
 	from := start(t, w.node(t, ""))
