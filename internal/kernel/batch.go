@@ -147,8 +147,8 @@ func (k *Kernel) cutOff(index int, call *projections.Call, cause string) {
 		Index: index, Action: call.Name, Error: host.ActionUnknown,
 		Output: cause + " while this call was running, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.",
 	}
-	// A thread that may go on with this budget must not spend the child's share again.
-	if call.Started.Child != "" && !k.state.Stop && !k.outOfTime() {
+	// The thread or its parent may go on with this budget, and must not spend the child's share again.
+	if call.Started.Child != "" && (k.state.Parent != "" || !k.state.Stop && !k.outOfTime()) {
 		finished.Spent = wholeShare(call.Started.Budget)
 	}
 	k.emit(finished)

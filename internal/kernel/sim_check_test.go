@@ -203,6 +203,12 @@ func (s *sim) checkEnded(id string) {
 	if results := count(log, func(*events.ActionFinished) bool { return true }); results != calls {
 		s.failf(id, "it made %d calls and has %d results", calls, results)
 	}
+	uncharged := func(e *events.ActionFinished) bool {
+		return e.Action == kernel.SpawnAction && e.Error == host.ActionUnknown && e.Spent == nil
+	}
+	if thread.Parent != "" && count(log, uncharged) > 0 {
+		s.failf(id, "it lost a child, whose share its own parent can spend again")
+	}
 	if id == "t1" {
 		turns, budgets := 0, 0
 		for _, member := range slices.DeleteFunc(slices.Clone(s.ids), func(other string) bool { return !strings.HasPrefix(other, id) }) {
