@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -58,16 +59,16 @@ func newRigIn(t testing.TB, dir string, servers int, logger *slog.Logger) *rig {
 	return r
 }
 
-// onBoth runs cases, one after another, on one replica and on three. They share the data, so each uses ids of its own.
+// onBoth runs cases, in the order of their names, on one replica and on three. They share the data, so each uses ids of its own.
 func onBoth(t *testing.T, cases map[string]func(*rig)) {
 	t.Parallel()
 	for _, servers := range []int{1, 3} {
 		t.Run(fmt.Sprint(servers, " replicas"), func(t *testing.T) {
 			t.Parallel()
 			shared := newRig(t, servers)
-			for name, run := range cases {
+			for _, name := range slices.Sorted(maps.Keys(cases)) {
 				t.Run(name, func(t *testing.T) {
-					run(&rig{TB: t, ctx: shared.ctx, configs: shared.configs, servers: shared.servers})
+					cases[name](&rig{TB: t, ctx: shared.ctx, configs: shared.configs, servers: shared.servers})
 				})
 			}
 		})
