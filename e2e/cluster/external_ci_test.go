@@ -54,9 +54,8 @@ func adminAt(url string) natsconf.Context {
 	return natsconf.Context{URL: url, User: "admin", Password: "padmin"}
 }
 
-func TestOnTheUsersOwnNATS(t *testing.T) {
-	t.Parallel()
-	urls, servers := startNATS(t)
+// siteOn has a node for each server, and has not started them.
+func siteOn(t *testing.T, urls []string) *site {
 	s := &site{world: newWorld(t, "127.0.0.1"), tb: t, goals: map[string]int{}}
 	for i, url := range urls {
 		name := fmt.Sprint("n", i+1)
@@ -65,6 +64,13 @@ func TestOnTheUsersOwnNATS(t *testing.T) {
 		n.Admin = n.Path("admin.json")
 		s.nodes = append(s.nodes, n)
 	}
+	return s
+}
+
+func TestOnTheUsersOwnNATS(t *testing.T) {
+	t.Parallel()
+	urls, servers := startNATS(t)
+	s := siteOn(t, urls)
 	first := s.nodes[0]
 	first.Write("skein.toml", strings.Replace(first.Read("skein.toml"), "console = ''", "console = '127.0.0.1:0'", 1))
 	startAll(s.nodes...)

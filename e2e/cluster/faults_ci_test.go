@@ -3,15 +3,16 @@
 package cluster
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
@@ -64,35 +65,46 @@ func TestTheCommandLineOutlastsItsNode(t *testing.T) {
 	}
 }
 
-// A filing stores results, and only then stores the events and the marker.
-// A result that is stored twice proves that a kill fell in between.
+// A filing stores results, then the index, and last the events and the marker. While the
+// index refuses writes, it stays in the middle. A result that is stored twice proves that.
 func TestKillInTheMiddleOfFiling(t *testing.T) {
 	t.Parallel()
-	s := startSite(t)
-	for try := range 6 {
-		victim := s.without(s.leaderOf(protocol.ResultsStream))[0]
-		before, js := awaitEven(s.nodes...), rig.Must(jetstream.New(s.without(victim)[0].Conn()))
-		consumer := rig.Must(js.CreateConsumer(t.Context(), protocol.ResultsStream, jetstream.ConsumerConfig{
-			Durable: protocol.NewID(), DeliverPolicy: jetstream.DeliverNewPolicy, AckPolicy: jetstream.AckNonePolicy,
-		}))
-		results := rig.Must(consumer.Messages())
-		s.inFlight(victim, threadsInFlight)()
-		for {
-			id := rig.Must(results.Next(jetstream.NextMaxWait(time.Minute))).Subject()[len(protocol.ResultsPrefix):]
-			if ownerOf(before, id) == victim.Name {
-				break
+	urls, _ := startNATS(t)
+	s := siteOn(t, urls)
+	startAll(s.nodes...)
+	victim, other, ctx := s.nodes[0], s.nodes[1], rig.Patient(t)
+	nc := rig.Must(natsconf.Context{URL: urls[1], User: "node", Password: "pnode"}.Connect())
+	defer nc.Close()
+	js, c := rig.Must(jetstream.New(nc)), other.Client()
+	limitIndex := func(bytes int32) {
+		config := rig.Must(js.Stream(ctx, "SKEIN_INDEX")).CachedInfo().Config
+		config.MaxMsgSize = bytes
+		rig.Must(js.UpdateStream(ctx, config))
+	}
+
+	before := awaitEven(s.nodes...)
+	release := s.inFlight(victim, threadsInFlight)
+	rig.Eventually(t, func() error {
+		status, err := c.Status(ctx)
+		unfiled := slices.ContainsFunc(status.Partitions, func(p protocol.PartitionStatus) bool { return p.Lag > 0 })
+		return errors.Join(err, rig.Unless(!unfiled, "the threads' starts are not filed"))
+	})
+	limitIndex(1)
+	release()
+	results, stored := rig.Must(js.Stream(ctx, protocol.ResultsStream)), ""
+	rig.Eventually(t, func() error {
+		for id := range s.goals {
+			if _, err := results.GetLastMsgForSubject(ctx, protocol.ResultsPrefix+id); err == nil && ownerOf(before, id) == victim.Name {
+				stored = protocol.ResultsPrefix + id
+				return nil
 			}
 		}
-		victim.Kill()
-		results.Stop()
-		s.audit(s.without(victim)[0])
-		victim.Start()
-		streams := awaitEven(s.nodes...).Streams
-		stored := streams[slices.IndexFunc(streams, func(s protocol.StreamStatus) bool { return s.Name == protocol.ResultsStream })].Messages
-		if int(stored) > len(s.goals) {
-			t.Logf("try %d left %d results for %d threads", try+1, stored, len(s.goals))
-			return
-		}
+		return errors.New("the victim has stored no result")
+	})
+	victim.Kill()
+	limitIndex(-1)
+	s.audit(other)
+	if copies := rig.Must(results.Info(ctx, jetstream.WithSubjectFilter(stored))).State.Subjects[stored]; copies < 2 {
+		t.Errorf("%s is stored %d times, so the kill fell outside its filing", stored, copies)
 	}
-	t.Error("no kill fell inside a filing")
 }

@@ -254,11 +254,15 @@ func (s *site) survive(lost *rig.Node) {
 	}
 }
 
-// refusal returns the code of the error that a plain request gets, or "".
+// refusal returns the code of the error that a plain request gets, or "". It asks again
+// if none comes, since NATS hands requests to any node that it does not yet know to be gone.
 func refusal(tb testing.TB, nc *nats.Conn, subject, body string) protocol.Code {
 	tb.Helper()
-	reply, err := nc.RequestWithContext(rig.Patient(tb), subject, []byte(body))
-	rig.Check(tb, err)
+	var reply *nats.Msg
+	rig.Eventually(tb, func() (err error) {
+		reply, err = nc.Request(subject, []byte(body), 5*time.Second)
+		return err
+	})
 	var refused protocol.ErrorReply
 	if rig.Check(tb, protocol.Unmarshal(reply.Data, &refused)); refused.Error == nil {
 		return ""
