@@ -35,7 +35,12 @@ func (s *Store) FollowRestores(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	err := s.Ledger(restoreLedger).Watch(ctx, func() {
-		if _, _, err := s.readRestores(ctx); err != nil {
+		// The node does no work until the finish, so it asks the leader for that rather than wait for a replica.
+		open, _, err := s.readRestores(ctx)
+		for open && err == nil && s.sleep(ctx, lastPause) == nil {
+			open, _, err = s.readRestores(ctx)
+		}
+		if err != nil {
 			fail(err)
 		}
 	})

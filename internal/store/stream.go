@@ -104,7 +104,8 @@ func (st stream) follow(ctx context.Context, subject string, after uint64, visit
 				MaxResetAttempts: 1, InactiveThreshold: time.Minute,
 			})
 			if err == nil {
-				messages, err = consumer.Messages(jetstream.PullMaxMessages(128), jetstream.PullHeartbeat(time.Second))
+				// Each new pull makes the server look again, so a follower that it overlooks waits no longer than the expiry.
+				messages, err = consumer.Messages(jetstream.PullMaxMessages(128), jetstream.PullHeartbeat(time.Second), jetstream.PullExpiry(5*time.Second))
 			}
 			return err
 		})
