@@ -25,7 +25,7 @@ linters:
       rules:
         schema:
           list-mode: lax
-          files: ["${base-path}/internal/schema/**", "${base-path}/internal/plaintext/**", "${base-path}/internal/standin/**", "!$test"]
+          files: ["${base-path}/internal/schema/**", "${base-path}/internal/plaintext/**", "${base-path}/internal/standin/**", "${base-path}/internal/testport/**", "!$test"]
           deny: &module [{pkg: github.com/skein/skein, desc: "a package imports only from the rows below its own"}]
         host:
           list-mode: lax

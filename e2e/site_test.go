@@ -16,6 +16,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 )
 
 func TestMain(m *testing.M) {
@@ -80,7 +81,7 @@ func (s *site) atTop(keys string) { s.Write("skein.toml", keys+"\n"+s.Read("skei
 
 // keepPort has the node listen on one port, so that connections outlast its restarts.
 func (s *site) keepPort() {
-	s.Write("skein.toml", strings.Replace(s.Read("skein.toml"), "127.0.0.1:0", rig.FreeAddress(), 1))
+	s.Write("skein.toml", strings.Replace(s.Read("skein.toml"), "127.0.0.1:0", testport.Address(), 1))
 }
 
 func (s *site) modelKeys(name string) string {

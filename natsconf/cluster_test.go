@@ -14,19 +14,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/skein/skein/internal/testport"
 )
 
 const sharedSecret = "one secret for all the nodes"
-
-func freeAddresses(count int) []string {
-	var addresses []string
-	for range count {
-		listener := must(net.Listen("tcp", anyPort))
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses
-}
 
 // newTLS makes a certificate for loopback that is its own authority.
 func newTLS(t *testing.T) *TLS {
@@ -47,7 +39,7 @@ func newTLS(t *testing.T) *TLS {
 
 func TestAccessInAClusterWithTLS(t *testing.T) {
 	t.Parallel()
-	peers, files := freeAddresses(3), newTLS(t)
+	peers, files := testport.Addresses(3), newTLS(t)
 	servers := make([]*Server, 3)
 	for _, i := range []int{2, 0, 1} {
 		servers[i] = start(t, Config{
@@ -91,7 +83,7 @@ func TestRoutesRefuseStrangers(t *testing.T) {
 		"TLS route handshake": {sharedSecret, selfSigned},
 	} {
 		t.Run(complaint, func(t *testing.T) {
-			peers, log := freeAddresses(2), make(logLines, 100)
+			peers, log := testport.Addresses(2), make(logLines, 100)
 			member := start(t, Config{
 				Dir: t.TempDir(), Listen: anyPort, TLS: files, Logger: slog.New(slog.NewTextHandler(log, nil)),
 				Cluster: &Cluster{Name: "member", Listen: peers[0], Peers: peers, Secret: sharedSecret},

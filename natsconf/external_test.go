@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -43,7 +44,7 @@ func TestAccessWithTheSamplesAndRealServers(t *testing.T) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	// Only the ports differ from the samples.
-	free := freeAddresses(6)
+	free := testport.Addresses(6)
 	var moves, env []string
 	for i, port := range []int{4222, 4223, 4224, 6222, 6223, 6224} {
 		moves = append(moves, fmt.Sprint("127.0.0.1:", port), free[i])

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/internal/testport"
 )
 
 // Only the ports differ from the example.
@@ -19,7 +20,7 @@ func TestTheExample(t *testing.T) {
 	var moves []string
 	for i := range 3 {
 		for _, port := range []int{4222, 6222, 8722} {
-			moves = append(moves, fmt.Sprint("127.0.0.1:", port+i), rig.FreeAddress())
+			moves = append(moves, fmt.Sprint("127.0.0.1:", port+i), testport.Address())
 		}
 	}
 	n := rig.NewNode(t, "example", "")

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -21,7 +22,7 @@ func startNATS(t *testing.T) (urls []string, servers []*exec.Cmd) {
 	program := rig.Build(dir, "github.com/nats-io/nats-server/v2")
 	var moves, routes []string
 	for i := range 3 {
-		listen, route := rig.FreeAddress(), rig.FreeAddress()
+		listen, route := testport.Address(), testport.Address()
 		moves = append(moves, fmt.Sprint("127.0.0.1:", 4222+i), listen, fmt.Sprint("127.0.0.1:", 6222+i), route)
 		urls, routes = append(urls, "nats://"+listen), append(routes, "nats://route:proute@"+route)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -99,7 +100,7 @@ func TestWithoutAQuorum(t *testing.T) {
 func TestANodeWaitsForAQuorumAndCanBeStopped(t *testing.T) {
 	t.Parallel()
 	n := newSite(t).nodes[1]
-	console := rig.FreeAddress()
+	console := testport.Address()
 	n.Configure(strings.Replace(n.Read("skein.toml"), "console = ''", "console = '"+console+"'", 1))
 	n.Launch()
 	rig.Eventually(t, func() error {

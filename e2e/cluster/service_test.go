@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -164,8 +165,8 @@ func TestADataFolderStaysWithItsNode(t *testing.T) {
 
 func TestTooFewPeersAreRefused(t *testing.T) {
 	t.Parallel()
-	route := rig.FreeAddress()
-	n := newNode(t, "n1", memberConfig("n1", rig.FreeAddress(), route, []string{route})+newWorld(t, "127.0.0.1").config("n1"))
+	route := testport.Address()
+	n := newNode(t, "n1", memberConfig("n1", testport.Address(), route, []string{route})+newWorld(t, "127.0.0.1").config("n1"))
 	if output, status := n.Try("node"); status != 2 || !strings.Contains(output, "at least 3 nodes") {
 		t.Errorf("status %d: %s", status, output)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -46,10 +47,10 @@ func memberConfig(name, listen, route string, peers []string) string {
 
 // members returns three nodes on loopback that have not started.
 func members(tb testing.TB, config func(name string) string) (nodes []*rig.Node) {
-	peers := []string{rig.FreeAddress(), rig.FreeAddress(), rig.FreeAddress()}
+	peers := testport.Addresses(3)
 	for i, route := range peers {
 		name := fmt.Sprint("n", i+1)
-		nodes = append(nodes, newNode(tb, name, memberConfig(name, rig.FreeAddress(), route, peers)+config(name)))
+		nodes = append(nodes, newNode(tb, name, memberConfig(name, testport.Address(), route, peers)+config(name)))
 	}
 	return nodes
 }

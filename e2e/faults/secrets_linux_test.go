@@ -11,12 +11,13 @@ import (
 
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
 func TestASecretIsInNoExportLogMetricOrChildProcess(t *testing.T) {
-	secrets, console := []string{"Hx4Jd9Wq2Zr7Tn5Vb8Kc", "Zq8vK2mXw7LpR4tY"}, rig.FreeAddress()
+	secrets, console := []string{"Hx4Jd9Wq2Zr7Tn5Vb8Kc", "Zq8vK2mXw7LpR4tY"}, testport.Address()
 	s := newSite(t, fmt.Sprintf("console = %q\nsecret_env = ['SHOP_PASSWORD']", console), `api_key_env = 'MY_KEY'
 [[mcp]]
 name = "child"

@@ -19,6 +19,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -79,7 +80,7 @@ tool__hasty = { timeout = "500ms" }
 name = "standin"
 base_url = %q
 %s
-`, rig.FreeAddress(), top, server.URL, s.model.BaseURL(standin.OpenAI), rest))
+`, testport.Address(), top, server.URL, s.model.BaseURL(standin.OpenAI), rest))
 	return s
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -50,7 +51,7 @@ usd_per_million_input = 1000
 usd_per_million_output = 1000
 [actions.shell]
 permission = "allow"
-%s`, rig.FreeAddress(), w.model.BaseURL(standin.OpenAI), config))
+%s`, testport.Address(), w.model.BaseURL(standin.OpenAI), config))
 	return w
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -154,7 +155,7 @@ func TestRestoreIntoAClusterAndBack(t *testing.T) {
 	ended := fill(from)
 	from.Skein("backup", "file")
 
-	peers := []string{rig.FreeAddress(), rig.FreeAddress(), rig.FreeAddress()}
+	peers := testport.Addresses(3)
 	var members []*site
 	for i, route := range peers {
 		node := w.node(t, fmt.Sprintf("cluster = {name = 'n%d', listen = %q, peers = %s}", i, route, protocol.Marshal(peers)))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -58,13 +59,13 @@ func TestDoctor(t *testing.T) {
 	member := func(listen string, peers ...string) string {
 		return fmt.Sprintf("cluster = {name = 'n1', listen = %q, peers = %s}\n%s", listen, protocol.Marshal(append(peers, listen)), w.config())
 	}
-	others := []string{rig.FreeAddress(), rig.FreeAddress()}
+	others := testport.Addresses(2)
 	fresh := w.node(t, "")
-	fresh.Configure(member(rig.FreeAddress(), others...))
+	fresh.Configure(member(testport.Address(), others...))
 	exits(fresh, 2, "must hold the same secret", "doctor")
 	fresh.Env = append(fresh.Env, "SKEIN_CLUSTER_SECRET=one secret for all the nodes")
 	exits(fresh, 0, "commands need `skein node` running", "doctor")
-	fresh.Configure(member(rig.FreeAddress(), others[0]))
+	fresh.Configure(member(testport.Address(), others[0]))
 	exits(fresh, 2, "at least 3 nodes", "doctor")
 	fresh.Configure(member(taken.Addr().String(), others...))
 	exits(fresh, 1, "choose another address with cluster.listen", "doctor")

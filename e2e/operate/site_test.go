@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -87,7 +88,7 @@ type site struct {
 }
 
 func (w *world) node(t *testing.T, keys string) *rig.Node {
-	return rig.NewNode(t, "node", fmt.Sprintf("listen = %q\n%s\n%s", rig.FreeAddress(), keys, w.config()))
+	return rig.NewNode(t, "node", fmt.Sprintf("listen = %q\n%s\n%s", testport.Address(), keys, w.config()))
 }
 
 func start(t *testing.T, node *rig.Node) *site {

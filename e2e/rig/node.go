@@ -183,7 +183,7 @@ func (n *Node) AwaitExit() {
 	}
 }
 
-// Client connects as an admin. It outlasts a restart only if listen names a port: see FreeAddress.
+// Client connects as an admin. It outlasts a restart only if listen names a port: see package testport.
 func (n *Node) Client() *client.Client {
 	c := Must(client.Connect(n.Admin, client.WithRetry(func(s client.Setback) bool { return s.For < Patience })))
 	n.TB.Cleanup(c.Close)

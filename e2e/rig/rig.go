@@ -6,14 +6,9 @@ package rig
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -90,22 +85,5 @@ func poll(try func() error) error {
 			return err
 		}
 		time.Sleep(pause)
-	}
-}
-
-var lastPort = sync.OnceValue(func() *atomic.Int32 {
-	var port atomic.Int32
-	port.Store(10_000 + rand.Int32N(20_000))
-	return &port
-})
-
-// FreeAddress stays below the ports that the system gives out, so that it is still free when a node restarts.
-func FreeAddress() string {
-	for {
-		address := "127.0.0.1:" + strconv.Itoa(int(lastPort().Add(1)))
-		if listener, err := net.Listen("tcp", address); err == nil {
-			listener.Close()
-			return address
-		}
 	}
 }

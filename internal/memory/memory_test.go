@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -368,12 +368,7 @@ func TestSearchAgreesWithWhatWasWrittenAndErased(t *testing.T) {
 }
 
 func TestNodesFollowEachOtherThroughTheLossOfOne(t *testing.T) {
-	var peers []string
-	for range 3 {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))
-		peers = append(peers, listener.Addr().String())
-		check(listener.Close())
-	}
+	peers := testport.Addresses(3)
 	nodes, stops := map[string]*Memory{}, map[string]func(){}
 	for i, peer := range peers {
 		name := fmt.Sprint("n", i)

@@ -2,7 +2,6 @@ package models_test
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -149,12 +149,7 @@ func TestStopEndsAStreamAtOnce(t *testing.T) {
 }
 
 func TestUnreachedServerIsNamedAtOnce(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_ = listener.Close()
-	address := "http://" + listener.Addr().String() + "/v1"
+	address := "http://" + testport.Address() + "/v1"
 	class, _, why := firstWait(t, newSet(t, models.Config{Name: "m", BaseURL: address}))
 	equal(t, "class", class, retried)
 	contains(t, why, "cannot reach "+address, "refused", "base_url")

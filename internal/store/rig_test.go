@@ -16,6 +16,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -41,12 +42,7 @@ func newRigIn(t testing.TB, dir string, servers int, logger *slog.Logger) *rig {
 			s.Close()
 		}
 	})
-	var peers []string
-	for range servers {
-		l := must(net.Listen("tcp", "127.0.0.1:0"))
-		peers = append(peers, l.Addr().String())
-		ok(t, l.Close())
-	}
+	peers := testport.Addresses(servers)
 	for i := range servers {
 		name := fmt.Sprint("n", i)
 		config := natsconf.Config{Dir: dir + "/" + name, Listen: "127.0.0.1:0", Logger: logger}
