@@ -129,9 +129,12 @@ func (t *thread) callModel(e kernel.CallModel) {
 		piece.Seq = e.Seq
 		t.engine.Text(t.slot.thread, piece)
 	}
+	state := t.kernel.State()
 	request := models.Request{
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
-		NeedsPrice: t.kernel.State().Settings.Budget.USD != nil,
+		NeedsPrice: state.Settings.Budget.USD != nil,
+		// A child carries on its parent's work.
+		Fresh: state.Parent == "" && state.Spending.Spent.Iterations+state.Spending.Asides == 0,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
 			if wait > 0 {

@@ -129,12 +129,10 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	case m.unusable != nil:
 		return Reply{}, classOf(m.unusable)
 	}
-	select {
-	case m.slots <- struct{}{}:
-		defer func() { <-m.slots }()
-	case <-ctx.Done():
+	if !m.queue.enter(ctx, c.request.Fresh) {
 		return Reply{}, stopped()
 	}
+	defer m.queue.leave()
 	timed, cancel := context.WithTimeout(ctx, time.Duration(m.Timeout))
 	defer cancel()
 

@@ -120,6 +120,34 @@ func TestQueue(t *testing.T) {
 	})
 }
 
+func TestABacklogIsWorkedOffAFewThreadsAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const threads, turns, atOnce = 300, 5, 4
+		set := newSet(t, models.Config{MaxConcurrent: atOnce, Func: func(context.Context, models.Request) (models.Reply, error) {
+			time.Sleep(time.Second)
+			return models.Reply{Text: "Hi"}, nil
+		}})
+		var underWay atomic.Int32
+		var all sync.WaitGroup
+		began := time.Now()
+		for range threads {
+			all.Go(func() {
+				for turn := range turns {
+					equal(t, "error", set.Complete(t.Context(), "", models.Request{Fresh: turn == 0}).Error, "")
+					if turn == 0 && underWay.Add(1) > 4*(atOnce+turns) {
+						t.Errorf("%d threads are under way at once", underWay.Load())
+					}
+				}
+				underWay.Add(-1)
+			})
+		}
+		all.Wait()
+		if idle := time.Since(began) - threads*turns/atOnce*time.Second; idle > turns*time.Second {
+			t.Errorf("the model was idle for %v", idle)
+		}
+	})
+}
+
 func TestFuncThatIgnoresItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})

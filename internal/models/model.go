@@ -34,7 +34,7 @@ type model struct {
 	hangUp func()
 
 	facts     func() facts
-	slots     chan struct{}
+	queue     queue
 	toolBytes surfaceCache[int]
 	// gaveUp is when a call last found the model unavailable, or nil if it has answered since.
 	gaveUp atomic.Pointer[time.Time]
@@ -51,7 +51,7 @@ func newModel(name string, c Config) *model {
 	if c.Provider == ProviderScript || c.Provider == ProviderFunc {
 		c.Name = cmp.Or(c.Name, c.Provider)
 	}
-	m := &model{Config: c, table: table(name), slots: make(chan struct{}, c.MaxConcurrent)}
+	m := &model{Config: c, table: table(name), queue: newQueue(c.MaxConcurrent)}
 	m.facts = sync.OnceValue(m.lookUp)
 	m.toolBytes.make = countToolBytes
 	return m

@@ -24,6 +24,8 @@ type Request struct {
 	PreviousTokens int
 	// NeedsPrice says that the thread has a budget in USD, which a model with no known price would never reach.
 	NeedsPrice bool
+	// Fresh says that the call begins new work. In a queue, work that is under way goes first.
+	Fresh bool
 
 	// Text gets the reply's text as it is written. Reset says that the pieces
 	// so far are void, since their try failed. Retrying says why a call waits,
