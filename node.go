@@ -49,8 +49,11 @@ type Node struct {
 	// undo holds what Stop must do, in the order that it was set up.
 	undo []func(context.Context) error
 	stop sync.Once
-	done chan struct{}
-	err  error
+	// stopping ends when Stop begins.
+	stopping  context.Context
+	beginStop context.CancelFunc
+	done      chan struct{}
+	err       error
 }
 
 // Start starts a node, and returns once it takes goals. It carries on the
@@ -61,6 +64,7 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{config: config, options: options{logger: slog.Default()}, done: make(chan struct{})}
+	n.stopping, n.beginStop = context.WithCancel(context.Background())
 	for _, opt := range opts {
 		opt(&n.options)
 	}
@@ -94,6 +98,7 @@ func (n *Node) background(duty string, run func(context.Context) error) {
 // Config.ShutdownGrace or until ctx ends. Unfinished threads carry on at the next Start.
 func (n *Node) Stop(ctx context.Context) error {
 	n.stop.Do(func() {
+		n.beginStop()
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(n.config.ShutdownGrace))
 		defer cancel()
 		for _, undo := range slices.Backward(n.undo) {

@@ -149,7 +149,7 @@ func (c Config) addRoutes(opts *server.Options, key secret) error {
 	opts.ServerName = c.Cluster.Name
 	// By default, a node that is down costs the others' logs four lines a second.
 	opts.ReconnectErrorReports = server.DEFAULT_CONNECT_ERROR_REPORTS
-	// After Resign, clients stay until Close.
+	// While a server resigns, clients stay until Close.
 	opts.LameDuckGracePeriod, opts.LameDuckDuration = math.MaxInt64/2, math.MaxInt64
 	opts.Cluster = server.ClusterOpts{
 		Name: "skein", Host: host, Port: cmp.Or(port, server.RANDOM_PORT),

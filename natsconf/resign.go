@@ -12,19 +12,14 @@ const (
 	successionTime = time.Second
 )
 
-// Resign has a cluster's server pass on all that it leads, stand for no more
-// elections, and take no new clients. It still stores and votes until Close.
-// Streams whose leader just vanishes stand still for an election of 4 to 9 seconds.
-func (s *Server) Resign() {
-	s.stopMending()
-	s.resigning.Do(func() { go s.nats.Load().LameDuckShutdown() })
-}
-
-func (s *Server) awaitSuccessors() {
+// resign has a cluster's server pass on all that it leads, since a stream whose leader just vanishes
+// stands still for an election of 4 to 9 seconds. It comes last: a server that has resigned stands
+// for no election, yet refuses its vote to a shorter log, so two servers could be left with no leader.
+func (s *Server) resign() {
 	if s.nats.Load().NumRemotes() == 0 {
 		return
 	}
-	s.Resign()
+	go s.nats.Load().LameDuckShutdown()
 	for start := time.Now(); time.Since(start) < successionTime && s.nats.Load().NumRemotes() > 1 && !s.succeeded(); {
 		time.Sleep(5 * time.Millisecond)
 	}

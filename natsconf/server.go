@@ -35,7 +35,6 @@ type Server struct {
 	secret      secret
 	url, ca     string
 	closing     sync.Once
-	resigning   sync.Once
 }
 
 // Start returns once the server takes connections and each role's context file
@@ -202,7 +201,7 @@ func (s *Server) Close() {
 		}
 		s.stopMending()
 		if s.nats.Load() != nil {
-			s.awaitSuccessors()
+			s.resign()
 			s.shutDown()
 		}
 		_ = s.lock.Close() // the lock goes with the process in any case

@@ -45,9 +45,11 @@ type Config struct {
 	// Console is the address of the node's web console, if it serves one. It holds no token.
 	Console string
 	Duties  []Duty
-	// Resign is set if the node is one of the NATS servers, and has that server lead no stream any more.
-	Resign func()
-	Logger *slog.Logger
+	// Votes says that the node is one of the NATS servers.
+	Votes bool
+	// Stopping ends as soon as the node is told to stop, which is some time before Leave.
+	Stopping context.Context
+	Logger   *slog.Logger
 }
 
 // Member is a node's part in a cluster.
@@ -154,7 +156,6 @@ func (m *Member) retry(*nats.Msg) {
 
 func (m *Member) loop() {
 	announce := sync.OnceFunc(func() { close(m.ready) })
-	resign := sync.OnceFunc(m.Resign)
 	for started, warned := time.Now(), false; ; {
 		turn := m.prepare()
 		t, err := m.round(turn)
@@ -167,10 +168,6 @@ func (m *Member) loop() {
 			if warned = false; m.settled(t) {
 				announce()
 			}
-			// If every server resigned, nobody could store the results of the last actions.
-			if turn.self.Leaving && m.Resign != nil && !t.othersLeave(m.id) {
-				resign()
-			}
 		case errors.Is(err, jetstream.ErrKeyRevisionMismatch):
 			pause = time.Millisecond + rand.N(10*time.Millisecond)
 		default:
@@ -181,7 +178,7 @@ func (m *Member) loop() {
 			m.Logger.Warn("the cluster has no quorum, or this node cannot reach it; work resumes by itself", "error", err)
 			warned = true
 		}
-		if turn.self.Leaving && len(turn.running) == 0 && (silent || err == nil && !m.needed(t)) {
+		if turn.self.Leaving && len(turn.running) == 0 && (silent || err == nil) && !m.needed(t) {
 			return
 		}
 		select {
@@ -191,9 +188,24 @@ func (m *Member) loop() {
 	}
 }
 
-// needed reports whether a member that has handed over should keep its server up, as a vote for others who have not.
+// needed reports whether a member that has handed over should keep its server up, as a vote for others
+// who have not. It asks them too, since the table does not show those who have been unable to write it.
 func (m *Member) needed(t table) bool {
-	return m.Resign != nil && m.cutOff.Err() == nil && t.othersLeave(m.id)
+	if !m.Votes || m.cutOff.Err() != nil {
+		return false
+	}
+	return t.othersLeave(m.id) ||
+		slices.ContainsFunc(m.reports(m.cutOff, m.view.Load().Members), func(r *report) bool { return r != nil && r.HandingOver })
+}
+
+// handingOver reports whether the node is stopping, and still has work under a lease.
+func (m *Member) handingOver() bool {
+	for i := range m.holdings {
+		if h := m.holdings[i].Load(); h != nil && !h.ended.Load() {
+			return m.Stopping.Err() != nil
+		}
+	}
+	return false
 }
 
 // settled reports whether every lease has a holder that is known to be alive.

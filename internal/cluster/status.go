@@ -21,12 +21,14 @@ const (
 type report struct {
 	Active  int    `json:"active"`
 	Console string `json:"console,omitzero"`
+	// HandingOver says that it is leaving, and needs a quorum until it has stored what its actions return.
+	HandingOver bool `json:"handing_over,omitzero"`
 	// Lags has an entry for each partition that it runs.
 	Lags map[int]int `json:"lags"`
 }
 
 func (m *Member) serveReport(request *nats.Msg) {
-	r := report{Active: m.Engine.Active(), Console: m.Console, Lags: map[int]int{}}
+	r := report{Active: m.Engine.Active(), Console: m.Console, HandingOver: m.handingOver(), Lags: map[int]int{}}
 	for partition := range m.Engine.Store.Partitions() {
 		if owned := m.Engine.Owned(partition); owned != nil {
 			r.Lags[partition] = owned.Lag()
