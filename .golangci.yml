@@ -25,7 +25,7 @@ linters:
       rules:
         schema:
           list-mode: lax
-          files: ["${base-path}/internal/schema/**", "${base-path}/internal/plaintext/**", "${base-path}/internal/standin/**", "${base-path}/internal/testport/**", "!$test"]
+          files: ["${base-path}/internal/schema/**", "${base-path}/internal/plaintext/**", "${base-path}/internal/quorum/**", "${base-path}/internal/standin/**", "${base-path}/internal/testport/**", "!$test"]
           deny: &module [{pkg: github.com/skein/skein, desc: "a package imports only from the rows below its own"}]
         host:
           list-mode: lax
@@ -64,13 +64,14 @@ linters:
           allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf,
             &policy github.com/skein/skein/internal/policy,
             &backup github.com/skein/skein/internal/backup,
+            &quorum github.com/skein/skein/internal/quorum,
             &actions-parts github.com/skein/skein/internal/actions/,
             &sandbox-parts github.com/skein/skein/internal/sandbox/]
         kernel:
           list-mode: lax
           files: ["${base-path}/internal/kernel/**", "${base-path}/internal/executor/**", "${base-path}/internal/memory/**", "!$test"]
           deny: *module
-          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup,
+          allow: [*schema, *plaintext, *host, *protocol, *hostcall, *events, *dialect, *display, *natsconf, *policy, *backup, *quorum,
             &projections github.com/skein/skein/projections,
             &models github.com/skein/skein/internal/models,
             &actions github.com/skein/skein/internal/actions,

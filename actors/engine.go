@@ -81,7 +81,7 @@ func NewEngine(config Config) (*Engine, error) {
 	quiet := slog.New(warnings{config.Logger.Handler()})
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Engine{
-		room:    &room{most: config.MaxThreads},
+		room:    newRoom(config.MaxThreads),
 		runners: &runners{next: make(chan func()), closed: ctx.Done()},
 		ctx:     ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
 		system: newSystem(quiet),

@@ -46,7 +46,7 @@ type partition struct {
 type slot struct {
 	thread string
 	pid    *actor.PID
-	size   int // in the engine's room
+	place  *place
 	sent   int // by the partition
 	// The rest belongs to the thread's actor, and outlasts its restarts.
 	handled int
@@ -135,12 +135,12 @@ func (p *partition) route(ctx actor.Context, r *request) {
 		go p.page(r)
 	default:
 		if s == nil {
-			size, err := p.engine.room.take(r.Command)
+			place, err := p.engine.room.take(r.Command)
 			if err != nil {
 				r.done(Reply{}, err)
 				return
 			}
-			s = p.spawn(ctx, r.Thread, size)
+			s = p.spawn(ctx, r.Thread, place)
 		}
 		s.sent++
 		ctx.Send(s.pid, r)
@@ -152,8 +152,8 @@ func (o *Owned) page(r *request) {
 	r.done(Reply{Page: page}, err)
 }
 
-func (p *partition) spawn(ctx actor.Context, id string, size int) *slot {
-	s := &slot{thread: id, size: size}
+func (p *partition) spawn(ctx actor.Context, id string, place *place) *slot {
+	s := &slot{thread: id, place: place}
 	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }, actor.WithDispatcher(p.engine.runners)))
 	p.slots[id], p.byPID[s.pid.Id] = s, s
 	return s
@@ -179,7 +179,7 @@ func (p *partition) forget(s *slot) {
 	if s != nil {
 		delete(p.slots, s.thread)
 		delete(p.byPID, s.pid.Id)
-		p.engine.room.give(s.size)
+		s.place.leave()
 	}
 	if p.draining && len(p.slots) == 0 && !p.closed {
 		p.closed = true

@@ -3,7 +3,6 @@ package actors
 import (
 	"crypto/rand"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -12,15 +11,17 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// serveQueue answers commands in the order that they came.
+// serveQueue answers commands in the order that they came. Each stays in the
+// queue while it is served, so that it is refused if the actor fails or panics.
 func (t *thread) serveQueue() {
 	for len(t.queue) > 0 && !t.preparing && (t.kernel != nil || t.failed != nil) {
 		r := t.queue[0]
 		if t.failed == nil && !t.draining && t.prepare(r) {
 			return
 		}
-		t.queue = t.queue[1:]
-		t.serve(r)
+		if t.serve(r); !t.preparing {
+			t.queue = t.queue[1:]
+		}
 	}
 }
 
@@ -143,11 +144,9 @@ func (t *thread) wakes(c Command) bool {
 // fork reads the original outside the actor, and holds later commands back until it has.
 func (t *thread) fork(r *request) {
 	t.preparing = true
-	t.queue = slices.Insert(t.queue, 0, r) // so that it is refused if the actor fails meanwhile
 	go func() {
 		origin, err := t.origin(*r.Fork)
 		t.post(func(now time.Time) {
-			t.queue = t.queue[1:]
 			if t.preparing = false; err == nil && t.draining {
 				err = store.ErrClosed
 			}
@@ -155,6 +154,7 @@ func (t *thread) fork(r *request) {
 				err = t.kernel.Fork(now, origin)
 			}
 			t.answer(r, kernel.Orders{}, err)
+			t.queue = t.queue[1:]
 		})
 	}()
 }

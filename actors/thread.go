@@ -27,6 +27,8 @@ type thread struct {
 	cancel context.CancelFunc
 
 	kernel *kernel.Kernel // nil while it loads
+	// logBytes is the size of the kernel's events.
+	logBytes int
 	// failed is why the actor can do nothing more.
 	failed   error
 	draining bool
@@ -82,8 +84,9 @@ func (t *thread) start(self *actor.PID) {
 		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
 	}
 	t.engine.runners.Schedule(func() {
-		loaded, err := t.load()
+		loaded, bytes, err := t.load()
 		t.post(func(time.Time) {
+			t.grow(bytes)
 			if t.kernel = loaded; err != nil {
 				t.fail(err)
 			} else if t.draining {
@@ -93,18 +96,24 @@ func (t *thread) start(self *actor.PID) {
 	})
 }
 
-func (t *thread) load() (*kernel.Kernel, error) {
+func (t *thread) load() (loaded *kernel.Kernel, bytes int, err error) {
 	t.engine.loads <- struct{}{}
 	defer func() { <-t.engine.loads }()
 	log, err := t.log.Load(t.ctx, t.slot.thread)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	surfaces, err := t.engine.Surfaces(t.ctx, kernel.Surfaces(log))
+	surfaces, err := t.engine.Surfaces(t.ctx, kernel.Surfaces(log.Events))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return kernel.Load(world{t.engine.Versions, t.engine}, t.slot.thread, log, surfaces)
+	loaded, err = kernel.Load(world{t.engine.Versions, t.engine}, t.slot.thread, log.Events, surfaces)
+	return loaded, log.Bytes, err
+}
+
+func (t *thread) grow(bytes int) {
+	t.logBytes += bytes
+	t.slot.place.growTo(t.logBytes)
 }
 
 func (t *thread) drain() {
@@ -137,7 +146,7 @@ func (t *thread) pump() {
 	entry, effects := t.kernel.Ready()
 	if len(entry.Events) > 0 {
 		last := entry.Events[len(entry.Events)-1].Seq
-		t.log.Append(entry, func(err error) {
+		bytes := t.log.Append(entry, func(err error) {
 			t.post(func(now time.Time) {
 				if err != nil {
 					t.fail(err)
@@ -146,6 +155,7 @@ func (t *thread) pump() {
 				t.kernel.Stored(now, last)
 			})
 		})
+		t.grow(bytes)
 		if len(entry.Results) > 0 {
 			t.settled(last, Reply{Thread: entry.Results[0], Spent: t.kernel.State().Spending.Spent})
 		}

@@ -1,7 +1,6 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 	"hash/crc32"
 	"sync"
@@ -55,19 +54,15 @@ func Open(ctx context.Context, s *store.Store, pool *sandbox.Pool, limits projec
 
 // Follow keeps the view up with other nodes' appends, until ctx ends or a read fails.
 func (v *Versions) Follow(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
 	seen := v.current.Load()
-	err := v.ledger.Watch(ctx, func() {
+	return v.ledger.Watch(ctx, func() error {
 		now, err := v.read(ctx)
-		if err != nil {
-			fail(err)
-		} else if now != seen {
+		if err == nil && now != seen {
 			seen = now
 			v.warm(ctx, now.All[now.InService()[0].Version].Source)
 		}
+		return err
 	})
-	return cmp.Or(err, context.Cause(ctx))
 }
 
 func (v *Versions) read(ctx context.Context) (*revision, error) {

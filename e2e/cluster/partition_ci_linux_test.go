@@ -69,7 +69,8 @@ func TestNetworkPartition(t *testing.T) {
 	}
 	startAll(s.nodes...)
 
-	alone := s.leaderOf("KV_SKEIN_LEASES")
+	// When it is back it still takes itself for the leader, and answers reads from the log as it was.
+	alone := s.leaderOf("SKEIN_LOG")
 	others := s.without(alone)
 	release := s.inFlight(alone, threadsInFlight)
 	run(t, alone.Wrapper,
@@ -86,6 +87,12 @@ func TestNetworkPartition(t *testing.T) {
 	s.awaitEnds(others[0])
 	rig.Check(t, s.waiting.Wait()) // the client has moved to another node
 	run(t, alone.Wrapper, "nft delete table ip cut")
+	// Each of these requests loads a thread that has ended, and would carry on one that seemed not to have.
+	ctx, c := rig.Patient(t), others[0].Client()
+	for back := false; !back; {
+		s.eachGoal(func(id string) error { return completed(c.Wait(ctx, id)) })
+		back = len(rig.Must(c.Status(ctx)).Nodes) == len(s.nodes)
+	}
 	awaitEven(s.nodes...)
 	s.survive(alone)
 	for _, call := range s.record() {

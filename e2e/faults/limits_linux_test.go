@@ -186,7 +186,7 @@ func TestAFullNodeIsBusyAndItsQueueLosesNothing(t *testing.T) {
 
 // In memory, and parsed, they would take the node past its cap.
 func TestLargeGoalsWaitOnDisk(t *testing.T) {
-	s := newSite(t, "max_threads = 1000", "context_tokens = 10000000\nmax_concurrent = 1").upCapped()
+	s := newSite(t, "max_threads = 500", "context_tokens = 10000000\nmax_concurrent = 1").upCapped()
 	s.hold("held")
 	nc, body := s.Conn(), []byte(padded(`{"goal":"held-…"}`, 2*mib))
 	for i := range 150 {
@@ -194,7 +194,43 @@ func TestLargeGoalsWaitOnDisk(t *testing.T) {
 		rig.Check(t, err)
 		contains(t, string(ack.Data), fmt.Sprintf(`"seq":%d`, i+1))
 	}
-	// The goal that reaches 32 MiB is the last to be taken.
-	s.until("17 goals are in flight", func() bool { return len(rig.Must(s.c.ThreadPage(s.ctx(), client.Filter{})).Threads) == 17 })
+	inFlight := func() int { return len(rig.Must(s.c.ThreadPage(s.ctx(), client.Filter{})).Threads) }
+	s.until("32 MiB of goals are in flight", func() bool { return inFlight() >= 16 })
 	contains(t, s.refusal(nc, protocol.SubjectSubmit, "held"), "busy: ", "MiB", "max_threads")
+	// A goal's text is a little smaller than its event, so one more may have got in before they were stored.
+	if n := inFlight(); n > 17 {
+		t.Errorf("%d goals are in flight", n)
+	}
+}
+
+func TestLongHistoriesFillANode(t *testing.T) {
+	s := newSite(t, "max_threads = 500", "context_tokens = 10000000").upCapped()
+	held := make(chan struct{})
+	s.plans.Store("long", standin.Handler(func(r standin.Request) standin.Reply {
+		if r.Turn() > 0 {
+			return standin.Reply{Text: "Done.", Hold: held}
+		}
+		reply := order{Tag: idOf(r)}.to("read")
+		reply.Text = strings.Repeat("long", mib/2+1)
+		return reply
+	}))
+	var ids []string
+	for i := range 16 {
+		ids = append(ids, fmt.Sprint("long-", i))
+		s.submit(ids[i])
+	}
+	isFullAfter := func(requestsEach int) {
+		s.until("each thread waits for its second reply", func() bool { return len(s.model.Requests()) == requestsEach*len(ids) })
+		contains(t, s.refusal(s.Conn(), protocol.SubjectSubmit, "more"), "busy: ", "32 MiB of events")
+	}
+	isFullAfter(2)
+	// Histories that are loaded count like those that grew.
+	s.Kill()
+	s.up()
+	isFullAfter(3)
+	close(held)
+	for _, id := range ids {
+		contains(t, outcome(s.must(s.c.Wait(s.ctx(), id))), "completed")
+	}
+	contains(t, outcome(s.run("more")), "completed")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/quorum"
 	"github.com/skein/skein/protocol"
 )
 
@@ -13,8 +14,8 @@ import (
 func (m *Memory) Next(ctx context.Context, after uint64) (d protocol.Document, seq uint64, err error) {
 	var msg *jetstream.RawStreamMsg
 	err = m.retry(ctx, "read a document", func(ctx context.Context, stream jetstream.Stream) (err error) {
-		if msg, err = stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(writtenPrefix+">")); errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
+		for msg, err = next(ctx, stream, after); msg != nil && msg.Subject == deletedSubject; {
+			msg, err = next(ctx, stream, msg.Sequence)
 		}
 		return err
 	})
@@ -24,6 +25,20 @@ func (m *Memory) Next(ctx context.Context, after uint64) (d protocol.Document, s
 	var written event
 	err = protocol.Unmarshal(msg.Data, &written)
 	return written.Document, msg.Sequence, err
+}
+
+// next returns the first event after a sequence, or nil. The stream's last
+// one is never removed, since the record of a deletion follows what it removes.
+func next(ctx context.Context, stream jetstream.Stream, after uint64) (*jetstream.RawStreamMsg, error) {
+	msg, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(">"))
+	if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return msg, err
+	}
+	state, err := quorum.State(ctx, stream)
+	if err == nil && state.LastSeq > after {
+		err = quorum.ErrBehind
+	}
+	return nil, err
 }
 
 // Restore stores a document from a backup under its own id and time.

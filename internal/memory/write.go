@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/quorum"
 	"github.com/skein/skein/protocol"
 )
 
@@ -94,20 +96,10 @@ func (m *Memory) DeleteThreads(ctx context.Context, ids ...string) error {
 		if thread == "" {
 			continue // that would be every document that people added
 		}
-		err := m.retry(ctx, "list a thread's documents", func(ctx context.Context, _ jetstream.Stream) error {
-			// A handle keeps the last information, so one that is shared may not ask for it.
-			stream, err := m.js.Stream(ctx, Stream)
-			if err != nil {
-				return err
-			}
-			info, err := stream.Info(ctx, jetstream.WithSubjectFilter(threadSubjects(thread)+"*"))
-			if err != nil {
-				return err
-			}
-			for subject := range info.State.Subjects {
-				subjects = append(subjects, subject)
-			}
-			return nil
+		err := m.retry(ctx, "list a thread's documents", func(ctx context.Context, stream jetstream.Stream) error {
+			state, err := quorum.State(ctx, stream, jetstream.WithSubjectFilter(threadSubjects(thread)+"*"))
+			subjects = slices.AppendSeq(subjects, maps.Keys(state.Subjects))
+			return err
 		})
 		if err != nil {
 			return err
@@ -139,7 +131,11 @@ func (m *Memory) erase(ctx context.Context, subjects []string) error {
 		err = m.retry(ctx, "erase a document", func(ctx context.Context, stream jetstream.Stream) error {
 			msg, err := stream.GetLastMsgForSubject(ctx, subjects[i])
 			if errors.Is(err, jetstream.ErrMsgNotFound) {
-				return nil
+				state, err := quorum.State(ctx, stream, jetstream.WithSubjectFilter(subjects[i]))
+				if len(state.Subjects) > 0 {
+					return quorum.ErrBehind
+				}
+				return err
 			}
 			if err != nil {
 				return err

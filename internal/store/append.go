@@ -49,26 +49,29 @@ type heldEntry struct {
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// Append adds an entry, whole or not at all, and never blocks. A thread's
-// entries are stored, and their done is called, in order. done(nil) says that
+// Append adds an entry, whole or not at all, and returns the size of its events' JSON. It never blocks.
+// A thread's entries are stored, and their done is called, in order. done(nil) says that
 // the entry is on disk. done may be nil, must not block, and may be called
 // before Append returns. A blob's data must not change until then.
 //
 // While NATS is away or full, entries wait. ErrFenced and ErrClosed leave open
 // whether the entry was stored. Any other error refuses an entry that breaks the
 // rules of events.Entry or the limits of package protocol, and none of it is stored.
-func (p *Partition) Append(e events.Entry, done func(error)) { p.append(e, dutyOf(e.State), done) }
+func (p *Partition) Append(e events.Entry, done func(error)) (bytes int) {
+	return p.append(e, dutyOf(e.State), done)
+}
 
-func (p *Partition) append(e events.Entry, d duty, done func(error)) {
+func (p *Partition) append(e events.Entry, d duty, done func(error)) (bytes int) {
 	if done == nil {
 		done = func(error) {}
 	}
 	if err := p.checkEntry(e); err != nil {
 		done(err)
-		return
+		return 0
 	}
 	buffer := scratch.Get().(*[]byte)
 	f := encodeFrame(*buffer, e, d)
+	bytes = len(f.section(sectionEvents))
 	err := p.checkSize(f)
 	if err == nil {
 		err = p.enqueue(e.Thread, heldEntry{f, p.store.unstored(e.Shared), e.Own, done})
@@ -80,6 +83,7 @@ func (p *Partition) append(e events.Entry, d duty, done func(error)) {
 	if err != nil {
 		done(err)
 	}
+	return bytes
 }
 
 // checkEntry keeps out of the journal what could never be filed or read back.

@@ -101,7 +101,8 @@ func (s *Store) putBlobPart(ctx context.Context, subject string, blobSize int, p
 	return s.retry(ctx, "store a blob", func(ctx context.Context) error {
 		_, err := s.blobs.send(ctx, msg)
 		if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
-			return nil // whoever stored it first stored the same
+			// Whoever stored it first stored the same. But a write that is never committed is in the way too.
+			_, err = s.blobs.GetLastMsgForSubject(ctx, subject)
 		}
 		return err
 	})
@@ -117,7 +118,7 @@ func (s *Store) Blob(ctx context.Context, thread, hash string) ([]byte, error) {
 	}
 	var data []byte
 	for part, size := 0, 1; part*blobPartBytes < size; part++ {
-		msg, err := s.blobs.last(ctx, blobSubject(thread, hash, part))
+		msg, err := s.blobs.only(ctx, blobSubject(thread, hash, part))
 		if err != nil {
 			return nil, err
 		}

@@ -102,15 +102,32 @@ func (st stream) erase(ctx context.Context, subject string, keep uint64, overwri
 	if !overwrite {
 		return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeKeep(keep))
 	}
-	tip, err := st.tip(ctx, subject)
-	for after := uint64(0); err == nil && after < tip; {
-		var msg *stored
-		if msg, err = st.next(ctx, subject, after); msg == nil || msg.Sequence+keep > tip {
-			break
+	for {
+		count, err := st.count(ctx, subject)
+		if err != nil || count <= keep {
+			return err
 		}
-		after, err = msg.Sequence, st.remove(ctx, msg.Sequence, true)
+		if err := st.overwrite(ctx, subject, int(keep)); err != nil {
+			return err
+		}
 	}
-	return err
+}
+
+// overwrite makes one pass. It removes a message only once it has seen those that it keeps after it.
+func (st stream) overwrite(ctx context.Context, subject string, keep int) error {
+	var seen []uint64
+	for after := uint64(0); ; {
+		msg, err := st.next(ctx, subject, after)
+		if msg == nil {
+			return err
+		}
+		if after, seen = msg.Sequence, append(seen, msg.Sequence); len(seen) > keep {
+			if err := st.remove(ctx, seen[0], true); err != nil {
+				return err
+			}
+			seen = seen[1:]
+		}
+	}
 }
 
 // locate returns the packs that hold threads' text, and the threads in the order
@@ -146,8 +163,9 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string, 
 		var kept packWriter
 		var moved []string
 		for _, seq := range some {
-			msg, err := s.packs.at(ctx, seq)
-			if msg != nil {
+			// A pack is only ever removed after a later one is stored.
+			msg, err := s.packs.following(ctx, indexSubject, seq-1)
+			if err == nil && msg.Sequence == seq {
 				err = eachRecord(seq, msg.Data, func(r record, line []byte) {
 					if moved = append(moved, r.ID); r.Deleted || !erased[r.ID] {
 						kept.add(append(line, '\n'))

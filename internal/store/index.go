@@ -175,7 +175,7 @@ func (s *Store) loadIndex() error {
 // catchUpIndex returns once every pack that is stored now is applied. A pack
 // is only ever removed after a later one is stored, so that moment comes.
 func (s *Store) catchUpIndex(ctx context.Context) error {
-	tip, err := s.packs.tip(ctx, indexSubject)
+	tip, err := s.packs.end(ctx)
 	if err != nil {
 		return err
 	}
@@ -197,15 +197,23 @@ func (x *index) covers(p *Partition) bool {
 	return x.loaded && x.broken == nil && x.read >= p.inherited
 }
 
-// mayExist is false only for an id that is surely not taken.
-func (p *Partition) mayExist(id string) bool {
+// recall returns what the index has of a thread: a seq that its events have reached, and
+// whether it is deleted. mayExist is false only for an id that is surely not taken.
+func (p *Partition) recall(id string) (mayExist bool, seq int, deleted bool) {
 	x := p.store.index
 	if x.lookups.Add(1) == loadAfterLookups {
 		p.store.startIndex()
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return !x.covers(p) || x.slots[id] != nil
+	switch s := x.slots[id]; {
+	case s == nil:
+		return !x.covers(p), 0, false
+	case s.view == nil:
+		return true, 0, s.deleted
+	default:
+		return true, s.view.seq, false
+	}
 }
 
 // awaitOwned returns once the index is loaded, with all that this process has written or taken over.

@@ -25,6 +25,8 @@ const (
 	indexSubject  = "store.index"
 	// markedSubject is in no stream. It carries each marker that has runs, after its sequence.
 	markedSubject = "store.marked"
+	// appendedPrefix is in no stream either. It says that a ledger has a new entry.
+	appendedPrefix = "store.appended."
 )
 
 // Keys of streams' metadata.

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"math"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -10,45 +12,70 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+// lookAgain is how long an entry can go unseen when word of it is lost.
+const lookAgain = time.Second
+
 // Ledger is a small log that only grows. Its revision is zero while it is empty, and rises with each entry.
 type Ledger struct {
-	meta    stream
-	subject string
+	meta          stream
+	name, subject string
 }
 
 // Ledger returns the ledger of a name, which is one token of a subject.
-func (s *Store) Ledger(name string) *Ledger { return &Ledger{s.meta, ledgerPrefix + name} }
+func (s *Store) Ledger(name string) *Ledger { return &Ledger{s.meta, name, ledgerPrefix + name} }
 
 // Read returns every entry, oldest first.
 func (l *Ledger) Read(ctx context.Context) (entries [][]byte, revision uint64, err error) {
-	for {
-		msg, err := l.meta.next(ctx, l.subject, revision)
+	count, err := l.meta.count(ctx, l.subject)
+	if err != nil {
+		return nil, 0, err
+	}
+	for range count {
+		msg, err := l.meta.following(ctx, l.subject, revision)
 		if err != nil {
 			return nil, 0, err
 		}
-		if msg == nil {
-			return entries, revision, nil
-		}
 		entries, revision = append(entries, msg.Data), msg.Sequence
 	}
+	return entries, revision, nil
 }
 
 // Append adds an entry and returns the new revision, or protocol.ErrConflict if revision is not the current one.
 func (l *Ledger) Append(ctx context.Context, revision uint64, entry []byte) (uint64, error) {
-	return compareAndSet(ctx, l.meta, revision, message(l.subject, entry))
+	revision, err := compareAndSet(ctx, l.meta, revision, message(l.subject, entry))
+	if err == nil {
+		l.meta.store.tell(appendedPrefix+l.name, nil)
+	}
+	return revision, err
 }
 
-// Watch calls changed once it is watching, and then after each new entry. It returns nil when ctx ends.
-func (l *Ledger) Watch(ctx context.Context, changed func()) error {
-	tip, err := l.meta.tip(ctx, l.subject)
-	if err == nil {
-		changed()
-		err = l.meta.follow(ctx, l.subject, tip, func(uint64, []byte) error {
-			changed()
-			return nil
-		})
+// Watch calls changed at once, and then whenever there are new entries, until it fails. It returns nil when ctx ends.
+// It asks the leader, as a consumer would follow a replica, which can be far behind.
+func (l *Ledger) Watch(ctx context.Context, changed func() error) error {
+	s := l.meta.store
+	appended := newBell()
+	subscription, err := s.nc.Subscribe(appendedPrefix+l.name, func(*nats.Msg) { appended.ring() })
+	if err != nil {
+		return err
 	}
-	return unlessEnded(ctx, err)
+	defer func() { _ = subscription.Unsubscribe() }() // it fails once the connection is closed
+	for seen := uint64(math.MaxUint64); ; {
+		tip, err := l.meta.tip(ctx, l.subject)
+		if err == nil && tip != seen {
+			seen, err = tip, changed()
+		}
+		if err != nil {
+			return unlessEnded(ctx, err)
+		}
+		select {
+		case <-appended:
+		case <-time.After(lookAgain):
+		case <-ctx.Done():
+			return nil
+		case <-s.ctx.Done():
+			return ErrClosed
+		}
+	}
 }
 
 // Cell is one value with no history. Its revision is zero until it is set.

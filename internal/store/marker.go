@@ -17,6 +17,8 @@ type marker struct {
 	Epoch uint64 `json:"epoch"`
 	// Through is the journal's sequence up to which all is filed.
 	Through uint64 `json:"through"`
+	// Indexed is a sequence of the index up to which it has all that is filed.
+	Indexed uint64 `json:"indexed,omitzero"`
 	// Base is the last marker whose Duties are the partition's whole set, or zero if this one's
 	// are. Otherwise they are the changes since the marker before.
 	Base   uint64          `json:"base,omitzero"`
@@ -37,7 +39,7 @@ func decodeMarker(seq uint64, data []byte) (m marker, err error) {
 
 // markers is what a partition's markers add up to.
 type markers struct {
-	epoch, through uint64
+	epoch, through, indexed uint64
 	// last, base and lastRuns are the log's sequences of markers. sinceBase counts those after base.
 	last, base, lastRuns uint64
 	sinceBase            int
@@ -45,7 +47,7 @@ type markers struct {
 }
 
 func (ms *markers) add(seq uint64, m marker) {
-	ms.epoch, ms.through, ms.last, ms.lastRuns = m.Epoch, m.Through, seq, m.EarlierRuns
+	ms.epoch, ms.through, ms.indexed, ms.last, ms.lastRuns = m.Epoch, m.Through, m.Indexed, seq, m.EarlierRuns
 	if len(m.Runs) > 0 {
 		ms.lastRuns = seq
 	}
@@ -65,7 +67,7 @@ func changeDuties(duties, changes map[string]duty) {
 	}
 }
 
-// read adds up the markers from the last whole set of duties on.
+// read adds up the markers from the last whole set of duties on. If it has missed the newest, the next mark fails.
 func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 	tip, err := log.last(ctx, subject)
 	if tip == nil {
@@ -76,11 +78,11 @@ func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 		return err
 	}
 	for after := last.Base - 1; last.Base != 0; after = ms.last {
-		msg, err := log.next(ctx, subject, after)
+		msg, err := log.following(ctx, subject, after)
 		if err != nil {
 			return err
 		}
-		if msg == nil || msg.Sequence >= tip.Sequence {
+		if msg.Sequence >= tip.Sequence {
 			break
 		}
 		m, err := decodeMarker(msg.Sequence, msg.Data)
@@ -107,6 +109,7 @@ func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*filer, error)
 			return nil, f.overtaken(ctx)
 		}
 		f.epoch = epoch
+		p.store.packs.floor.raise(f.indexed)
 		err := f.mark(ctx, nil, marker{Through: f.through})
 		if !errors.Is(err, errMoved) {
 			return f, err
@@ -116,19 +119,19 @@ func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*filer, error)
 
 // overtaken explains a marker that is ahead of this owner's fence.
 func (f *filer) overtaken(ctx context.Context) error {
-	info, err := f.journal.info(ctx)
+	end, err := f.journal.end(ctx)
 	if err != nil {
 		return err
 	}
-	if info.State.LastSeq < max(f.epoch, f.through) {
-		return damaged("%s ends at message %d, before what is filed of it", f.journal.name, info.State.LastSeq)
+	if end < max(f.epoch, f.through) {
+		return damaged("%s ends at message %d, before what is filed of it", f.journal.name, end)
 	}
 	return ErrFenced
 }
 
 // mark stores a batch with its marker, of which the caller sets Through, Runs and the Duties that change.
 func (f *filer) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
-	m.Epoch, m.Base, m.EarlierRuns = f.epoch, f.base, f.lastRuns
+	m.Epoch, m.Indexed, m.Base, m.EarlierRuns = f.epoch, f.store.packs.floor.Load(), f.base, f.lastRuns
 	// The whole set costs each filing at most 64 duties, and leaves a new owner few markers to read.
 	if f.base == 0 || f.sinceBase > 8+len(f.duties)/64 {
 		all := make(map[string]duty, len(f.duties))

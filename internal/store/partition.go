@@ -110,7 +110,7 @@ func (p *Partition) takeOver(ctx context.Context) (*filer, error) {
 		return nil, err
 	}
 	p.written, p.filed = epoch, epoch
-	p.inherited, err = p.store.packs.tip(ctx, indexSubject)
+	p.inherited, err = p.store.packs.end(ctx)
 	return f, err
 }
 

@@ -75,6 +75,7 @@ func (st stream) send(ctx context.Context, msgs ...*nats.Msg) (uint64, error) {
 	case ack.Seq == 0:
 		return 0, jetstream.ErrInvalidJSAck
 	}
+	st.floor.raise(ack.Seq)
 	return ack.Seq, nil
 }
 
@@ -118,35 +119,26 @@ func (st stream) swap(ctx context.Context, f fence, msgs ...*nats.Msg) (seq uint
 	return seq, err
 }
 
-// settle finds out whose write made the server refuse a try. If that write is
-// still on its way to the replicas, it returns the refusal, to be tried again.
+// settle finds out whose write made the server refuse a try. If it finds none, as when that write is still on
+// its way to the replicas or a deposed leader has answered, it returns the refusal, to be tried again.
 func (st stream) settle(ctx context.Context, f fence, subject string, refusal error) (uint64, error) {
-	// The tip is read first: a write that it counts, and that then cannot be
-	// found, was trimmed by another owner rather than not yet applied.
-	tip, err := st.fenceTip(ctx, f, subject)
-	if err != nil {
-		return 0, err
-	}
 	next, err := st.next(ctx, subject, f.after)
 	switch {
 	case err != nil:
 		return 0, err
 	case next != nil && next.Header.Get(headerWriter) == f.writer:
+		st.floor.raise(next.Sequence)
 		return next.Sequence, nil
-	case next != nil || tip != f.after:
+	case next != nil:
+		return 0, final{errMoved}
+	}
+	switch state, err := st.state(ctx); {
+	case err != nil:
+		return 0, err
+	case state.LastSeq < f.after:
+		return 0, final{errMoved}
+	case f.wholeStream && state.Msgs == 0 && state.LastSeq > f.after: // another owner has written and trimmed
 		return 0, final{errMoved}
 	}
 	return 0, refusal
-}
-
-func (st stream) fenceTip(ctx context.Context, f fence, subject string) (uint64, error) {
-	if !f.wholeStream {
-		return st.tip(ctx, subject)
-	}
-	info, err := st.info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	// During an election a replica that is behind may answer, so only a higher sequence proves anything.
-	return max(info.State.LastSeq, f.after), nil
 }

@@ -107,7 +107,8 @@ func TestQueries(t *testing.T) {
 	ok(t, p.Flush(r.ctx))
 	equal(t, "a thread with no state", r.texts(p, "stateless"), []string{"x"})
 	equal(t, "an old thread", len(r.texts(p, id(7))), 2)
-	equal(t, "a new id may exist", p.mayExist("new"), false)
+	mayExist, _, _ := p.recall("new")
+	equal(t, "a new id may exist", mayExist, false)
 }
 
 func TestAPageHoldsPreviews(t *testing.T) {

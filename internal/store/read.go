@@ -6,44 +6,52 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/quorum"
 	"github.com/skein/skein/protocol"
 )
 
 // pageBytes bounds a page, unless its only event is larger.
 const pageBytes = 1 << 20
 
+// Log is a thread's events, and the size of their JSON.
+type Log struct {
+	Events []events.Event
+	Bytes  int
+}
+
 // Load returns a thread's events, with those of every entry appended before the
 // call. An unknown thread has none, and a deleted one only a ThreadDeleted.
-func (p *Partition) Load(ctx context.Context, id string) ([]events.Event, error) {
+func (p *Partition) Load(ctx context.Context, id string) (Log, error) {
 	if err := p.checkThread(id); err != nil {
-		return nil, err
+		return Log{}, err
 	}
 	if err := p.awaitJournal(ctx, id); err != nil {
-		return nil, err
+		return Log{}, err
 	}
-	r, err := p.openThread(ctx, id)
+	r, err := p.openThread(ctx, id, (*threadReader).findAll)
 	if err != nil {
-		return nil, err
+		return Log{}, err
 	}
 	return r.all(ctx)
 }
 
-func (r *threadReader) all(ctx context.Context) ([]events.Event, error) {
-	var list []events.Event
+func (r *threadReader) all(ctx context.Context) (Log, error) {
+	var log Log
 	err := r.each(ctx, 0, func(line []byte) (bool, error) {
 		var event events.Event
 		if err := event.UnmarshalJSON(line); err != nil {
-			return false, damaged("event %d of thread %s: %w", len(list)+1, r.id, err)
+			return false, damaged("event %d of thread %s: %w", len(log.Events)+1, r.id, err)
 		}
-		if list = append(list, event); event.Seq != len(list) {
-			return false, damaged("thread %s has event %d in the place of %d", r.id, event.Seq, len(list))
+		log.Bytes += len(line)
+		if log.Events = append(log.Events, event); event.Seq != len(log.Events) {
+			return false, damaged("thread %s has event %d in the place of %d", r.id, event.Seq, len(log.Events))
 		}
 		return true, nil
 	})
 	if err != nil {
-		return nil, err
+		return Log{}, err
 	}
-	return list, nil
+	return log, nil
 }
 
 // Page returns about a megabyte of a thread's events that are on disk, from the one after a seq on.
@@ -51,7 +59,7 @@ func (p *Partition) Page(ctx context.Context, id string, after int) (protocol.Ev
 	if err := p.checkThread(id); err != nil {
 		return protocol.EventPage{}, err
 	}
-	r, err := p.openThread(ctx, id)
+	r, err := p.openThread(ctx, id, (*threadReader).findTip)
 	if err != nil {
 		return protocol.EventPage{}, err
 	}
@@ -81,19 +89,35 @@ func (p *Partition) Page(ctx context.Context, id string, after int) (protocol.Ev
 type threadReader struct {
 	log stream
 	id  string
-	// tip is the thread's last message in the log, if that is of any use. unfiled follows on from it, or overlaps it.
+	// tip is the thread's last message in the log, if that is of any use. spans are in memory, and follow on from it or overlap it.
 	tip     *logged
-	unfiled []span
+	spans   []span
 	last    int
 	deleted bool
 }
 
 // openThread looks at what is unfiled before it looks at the log, so a filing in between hides nothing.
-func (p *Partition) openThread(ctx context.Context, id string) (*threadReader, error) {
-	r := &threadReader{log: p.store.log, id: id}
-	if !p.mayExist(id) {
-		return r, p.Err()
+func (p *Partition) openThread(ctx context.Context, id string, find func(*threadReader, context.Context) error) (*threadReader, error) {
+	mayExist, reached, deleted := p.recall(id)
+	for pause := firstPause; mayExist; pause = min(2*pause, lastPause) {
+		r := p.readUnfiled(id)
+		if len(r.spans) == 0 || r.spans[0].first > 1 {
+			if err := find(r, ctx); err != nil {
+				return nil, err
+			}
+		}
+		if !r.log.replicated || r.deleted || !deleted && r.last >= reached {
+			return r, p.Err()
+		}
+		if err := p.store.sleep(ctx, pause); err != nil {
+			return nil, gaveUp{"read thread " + id, err, quorum.ErrBehind}
+		}
 	}
+	return &threadReader{}, p.Err()
+}
+
+func (p *Partition) readUnfiled(id string) *threadReader {
+	r := &threadReader{log: p.store.log, id: id}
 	p.mu.Lock()
 	groups := p.unfiled
 	p.mu.Unlock()
@@ -104,29 +128,58 @@ func (p *Partition) openThread(ctx context.Context, id string) (*threadReader, e
 			}
 			s := f.span()
 			if s.deleted {
-				r.unfiled, r.deleted = nil, true
+				r.spans, r.deleted = nil, true
 			}
-			r.unfiled, r.last = append(r.unfiled, s), s.last
+			r.spans, r.last = append(r.spans, s), s.last
 		}
 	}
-	if len(r.unfiled) > 0 && r.unfiled[0].first == 1 {
-		return r, p.Err()
+	return r
+}
+
+// findAll is findTip for a reader that will act on the events, and so may miss none. A
+// deposed leader's tip would have a thread do again what it has done, so the messages are counted.
+func (r *threadReader) findAll(ctx context.Context) error {
+	if !r.log.replicated {
+		return r.findTip(ctx)
 	}
-	if err := r.findTip(ctx); err != nil {
-		return nil, err
+	count, err := r.log.count(ctx, logPrefix+r.id)
+	if err != nil {
+		return err
 	}
-	return r, p.Err()
+	var filed []span
+	for after := uint64(0); uint64(len(filed)) < count; {
+		// Whatever is erased meanwhile, the tombstone follows it.
+		l, err := readLogged(r.log.following(ctx, logPrefix+r.id, after))
+		if err != nil {
+			return err
+		}
+		if l.deleted {
+			r.endAt(l)
+			return nil
+		}
+		s, err := l.expand()
+		if err != nil {
+			return err
+		}
+		filed, after, r.last = append(filed, s), l.Sequence, max(r.last, s.last)
+	}
+	r.spans = append(filed, r.spans...)
+	return nil
 }
 
 func (r *threadReader) findTip(ctx context.Context) error {
 	tip, err := readLogged(r.log.last(ctx, logPrefix+r.id))
-	if r.tip = tip; tip != nil {
-		if tip.deleted {
-			r.unfiled, r.last, r.deleted = nil, 0, true
-		}
-		r.last = max(r.last, tip.last)
+	if tip != nil {
+		r.endAt(tip)
 	}
 	return err
+}
+
+func (r *threadReader) endAt(tip *logged) {
+	if r.tip = tip; tip.deleted {
+		r.spans, r.last, r.deleted = nil, 0, true
+	}
+	r.last = max(r.last, tip.last)
 }
 
 // each visits the JSON of the events after a seq, until visit says no more.
@@ -148,7 +201,7 @@ func (r *threadReader) each(ctx context.Context, after int, visit func(line []by
 		return err
 	}
 	needsLog := func() bool {
-		return more && r.tip != nil && after < r.tip.last && (len(r.unfiled) == 0 || after+1 < r.unfiled[0].first)
+		return more && r.tip != nil && after < r.tip.last && (len(r.spans) == 0 || after+1 < r.spans[0].first)
 	}
 	for at := (*logged)(nil); needsLog(); {
 		var err error
@@ -171,7 +224,7 @@ func (r *threadReader) each(ctx context.Context, after int, visit func(line []by
 			break
 		}
 	}
-	for _, s := range r.unfiled {
+	for _, s := range r.spans {
 		if !more {
 			break
 		}
@@ -184,8 +237,8 @@ func (r *threadReader) each(ctx context.Context, after int, visit func(line []by
 
 // next returns the thread's message after a sequence that is below the tip's.
 func (r *threadReader) next(ctx context.Context, after uint64) (*logged, error) {
-	l, err := readLogged(r.log.next(ctx, logPrefix+r.id, after))
-	if err == nil && (l == nil || l.deleted) {
+	l, err := readLogged(r.log.following(ctx, logPrefix+r.id, after))
+	if err == nil && l.deleted {
 		return nil, protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", r.id)
 	}
 	return l, err

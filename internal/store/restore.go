@@ -32,22 +32,10 @@ func (s *Store) Restoring() error {
 
 // FollowRestores keeps Restoring up with restores through other nodes, until ctx ends or a read fails.
 func (s *Store) FollowRestores(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	err := s.Ledger(restoreLedger).Watch(ctx, func() {
-		// The node does no work until the finish, so it asks the leader for that rather than wait for a replica.
-		open, _, err := s.readRestores(ctx)
-		for open && err == nil && s.sleep(ctx, lastPause) == nil {
-			open, _, err = s.readRestores(ctx)
-		}
-		if err != nil {
-			fail(err)
-		}
+	return s.Ledger(restoreLedger).Watch(ctx, func() error {
+		_, _, err := s.readRestores(ctx)
+		return err
 	})
-	if err == nil {
-		err = context.Cause(ctx)
-	}
-	return err
 }
 
 func (s *Store) readRestores(ctx context.Context) (open bool, revision uint64, err error) {
@@ -87,9 +75,9 @@ func (s *Store) BeginRestore(ctx context.Context) error {
 		return protocol.ErrConflict.Errorf("%v", errRestoring)
 	}
 	for _, st := range []stream{s.packs, s.goals} {
-		if end, err := st.end(ctx); err != nil {
+		if state, err := st.state(ctx); err != nil {
 			return err
-		} else if end > 0 {
+		} else if state.Msgs > 0 {
 			return ErrNotEmpty
 		}
 	}
@@ -193,10 +181,11 @@ func (r *Restorer) add(f frame) {
 // Load returns a thread's events, as far as they are flushed.
 func (r *Restorer) Load(ctx context.Context, id string) ([]events.Event, error) {
 	reader := &threadReader{log: r.store.log, id: id}
-	if err := reader.findTip(ctx); err != nil {
+	if err := reader.findAll(ctx); err != nil {
 		return nil, err
 	}
-	return reader.all(ctx)
+	log, err := reader.all(ctx)
+	return log.Events, err
 }
 
 // Flush stores all that waits.

@@ -216,7 +216,7 @@ func appendNow(p *Partition, e events.Entry) error {
 
 func (r *rig) texts(p *Partition, id string) []string {
 	var texts []string
-	for _, event := range must(p.Load(r.ctx, id)) {
+	for _, event := range must(p.Load(r.ctx, id)).Events {
 		if note, is := event.Body.(*events.NoteEmitted); is {
 			texts = append(texts, note.Text)
 		} else {

@@ -17,39 +17,52 @@ const (
 // leader, since a consumer may sit on a replica that is behind, and end too soon.
 func (st stream) scan(ctx context.Context, after, through uint64, visit func(*stored) (more bool, err error)) (uint64, error) {
 	for after < through {
-		// This leaps over what has been deleted.
-		first, err := st.next(ctx, ">", after)
+		window, err := st.window(ctx, after, through)
 		if err != nil {
 			return after, err
 		}
-		if first == nil || first.Sequence > through {
-			return through, nil
+		if len(window) == 0 {
+			break
 		}
-		further := min(windowMessages-1, uint64(windowBytes/(len(first.Data)+1)), through-first.Sequence)
-		window := make([]*stored, 1+further)
-		window[0] = first
-		var reads errgroup.Group
-		for i := 1; i < len(window); i++ {
-			reads.Go(func() (err error) {
-				window[i], err = st.at(ctx, first.Sequence+uint64(i))
-				return err
-			})
-		}
-		if err := reads.Wait(); err != nil {
-			return after, err
-		}
-		for i, msg := range window {
-			if after = first.Sequence + uint64(i); msg == nil {
+		for _, msg := range window {
+			if msg == nil || msg.Sequence > through { // the next window finds out whether that is the end
+				break
+			}
+			if msg.Sequence <= after {
 				continue
 			}
+			after = msg.Sequence
 			if more, err := visit(msg); !more || err != nil {
 				return after, err
 			}
 		}
 	}
-	return after, nil
+	return max(after, through), nil
 }
 
-// end returns the sequence of the stream's last message, or zero if it has none. Asked
-// for ">", the server looks only at the last sequence, and finds nothing if that was removed.
-func (st stream) end(ctx context.Context) (uint64, error) { return st.tip(ctx, "*.>") }
+// window returns, for each of some sequences after one, the first message from there
+// on, or nil. So a gap is shown by the message after it. It is empty if no message is left.
+func (st stream) window(ctx context.Context, after, through uint64) ([]*stored, error) {
+	first, err := st.next(ctx, ">", after)
+	for ; first == nil && err == nil && st.replicated; first, err = st.next(ctx, ">", after) {
+		if holds, err := st.holdsAfter(ctx, after); !holds {
+			return nil, err
+		}
+		if err := st.store.sleep(ctx, firstPause); err != nil {
+			return nil, err
+		}
+	}
+	if first == nil || first.Sequence > through {
+		return nil, err
+	}
+	window := make([]*stored, 1+min(windowMessages-1, uint64(windowBytes/(len(first.Data)+1)), through-first.Sequence))
+	window[0] = first
+	var reads errgroup.Group
+	for i := range window[1:] {
+		reads.Go(func() (err error) {
+			window[i+1], err = st.next(ctx, ">", first.Sequence+uint64(i))
+			return err
+		})
+	}
+	return window, reads.Wait()
+}

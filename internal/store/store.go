@@ -138,7 +138,7 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 // ensure opens a stream, or creates it. It never changes one that exists.
 func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, replicas int) (stream, error) {
 	config.Replicas = replicas
-	st := stream{store: s, name: config.Name}
+	st := stream{store: s, name: config.Name, floor: new(floor)}
 	err := s.retry(ctx, "open "+config.Name, func(ctx context.Context) (err error) {
 		if st.Stream, err = s.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
 			st.Stream, err = s.js.CreateStream(ctx, config)
@@ -148,6 +148,7 @@ func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, repli
 		}
 		return err
 	})
+	st.replicated = err == nil && st.CachedInfo().Config.Replicas > 1
 	return st, err
 }
 

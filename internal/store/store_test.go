@@ -112,11 +112,16 @@ func TestSeveralNodes(t *testing.T) {
 }
 
 func ledgers(r *rig, stores []*Store) {
-	var changes collected[bool]
+	var lengths collected[int]
+	watched := stores[0].Ledger("count")
 	r.background(func(ctx context.Context) error {
-		return stores[0].Ledger("count").Watch(ctx, func() { changes.add(true) })
+		return watched.Watch(ctx, func() error {
+			entries, _, err := watched.Read(ctx)
+			lengths.add(len(entries))
+			return err
+		})
 	})
-	r.until("it watches", func() bool { return len(changes.all()) == 1 })
+	r.until("it watches", func() bool { return slices.Equal(lengths.all(), []int{0}) })
 	var writers sync.WaitGroup
 	var won collected[string]
 	for _, s := range stores {
@@ -144,7 +149,9 @@ func ledgers(r *rig, stores []*Store) {
 	if _, err := stores[0].Ledger("count").Append(r.ctx, revision+9, nil); !errors.Is(err, protocol.ErrConflict) {
 		r.Fatalf("a revision that never was: %v", err)
 	}
-	r.until("each change is seen", func() bool { return len(changes.all()) == 13 })
+	r.until("the last entry is seen", func() bool { return slices.Contains(lengths.all(), 12) })
+	must(compareAndSet(r.ctx, watched.meta, revision, message(watched.subject, nil)))
+	r.until("an entry of which no word came is seen", func() bool { return slices.Contains(lengths.all(), 13) })
 }
 
 func cells(r *rig, stores []*Store) {

@@ -9,11 +9,14 @@ import (
 )
 
 // stream reads and removes messages. Its methods try again until their context
-// ends. No stream allows direct gets, so each message comes from the leader.
+// ends. No stream allows direct gets, so each answer comes from a leader, though perhaps a deposed one.
 type stream struct {
 	jetstream.Stream
 	store *Store
 	name  string
+	// replicated says that the stream can change its leader.
+	replicated bool
+	floor      *floor
 }
 
 type stored = jetstream.RawStreamMsg

@@ -1,0 +1,46 @@
+// Package quorum tells a stream's real leader from one that has been deposed.
+//
+// A server that was cut off or frozen goes on answering reads as the leader
+// until it hears of its successor, and its answer may come first. A message that
+// it returns was really stored. But its "there is none" and "this is the last"
+// may be out of date, and they look the same as the real leader's.
+package quorum
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// heardWithin is less than the 4 seconds of silence after which JetStream's followers elect another leader.
+const heardWithin = 3 * time.Second
+
+// ErrBehind says that an answer may be out of date. Ask again.
+var ErrBehind = errors.New("the server that answered may be behind the stream's leader")
+
+// State returns a stream's state, if the server that answers leads it and has just heard from a majority.
+func State(ctx context.Context, stream jetstream.Stream, options ...jetstream.StreamInfoOpt) (jetstream.StreamState, error) {
+	info, err := stream.Info(ctx, options...)
+	if err != nil {
+		return jetstream.StreamState{}, err
+	}
+	if info.Config.Replicas > 1 && !leads(info.Cluster, info.Config.Replicas) {
+		return jetstream.StreamState{}, ErrBehind
+	}
+	return info.State, nil
+}
+
+func leads(cluster *jetstream.ClusterInfo, replicas int) bool {
+	if cluster == nil || cluster.LeaderSince == nil {
+		return false
+	}
+	votes := 1
+	for _, peer := range cluster.Replicas {
+		if 0 < peer.Active && peer.Active < heardWithin { // zero is never
+			votes++
+		}
+	}
+	return votes > replicas/2
+}
