@@ -18,7 +18,7 @@ func chatAPI() api {
 	return api{
 		keyEnv: "OPENAI_API_KEY", urlEnv: "OPENAI_BASE_URL", ownURL: openAIURL,
 		defaultName: "gpt-5.4", suffixes: []string{"/chat/completions"},
-		post: (*server).postChat, tools: chatTools, encode: (*server).encodeChat,
+		poster: chatPoster, tools: chatTools, encode: (*server).encodeChat,
 		collect: func(text func(string)) collector { return &chatCollector{live: text} },
 	}
 }

@@ -98,7 +98,7 @@ func (s *server) exchange(ctx context.Context, r Request, h habits) (Reply, erro
 
 // send returns a response of status 2xx, or an error.
 func (s *server) send(ctx context.Context, r Request, h habits) (response *http.Response, err error) {
-	sdkErr := s.api.post(s, ctx, func(request *http.Request) (*http.Response, error) {
+	sdkErr := s.post(ctx, func(request *http.Request) (*http.Response, error) {
 		if response, err = s.do(request, r, h); err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ func messagesAPI() api {
 	return api{
 		keyEnv: "ANTHROPIC_API_KEY", urlEnv: "ANTHROPIC_BASE_URL", ownURL: anthropicURL,
 		defaultName: "claude-sonnet-5", suffixes: []string{"/messages", "/v1"},
-		post: (*server).postMessages, tools: messagesTools, encode: (*server).encodeMessages,
+		poster: messagesPoster, tools: messagesTools, encode: (*server).encodeMessages,
 		collect: func(text func(string)) collector { return &messagesCollector{live: text} },
 	}
 }

@@ -20,23 +20,27 @@ type doer func(*http.Request) (*http.Response, error)
 
 func (d doer) Do(request *http.Request) (*http.Response, error) { return d(request) }
 
-func (s *server) postChat(ctx context.Context, do doer) error {
-	client := openai.Client{Options: []openaioption.RequestOption{
-		openaioption.WithBaseURL(s.BaseURL + "/"), openaioption.WithHTTPClient(do), openaioption.WithMaxRetries(0),
-	}}
-	if s.key != "" {
-		client.Options = append(client.Options, openaioption.WithAPIKey(s.key))
+// poster makes one request. A client is built once: it is large, and would double the stack of each call that waits.
+type poster func(context.Context, doer) error
+
+func chatPoster(baseURL, key string) poster {
+	client := &openai.Client{Options: []openaioption.RequestOption{openaioption.WithBaseURL(baseURL + "/"), openaioption.WithMaxRetries(0)}}
+	if key != "" {
+		client.Options = append(client.Options, openaioption.WithAPIKey(key))
 	}
-	return client.Post(ctx, "chat/completions", nil, new(*http.Response))
+	return func(ctx context.Context, do doer) error {
+		return client.Post(ctx, "chat/completions", nil, new(*http.Response), openaioption.WithHTTPClient(do))
+	}
 }
 
-func (s *server) postMessages(ctx context.Context, do doer) error {
-	client := anthropic.Client{Options: []anthropicoption.RequestOption{
-		anthropicoption.WithBaseURL(s.BaseURL + "/"), anthropicoption.WithHTTPClient(do), anthropicoption.WithMaxRetries(0),
-		anthropicoption.WithoutOpenTelemetry(),
+func messagesPoster(baseURL, key string) poster {
+	client := &anthropic.Client{Options: []anthropicoption.RequestOption{
+		anthropicoption.WithBaseURL(baseURL + "/"), anthropicoption.WithMaxRetries(0), anthropicoption.WithoutOpenTelemetry(),
 	}}
-	if s.key != "" {
-		client.Options = append(client.Options, anthropicoption.WithAPIKey(s.key))
+	if key != "" {
+		client.Options = append(client.Options, anthropicoption.WithAPIKey(key))
 	}
-	return client.Post(ctx, "v1/messages", nil, new(*http.Response))
+	return func(ctx context.Context, do doer) error {
+		return client.Post(ctx, "v1/messages", nil, new(*http.Response), anthropicoption.WithHTTPClient(do))
+	}
 }

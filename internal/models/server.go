@@ -27,7 +27,7 @@ type api struct {
 	// suffixes are what people paste after a base_url, and the SDK adds again.
 	suffixes []string
 
-	post    func(*server, context.Context, doer) error
+	poster  func(baseURL, key string) poster
 	tools   func([]host.Action) jsontext.Value
 	encode  func(*server, Request, habits) body
 	collect func(text func(string)) collector
@@ -38,6 +38,7 @@ type server struct {
 	*model
 	api     api
 	key     string
+	post    poster
 	client  *http.Client
 	tools   surfaceCache[jsontext.Value]
 	learned atomic.Uint32 // habits
@@ -59,6 +60,7 @@ func (m *model) connect() (secrets []string) {
 	m.Name = cmp.Or(m.Name, s.api.defaultName)
 	m.unusable = s.locate()
 	m.ask = s.ask
+	s.post = s.api.poster(s.BaseURL, s.key)
 	s.client = newClient(m.MaxConcurrent)
 	m.hangUp = s.client.CloseIdleConnections
 	s.tools.make = s.api.tools
