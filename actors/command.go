@@ -42,6 +42,8 @@ type Command struct {
 	Thread string `json:"thread"`
 	// Wait holds the reply until the thread has settled.
 	Wait bool `json:"wait,omitzero"`
+	// Patience, if set, is how long the sender of a Wait listens. After that the command may be refused.
+	Patience protocol.Duration `json:"patience,omitzero"`
 
 	Goal        *protocol.Goal `json:"goal,omitzero"`
 	Traceparent string         `json:"traceparent,omitzero"`

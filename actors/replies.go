@@ -2,19 +2,25 @@ package actors
 
 import (
 	"slices"
+	"time"
 
 	"github.com/skein/skein/protocol"
 )
 
-// mostWaiters bounds the requests that wait for one thread. Clients ask again
-// now and then and NATS does not say when one has gone, so the oldest gives way.
+// mostWaiters bounds the requests that wait for one thread. NATS does not say when a client has gone, so the oldest gives way.
 const mostWaiters = 128
 
 // replies holds a thread's unanswered commands.
 type replies struct {
 	// waiters wait for the thread to settle, and pending for the disk.
-	waiters []Done
+	waiters []waiter
 	pending []pendingReply
+}
+
+type waiter struct {
+	done Done
+	// until is when its sender stops listening, or zero.
+	until time.Time
 }
 
 type pendingReply struct {
@@ -23,12 +29,24 @@ type pendingReply struct {
 	done  Done
 }
 
-func (r *replies) wait(done Done) {
+// wait lets go of those whose senders have given up, since each may be about to come again, for as long as the thread runs.
+func (r *replies) wait(now time.Time, patience time.Duration, done Done) {
+	r.waiters = slices.DeleteFunc(r.waiters, func(w waiter) bool {
+		late := !w.until.IsZero() && now.After(w.until)
+		if late {
+			w.done(Reply{}, protocol.ErrUnavailable.Errorf("the thread has not settled within the request's %s; ask again", protocol.HeaderTimeout))
+		}
+		return late
+	})
 	if len(r.waiters) == mostWaiters {
-		r.waiters[0](Reply{}, protocol.ErrBusy.Errorf("over %d requests wait for this thread; ask again, or subscribe to its result", mostWaiters))
+		r.waiters[0].done(Reply{}, protocol.ErrBusy.Errorf("over %d requests wait for this thread; ask again, or subscribe to its result", mostWaiters))
 		r.waiters = slices.Delete(r.waiters, 0, 1)
 	}
-	r.waiters = append(r.waiters, done)
+	w := waiter{done: done}
+	if patience > 0 {
+		w.until = now.Add(patience)
+	}
+	r.waiters = append(r.waiters, w)
 }
 
 // whenStored sends a reply once the event seq is on disk.
@@ -37,8 +55,8 @@ func (r *replies) whenStored(seq int, reply Reply, done Done) {
 }
 
 func (r *replies) settled(seq int, reply Reply) {
-	for _, done := range r.waiters {
-		r.whenStored(seq, reply, done)
+	for _, w := range r.waiters {
+		r.whenStored(seq, reply, w.done)
 	}
 	r.waiters = nil
 }

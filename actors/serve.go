@@ -128,7 +128,7 @@ func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 			go t.page(r)
 		})
 	case !reply.Thread.Settled() && (r.Wait || r.Op == OpSignal && state.Stop):
-		t.wait(r.done)
+		t.wait(time.Now(), time.Duration(r.Patience), r.done)
 	default:
 		t.whenStored(k.Flush(), reply, r.done)
 	}

@@ -82,8 +82,8 @@ func (l *link) watch(changes chan nats.Status, broke context.CancelFunc) {
 	}
 }
 
-// request sends body once. The caller looks at ctx before it believes the error.
-func (l *link) request(ctx context.Context, subject string, body []byte, timeout time.Duration) (*nats.Msg, error) {
+// request sends msg once. The caller looks at ctx before it believes the error.
+func (l *link) request(ctx context.Context, msg *nats.Msg, timeout time.Duration) (*nats.Msg, error) {
 	unbroken := *l.unbroken.Load()
 	if !l.conn.IsConnected() {
 		// nats.go would keep the request, and send it after the caller has given up.
@@ -93,14 +93,14 @@ func (l *link) request(ctx context.Context, subject string, body []byte, timeout
 	defer cancel()
 	defer context.AfterFunc(unbroken, cancel)()
 
-	reply, err := l.conn.RequestWithContext(ctx, subject, body)
+	reply, err := l.conn.RequestMsgWithContext(ctx, msg)
 	switch {
 	case err == nil:
 		return reply, nil
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, errNoNode
 	case errors.Is(err, nats.ErrMaxPayload):
-		return nil, ErrTooLarge.Errorf("the request of %d bytes is over NATS's limit of %d", len(body), l.conn.MaxPayload())
+		return nil, ErrTooLarge.Errorf("the request of %d bytes is over NATS's limit of %d", len(msg.Data), l.conn.MaxPayload())
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, errTimedOut
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/skein/skein/protocol"
@@ -49,12 +50,16 @@ func ask[Reply, Request any](ctx context.Context, c *Client, subject string, how
 }
 
 func (c *Client) send(ctx context.Context, subject string, how manner, body []byte) ([]byte, error) {
+	msg := &nats.Msg{Subject: subject, Data: body}
+	if how.held {
+		msg.Header = nats.Header{protocol.HeaderTimeout: {how.timeout.String()}}
+	}
 	for trouble := (setbacks{retry: c.retry, waits: how.waits}); ; {
 		l, err := c.connected(ctx)
 		if err != nil {
 			return nil, err
 		}
-		data, err := exchange(ctx, l, subject, body, how.timeout)
+		data, err := exchange(ctx, l, msg, how.timeout)
 		if c.dial != nil {
 			l.leaveIfCutOff(err)
 		}
@@ -79,8 +84,8 @@ func (c *Client) send(ctx context.Context, subject string, how manner, body []by
 }
 
 // exchange makes one request, and returns a refusal as an error.
-func exchange(ctx context.Context, l *link, subject string, body []byte, timeout time.Duration) ([]byte, error) {
-	reply, err := l.request(ctx, subject, body, timeout)
+func exchange(ctx context.Context, l *link, msg *nats.Msg, timeout time.Duration) ([]byte, error) {
+	reply, err := l.request(ctx, msg, timeout)
 	if err != nil {
 		return nil, err
 	}

@@ -53,6 +53,9 @@ const (
 // ToolsPrefix starts the subject of every action and hook that is served over NATS.
 const ToolsPrefix = "tools."
 
+// HeaderTimeout on SubjectRun or SubjectWait says how long the sender listens, as a duration such as "10s".
+const HeaderTimeout = "Skein-Timeout"
+
 // Headers of a request to an action or a hook.
 const (
 	HeaderIdempotencyKey = "Skein-Idempotency-Key"

@@ -234,3 +234,37 @@ func TestLongHistoriesFillANode(t *testing.T) {
 	}
 	contains(t, outcome(s.run("more")), "completed")
 }
+
+func TestRequestsThatWaitForOneThread(t *testing.T) {
+	s := newSite(t, "", "").upCapped()
+	release := s.hold("held")
+	s.submit("held")
+	nc, inbox := s.Conn(), nats.NewInbox()
+	replies := rig.Must(nc.SubscribeSync(inbox))
+	wait := func(header nats.Header) {
+		rig.Check(t, nc.PublishMsg(&nats.Msg{Subject: protocol.SubjectWait, Reply: inbox, Header: header, Data: []byte(`{"id":"held"}`)}))
+	}
+	next := func() string { return string(rig.Must(replies.NextMsgWithContext(s.ctx())).Data) }
+
+	wait(nats.Header{protocol.HeaderTimeout: {"soon"}})
+	contains(t, next(), `"invalid"`, protocol.HeaderTimeout, "soon")
+
+	// A client that asks again and again leaves nothing behind.
+	hasty := nats.Header{protocol.HeaderTimeout: {"1ns"}}
+	wait(hasty)
+	for range 200 {
+		wait(hasty)
+		contains(t, next(), `"unavailable"`, protocol.HeaderTimeout)
+	}
+	wait(nil)
+	contains(t, next(), `"unavailable"`)
+
+	for range 128 {
+		wait(nil)
+	}
+	contains(t, next(), `"busy"`, "128")
+	release()
+	for range 128 {
+		contains(t, next(), `"completed"`)
+	}
+}

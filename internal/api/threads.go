@@ -26,9 +26,7 @@ func (s *Service) serveThreads() {
 	Handle(s, protocol.SubjectThread, func(ctx context.Context, r protocol.ThreadRequest) (protocol.Thread, error) {
 		return s.thread(ctx, actors.Command{Op: actors.OpGet, Thread: r.ID})
 	})
-	Handle(s, protocol.SubjectWait, func(ctx context.Context, r protocol.ThreadRequest) (protocol.Thread, error) {
-		return s.thread(ctx, actors.Command{Op: actors.OpWake, Thread: r.ID, Wait: true})
-	})
+	handleMessage(s, protocol.SubjectWait, s.wait)
 	Handle(s, protocol.SubjectEvents, s.events)
 	Handle(s, protocol.SubjectBlob, s.blob)
 	Handle(s, protocol.SubjectSignal, s.signal)
@@ -43,15 +41,41 @@ func (s *Service) submit(wait bool) func(context.Context, *nats.Msg) (protocol.T
 		if err != nil {
 			return protocol.Thread{}, err
 		}
+		patience, err := patienceOf(message)
+		if err != nil {
+			return protocol.Thread{}, err
+		}
 		if goal.ID == "" {
 			goal.ID = protocol.NewID()
 		}
 		traceparent := cmp.Or(message.Header.Get("traceparent"), message.Header.Get("Traceparent"))
 		reply, err := s.Engine.Do(ctx, actors.Command{
-			Op: actors.OpSubmit, Thread: goal.ID, Goal: &goal, Wait: wait, Traceparent: protocol.Cut(traceparent, traceparentBytes),
+			Op: actors.OpSubmit, Thread: goal.ID, Goal: &goal, Wait: wait, Patience: patience,
+			Traceparent: protocol.Cut(traceparent, traceparentBytes),
 		})
 		return reply.Thread, err
 	}
+}
+
+func (s *Service) wait(ctx context.Context, message *nats.Msg) (protocol.Thread, error) {
+	request, err := protocol.Parse[protocol.ThreadRequest]("request", message.Data)
+	if err != nil {
+		return protocol.Thread{}, err
+	}
+	patience, err := patienceOf(message)
+	if err != nil {
+		return protocol.Thread{}, err
+	}
+	return s.thread(ctx, actors.Command{Op: actors.OpWake, Thread: request.ID, Wait: true, Patience: patience})
+}
+
+func patienceOf(message *nats.Msg) (patience protocol.Duration, err error) {
+	if text := message.Header.Get(protocol.HeaderTimeout); text != "" {
+		if err := patience.UnmarshalText([]byte(text)); err != nil {
+			return 0, protocol.ErrInvalid.Errorf("the header %s: %v", protocol.HeaderTimeout, err)
+		}
+	}
+	return patience, nil
 }
 
 // ask sends a command to a thread that should exist. Its goal may have been

@@ -53,7 +53,8 @@ func (m *Member) forward(partition int, c actors.Command, done actors.Done) {
 }
 
 func (m *Member) deliver(partition int, c actors.Command) answer {
-	giveUp := time.Now().Add(moveTime)
+	began := time.Now()
+	giveUp := began.Add(moveTime)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		sent := time.Now()
 		a := m.send(partition, c)
@@ -62,7 +63,8 @@ func (m *Member) deliver(partition int, c actors.Command) answer {
 		}
 		// A second decision would be refused, though the first was taken.
 		repeatable := a.Untouched || c.Op != actors.OpDecide
-		if a.Error == nil || a.Error.Code != protocol.ErrUnavailable || !repeatable || time.Now().After(giveUp) {
+		unheard := c.Patience > 0 && time.Since(began) > time.Duration(c.Patience)
+		if a.Error == nil || a.Error.Code != protocol.ErrUnavailable || !repeatable || unheard || time.Now().After(giveUp) {
 			return a
 		}
 		select {
@@ -84,7 +86,8 @@ func (m *Member) send(partition int, c actors.Command) answer {
 		m.serve(c, func(a answer) { answers <- a })
 		return <-answers
 	}
-	ctx, cancel := context.WithTimeout(v.tenures[partition].ctx, silenceAllowed(c))
+	c.Patience = protocol.Duration(silenceAllowed(c))
+	ctx, cancel := context.WithTimeout(v.tenures[partition].ctx, time.Duration(c.Patience))
 	defer cancel()
 	reply, err := m.Conn.RequestWithContext(ctx, commandPrefix+v.Leases[partition].Holder, protocol.Marshal(c))
 	switch {
@@ -106,6 +109,8 @@ func silenceAllowed(c actors.Command) time.Duration {
 	switch {
 	case c.Op == actors.OpDelete:
 		return deleteTime
+	case c.Patience > 0:
+		return min(time.Duration(c.Patience), waitTime)
 	case c.Wait:
 		return waitTime
 	default:
