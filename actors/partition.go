@@ -68,7 +68,7 @@ func (p *partition) Receive(ctx actor.Context) {
 	case *idle:
 		p.retire(ctx, m)
 	case *actor.Terminated:
-		p.forget(p.byPID[m.Who.Id])
+		p.lose(p.byPID[m.Who.Id])
 	case erased:
 		p.erased(m.ids)
 	case leave:
@@ -132,7 +132,7 @@ func (p *partition) route(ctx actor.Context, r *request) {
 	case p.erasing[r.Thread]:
 		r.done(Reply{}, protocol.ErrBusy.Errorf("thread %s is being deleted", r.Thread))
 	case s == nil && r.Op == OpEvents:
-		go p.page(r)
+		go p.page(r, 0)
 	default:
 		if s == nil {
 			place, err := p.engine.room.take(r.Command)
@@ -147,8 +147,8 @@ func (p *partition) route(ctx actor.Context, r *request) {
 	}
 }
 
-func (o *Owned) page(r *request) {
-	page, err := o.log.Page(o.ctx, r.Thread, r.After)
+func (o *Owned) page(r *request, reached int) {
+	page, err := o.log.Page(o.ctx, r.Thread, r.After, reached)
 	r.done(Reply{Page: page}, err)
 }
 
@@ -172,6 +172,13 @@ func (p *partition) retire(ctx actor.Context, m *idle) {
 	}
 	if !m.wakeAt.IsZero() && !p.draining {
 		p.wakeAt(s.thread, m.wakeAt)
+	}
+}
+
+// lose takes word of an actor's end. If it was not retired it has panicked too often, and is tried again later.
+func (p *partition) lose(s *slot) {
+	if p.forget(s); s != nil && s.awake && !p.draining {
+		p.wakeAt(s.thread, time.Now().Add(restartWindow))
 	}
 }
 

@@ -125,7 +125,7 @@ func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 				r.done(Reply{}, err)
 				return
 			}
-			go t.page(r)
+			go t.page(r, reply.Thread.Seq)
 		})
 	case !reply.Thread.Settled() && (r.Wait || r.Op == OpSignal && state.Stop):
 		t.wait(time.Now(), time.Duration(r.Patience), r.done)

@@ -12,19 +12,21 @@ import (
 
 // Next returns the first document that is stored after a sequence, with its own. That is zero if there is none.
 func (m *Memory) Next(ctx context.Context, after uint64) (d protocol.Document, seq uint64, err error) {
-	var msg *jetstream.RawStreamMsg
-	err = m.retry(ctx, "read a document", func(ctx context.Context, stream jetstream.Stream) (err error) {
-		for msg, err = next(ctx, stream, after); msg != nil && msg.Subject == deletedSubject; {
-			msg, err = next(ctx, stream, msg.Sequence)
+	for {
+		var msg *jetstream.RawStreamMsg
+		err = m.retry(ctx, "read a document", func(ctx context.Context, stream jetstream.Stream) (err error) {
+			msg, err = next(ctx, stream, after)
+			return err
+		})
+		if msg == nil {
+			return d, 0, err
 		}
-		return err
-	})
-	if msg == nil {
-		return d, 0, err
+		if after = msg.Sequence; msg.Subject != deletedSubject {
+			var written event
+			err = protocol.Unmarshal(msg.Data, &written)
+			return written.Document, msg.Sequence, err
+		}
 	}
-	var written event
-	err = protocol.Unmarshal(msg.Data, &written)
-	return written.Document, msg.Sequence, err
 }
 
 // next returns the first event after a sequence, or nil. The stream's last

@@ -63,6 +63,8 @@ type call struct {
 	usage   protocol.Usage
 	// promptTokens is the input of the last try that cost anything.
 	promptTokens int
+	// queued is how long the last try waited for its turn.
+	queued time.Duration
 }
 
 func (c *call) event(m *model) events.ModelReplied {
@@ -89,7 +91,8 @@ func (c *call) persist(ctx context.Context, m *model) (Reply, *Error) {
 			m.gaveUp.Store(nil)
 			return reply, nil
 		}
-		if tries == 1 {
+		// The queue's length says nothing of the outage's.
+		if deadline = deadline.Add(c.queued); tries == 1 {
 			deadline = time.Now().Add(patience)
 		}
 		left := time.Until(deadline)
@@ -129,10 +132,12 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	case m.unusable != nil:
 		return Reply{}, classOf(m.unusable)
 	}
+	arrived := time.Now()
 	if !m.queue.enter(ctx, c.request.Fresh) {
 		return Reply{}, stopped()
 	}
 	defer m.queue.leave()
+	c.queued = time.Since(arrived)
 	timed, cancel := context.WithTimeout(ctx, time.Duration(m.Timeout))
 	defer cancel()
 

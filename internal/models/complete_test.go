@@ -148,6 +148,25 @@ func TestABacklogIsWorkedOffAFewThreadsAtATime(t *testing.T) {
 	})
 }
 
+func TestTimeInTheQueueIsNoPartOfAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var refusals atomic.Int32
+		set := newSet(t, models.Config{MaxConcurrent: 1, RetryFor: duration(time.Minute), Func: func(_ context.Context, r models.Request) (models.Reply, error) {
+			if r.Thread == "unlucky" && refusals.Add(1) <= 2 {
+				return models.Reply{}, &models.Error{Class: host.ModelUnavailable, Passing: true}
+			}
+			time.Sleep(5 * time.Minute)
+			return models.Reply{Text: "Hi"}, nil
+		}})
+		var calls sync.WaitGroup
+		for _, thread := range []string{"unlucky", "other"} {
+			calls.Go(func() { equal(t, "error", set.Complete(t.Context(), "", models.Request{Thread: thread}).Error, "") })
+			synctest.Wait()
+		}
+		calls.Wait()
+	})
+}
+
 func TestFuncThatIgnoresItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})

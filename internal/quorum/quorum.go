@@ -21,6 +21,7 @@ const heardWithin = 3 * time.Second
 var ErrBehind = errors.New("the server that answered may be behind the stream's leader")
 
 // State returns a stream's state, if the server that answers leads it and has just heard from a majority.
+// One that has only now read old answers passes too, so compare with a sequence that is known, if there is one.
 func State(ctx context.Context, stream jetstream.Stream, options ...jetstream.StreamInfoOpt) (jetstream.StreamState, error) {
 	info, err := stream.Info(ctx, options...)
 	if err != nil {

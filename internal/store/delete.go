@@ -160,14 +160,15 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string, 
 		erased[id] = true
 	}
 	for some := range slices.Chunk(packs, 64) {
+		// It is never empty, so that no pack is removed before a later one is stored.
 		var kept packWriter
+		kept.add(appendLine(nil, record{ID: ids[0], Deleted: true}))
 		var moved []string
 		for _, seq := range some {
-			// A pack is only ever removed after a later one is stored.
 			msg, err := s.packs.following(ctx, indexSubject, seq-1)
 			if err == nil && msg.Sequence == seq {
 				err = eachRecord(seq, msg.Data, func(r record, line []byte) {
-					if moved = append(moved, r.ID); r.Deleted || !erased[r.ID] {
+					if moved = append(moved, r.ID); r.Deleted && r.ID != ids[0] || !erased[r.ID] {
 						kept.add(append(line, '\n'))
 					}
 				})

@@ -57,7 +57,7 @@ func (r *rig) traces(s *Store, id string) (names []string) {
 func (r *rig) checkDeleted(s *Store, p *Partition, id string) {
 	r.Helper()
 	equal(r, "events of "+id, r.texts(p, id), []string{"thread_deleted"})
-	if _, err := p.Page(r.ctx, id, 0); !errors.Is(err, protocol.ErrNotFound) {
+	if _, err := p.Page(r.ctx, id, 0, 0); !errors.Is(err, protocol.ErrNotFound) {
 		r.Fatalf("a page of %s: %v", id, err)
 	}
 	equal(r, "traces of "+id, r.traces(s, id), nil)
@@ -84,6 +84,21 @@ func TestDelete(t *testing.T) {
 				equal(r, "runs kept", len(slices.DeleteFunc(must(s.RecentRuns(r.ctx, 1000)), func(run events.RunRecord) bool { return run.Thread != "d1" })), 3)
 				s, p = r.own(node + 1)
 			}
+		},
+		"of neighbours, one after the other, leaves an index that loads": func(r *rig) {
+			_, p := r.own(0)
+			for _, id := range []string{"n1", "n2"} {
+				p.Append(with(notes(id, 1, "x"), completed), nil)
+			}
+			ok(r, p.Flush(r.ctx))
+			for _, id := range []string{"n1", "n2"} {
+				p.append(tombstone(id, day), dutyRemove, nil)
+			}
+			for _, id := range []string{"n1", "n2"} {
+				ok(r, p.erase(r.ctx, []string{id}, dutyRemove))
+			}
+			s, _ := r.own(1)
+			equal(r, "deleted", must(s.Directory(r.ctx)).Standing("n2").Deleted, true)
 		},
 		"of the newest thread hides no other from a backup": func(r *rig) {
 			s, p := r.own(0)

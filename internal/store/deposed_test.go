@@ -112,7 +112,8 @@ func TestADeposedLeaderHidesNothing(t *testing.T) {
 			equal(t, "a new thread", r.texts(p, "new"), []string{"after", "later"})
 			equal(t, "listed", len(r.ids(s, protocol.Filter{})), 3)
 		}
-		equal(t, "a page", len(must(p.Page(r.ctx, "ended", 0)).Events), 2)
+		equal(t, "a page of an ended thread", len(must(p.Page(r.ctx, "ended", 0, 0)).Events), 2)
+		equal(t, "a page of a running thread", len(must(p.Page(r.ctx, "going", 0, 2)).Events), 2)
 		s.Close()
 	}
 

@@ -2,12 +2,14 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/internal/quorum"
+	"github.com/skein/skein/protocol"
 )
 
 // These reads hold even if a deposed leader answers; see package quorum. What
@@ -24,11 +26,11 @@ func (f *floor) raise(seq uint64) {
 	}
 }
 
-// state is no older than anything that this process has written to the stream.
+// state is no older than any message that this process has written to the stream, or read from it.
 func (st stream) state(ctx context.Context, options ...jetstream.StreamInfoOpt) (state jetstream.StreamState, err error) {
 	least := st.floor.Load()
 	err = st.retry(ctx, "look at "+st.name, func(ctx context.Context) (err error) {
-		if state, err = quorum.State(ctx, st.Stream, options...); err == nil && state.LastSeq < least {
+		if state, err = quorum.State(ctx, st.Stream, options...); err == nil && st.replicated && state.LastSeq < least {
 			return quorum.ErrBehind
 		}
 		return err
@@ -51,19 +53,18 @@ func (st stream) count(ctx context.Context, subject string) (count uint64, err e
 	return count, err
 }
 
-// holdsAfter reports whether any message is left after a sequence.
-func (st stream) holdsAfter(ctx context.Context, after uint64) (bool, error) {
-	state, err := st.state(ctx)
-	if err != nil || state.Msgs == 0 || state.LastSeq <= after {
-		return false, err
-	}
-	if state, err = st.state(ctx, jetstream.WithDeletedDetails(true)); err != nil || after < state.FirstSeq {
-		return state.Msgs > 0, err
-	}
-	// The list may leave out the very last ones, so count the messages that come before.
-	from, _ := slices.BinarySearch(state.Deleted, state.FirstSeq)
-	to, _ := slices.BinarySearch(state.Deleted, after+1)
-	return state.Msgs > after+1-state.FirstSeq-uint64(to-from), nil
+// insist is get, but takes "there is none" for an answer only if none confirms it.
+func (st stream) insist(ctx context.Context, ask func(context.Context) (*stored, error), none func(context.Context) (bool, error)) (*stored, error) {
+	return st.get(ctx, func(ctx context.Context) (*stored, error) {
+		msg, err := ask(ctx)
+		if !st.replicated || !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return msg, err
+		}
+		if confirmed, err := none(ctx); confirmed || err != nil {
+			return nil, err
+		}
+		return nil, quorum.ErrBehind
+	})
 }
 
 // following is next for a message that is sure to be there.
@@ -77,16 +78,39 @@ func (st stream) following(ctx context.Context, subject string, after uint64) (m
 
 // only returns the message of a subject that has at most one, or nil.
 func (st stream) only(ctx context.Context, subject string) (*stored, error) {
-	for {
-		msg, err := st.last(ctx, subject)
-		if msg != nil || err != nil {
-			return msg, err
-		}
-		if count, err := st.count(ctx, subject); count == 0 {
-			return nil, err
-		}
-		if err := st.store.sleep(ctx, firstPause); err != nil {
-			return nil, err
-		}
+	return st.insist(ctx,
+		func(ctx context.Context) (*stored, error) { return st.GetLastMsgForSubject(ctx, subject) },
+		func(ctx context.Context) (bool, error) {
+			count, err := st.count(ctx, subject)
+			return count == 0, err
+		})
+}
+
+// first returns the first message after a sequence, or nil. The stream is known to have reached through.
+func (st stream) first(ctx context.Context, after, through uint64) (*stored, error) {
+	return st.insist(ctx,
+		func(ctx context.Context) (*stored, error) {
+			return st.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(">"))
+		},
+		func(ctx context.Context) (bool, error) { return st.emptyAfter(ctx, after, through) })
+}
+
+func (st stream) emptyAfter(ctx context.Context, after, through uint64) (bool, error) {
+	state, err := st.state(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case state.LastSeq < through:
+		return false, final{protocol.ErrUnavailable.Errorf("%s has not reached message %d; ask again", st.name, through)}
+	case state.Msgs == 0 || st.keepsLast:
+		return state.Msgs == 0, nil
 	}
+	st.floor.raise(state.LastSeq)
+	if state, err = st.state(ctx, jetstream.WithDeletedDetails(true)); err != nil || after < state.FirstSeq {
+		return state.Msgs == 0, err
+	}
+	// The list may leave out the very last ones, so count the messages that come before.
+	from, _ := slices.BinarySearch(state.Deleted, state.FirstSeq)
+	to, _ := slices.BinarySearch(state.Deleted, after+1)
+	return state.Msgs <= after+1-state.FirstSeq-uint64(to-from), nil
 }

@@ -100,17 +100,11 @@ func (p *Partition) recoverJournal(ctx context.Context, f *filer, epoch uint64) 
 	var left []journaled
 	var data []byte
 	for seq := f.through + 1; seq < epoch; seq++ {
-		msg, err := p.journal.at(ctx, seq)
-		switch {
-		case err != nil:
+		msg, err := f.leftAt(ctx, seq)
+		if err != nil {
 			return err
-		case msg == nil:
-			// A later owner may have filed and trimmed it, and then the marker has moved.
-			if err := f.mark(ctx, nil, marker{Through: f.through}); err != nil {
-				return err
-			}
-			return damaged("message %d of %s is missing", seq, p.journal.name)
-		case len(msg.Data) == 0:
+		}
+		if len(msg.Data) == 0 {
 			data = nil
 			continue
 		}
@@ -133,4 +127,20 @@ func (p *Partition) recoverJournal(ctx context.Context, f *filer, epoch uint64) 
 		}
 	}
 	return f.file(ctx, left)
+}
+
+// leftAt returns a message of the journal that lies between the marker and this owner's fence.
+func (f *filer) leftAt(ctx context.Context, seq uint64) (*stored, error) {
+	msg, err := f.journal.at(ctx, seq)
+	if msg != nil || err != nil {
+		return msg, err
+	}
+	// A later owner may have filed and trimmed it, and then the marker has moved.
+	if err := f.mark(ctx, nil, marker{Through: f.through}); err != nil {
+		return nil, err
+	}
+	if msg, err = f.journal.first(ctx, seq-1, f.epoch); err == nil && (msg == nil || msg.Sequence != seq) {
+		return nil, damaged("message %d of %s is missing", seq, f.journal.name)
+	}
+	return msg, err
 }

@@ -82,7 +82,7 @@ func pages(r *rig) {
 	}
 	equal(r, "events", len(r.texts(p, "paged")), total)
 	for _, after := range []int{0, 1, 2, 3, 31, 44, 45, 46, 79, 81, 84, total - 1, total, total + 5} {
-		page, size := must(p.Page(r.ctx, "paged", after)), 0
+		page, size := must(p.Page(r.ctx, "paged", after, 0)), 0
 		for i, raw := range page.Events {
 			if size += len(raw); !bytes.Contains(raw[:40], fmt.Appendf(nil, `"seq":%d,`, after+i+1)) {
 				r.Fatalf("after %d, event %d is %.40s", after, i, raw)
@@ -99,11 +99,11 @@ func pages(r *rig) {
 	}
 	must(s.log.put(r.ctx, long...))
 	before := s.nc.Stats().OutMsgs
-	equal(r, "the last events", len(must(p.Page(r.ctx, "long", 194)).Events), 6)
+	equal(r, "the last events", len(must(p.Page(r.ctx, "long", 194, 0)).Events), 6)
 	if reads := s.nc.Stats().OutMsgs - before; reads > 25 {
 		r.Fatalf("a page of 3 messages out of 100 took %d reads", reads)
 	}
-	if _, err := p.Page(r.ctx, "nobody", 0); !errors.Is(err, protocol.ErrNotFound) {
+	if _, err := p.Page(r.ctx, "nobody", 0, 0); !errors.Is(err, protocol.ErrNotFound) {
 		r.Fatalf("a page of an unknown thread: %v", err)
 	}
 }
@@ -123,7 +123,7 @@ func largeEntries(r *rig) {
 	if !slices.Equal(r.texts(p, "large"), want) {
 		r.Fatal("the large events came back changed")
 	}
-	equal(r, "events in the page of one too large", len(must(p.Page(r.ctx, "large", 1)).Events), 1)
+	equal(r, "events in the page of one too large", len(must(p.Page(r.ctx, "large", 1, 0)).Events), 1)
 	last := fmt.Sprint("many", threads-1)
 	equal(r, "the last of many", r.texts(p, last), []string{"x"})
 	equal(r, "its result", r.results(s, last)[0].Seq, 1)
@@ -312,7 +312,7 @@ func aRepeatedFiling(r *rig) {
 	p := must(s.Own(r.ctx, 0))
 	equal(r, "events", r.texts(p, "repeated"), all)
 	for after := range all {
-		equal(r, "events in a page", len(must(p.Page(r.ctx, "repeated", after)).Events), len(all)-after)
+		equal(r, "events in a page", len(must(p.Page(r.ctx, "repeated", after, 0)).Events), len(all)-after)
 	}
 }
 

@@ -127,7 +127,6 @@ func (st stream) settle(ctx context.Context, f fence, subject string, refusal er
 	case err != nil:
 		return 0, err
 	case next != nil && next.Header.Get(headerWriter) == f.writer:
-		st.floor.raise(next.Sequence)
 		return next.Sequence, nil
 	case next != nil:
 		return 0, final{errMoved}

@@ -2,11 +2,11 @@ package store
 
 import (
 	"context"
+	"math"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/quorum"
 	"github.com/skein/skein/protocol"
 )
 
@@ -28,7 +28,7 @@ func (p *Partition) Load(ctx context.Context, id string) (Log, error) {
 	if err := p.awaitJournal(ctx, id); err != nil {
 		return Log{}, err
 	}
-	r, err := p.openThread(ctx, id, (*threadReader).findAll)
+	r, err := p.openThread(ctx, id, unbounded)
 	if err != nil {
 		return Log{}, err
 	}
@@ -55,11 +55,12 @@ func (r *threadReader) all(ctx context.Context) (Log, error) {
 }
 
 // Page returns about a megabyte of a thread's events that are on disk, from the one after a seq on.
-func (p *Partition) Page(ctx context.Context, id string, after int) (protocol.EventPage, error) {
+// reached is a seq that the caller knows to be on disk, or zero.
+func (p *Partition) Page(ctx context.Context, id string, after, reached int) (protocol.EventPage, error) {
 	if err := p.checkThread(id); err != nil {
 		return protocol.EventPage{}, err
 	}
-	r, err := p.openThread(ctx, id, (*threadReader).findTip)
+	r, err := p.openThread(ctx, id, reached)
 	if err != nil {
 		return protocol.EventPage{}, err
 	}
@@ -96,24 +97,44 @@ type threadReader struct {
 	deleted bool
 }
 
+// unbounded is what a thread may have reached if nothing is known of it.
+const unbounded = math.MaxInt
+
 // openThread looks at what is unfiled before it looks at the log, so a filing in between hides nothing.
-func (p *Partition) openThread(ctx context.Context, id string, find func(*threadReader, context.Context) error) (*threadReader, error) {
-	mayExist, reached, deleted := p.recall(id)
-	for pause := firstPause; mayExist; pause = min(2*pause, lastPause) {
-		r := p.readUnfiled(id)
-		if len(r.spans) == 0 || r.spans[0].first > 1 {
-			if err := find(r, ctx); err != nil {
-				return nil, err
-			}
+// It believes the log's tip, which may be a deposed leader's, only if that brings the thread as far as reached.
+func (p *Partition) openThread(ctx context.Context, id string, reached int) (*threadReader, error) {
+	mayExist, indexed, deleted := p.recall(id)
+	if !mayExist {
+		return &threadReader{}, p.Err()
+	}
+	r := p.readUnfiled(id)
+	if len(r.spans) > 0 && r.spans[0].first == 1 {
+		return r, p.Err()
+	}
+	if tipped := *r; !r.log.replicated || reached != unbounded {
+		if err := tipped.findTip(ctx); err != nil {
+			return nil, err
 		}
-		if !r.log.replicated || r.deleted || !deleted && r.last >= reached {
-			return r, p.Err()
-		}
-		if err := p.store.sleep(ctx, pause); err != nil {
-			return nil, gaveUp{"read thread " + id, err, quorum.ErrBehind}
+		if !r.log.replicated || tipped.deleted || !deleted && tipped.reaches(max(reached, indexed)) {
+			return &tipped, p.Err()
 		}
 	}
-	return &threadReader{}, p.Err()
+	if err := r.findAll(ctx); err != nil {
+		return nil, err
+	}
+	if deleted && !r.deleted {
+		return nil, r.changed()
+	}
+	return r, p.Err()
+}
+
+// reaches reports whether the tip and the spans get to a seq with no gap.
+func (r *threadReader) reaches(seq int) bool {
+	return r.tip != nil && r.last >= seq && (len(r.spans) == 0 || r.spans[0].first <= r.tip.last+1)
+}
+
+func (r *threadReader) changed() error {
+	return protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", r.id)
 }
 
 func (p *Partition) readUnfiled(id string) *threadReader {
@@ -136,12 +157,8 @@ func (p *Partition) readUnfiled(id string) *threadReader {
 	return r
 }
 
-// findAll is findTip for a reader that will act on the events, and so may miss none. A
-// deposed leader's tip would have a thread do again what it has done, so the messages are counted.
+// findAll counts the thread's messages and reads them all, so that it misses none whoever answers.
 func (r *threadReader) findAll(ctx context.Context) error {
-	if !r.log.replicated {
-		return r.findTip(ctx)
-	}
 	count, err := r.log.count(ctx, logPrefix+r.id)
 	if err != nil {
 		return err
@@ -239,7 +256,7 @@ func (r *threadReader) each(ctx context.Context, after int, visit func(line []by
 func (r *threadReader) next(ctx context.Context, after uint64) (*logged, error) {
 	l, err := readLogged(r.log.following(ctx, logPrefix+r.id, after))
 	if err == nil && l.deleted {
-		return nil, protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", r.id)
+		return nil, r.changed()
 	}
 	return l, err
 }

@@ -24,7 +24,6 @@ const (
 	// It doubles with each try that it cuts off, so that a slow disk gets through too.
 	firstTimeout = time.Second
 	lastTimeout  = 8 * time.Second
-	firstPause   = time.Millisecond
 	lastPause    = 200 * time.Millisecond
 	// stallAfter is how long trouble lasts before it is reported.
 	stallAfter = 2 * time.Second
@@ -37,7 +36,7 @@ type final struct{ error }
 // retry calls try until it succeeds, its error is final, or ctx or the store ends.
 func (s *Store) retry(ctx context.Context, what string, try func(context.Context) error) error {
 	warnAt := time.Now().Add(stallAfter)
-	for timeout, pause := firstTimeout, firstPause; ; pause = min(2*pause, lastPause) {
+	for timeout, pause := firstTimeout, time.Millisecond; ; pause = min(2*pause, lastPause) {
 		tryCtx, cancel := context.WithTimeout(ctx, timeout)
 		err := try(tryCtx)
 		cancel()

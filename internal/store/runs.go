@@ -110,11 +110,11 @@ func (s *Store) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, erro
 	}
 	var recent []events.RunRecord
 	for seq := slices.Max(heads); seq > 0 && len(recent) < n; seq = slices.Max(heads) {
-		msg, err := s.log.at(ctx, seq)
+		msg, err := s.log.following(ctx, markerPrefix+"*", seq-1)
 		if err != nil {
 			return nil, err
 		}
-		if msg == nil {
+		if msg.Sequence != seq {
 			return nil, damaged("marker %d of the log is missing", seq)
 		}
 		runs, earlier, err := decodeRuns(seq, msg.Data)

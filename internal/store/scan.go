@@ -43,15 +43,7 @@ func (st stream) scan(ctx context.Context, after, through uint64, visit func(*st
 // window returns, for each of some sequences after one, the first message from there
 // on, or nil. So a gap is shown by the message after it. It is empty if no message is left.
 func (st stream) window(ctx context.Context, after, through uint64) ([]*stored, error) {
-	first, err := st.next(ctx, ">", after)
-	for ; first == nil && err == nil && st.replicated; first, err = st.next(ctx, ">", after) {
-		if holds, err := st.holdsAfter(ctx, after); !holds {
-			return nil, err
-		}
-		if err := st.store.sleep(ctx, firstPause); err != nil {
-			return nil, err
-		}
-	}
+	first, err := st.first(ctx, after, through)
 	if first == nil || first.Sequence > through {
 		return nil, err
 	}

@@ -126,6 +126,7 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	if err := all.Wait(); err != nil {
 		return err
 	}
+	s.meta.keepsLast, s.log.keepsLast, s.packs.keepsLast = true, true, true
 	created, err := strconv.ParseInt(s.goals.CachedInfo().Config.Metadata[keyCreated], 36, 64)
 	if err != nil {
 		return damaged("%s does not say when it was created", s.goals.name)

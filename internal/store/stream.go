@@ -16,7 +16,9 @@ type stream struct {
 	name  string
 	// replicated says that the stream can change its leader.
 	replicated bool
-	floor      *floor
+	// keepsLast says that a message is only ever removed after a later one is stored.
+	keepsLast bool
+	floor     *floor
 }
 
 type stored = jetstream.RawStreamMsg
@@ -62,6 +64,9 @@ func (st stream) get(ctx context.Context, ask func(context.Context) (*stored, er
 		}
 		return err
 	})
+	if msg != nil {
+		st.floor.raise(msg.Sequence)
+	}
 	return msg, err
 }
 
