@@ -62,6 +62,7 @@ func (t *thread) Receive(ctx actor.Context) {
 		}
 	case *actor.Restarting, *actor.Stopping:
 		t.fail(protocol.ErrUnavailable.Errorf("the actor of thread %s has stopped; ask again", t.slot.thread))
+		t.kernel = nil // protoactor's set of children keeps stopped actors reachable
 		return
 	default:
 		return
