@@ -22,8 +22,10 @@ import (
 
 // The limits on requests that have been taken and not yet answered.
 const (
-	mostRequests     = 100_000
-	mostRequestBytes = 256 << 20
+	// Each takes a goroutine. A client that waits for a thread has up to three: two are given up, and about to be let go.
+	requestsPerThread = 4
+	leastRequests     = 10_000
+	mostRequestBytes  = 256 << 20
 )
 
 // Config is what the service answers from.
@@ -158,7 +160,7 @@ func (s *Service) admit(size int) (release func(), err error) {
 		s.bytes.Add(-int64(size))
 		s.handlers.Done()
 	}
-	if requests, bytes := s.requests.Add(1), s.bytes.Add(int64(size)); requests > mostRequests || bytes > mostRequestBytes {
+	if requests, bytes := s.requests.Add(1), s.bytes.Add(int64(size)); requests > leastRequests && (requests-1)/requestsPerThread >= int64(s.Engine.MaxThreads) || bytes > mostRequestBytes {
 		release()
 		return nil, protocol.ErrBusy.Errorf("the node has too many requests in hand; ask again later, or publish goals to %s, which queues", protocol.SubjectGoals)
 	}
