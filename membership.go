@@ -51,7 +51,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 	config := cluster.Config{
 		Conn: n.conn, Engine: n.engine, Replicas: n.storeOptions().Replicas,
 		Name: n.name(), Binary: Version(), Console: n.web.address, Duties: n.duties(),
-		Votes: n.server != nil, Stopping: n.stopping, Logger: n.logger,
+		Votes: n.server != nil, Stopping: n.stopping.Load, Logger: n.logger,
 	}
 	if n.member, err = cluster.Join(ctx, config); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -49,11 +50,10 @@ type Node struct {
 	// undo holds what Stop must do, in the order that it was set up.
 	undo []func(context.Context) error
 	stop sync.Once
-	// stopping ends when Stop begins.
-	stopping  context.Context
-	beginStop context.CancelFunc
-	done      chan struct{}
-	err       error
+	// stopping is set when Stop begins.
+	stopping atomic.Bool
+	done     chan struct{}
+	err      error
 }
 
 // Start starts a node, and returns once it takes goals. It carries on the
@@ -64,7 +64,6 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{config: config, options: options{logger: slog.Default()}, done: make(chan struct{})}
-	n.stopping, n.beginStop = context.WithCancel(context.Background())
 	for _, opt := range opts {
 		opt(&n.options)
 	}
@@ -98,7 +97,7 @@ func (n *Node) background(duty string, run func(context.Context) error) {
 // Config.ShutdownGrace or until ctx ends. Unfinished threads carry on at the next Start.
 func (n *Node) Stop(ctx context.Context) error {
 	n.stop.Do(func() {
-		n.beginStop()
+		n.stopping.Store(true)
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(n.config.ShutdownGrace))
 		defer cancel()
 		for _, undo := range slices.Backward(n.undo) {

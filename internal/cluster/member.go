@@ -47,8 +47,8 @@ type Config struct {
 	Duties  []Duty
 	// Votes says that the node is one of the NATS servers.
 	Votes bool
-	// Stopping ends as soon as the node is told to stop, which is some time before Leave.
-	Stopping context.Context
+	// Stopping reports whether the node has been told to stop, which is some time before Leave.
+	Stopping func() bool
 	Logger   *slog.Logger
 }
 
@@ -202,7 +202,7 @@ func (m *Member) needed(t table) bool {
 func (m *Member) handingOver() bool {
 	for i := range m.holdings {
 		if h := m.holdings[i].Load(); h != nil && !h.ended.Load() {
-			return m.Stopping.Err() != nil
+			return m.Stopping()
 		}
 	}
 	return false
