@@ -93,11 +93,11 @@ func BenchmarkLimitOnEvents(b *testing.B) {
 func BenchmarkLimitOnQueuedGoals(b *testing.B) {
 	conn := stuck(b).conn(b)
 	measureJob(b, "fill", func(ctx context.Context) error {
-		if err := enqueue(ctx, conn, 510_000); err != nil { // 10,000 are in flight
+		if err := enqueue(ctx, conn, 500_000); err != nil {
 			return err
 		}
-		err := enqueue(ctx, conn, 1)
-		return rig.Unless(err != nil && strings.Contains(err.Error(), "maximum messages"), "one more got %v", err)
+		err := enqueue(ctx, conn, 10_001) // as many as can be in flight, and one more
+		return rig.Unless(err != nil && strings.Contains(err.Error(), "maximum messages"), "the last got %v", err)
 	})
 }
 
