@@ -35,7 +35,12 @@ func gated(b *testing.B, turns int, began func()) Rig {
 // BenchmarkWaiting finds what threads that wait for approval add to the heap,
 // the NATS server's share and the index included. Use -benchtime 1x.
 func BenchmarkWaiting(b *testing.B) {
-	const threads = 10_000
+	for _, threads := range []int{10_000, 100_000} {
+		b.Run(strconv.Itoa(threads), func(b *testing.B) { benchmarkWaiting(b, threads) })
+	}
+}
+
+func benchmarkWaiting(b *testing.B, threads int) {
 	r := gated(b, 0, nil)
 	fill := func(n int) float64 {
 		rig.Check(b, inParallel(n, 64, func(int) error {
@@ -51,7 +56,7 @@ func BenchmarkWaiting(b *testing.B) {
 		return lowest
 	}
 	before := fill(500)
-	b.ReportMetric((fill(threads)-before)/threads, "heap-B/thread")
+	b.ReportMetric((fill(threads)-before)/float64(threads), "heap-B/thread")
 }
 
 // cacheLife is a little longer than the NATS server keeps the blocks that it has written.
