@@ -30,6 +30,7 @@ const reconnectTime = 10 * time.Second
 func (n *Node) steps() []func(context.Context) error {
 	return []func(context.Context) error{
 		n.lock,
+		n.takeBallast,
 		n.openModels,
 		n.openPool,
 		n.connect,
