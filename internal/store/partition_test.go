@@ -358,7 +358,14 @@ func subscribers(r *rig) {
 
 	consumer := must(must(jetstream.New(client)).CreateConsumer(r.ctx, protocol.ResultsStream,
 		jetstream.ConsumerConfig{Durable: "mine", FilterSubject: protocol.ResultsPrefix + "live"}))
-	msg := must(consumer.Next())
+	var msg jetstream.Msg
+	r.until("the client's server knows of the consumer, which may be on another", func() bool {
+		var err error
+		if msg, err = consumer.Next(); !errors.Is(err, nats.ErrNoResponders) {
+			ok(r, err)
+		}
+		return err == nil
+	})
 	equal(r, "stored subject", msg.Subject(), protocol.ResultsPrefix+"live")
 	equal(r, "stored result", msg.Data(), protocol.Marshal(e.State))
 }
