@@ -12,7 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/skein/skein/internal/plaintext"
+	"github.com/skein/skein/internal/text/plaintext"
 	"github.com/skein/skein/protocol"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/internal/mission"
-	"github.com/skein/skein/internal/plaintext"
+	"github.com/skein/skein/internal/text/plaintext"
 	"github.com/skein/skein/protocol"
 )
 

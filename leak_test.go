@@ -10,7 +10,7 @@ import (
 
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 // It is not parallel, so every new goroutine is its own.

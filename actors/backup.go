@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/backup"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/protocol"
 )
 

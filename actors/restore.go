@@ -7,9 +7,9 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/backup"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )

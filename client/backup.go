@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/protocol"
 )
 

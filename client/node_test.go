@@ -12,7 +12,7 @@ import (
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/natsconf"
 )
 

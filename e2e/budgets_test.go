@@ -8,7 +8,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 // allowance is long enough for a warm node on a busy machine to reach a call.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
-	"github.com/skein/skein/internal/standin"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/standin"
+	"github.com/skein/skein/internal/testsupport/testport"
 )
 
 func TestMain(m *testing.M) {

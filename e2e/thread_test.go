@@ -9,7 +9,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 // thread is one whose model the test plays. Each request stays in flight until the test replies to it.

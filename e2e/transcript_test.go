@@ -14,7 +14,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 var seeds = flag.Int("seeds", 3, "how many random threads TestEveryRequestIsValid runs for each provider")

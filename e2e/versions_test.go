@@ -15,7 +15,7 @@ import (
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/protocol"
 )
 

@@ -2,7 +2,7 @@ package events
 
 import (
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/protocol"
 )
 

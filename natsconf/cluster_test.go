@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/testport"
 )
 
 const sharedSecret = "one secret for all the nodes"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/skein/skein/internal/plaintext"
+	"github.com/skein/skein/internal/text/plaintext"
 	"github.com/skein/skein/protocol"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/protocol"
 )
 

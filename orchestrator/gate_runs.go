@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/executor"
 	"github.com/skein/skein/internal/replay"
+	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/protocol"
 )
 

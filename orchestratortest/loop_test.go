@@ -13,7 +13,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	orchestrator "github.com/skein/skein/orchestrator/default"
 	ot "github.com/skein/skein/orchestratortest"
 	"github.com/skein/skein/protocol"

@@ -24,8 +24,8 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/dialect"
-	"github.com/skein/skein/internal/executor"
-	"github.com/skein/skein/internal/rehearsal"
+	"github.com/skein/skein/internal/replay/executor"
+	"github.com/skein/skein/internal/replay/rehearsal"
 	"github.com/skein/skein/internal/sandbox"
 )
 

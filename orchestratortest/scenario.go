@@ -2,7 +2,7 @@ package orchestratortest
 
 import (
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/rehearsal"
+	"github.com/skein/skein/internal/replay/rehearsal"
 )
 
 // The parts of a scenario. docs/orchestrators.md lists their fields.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 // Request is a run's latest request, as the model gets it.

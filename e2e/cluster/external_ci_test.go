@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/e2e/rig"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/protocol"
 )
 

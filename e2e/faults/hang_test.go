@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/protocol"
 )
 

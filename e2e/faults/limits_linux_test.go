@@ -11,7 +11,7 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/protocol"
 )
 

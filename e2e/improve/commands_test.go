@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/skein/skein/e2e/rig"
-	"github.com/skein/skein/internal/standin"
-	"github.com/skein/skein/internal/trial"
+	"github.com/skein/skein/internal/cli/trial"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 // scratch gives commands a home and a folder for temporary files, which must stay empty.

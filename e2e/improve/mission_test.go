@@ -12,9 +12,9 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/cli/trial"
 	"github.com/skein/skein/internal/mission"
-	"github.com/skein/skein/internal/standin"
-	"github.com/skein/skein/internal/trial"
+	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/natsconf"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/standin"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/standin"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/protocol"
 )
 

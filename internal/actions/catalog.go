@@ -13,7 +13,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions/redact"
-	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/schema"
 	"github.com/skein/skein/protocol"
 )

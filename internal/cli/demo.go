@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/skein/skein/internal/demo"
+	"github.com/skein/skein/internal/cli/demo"
 )
 
 type demoCmd struct {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/skein/skein/internal/plaintext"
+	"github.com/skein/skein/internal/text/plaintext"
 	"github.com/skein/skein/protocol"
 )
 

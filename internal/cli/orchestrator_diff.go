@@ -4,7 +4,7 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/internal/text/display"
 )
 
 type diffCmd struct {

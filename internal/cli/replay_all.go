@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/executor"
 	"github.com/skein/skein/internal/replay"
+	"github.com/skein/skein/internal/replay/executor"
 )
 
 // replaysAtOnce lets threads be read while others are replayed.

@@ -3,7 +3,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 func TestStepWalksBothWaysBesideTheSource(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
 

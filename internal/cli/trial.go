@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/skein/skein/internal/trial"
+	"github.com/skein/skein/internal/cli/trial"
 	"github.com/skein/skein/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
 

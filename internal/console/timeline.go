@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )

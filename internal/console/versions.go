@@ -8,7 +8,7 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/display"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )

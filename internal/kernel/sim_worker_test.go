@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	orchestrator "github.com/skein/skein/orchestrator/default"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
-	"github.com/skein/skein/internal/policy"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )

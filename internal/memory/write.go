@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/skein/skein/internal/quorum"
+	"github.com/skein/skein/internal/store/quorum"
 	"github.com/skein/skein/protocol"
 )
 

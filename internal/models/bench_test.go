@@ -12,7 +12,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 // conversation has turns calls, each with a result of about size bytes.

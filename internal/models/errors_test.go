@@ -10,8 +10,8 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
-	"github.com/skein/skein/internal/standin"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/standin"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 const key = "sk-0123456789abcdef"

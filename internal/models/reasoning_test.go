@@ -9,7 +9,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 func TestReasoningGoesBackAfterRestart(t *testing.T) {

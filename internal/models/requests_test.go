@@ -11,7 +11,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 var fine = standin.Reply{Text: "Fine."}

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/plaintext"
+	"github.com/skein/skein/internal/text/plaintext"
 	"github.com/skein/skein/protocol"
 )
 

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/hostcall"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/projections"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/internal/executor"
-	"github.com/skein/skein/internal/rehearsal"
 	"github.com/skein/skein/internal/replay"
+	"github.com/skein/skein/internal/replay/executor"
+	"github.com/skein/skein/internal/replay/rehearsal"
 	"github.com/skein/skein/orchestrator"
 )
 

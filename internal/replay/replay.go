@@ -12,8 +12,8 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/executor"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/executor"
-	"github.com/skein/skein/internal/rehearsal"
 	"github.com/skein/skein/internal/replay"
+	"github.com/skein/skein/internal/replay/executor"
+	"github.com/skein/skein/internal/replay/rehearsal"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/projections"
 )

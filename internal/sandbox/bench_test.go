@@ -13,7 +13,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 // A mailbox hands calls to a goroutine of the run's own, as an actor's would.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 func TestAWorkerIsBehindItsWalls(t *testing.T) {

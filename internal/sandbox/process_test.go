@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 const beNode = "SKEIN_TEST_BE_NODE"

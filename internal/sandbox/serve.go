@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox/wire"
 )
 

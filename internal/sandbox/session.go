@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 type state = map[string]string

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/protocol"
 )
 

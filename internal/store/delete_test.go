@@ -14,7 +14,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/backup"
+	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/protocol"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/testport"
+	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )

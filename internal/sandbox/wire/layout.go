@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 // Both ends forget all surfaces when they hold this much. They see the same

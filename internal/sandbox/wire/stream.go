@@ -8,7 +8,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/protocol"
 )
 

@@ -7,7 +7,7 @@ package wire
 import (
 	"time"
 
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 // Argv0 is the program name that makes a process a worker. Its one argument is its Terms, as JSON.

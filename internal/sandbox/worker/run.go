@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox/wire"
 	"github.com/skein/skein/protocol"
 )

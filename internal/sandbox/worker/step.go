@@ -14,7 +14,7 @@ import (
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/dialect"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/protocol"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/dialect"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox/walls"
 	"github.com/skein/skein/internal/sandbox/wire"
 	"github.com/skein/skein/protocol"

@@ -5,7 +5,7 @@ package executor
 
 import (
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/hostcall"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/display"
-	"github.com/skein/skein/internal/trial"
+	"github.com/skein/skein/internal/cli/trial"
+	"github.com/skein/skein/internal/text/display"
 )
 
 // The scenes about versions of the loop, which deploy these in turn.

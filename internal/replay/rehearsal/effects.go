@@ -7,8 +7,8 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
-	"github.com/skein/skein/internal/hostcall"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/protocol"
 )

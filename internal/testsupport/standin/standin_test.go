@@ -11,7 +11,7 @@ import (
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
 
-	"github.com/skein/skein/internal/standin"
+	"github.com/skein/skein/internal/testsupport/standin"
 )
 
 func TestOpenAIRules(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/skein/skein/internal/hostcall"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 // message is a session's call or its fault.

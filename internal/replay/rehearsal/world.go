@@ -13,8 +13,8 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/models"
-	"github.com/skein/skein/internal/policy"
 	"github.com/skein/skein/internal/schema"
 	"github.com/skein/skein/protocol"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/skein/skein"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/trial"
+	"github.com/skein/skein/internal/cli/trial"
 )
 
 // play stands in for a model. It knows only what the request holds, so a loop that garbles that does mislead it.

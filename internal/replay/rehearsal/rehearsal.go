@@ -15,8 +15,8 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/executor"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/protocol"
 )
