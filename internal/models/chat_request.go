@@ -2,6 +2,7 @@ package models
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -18,8 +19,14 @@ func chatAPI() api {
 	return api{
 		keyEnv: "OPENAI_API_KEY", urlEnv: "OPENAI_BASE_URL", ownURL: openAIURL,
 		defaultName: "gpt-5.4", suffixes: []string{"/chat/completions"},
-		poster: chatPoster, tools: chatTools, encode: (*server).encodeChat,
+		path: "/chat/completions", authorize: bearer, tools: chatTools, encode: (*server).encodeChat,
 		collect: func(text func(string)) collector { return &chatCollector{live: text} },
+	}
+}
+
+func bearer(header http.Header, key string) {
+	if key != "" {
+		header.Set("Authorization", "Bearer "+key)
 	}
 }
 

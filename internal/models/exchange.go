@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
@@ -24,6 +23,7 @@ import (
 
 const (
 	maxErrorBytes = 64 << 10
+	maxEventBytes = 32 << 20
 	// drainTime is how long a finished stream gets to close, so that its connection can be used again.
 	drainTime = 50 * time.Millisecond
 )
@@ -97,17 +97,11 @@ func (s *server) exchange(ctx context.Context, r Request, h habits) (Reply, erro
 }
 
 // send returns a response of status 2xx, or an error.
-func (s *server) send(ctx context.Context, r Request, h habits) (response *http.Response, err error) {
-	sdkErr := s.post(ctx, func(request *http.Request) (*http.Response, error) {
-		if response, err = s.do(request, r, h); err != nil {
-			return nil, err
-		}
-		return response, nil
-	})
-	return response, cmp.Or(err, sdkErr)
-}
-
-func (s *server) do(request *http.Request, r Request, h habits) (*http.Response, error) {
+func (s *server) send(ctx context.Context, r Request, h habits) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.BaseURL+s.api.path, nil)
+	if err != nil {
+		return nil, err
+	}
 	// The body is encoded anew for the rare resend on another connection, and not kept for it.
 	encode := func() (io.ReadCloser, int64, error) {
 		parts, err := s.api.encode(s, r, h).buffers(s.Extra)
@@ -117,7 +111,6 @@ func (s *server) do(request *http.Request, r Request, h habits) (*http.Response,
 		}
 		return io.NopCloser(&parts), int64(size), err
 	}
-	var err error
 	if request.Body, request.ContentLength, err = encode(); err != nil {
 		return nil, err
 	}
@@ -128,6 +121,8 @@ func (s *server) do(request *http.Request, r Request, h habits) (*http.Response,
 	// This lets net/http send again on an idle connection that the server had closed. It is not sent.
 	request.Header["Idempotency-Key"] = nil
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "skein")
+	s.api.authorize(request.Header, s.key)
 	for name, value := range s.Headers {
 		request.Header.Set(name, value)
 	}
@@ -158,13 +153,21 @@ func read(from io.Reader, c collector) (last bool, err error) {
 		return c.add(data)
 	}
 	// The added blank line ends a last event that the server left open.
-	stream := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(buffered, strings.NewReader("\n\n")))})
-	for !last && err == nil && c.size() <= protocol.MaxCallBytes && stream.Next() {
-		if data := bytes.TrimSpace(stream.Event().Data); len(data) > 0 {
+	lines := bufio.NewScanner(io.MultiReader(buffered, strings.NewReader("\n\n")))
+	lines.Buffer(nil, maxEventBytes)
+	var event []byte
+	for !last && err == nil && c.size() <= protocol.MaxCallBytes && lines.Scan() {
+		// Only the data lines of a server-sent event matter: each API names the event in its JSON too.
+		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
+			if event = append(append(event, data...), '\n'); len(event) > maxEventBytes {
+				return false, bufio.ErrTooLong
+			}
+		} else if data := bytes.TrimSpace(event); len(lines.Bytes()) == 0 && len(data) > 0 {
 			last, err = c.add(data)
+			event = event[:0]
 		}
 	}
-	return last, cmp.Or(stream.Err(), err)
+	return last, cmp.Or(lines.Err(), err)
 }
 
 // firstByte skips blank lines, which some servers send while they work.

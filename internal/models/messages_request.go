@@ -3,6 +3,7 @@ package models
 import (
 	"cmp"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 
@@ -19,8 +20,15 @@ func messagesAPI() api {
 	return api{
 		keyEnv: "ANTHROPIC_API_KEY", urlEnv: "ANTHROPIC_BASE_URL", ownURL: anthropicURL,
 		defaultName: "claude-sonnet-5", suffixes: []string{"/messages", "/v1"},
-		poster: messagesPoster, tools: messagesTools, encode: (*server).encodeMessages,
+		path: "/v1/messages", authorize: anthropicHeaders, tools: messagesTools, encode: (*server).encodeMessages,
 		collect: func(text func(string)) collector { return &messagesCollector{live: text} },
+	}
+}
+
+func anthropicHeaders(header http.Header, key string) {
+	header.Set("Anthropic-Version", "2023-06-01")
+	if key != "" {
+		header.Set("X-Api-Key", key)
 	}
 }
 

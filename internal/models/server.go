@@ -24,13 +24,16 @@ type api struct {
 	keyEnv, urlEnv string
 	ownURL         string
 	defaultName    string
-	// suffixes are what people paste after a base_url, and the SDK adds again.
+	// suffixes are what people paste after a base_url by mistake.
 	suffixes []string
 
-	poster  func(baseURL, key string) poster
-	tools   func([]host.Action) jsontext.Value
-	encode  func(*server, Request, habits) body
-	collect func(text func(string)) collector
+	// path follows the base_url.
+	path string
+	// authorize adds the key, which may be empty, and any other header that the API requires.
+	authorize func(header http.Header, key string)
+	tools     func([]host.Action) jsontext.Value
+	encode    func(*server, Request, habits) body
+	collect   func(text func(string)) collector
 }
 
 // server is a model behind HTTP.
@@ -38,7 +41,6 @@ type server struct {
 	*model
 	api     api
 	key     string
-	post    poster
 	client  *http.Client
 	tools   surfaceCache[jsontext.Value]
 	learned atomic.Uint32 // habits
@@ -60,7 +62,6 @@ func (m *model) connect() (secrets []string) {
 	m.Name = cmp.Or(m.Name, s.api.defaultName)
 	m.unusable = s.locate()
 	m.ask = s.ask
-	s.post = s.api.poster(s.BaseURL, s.key)
 	s.client = newClient(m.MaxConcurrent)
 	m.hangUp = s.client.CloseIdleConnections
 	s.tools.make = s.api.tools
