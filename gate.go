@@ -5,22 +5,26 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
 // gate is the node's orchestrator.Gate.
 func (n *Node) gate(ctx context.Context, source events.Blob) (protocol.GateReport, error) {
-	return n.versions.Try(ctx, source, recordedRuns{n.engine})
+	return n.versions.Try(ctx, source, recordedRuns{n.engine, n.store})
 }
 
 // recordedRuns implements orchestrator.Records.
-type recordedRuns struct{ engine *actors.Engine }
+type recordedRuns struct {
+	engine *actors.Engine
+	store  *store.Store
+}
 
 func (r recordedRuns) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error) {
 	if err := r.engine.Flush(ctx); err != nil {
 		return nil, err
 	}
-	return r.engine.Store.RecentRuns(ctx, n)
+	return r.store.RecentRuns(ctx, n)
 }
 
 func (r recordedRuns) Log(ctx context.Context, thread string) ([]events.Event, error) {
@@ -28,6 +32,6 @@ func (r recordedRuns) Log(ctx context.Context, thread string) ([]events.Event, e
 }
 
 func (r recordedRuns) Blob(ctx context.Context, thread, hash string) (events.Blob, error) {
-	data, err := r.engine.Store.Blob(ctx, thread, hash)
+	data, err := r.store.Blob(ctx, thread, hash)
 	return events.Blob{Hash: hash, Data: data}, err
 }

@@ -49,7 +49,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 		return n.takeAll(ctx)
 	}
 	config := cluster.Config{
-		Conn: n.conn, Engine: n.engine, Replicas: n.storeOptions().Replicas,
+		Conn: n.conn, Engine: n.engine, Store: n.store, Replicas: n.storeOptions().Replicas,
 		Name: n.name(), Binary: Version(), Console: n.web.address, Duties: n.duties(),
 		Votes: n.server != nil, Stopping: n.stopping.Load, Logger: n.logger,
 	}

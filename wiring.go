@@ -204,7 +204,7 @@ func (n *Node) openEngine(context.Context) (err error) {
 }
 
 func (n *Node) serve(ctx context.Context) (err error) {
-	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, TakesGoals: !n.temporary, Guard: n.guard, Logger: n.logger}); err != nil {
+	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, Store: n.store, Versions: n.versions, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary, Guard: n.guard, Logger: n.logger}); err != nil {
 		return err
 	}
 	n.onStop(func(context.Context) error { return n.api.Stop() })

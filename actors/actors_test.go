@@ -64,7 +64,7 @@ func TestARequestThatMakesAnActorPanicIsAnswered(t *testing.T) {
 	if _, err := engine.Do(t.Context(), submit("t", "panic")); !errors.Is(err, protocol.ErrUnavailable) {
 		t.Errorf("the request got %v", err)
 	}
-	reply, err := engine.Insist(t.Context(), submit("t", "calm"))
+	reply, err := engine.DoWithRetry(t.Context(), submit("t", "calm"))
 	if err != nil || reply.Thread.Status != host.StatusCreated {
 		t.Errorf("the next request got %+v, %v", reply.Thread, err)
 	}
@@ -89,19 +89,19 @@ func TestAThreadLeavesMemoryWithItsActor(t *testing.T) {
 }
 
 func TestOneHugeThreadDoesNotFillTheRoom(t *testing.T) {
-	r := newRoom(100)
-	var places []*place
+	r := newAdmission(100)
+	var places []*reservation
 	for i := range fewestToFill {
-		places = append(places, must(r.take(submit("t", "goal"))))
-		places[i].growTo(10 * leastBytes)
+		places = append(places, must(r.reserve(submit("t", "goal"))))
+		places[i].growTo(10 * minBytes)
 	}
-	if _, err := r.take(submit("t", "goal")); !errors.Is(err, protocol.ErrBusy) {
-		t.Errorf("new work in a full room: %v", err)
+	if _, err := r.reserve(submit("t", "goal")); !errors.Is(err, protocol.ErrBusy) {
+		t.Errorf("new work in a full admission: %v", err)
 	}
-	places = append(places, must(r.take(Command{Op: OpWake})))
+	places = append(places, must(r.reserve(Command{Op: OpWake})))
 	for _, p := range places {
-		p.leave()
-		p.growTo(leastBytes)
+		p.release()
+		p.growTo(minBytes)
 	}
 	if r.threads != 0 || r.bytes != 0 {
 		t.Errorf("an empty room counts %d threads and %d bytes", r.threads, r.bytes)

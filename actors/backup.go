@@ -35,7 +35,7 @@ func (e *Engine) Backup(ctx context.Context, request protocol.BackupRequest) (pr
 		c    backupCursor
 		page backup.Page
 	)
-	s, at := e.Store, &c.At
+	s, at := e.config.Store, &c.At
 	stages := []func() (done bool, err error){
 		func() (bool, error) { return true, e.countMessages(ctx, &c.Total) },
 		func() (bool, error) { return s.ExportGoals(ctx, at, &page, e.encodeGoal) },
@@ -73,7 +73,7 @@ func (e *Engine) Backup(ctx context.Context, request protocol.BackupRequest) (pr
 }
 
 func (e *Engine) countMessages(ctx context.Context, total *int) error {
-	streams, err := e.Store.Streams(ctx)
+	streams, err := e.config.Store.Streams(ctx)
 	for _, stream := range streams {
 		*total += int(stream.Messages)
 	}
@@ -84,7 +84,7 @@ func (e *Engine) encodeGoal(body []byte) []byte {
 	goal, err := protocol.ParseGoal(body)
 	var settings events.Settings
 	if err == nil {
-		settings, err = e.Settings(goal)
+		settings, err = e.config.Settings(goal)
 	}
 	if err != nil {
 		return protocol.Marshal(queuedGoal{Body: body, Refused: err.Error()})
@@ -93,7 +93,7 @@ func (e *Engine) encodeGoal(body []byte) []byte {
 }
 
 func (e *Engine) exportMemory(ctx context.Context, at *store.Position, page *backup.Page) (bool, error) {
-	document, seq, err := e.Memory.Next(ctx, at.After)
+	document, seq, err := e.config.Memory.Next(ctx, at.After)
 	if err != nil || seq == 0 {
 		return true, err
 	}

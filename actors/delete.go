@@ -47,7 +47,7 @@ func (e *Engine) Delete(ctx context.Context, request protocol.Delete) (protocol.
 	if _, err := e.FlushAll(ctx); err != nil {
 		return protocol.Deleted{}, err
 	}
-	directory, err := e.Store.Directory(ctx)
+	directory, err := e.config.Store.Directory(ctx)
 	if err != nil {
 		return protocol.Deleted{}, err
 	}
@@ -59,7 +59,7 @@ func (e *Engine) Delete(ctx context.Context, request protocol.Delete) (protocol.
 	if err := checkEnded(directory, ids); err != nil {
 		return protocol.Deleted{}, err
 	}
-	eraseGoals, err := e.Store.SiftGoals(ctx, func(defaultID string, body []byte) (bool, error) {
+	eraseGoals, err := e.config.Store.SiftGoals(ctx, func(defaultID string, body []byte) (bool, error) {
 		return siftGoal(defaultID, body, request.Labels, isDoomed, directory)
 	})
 	if err == nil && !request.DryRun {
@@ -71,11 +71,11 @@ func (e *Engine) Delete(ctx context.Context, request protocol.Delete) (protocol.
 }
 
 func (e *Engine) doomed(ctx context.Context, request protocol.Delete) (generations, map[string]bool, error) {
-	dependants, err := e.Store.Children(ctx)
+	dependants, err := e.config.Store.Children(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	err = e.Store.Each(ctx, protocol.Filter{Agent: mission.Agent}, func(thread protocol.Thread) bool {
+	err = e.config.Store.Each(ctx, protocol.Filter{Agent: mission.Agent}, func(thread protocol.Thread) bool {
 		for _, read := range mission.Threads(thread.Labels) {
 			dependants[read] = append(dependants[read], thread.ID)
 		}
@@ -83,7 +83,7 @@ func (e *Engine) doomed(ctx context.Context, request protocol.Delete) (generatio
 	})
 	roots := request.IDs
 	if err == nil && len(request.Labels) > 0 {
-		err = e.Store.Each(ctx, protocol.Filter{Labels: request.Labels}, func(thread protocol.Thread) bool {
+		err = e.config.Store.Each(ctx, protocol.Filter{Labels: request.Labels}, func(thread protocol.Thread) bool {
 			roots = append(roots, thread.ID)
 			return true
 		})
@@ -125,9 +125,9 @@ func siftGoal(defaultID string, body []byte, labels map[string]string, isDoomed 
 // erase takes memory first: after a crash in between, the thread is still there to be deleted again.
 func (e *Engine) erase(ctx context.Context, directory store.Directory, doomed generations, expired bool) error {
 	for _, generation := range slices.Backward(doomed) {
-		byPartition := make([][]string, e.Store.Partitions())
+		byPartition := make([][]string, e.config.Store.Partitions())
 		for _, id := range generation {
-			partition := e.Store.PartitionOf(id)
+			partition := e.config.Store.PartitionOf(id)
 			byPartition[partition] = append(byPartition[partition], id)
 		}
 		for _, ids := range byPartition {
@@ -147,7 +147,7 @@ func (e *Engine) eraseSome(ctx context.Context, directory store.Directory, ids [
 		if err := checkEnded(directory, ids); err != nil {
 			return err
 		}
-		if err := e.Memory.DeleteThreads(ctx, ids...); err != nil {
+		if err := e.config.Memory.DeleteThreads(ctx, ids...); err != nil {
 			return err
 		}
 		_, err := e.Do(ctx, Command{Op: OpDelete, Thread: ids[0], IDs: ids, Expired: expired})
@@ -162,9 +162,9 @@ func (e *Engine) eraseSome(ctx context.Context, directory store.Directory, ids [
 	}
 }
 
-// bury carries out an OpDelete, whose threads can take no other command meanwhile. So only here is it sure that they have ended.
-func (o *Owned) bury(c Command) error {
-	directory, err := o.engine.Store.Directory(o.ctx)
+// writeTombstones carries out an OpDelete, whose threads can take no other command meanwhile. So only here is it sure that they have ended.
+func (o *Owned) writeTombstones(c Command) error {
+	directory, err := o.engine.config.Store.Directory(o.ctx)
 	if err == nil {
 		err = checkEnded(directory, c.IDs)
 	}

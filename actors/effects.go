@@ -20,14 +20,14 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// signalTime is how long a signal for a child is tried. One that misses a stop finds out when it next moves.
-const signalTime = time.Minute
+// signalTimeout is how long a signal for a child is tried. One that misses a stop finds out when it next moves.
+const signalTimeout = time.Minute
 
-// passOnTime is how long a reply waits for such signals.
-const passOnTime = 5 * time.Second
+// signalReplyTimeout is how long a reply waits for such signals.
+const signalReplyTimeout = 5 * time.Second
 
-// docsTime is how long a run waits for memory, whose index may be being rebuilt, before it goes on without.
-const docsTime = 5 * time.Second
+// docsTimeout is how long a run waits for memory, whose index may be being rebuilt, before it goes on without.
+const docsTimeout = 5 * time.Second
 
 // work is a job or a session of the kernel's that is under way.
 type work struct {
@@ -40,7 +40,7 @@ func (t *thread) perform(effect kernel.Effect) {
 	case kernel.StartRun:
 		t.startRun(e)
 	case kernel.StartCode:
-		t.work[e.Session] = work{session: t.engine.Pool.StartCode(e.Code, sink{t, e.Session})}
+		t.work[e.Session] = work{session: t.engine.config.Pool.StartCode(e.Code, sink{t, e.Session})}
 	case kernel.Answer:
 		if session := t.work[e.Session].session; session != nil {
 			session.Answer(e.Answer)
@@ -77,7 +77,7 @@ func (t *thread) end(id kernel.ID) {
 func (t *thread) job(id kernel.ID, run func(context.Context) func(now time.Time)) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	t.work[id] = work{cancel: cancel}
-	t.engine.runners.Schedule(func() {
+	t.engine.dispatcher.Schedule(func() {
 		apply := run(ctx)
 		if ctx.Err() != nil {
 			return
@@ -106,14 +106,14 @@ func (s sink) Fault(fault hostcall.Fault) {
 
 func (t *thread) startRun(e kernel.StartRun) {
 	start := func(source events.Blob) {
-		t.work[e.Session] = work{session: t.engine.Pool.Start(source, e.Run, sink{t, e.Session})}
+		t.work[e.Session] = work{session: t.engine.config.Pool.Start(source, e.Run, sink{t, e.Session})}
 	}
-	if source, ok := t.engine.Versions.CachedSource(e.Source); ok {
+	if source, ok := t.engine.config.Versions.CachedSource(e.Source); ok {
 		start(source)
 		return
 	}
 	t.job(e.Session, func(ctx context.Context) func(time.Time) {
-		source, err := Persist(ctx, func() (events.Blob, error) { return t.engine.Versions.Source(ctx, e.Source) })
+		source, err := Persist(ctx, func() (events.Blob, error) { return t.engine.config.Versions.Source(ctx, e.Source) })
 		return func(now time.Time) {
 			if err != nil {
 				t.kernel.Fault(now, e.Session, hostcall.Fault{Blame: hostcall.Unavailable, Detail: err.Error()})
@@ -127,7 +127,7 @@ func (t *thread) startRun(e kernel.StartRun) {
 func (t *thread) callModel(e kernel.CallModel) {
 	publish := func(piece protocol.TextPiece) {
 		piece.Seq = e.Seq
-		t.engine.Text(t.slot.thread, piece)
+		t.engine.config.Text(t.slot.thread, piece)
 	}
 	state := t.kernel.State()
 	request := models.Request{
@@ -136,7 +136,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 		// A child carries on its parent's work.
 		Fresh: state.Parent == "" && state.Spending.Spent.Iterations+state.Spending.Asides == 0,
 		Retrying: func(wait time.Duration, why string) {
-			t.engine.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
+			t.engine.config.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
 			if wait > 0 {
 				why = fmt.Sprintf("%s (trying again in %s)", why, wait.Round(100*time.Millisecond))
 			}
@@ -154,7 +154,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 		}
 	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		reply := t.engine.Models.Complete(ctx, e.Model, request)
+		reply := t.engine.config.Models.Complete(ctx, e.Model, request)
 		return func(now time.Time) { t.kernel.ModelDone(now, e.Job, reply) }
 	})
 }
@@ -179,12 +179,12 @@ func (t *thread) runAction(e kernel.RunAction) {
 		if e.Child != nil {
 			spawned = &spawn{engine: t.engine, child: *e.Child}
 			ctx = context.WithValue(ctx, spawnKey{}, spawned)
-		} else if t.engine.Forward != nil {
+		} else if t.engine.router != nil {
 			began := new(time.Now())
 			t.began.Store(began, nil)
 			defer t.began.Delete(began)
 		}
-		ran := t.engine.Actions.Run(ctx, call)
+		ran := t.engine.config.Actions.Run(ctx, call)
 		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
 		if spawned != nil {
 			if reply := spawned.reply.Load(); reply != nil {
@@ -205,16 +205,16 @@ func (t *thread) stillOwned() (struct{}, error) {
 func (t *thread) preview(e kernel.Preview) {
 	call := t.invocation(e.Call)
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		text, err := t.engine.Actions.Preview(ctx, call)
+		text, err := t.engine.config.Actions.Preview(ctx, call)
 		return func(now time.Time) { t.kernel.PreviewDone(now, e.Job, text, err) }
 	})
 }
 
 func (t *thread) searchDocs(e kernel.SearchDocs) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		ctx, cancel := context.WithTimeout(ctx, docsTime)
+		ctx, cancel := context.WithTimeout(ctx, docsTimeout)
 		defer cancel()
-		documents, err := t.engine.Memory.Search(ctx, e.Query)
+		documents, err := t.engine.config.Memory.Search(ctx, e.Query)
 		found := events.DocsRetrieved{Docs: memory.Docs(documents)}
 		if err != nil {
 			found.Error = err.Error()
@@ -226,17 +226,17 @@ func (t *thread) searchDocs(e kernel.SearchDocs) {
 // signalChild outlives the actor, which may have ended its run already.
 func (t *thread) signalChild(signal protocol.Signal) {
 	e, delivered := t.engine, make(chan struct{})
-	t.passing = append(t.passing, delivered)
-	e.errands.Go(func() {
+	t.childSignals = append(t.childSignals, delivered)
+	e.background.Go(func() {
 		defer t.post(func(time.Time) {
-			t.passing = slices.DeleteFunc(t.passing, func(c chan struct{}) bool { return c == delivered })
+			t.childSignals = slices.DeleteFunc(t.childSignals, func(c chan struct{}) bool { return c == delivered })
 		})
 		defer close(delivered)
-		ctx, cancel := context.WithTimeout(e.ctx, signalTime)
+		ctx, cancel := context.WithTimeout(e.ctx, signalTimeout)
 		defer cancel()
-		_, err := e.Insist(ctx, Command{Op: OpSignal, Thread: signal.ID, Signal: &signal})
+		_, err := e.DoWithRetry(ctx, Command{Op: OpSignal, Thread: signal.ID, Signal: &signal})
 		if err != nil && e.ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
-			e.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
+			e.config.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
 		}
 	})
 }
@@ -245,13 +245,13 @@ func (t *thread) signalChild(signal protocol.Signal) {
 // that it has passed on. A node that lasts for one command stops at that reply.
 func (t *thread) afterChildren(done Done) Done {
 	return func(reply Reply, err error) {
-		if len(t.passing) == 0 {
+		if len(t.childSignals) == 0 {
 			done(reply, err)
 			return
 		}
-		passing := slices.Clone(t.passing)
+		passing := slices.Clone(t.childSignals)
 		go func() {
-			ctx, cancel := context.WithTimeout(t.engine.ctx, passOnTime)
+			ctx, cancel := context.WithTimeout(t.engine.ctx, signalReplyTimeout)
 			defer cancel()
 			for _, delivered := range passing {
 				select {
@@ -267,7 +267,7 @@ func (t *thread) afterChildren(done Done) Done {
 func (t *thread) wakeParent(e kernel.WakeParent) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		moved := Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread, Fresh: e.Fresh}
-		reply, _ := t.engine.Insist(ctx, moved) // a parent that is gone wants nothing
+		reply, _ := t.engine.DoWithRetry(ctx, moved) // a parent that is gone wants nothing
 		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Orders) }
 	})
 }

@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -25,9 +24,9 @@ import (
 )
 
 const (
-	// loadsAtOnce keeps a restart with thousands of threads from flooding the store.
-	loadsAtOnce    = 64
-	cachedSurfaces = 256
+	// maxConcurrentLoads keeps a restart with thousands of threads from flooding the store.
+	maxConcurrentLoads = 64
+	cachedSurfaces     = 256
 )
 
 // Config is all that an Engine works with.
@@ -44,8 +43,6 @@ type Config struct {
 	Text func(thread string, piece protocol.TextPiece)
 	// Observe, if set, sees each entry as it is appended, with the state after it. It must not block, or keep the state.
 	Observe func(*projections.State, events.Entry)
-	// Forward, if set, takes every command to its partition's owner, which may be this node. It must not block.
-	Forward func(partition int, c Command, done Done)
 	// MaxThreads bounds the threads that have an actor.
 	MaxThreads int
 	// OnDemand advances only the threads that commands wait for or signal.
@@ -55,18 +52,20 @@ type Config struct {
 
 // Engine runs the threads of the partitions that a node owns.
 type Engine struct {
-	Config
-	system   *actor.ActorSystem
-	surfaces *lru.Cache[string, host.Surface]
-	runners  *runners
-	loads    chan struct{}
-	room     *room
+	config Config
+	// router is nil unless the node is part of a cluster.
+	router     Router
+	system     *actor.ActorSystem
+	surfaces   *lru.Cache[string, host.Surface]
+	dispatcher *dispatcher
+	loads      chan struct{}
+	admission  *admission
 	// toolsKnown says that the MCP servers have had their first try.
 	toolsKnown atomic.Bool
-	// errands outlive the actors that began them, but not ctx.
-	errands sync.WaitGroup
-	ctx     context.Context
-	cancel  context.CancelFunc
+	// background outlive the actors that began them, but not ctx.
+	background sync.WaitGroup
+	ctx        context.Context
+	cancel     context.CancelFunc
 
 	mutex      sync.RWMutex
 	partitions map[int]*Owned
@@ -81,33 +80,28 @@ func NewEngine(config Config) (*Engine, error) {
 	quiet := slog.New(warnings{config.Logger.Handler()})
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Engine{
-		room:    newRoom(config.MaxThreads),
-		runners: &runners{next: make(chan func()), closed: ctx.Done()},
-		ctx:     ctx, cancel: cancel, Config: config, surfaces: surfaces, loads: make(chan struct{}, loadsAtOnce), partitions: map[int]*Owned{},
-		system: newSystem(quiet),
+		admission:  newAdmission(config.MaxThreads),
+		dispatcher: &dispatcher{next: make(chan func()), closed: ctx.Done()},
+		ctx:        ctx, cancel: cancel, config: config, surfaces: surfaces, loads: make(chan struct{}, maxConcurrentLoads), partitions: map[int]*Owned{},
+		system: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
 	}, config.Actions.Add(spawnAction())
 }
 
-func newSystem(logger *slog.Logger) *actor.ActorSystem {
-	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }))
-	// The registry has 32,768 maps, which would be most of what each garbage collection scans. 32 are enough.
-	buckets := system.ProcessRegistry.LocalPIDs.LocalPIDs
-	for _, bucket := range buckets[1:] {
-		buckets[0].MSet(bucket.Items())
-	}
-	system.ProcessRegistry.LocalPIDs.LocalPIDs = slices.Clone(buckets[:1])
-	return system
-}
+// Router takes a command to the node that owns its partition, which may be this one. It must not block.
+type Router func(partition int, c Command, done Done)
+
+// SetRouter makes Send go through a router. Call it before the first command is sent.
+func (e *Engine) SetRouter(router Router) { e.router = router }
 
 // Close ends the actor system. Release every partition first.
 func (e *Engine) Close() {
 	e.cancel()
-	e.errands.Wait()
+	e.background.Wait()
 	e.system.Shutdown()
 }
 
 // Active counts the threads that have an actor.
-func (e *Engine) Active() int { return e.room.taken() }
+func (e *Engine) Active() int { return e.admission.count() }
 
 // Owned returns a partition that this node runs, or nil.
 func (e *Engine) Owned(partition int) *Owned {
@@ -118,7 +112,7 @@ func (e *Engine) Owned(partition int) *Owned {
 
 // Flush returns once all that this node has appended is filed.
 func (e *Engine) Flush(ctx context.Context) error {
-	for partition := range e.Store.Partitions() {
+	for partition := range e.config.Store.Partitions() {
 		if owned := e.Owned(partition); owned != nil {
 			if err := owned.log.Flush(ctx); err != nil {
 				return err
@@ -130,8 +124,8 @@ func (e *Engine) Flush(ctx context.Context) error {
 
 // Send hands a command to its thread's owner, on this node or another, and does not block.
 func (e *Engine) Send(c Command, done Done) {
-	if e.Forward != nil {
-		e.Forward(e.Store.PartitionOf(c.Thread), c, done)
+	if e.router != nil {
+		e.router(e.config.Store.PartitionOf(c.Thread), c, done)
 		return
 	}
 	e.SendLocal(c, done)
@@ -141,7 +135,7 @@ func (e *Engine) Send(c Command, done Done) {
 func (e *Engine) SendLocal(c Command, done Done) {
 	e.mutex.RLock()
 	defer e.mutex.RUnlock()
-	switch owned, restoring := e.partitions[e.Store.PartitionOf(c.Thread)], e.Store.Restoring(); {
+	switch owned, restoring := e.partitions[e.config.Store.PartitionOf(c.Thread)], e.config.Store.Restoring(); {
 	case owned == nil:
 		go done(Reply{}, protocol.ErrUnavailable.Errorf("no node runs thread %s at the moment; ask again", c.Thread))
 	case restoring != nil:
@@ -169,8 +163,8 @@ func (e *Engine) Do(ctx context.Context, c Command) (Reply, error) {
 	}
 }
 
-// Insist is Do for a command that is safe to repeat. It asks again while the owner is busy or away.
-func (e *Engine) Insist(ctx context.Context, c Command) (Reply, error) {
+// DoWithRetry is Do for a command that is safe to repeat. It asks again while the owner is busy or away.
+func (e *Engine) DoWithRetry(ctx context.Context, c Command) (Reply, error) {
 	return Persist(ctx, func() (Reply, error) { return e.Do(ctx, c) })
 }
 
@@ -203,7 +197,7 @@ func (e *Engine) Surfaces(ctx context.Context, hashes []string) (map[string]host
 	for _, hash := range hashes {
 		surface, cached := e.surfaces.Get(hash)
 		if !cached {
-			data, err := e.Store.Blob(ctx, "", hash)
+			data, err := e.config.Store.Blob(ctx, "", hash)
 			if err != nil {
 				return nil, err
 			}
@@ -224,8 +218,8 @@ type world struct {
 }
 
 func (world) Engine() string                           { return dialect.Engine }
-func (w world) Actions(grant events.Grant) policy.View { return w.engine.Actions.View(grant) }
-func (w world) HasMemory() bool                        { return !w.engine.Memory.Empty() }
+func (w world) Actions(grant events.Grant) policy.View { return w.engine.config.Actions.View(grant) }
+func (w world) HasMemory() bool                        { return !w.engine.config.Memory.Empty() }
 
 // warnings drops the actor library's chatter.
 type warnings struct{ slog.Handler }

@@ -9,11 +9,11 @@ import (
 // FlushAll has every partition's owner, on whichever node, file all that it has
 // acknowledged. It returns, for each partition, how far the log then holds whole entries.
 func (e *Engine) FlushAll(ctx context.Context) ([]uint64, error) {
-	positions := make([]uint64, e.Store.Partitions())
+	positions := make([]uint64, e.config.Store.Partitions())
 	var owners errgroup.Group
 	for partition := range positions {
 		owners.Go(func() error {
-			reply, err := e.Do(ctx, Command{Op: OpFlush, Thread: e.Store.KeyOf(partition)})
+			reply, err := e.Do(ctx, Command{Op: OpFlush, Thread: e.config.Store.KeyOf(partition)})
 			positions[partition] = reply.Position
 			return err
 		})

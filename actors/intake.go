@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// takenAtOnce bounds the queued goals that are on their way to becoming threads.
-	takenAtOnce = 256
+	// maxGoalsInFlight bounds the queued goals that are on their way to becoming threads.
+	maxGoalsInFlight = 256
 	// refusedBytes is how much of an invalid goal its failed thread keeps.
 	refusedBytes = 10_000
 )
@@ -22,10 +22,10 @@ const (
 func (e *Engine) TakeGoals(ctx context.Context) error {
 	var taking sync.WaitGroup
 	defer taking.Wait()
-	room := make(chan struct{}, takenAtOnce)
+	room := make(chan struct{}, maxGoalsInFlight)
 	// Goals that share an id are taken in order, so that the first one gets it.
 	var turns sync.Map
-	return e.Store.Goals(ctx, func(queued store.QueuedGoal) {
+	return e.config.Store.Goals(ctx, func(queued store.QueuedGoal) {
 		select {
 		case room <- struct{}{}:
 		case <-ctx.Done():
@@ -60,10 +60,10 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 }
 
 func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, traceparent string) error {
-	_, err := e.Insist(ctx, Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: traceparent})
+	_, err := e.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: traceparent})
 	if errors.Is(err, protocol.ErrConflict) {
 		// Recording a deleted thread's goal as refused would store it again.
-		if _, gone := e.Insist(ctx, Command{Op: OpGet, Thread: id}); errors.Is(gone, protocol.ErrNotFound) {
+		if _, gone := e.DoWithRetry(ctx, Command{Op: OpGet, Thread: id}); errors.Is(gone, protocol.ErrNotFound) {
 			return nil
 		}
 	}
@@ -85,8 +85,8 @@ func refusedGoal(body []byte) protocol.Goal {
 
 func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) {
 	goal := refusedGoal(queued.Body)
-	_, err := e.Insist(ctx, Command{Op: OpReject, Thread: queued.DefaultID, Goal: &goal, Detail: why.Error()})
+	_, err := e.DoWithRetry(ctx, Command{Op: OpReject, Thread: queued.DefaultID, Goal: &goal, Detail: why.Error()})
 	if err != nil && ctx.Err() == nil {
-		e.Logger.Warn("cannot record a refused goal", "thread", queued.DefaultID, "error", err)
+		e.config.Logger.Warn("cannot record a refused goal", "thread", queued.DefaultID, "error", err)
 	}
 }

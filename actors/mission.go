@@ -53,17 +53,17 @@ func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, b
 		<-ctx.Done()
 		return nil
 	}
-	tally, err := e.Versions.Tally(ctx)
+	tally, err := e.config.Versions.Tally(ctx)
 	if err != nil {
 		return err
 	}
-	recent, err := e.Store.RecentRuns(ctx, recalledRuns)
+	recent, err := e.config.Store.RecentRuns(ctx, recalledRuns)
 	if err != nil {
 		return err
 	}
-	e.system.Root.Send(pid, filed{runs: recent})
-	return e.Store.Runs(ctx, tally.Position, func(position uint64, runs []events.RunRecord) {
-		e.system.Root.Send(pid, filed{position, runs})
+	e.system.Root.Send(pid, runsEnded{runs: recent})
+	return e.config.Store.Runs(ctx, tally.Position, func(position uint64, runs []events.RunRecord) {
+		e.system.Root.Send(pid, runsEnded{position, runs})
 	})
 }
 
@@ -81,7 +81,7 @@ func (e *Engine) prompt(ctx context.Context, pid *actor.PID) {
 
 func (a *missionActor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
-	case filed:
+	case runsEnded:
 		a.watch.Add(m.runs)
 	case look:
 		a.look(ctx.Self())
@@ -92,7 +92,7 @@ func (a *missionActor) Receive(ctx actor.Context) {
 }
 
 func (a *missionActor) look(self *actor.PID) {
-	state, now := a.engine.Versions.State(), time.Now()
+	state, now := a.engine.config.Versions.State(), time.Now()
 	id, failure, found := a.watch.Next(state, now)
 	found = found && !now.Before(a.last.notUntil)
 	if a.looking || !found && a.last.lessons == len(state.Log) {
@@ -113,7 +113,7 @@ func (a *missionActor) look(self *actor.PID) {
 			}
 		}
 		if err != nil && a.ctx.Err() == nil {
-			a.engine.Logger.Warn("the mission actor cannot do its work", "error", err)
+			a.engine.config.Logger.Warn("the mission actor cannot do its work", "error", err)
 		}
 		a.engine.system.Root.Send(self, result)
 	}()
@@ -124,7 +124,7 @@ func (a *missionActor) look(self *actor.PID) {
 func (a *missionActor) start(id string, failure mission.Failure) (time.Time, error) {
 	var started []time.Time
 	exists := false
-	err := a.engine.Store.Each(a.ctx, protocol.Filter{Agent: mission.Agent, Since: (2 * mission.Day).String()}, func(thread protocol.Thread) bool {
+	err := a.engine.config.Store.Each(a.ctx, protocol.Filter{Agent: mission.Agent, Since: (2 * mission.Day).String()}, func(thread protocol.Thread) bool {
 		started, exists = append(started, thread.CreatedAt), exists || thread.ID == id
 		return true
 	})
@@ -132,7 +132,7 @@ func (a *missionActor) start(id string, failure mission.Failure) (time.Time, err
 		return time.Time{}, err
 	}
 	if earliest := mission.Earliest(started); time.Now().Before(earliest) {
-		a.engine.Logger.Info("the limits on missions hold one back", "thread", id, "until", earliest)
+		a.engine.config.Logger.Info("the limits on missions hold one back", "thread", id, "until", earliest)
 		return earliest, nil
 	}
 	if _, err = a.engine.StartMission(a.ctx, a.missions, id, failure); errors.Is(err, protocol.ErrConflict) {
@@ -147,9 +147,9 @@ func (e *Engine) StartMission(ctx context.Context, missions mission.Missions, id
 	if err != nil {
 		return protocol.Thread{}, err
 	}
-	reply, err := e.Insist(ctx, Command{Op: OpSubmit, Thread: id, Created: created})
+	reply, err := e.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Created: created})
 	if err == nil {
-		e.Logger.Info("started a mission", "thread", id, "version", failure.Version, "reason", failure.Reason)
+		e.config.Logger.Info("started a mission", "thread", id, "version", failure.Version, "reason", failure.Reason)
 	}
 	return reply.Thread, err
 }

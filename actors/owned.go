@@ -12,10 +12,10 @@ import (
 
 const (
 	// A thread's actor that panics is loaded again from its log, a few times.
-	mostRestarts  = 3
+	maxRestarts   = 3
 	restartWindow = time.Minute
-	// filingTime is how long a partition that is given up gets to file its journal.
-	filingTime = 10 * time.Second
+	// flushTimeout is how long a partition that is given up gets to file its journal.
+	flushTimeout = 10 * time.Second
 )
 
 // Owned is a partition that this node runs.
@@ -37,7 +37,7 @@ type Owned struct {
 // Own takes a partition from whoever had it, and carries its unfinished threads
 // on. No action starts while valid reports false, as a lease does once it may have run out.
 func (e *Engine) Own(ctx context.Context, number int, valid func() bool) (*Owned, error) {
-	log, err := e.Store.Own(ctx, number)
+	log, err := e.config.Store.Own(ctx, number)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +45,8 @@ func (e *Engine) Own(ctx context.Context, number int, valid func() bool) (*Owned
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	o.pid = e.system.Root.Spawn(actor.PropsFromProducer(
 		func() actor.Actor { return newPartition(o) },
-		actor.WithDispatcher(e.runners),
-		actor.WithSupervisor(actor.NewOneForOneStrategy(mostRestarts, restartWindow, actor.DefaultDecider)),
+		actor.WithDispatcher(e.dispatcher),
+		actor.WithSupervisor(actor.NewOneForOneStrategy(maxRestarts, restartWindow, actor.DefaultDecider)),
 	))
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
@@ -85,13 +85,13 @@ func (o *Owned) Release(ctx context.Context) error {
 	case <-o.Lost():
 	}
 	o.cancel()
-	e.system.Root.Send(o.pid, leave{atOnce: true})
+	e.system.Root.Send(o.pid, leave{immediately: true})
 	<-o.empty
 	_ = e.system.Root.PoisonFuture(o.pid).Wait() // it has no children left, so this cannot time out
 
-	filing, cancel := context.WithTimeout(context.Background(), filingTime)
+	flushing, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
-	filing, lapsed := While(filing, o.valid)
+	flushing, lapsed := While(flushing, o.valid)
 	defer lapsed()
-	return o.log.Close(filing)
+	return o.log.Close(flushing)
 }

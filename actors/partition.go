@@ -27,7 +27,7 @@ type (
 	// erased ends an OpDelete.
 	erased struct{ ids []string }
 	// leave has every thread go, after its actions in flight or at once.
-	leave struct{ atOnce bool }
+	leave struct{ immediately bool }
 )
 
 // partition routes commands to its threads' actors, which it starts and stops.
@@ -44,10 +44,10 @@ type partition struct {
 
 // slot is a thread that has an actor.
 type slot struct {
-	thread string
-	pid    *actor.PID
-	place  *place
-	sent   int // by the partition
+	thread      string
+	pid         *actor.PID
+	reservation *reservation
+	sent        int // by the partition
 	// The rest belongs to the thread's actor, and outlasts its restarts.
 	handled int
 	awake   bool
@@ -77,7 +77,7 @@ func (p *partition) Receive(ctx actor.Context) {
 }
 
 func (p *partition) recover(ctx actor.Context) {
-	if p.engine.OnDemand {
+	if p.engine.config.OnDemand {
 		return
 	}
 	for _, thread := range p.log.Unfinished() {
@@ -102,7 +102,7 @@ func (p *partition) wake(ctx actor.Context, thread string) {
 	self := ctx.Self()
 	p.route(ctx, &request{Command: Command{Op: OpWake, Thread: thread}, done: func(_ Reply, err error) {
 		if err != nil && p.ctx.Err() == nil && protocol.AsError(err).Code == protocol.ErrUnavailable {
-			p.engine.Logger.Warn("cannot carry a thread on; trying again", "thread", thread, "error", err)
+			p.engine.config.Logger.Warn("cannot carry a thread on; trying again", "thread", thread, "error", err)
 			time.AfterFunc(5*time.Second, func() { p.engine.system.Root.Send(self, due{thread}) })
 		}
 	}})
@@ -135,12 +135,12 @@ func (p *partition) route(ctx actor.Context, r *request) {
 		go p.page(r, 0)
 	default:
 		if s == nil {
-			place, err := p.engine.room.take(r.Command)
+			reservation, err := p.engine.admission.reserve(r.Command)
 			if err != nil {
 				r.done(Reply{}, err)
 				return
 			}
-			s = p.spawn(ctx, r.Thread, place)
+			s = p.spawn(ctx, r.Thread, reservation)
 		}
 		s.sent++
 		ctx.Send(s.pid, r)
@@ -152,9 +152,9 @@ func (o *Owned) page(r *request, reached int) {
 	r.done(Reply{Page: page}, err)
 }
 
-func (p *partition) spawn(ctx actor.Context, id string, place *place) *slot {
-	s := &slot{thread: id, place: place}
-	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }, actor.WithDispatcher(p.engine.runners)))
+func (p *partition) spawn(ctx actor.Context, id string, reservation *reservation) *slot {
+	s := &slot{thread: id, reservation: reservation}
+	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }, actor.WithDispatcher(p.engine.dispatcher)))
 	p.slots[id], p.byPID[s.pid.Id] = s, s
 	return s
 }
@@ -186,7 +186,7 @@ func (p *partition) forget(s *slot) {
 	if s != nil {
 		delete(p.slots, s.thread)
 		delete(p.byPID, s.pid.Id)
-		s.place.leave()
+		s.reservation.release()
 	}
 	if p.draining && len(p.slots) == 0 && !p.closed {
 		p.closed = true
@@ -205,7 +205,7 @@ func (p *partition) erase(r *request) {
 		p.erasing[id] = true
 	}
 	go func() {
-		err := p.bury(r.Command)
+		err := p.writeTombstones(r.Command)
 		p.engine.system.Root.Send(p.pid, erased{r.IDs})
 		r.done(Reply{}, err)
 	}()

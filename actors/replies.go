@@ -7,8 +7,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// mostWaiters bounds the requests that wait for one thread. NATS does not say when a client has gone, so the oldest gives way.
-const mostWaiters = 128
+// maxWaiters bounds the requests that wait for one thread. NATS does not say when a client has gone, so the oldest gives way.
+const maxWaiters = 128
 
 // replies holds a thread's unanswered commands.
 type replies struct {
@@ -38,8 +38,8 @@ func (r *replies) wait(now time.Time, patience time.Duration, done Done) {
 		}
 		return late
 	})
-	if len(r.waiters) == mostWaiters {
-		r.waiters[0].done(Reply{}, protocol.ErrBusy.Errorf("over %d requests wait for this thread; ask again, or subscribe to its result", mostWaiters))
+	if len(r.waiters) == maxWaiters {
+		r.waiters[0].done(Reply{}, protocol.ErrBusy.Errorf("over %d requests wait for this thread; ask again, or subscribe to its result", maxWaiters))
 		r.waiters = slices.Delete(r.waiters, 0, 1)
 	}
 	w := waiter{done: done}

@@ -24,7 +24,7 @@ func (e *Engine) Restore(ctx context.Context, request protocol.RestoreRequest) (
 	case request.Step != protocol.RestorePage && request.Step != protocol.RestoreFinish:
 		return protocol.Restored{}, protocol.ErrInvalid.Errorf("unknown step %.40q; use begin, page or finish", request.Step)
 	}
-	restorer, err := e.Store.Restorer(ctx)
+	restorer, err := e.config.Store.Restorer(ctx)
 	if err != nil {
 		return protocol.Restored{}, err
 	}
@@ -41,17 +41,17 @@ func (e *Engine) Restore(ctx context.Context, request protocol.RestoreRequest) (
 }
 
 func (e *Engine) beginRestore(ctx context.Context) error {
-	if e.Store.Restoring() == nil {
+	if e.config.Store.Restoring() == nil {
 		if _, err := e.FlushAll(ctx); err != nil {
 			return err
 		}
-		if _, seq, err := e.Memory.Next(ctx, 0); err != nil {
+		if _, seq, err := e.config.Memory.Next(ctx, 0); err != nil {
 			return err
 		} else if seq > 0 {
 			return store.ErrNotEmpty
 		}
 	}
-	return e.Store.BeginRestore(ctx)
+	return e.config.Store.BeginRestore(ctx)
 }
 
 // restoring is the work on one page.
@@ -74,7 +74,7 @@ func (r *restoring) page(ctx context.Context, records []backup.Record) error {
 		case backup.Document:
 			var document protocol.Document
 			if document, err = protocol.Parse[protocol.Document]("a document of the backup", record.Data); err == nil {
-				err = r.engine.Memory.Restore(ctx, document)
+				err = r.engine.config.Memory.Restore(ctx, document)
 			}
 		default:
 			err = r.Put(ctx, record)
@@ -182,7 +182,7 @@ func (r *restoring) create(ctx context.Context, id string, begin func(*kernel.Ke
 			return err
 		}
 	}
-	k, err := kernel.Load(world{r.engine.Versions, r.engine}, id, log, nil)
+	k, err := kernel.Load(world{r.engine.config.Versions, r.engine}, id, log, nil)
 	if err != nil || k.State().Deleted {
 		return err
 	}

@@ -27,15 +27,15 @@ func (e *Engine) Retain(ctx context.Context, retention time.Duration) error {
 }
 
 func (e *Engine) sweep(ctx context.Context, before time.Time) error {
-	if e.Store.Restoring() != nil {
+	if e.config.Store.Restoring() != nil {
 		return nil // families may be half there
 	}
-	directory, err := e.Store.Directory(ctx)
+	directory, err := e.config.Store.Directory(ctx)
 	if err != nil {
 		return err
 	}
 	var roots []string
-	err = e.Store.Each(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
+	err = e.config.Store.Each(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
 		if thread.Status.Final() && (thread.Parent == "" || directory.Standing(thread.Parent).Deleted) {
 			roots = append(roots, thread.ID)
 		}
@@ -44,7 +44,7 @@ func (e *Engine) sweep(ctx context.Context, before time.Time) error {
 	if err != nil || len(roots) == 0 {
 		return err
 	}
-	children, err := e.Store.Children(ctx)
+	children, err := e.config.Store.Children(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (e *Engine) sweep(ctx context.Context, before time.Time) error {
 			return err
 		}
 		if len(has) > 0 {
-			e.Logger.Info("deleted threads past their retention", "threads", len(has))
+			e.config.Logger.Info("deleted threads past their retention", "threads", len(has))
 		}
 	}
 	return nil

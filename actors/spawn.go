@@ -49,11 +49,11 @@ func (s *spawn) run(ctx context.Context) (actions.Output, error) {
 	id := s.child.ID
 	if s.child.Resume {
 		resume := Command{Op: OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalResume}}
-		if _, err := s.engine.Insist(ctx, resume); err != nil && !errors.Is(err, protocol.ErrNotFound) {
+		if _, err := s.engine.DoWithRetry(ctx, resume); err != nil && !errors.Is(err, protocol.ErrNotFound) {
 			return actions.Output{}, err
 		}
 	}
-	reply, err := s.engine.Insist(ctx, Command{Op: OpSubmit, Thread: id, Created: &s.child.Created, Wait: true})
+	reply, err := s.engine.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Created: &s.child.Created, Wait: true})
 	if err != nil {
 		return actions.Output{}, err
 	}

@@ -17,7 +17,7 @@ const saveEvery = 5 * time.Second
 
 // Messages to the supervisor.
 type (
-	filed struct {
+	runsEnded struct {
 		position uint64
 		runs     []events.RunRecord
 	}
@@ -37,23 +37,23 @@ type supervisor struct {
 
 // Supervise runs the supervisor until ctx ends.
 func (e *Engine) Supervise(ctx context.Context) error {
-	tally, err := Persist(ctx, func() (*projections.Tally, error) { return e.Versions.Tally(ctx) })
+	tally, err := Persist(ctx, func() (*projections.Tally, error) { return e.config.Versions.Tally(ctx) })
 	if err != nil {
 		return err
 	}
 	position := tally.Position
 	pid := e.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &supervisor{engine: e, ctx: ctx, tally: tally} }))
 	defer e.system.Root.Stop(pid)
-	return e.Store.Runs(ctx, position, func(position uint64, runs []events.RunRecord) {
-		e.system.Root.Send(pid, filed{position, runs})
+	return e.config.Store.Runs(ctx, position, func(position uint64, runs []events.RunRecord) {
+		e.system.Root.Send(pid, runsEnded{position, runs})
 	})
 }
 
 func (s *supervisor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *actor.Started:
-	case filed:
-		s.tally.Add(m.position, m.runs, s.engine.Versions.Thresholds())
+	case runsEnded:
+		s.tally.Add(m.position, m.runs, s.engine.config.Versions.Thresholds())
 	case reviewed:
 		s.reviewing = false
 	default:
@@ -63,7 +63,7 @@ func (s *supervisor) Receive(ctx actor.Context) {
 }
 
 func (s *supervisor) review(self *actor.PID) {
-	versions := s.engine.Versions
+	versions := s.engine.config.Versions
 	if s.reviewing || s.ctx.Err() != nil || time.Since(s.saved) < saveEvery && orchestrator.Sentence(versions.State(), s.tally, versions.Thresholds()) == nil {
 		return
 	}
@@ -72,7 +72,7 @@ func (s *supervisor) review(self *actor.PID) {
 	go func() {
 		_, err := Persist(s.ctx, func() (struct{}, error) { return struct{}{}, s.engine.enforce(s.ctx, tally) })
 		if err != nil && s.ctx.Err() == nil {
-			s.engine.Logger.Error("the supervisor cannot append to the versions' log", "error", err)
+			s.engine.config.Logger.Error("the supervisor cannot append to the versions' log", "error", err)
 		}
 		s.engine.system.Root.Send(self, reviewed{})
 	}()
@@ -80,7 +80,7 @@ func (s *supervisor) review(self *actor.PID) {
 
 // Review does once what the supervisor does all the time, for a node that is about to stop.
 func (e *Engine) Review(ctx context.Context) error {
-	tally, err := e.Versions.Tally(ctx)
+	tally, err := e.config.Versions.Tally(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,17 +88,17 @@ func (e *Engine) Review(ctx context.Context) error {
 }
 
 func (e *Engine) enforce(ctx context.Context, tally *projections.Tally) error {
-	sentences, err := e.Versions.Enforce(ctx, tally)
+	sentences, err := e.config.Versions.Enforce(ctx, tally)
 	for _, sentence := range sentences {
 		switch s := sentence.(type) {
 		case *events.SelfImprovementRollback:
-			e.Logger.Warn("rolled the orchestrator back", "from", s.From, "to", s.To, "failures", len(s.Failures))
+			e.config.Logger.Warn("rolled the orchestrator back", "from", s.From, "to", s.To, "failures", len(s.Failures))
 		case *events.VersionPromoted:
-			e.Logger.Info("promoted the canary", "version", s.Version)
+			e.config.Logger.Info("promoted the canary", "version", s.Version)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return e.Versions.SaveTally(ctx, tally)
+	return e.config.Versions.SaveTally(ctx, tally)
 }

@@ -42,7 +42,7 @@ type thread struct {
 	timer    *time.Timer
 	deadline time.Time
 	// passing holds a channel for each signal on its way to a child, which is closed when it is there.
-	passing []chan struct{}
+	childSignals []chan struct{}
 }
 
 func (t *thread) Receive(ctx actor.Context) {
@@ -57,7 +57,7 @@ func (t *thread) Receive(ctx actor.Context) {
 			m.apply(time.Now())
 		}
 	case leave:
-		if t.drain(); m.atOnce {
+		if t.drain(); m.immediately {
 			t.fail(store.ErrClosed)
 		}
 	case *actor.Restarting, *actor.Stopping:
@@ -84,7 +84,7 @@ func (t *thread) start(self *actor.PID) {
 	if t.slot.awake { // it panicked, and must carry on though nobody asks
 		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
 	}
-	t.engine.runners.Schedule(func() {
+	t.engine.dispatcher.Schedule(func() {
 		loaded, bytes, err := t.load()
 		t.post(func(time.Time) {
 			t.grow(bytes)
@@ -108,13 +108,13 @@ func (t *thread) load() (loaded *kernel.Kernel, bytes int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	loaded, err = kernel.Load(world{t.engine.Versions, t.engine}, t.slot.thread, log.Events, surfaces)
+	loaded, err = kernel.Load(world{t.engine.config.Versions, t.engine}, t.slot.thread, log.Events, surfaces)
 	return loaded, log.Bytes, err
 }
 
 func (t *thread) grow(bytes int) {
 	t.logBytes += bytes
-	t.slot.place.growTo(t.logBytes)
+	t.slot.reservation.growTo(t.logBytes)
 }
 
 func (t *thread) drain() {
@@ -160,7 +160,7 @@ func (t *thread) pump() {
 		if len(entry.Results) > 0 {
 			t.settled(last, Reply{Thread: entry.Results[0], Spent: t.kernel.State().Spending.Spent})
 		}
-		if observe := t.engine.Observe; observe != nil {
+		if observe := t.engine.config.Observe; observe != nil {
 			observe(t.kernel.State(), entry)
 		}
 	}

@@ -115,9 +115,9 @@ func (s *State) decided(request int, decision *events.ApprovalDecided) {
 }
 
 func (s *State) actionStarted(body *events.ActionStarted) {
-	for i := range s.Leases {
-		if protocol.Matches(body.Action, s.Leases[i].Actions) {
-			s.Leases[i].Used++
+	for i := range s.Quotas {
+		if protocol.Matches(body.Action, s.Quotas[i].Actions) {
+			s.Quotas[i].Used++
 		}
 	}
 	if body.Child != "" {

@@ -9,8 +9,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// retoldBytes is how much of a code step's output the history keeps.
-const retoldBytes = 8000
+// codeOutputBytes is how much of a code step's output the history keeps.
+const codeOutputBytes = 8000
 
 // CodeState is the State that lasts between a thread's code steps.
 type CodeState struct {
@@ -45,21 +45,21 @@ func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
 	result := &host.CodeResult{
 		Seq: e.Seq, Stdout: body.Stdout, Return: body.Return, Final: body.Final, Answer: body.Answer, Error: body.Error,
 	}
-	var story strings.Builder
-	story.WriteString("The code ran.")
+	var summary strings.Builder
+	summary.WriteString("The code ran.")
 	for _, inner := range step.Inner {
 		for i, called := range inner.Answer.Results {
 			result.Results = append(result.Results, called)
-			story.WriteString("\nIt called " + retell(inner.Batch.Calls[i].Call, called, previewBytes))
+			summary.WriteString("\nIt called " + describeCall(inner.Batch.Calls[i].Call, called, previewBytes))
 		}
 	}
 	for _, part := range [][2]string{{"printed", body.Stdout}, {"returned", body.Return}, {"gave the answer", body.Answer}, {"failed", body.Error}} {
 		if part[1] != "" {
-			fmt.Fprintf(&story, "\nIt %s: %s", part[0], protocol.Cut(part[1], retoldBytes))
+			fmt.Fprintf(&summary, "\nIt %s: %s", part[0], protocol.Cut(part[1], codeOutputBytes))
 		}
 	}
 	step.Done, step.Answer.Code = true, result
-	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Untrusted: true, Text: story.String()})
+	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Untrusted: true, Text: summary.String()})
 	s.CodeState.apply(body)
 	return true
 }

@@ -45,11 +45,11 @@ func (h *History) result(call host.Call, result host.Result) {
 	}
 	h.add(host.Message{
 		Seq: result.Seq, Role: host.RoleUser, Untrusted: true,
-		Text: "The loop called " + retell(call, result, protocol.MaxShownBytes),
+		Text: "The loop called " + describeCall(call, result, protocol.MaxShownBytes),
 	})
 }
 
-func retell(call host.Call, result host.Result, limit int) string {
+func describeCall(call host.Call, result host.Result, limit int) string {
 	outcome := "returned"
 	if result.Error != "" {
 		outcome = "ended with " + string(result.Error)

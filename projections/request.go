@@ -9,7 +9,7 @@ import (
 
 // Request is a run's latest request, as the model gets it.
 type Request struct {
-	// Messages are mended and marked. They hold until the run's next request.
+	// Messages are repaired and marked. They hold until the run's next request.
 	Messages []host.Message
 	// Surface and Only are as in the model_requested event.
 	Surface string
@@ -88,9 +88,9 @@ func (r *Run) Request() (Request, bool) {
 	}
 	request := Request{Surface: latest.Surface, Only: latest.Only, Aside: latest.Aside}
 	if latest.Aside {
-		request.Messages = r.requests.aside.mend()
+		request.Messages = r.requests.aside.repair()
 	} else {
-		request.Messages, request.PreviousTokens = r.requests.conversation.mend(), r.requests.tokens
+		request.Messages, request.PreviousTokens = r.requests.conversation.repair(), r.requests.tokens
 	}
 	return request, true
 }

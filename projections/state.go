@@ -51,16 +51,16 @@ type State struct {
 	History    History
 	Spending   Spending
 	CodeState  CodeState
-	// Leases are the goal's, with what has been used of each.
-	Leases []Lease
+	// Quotas are the goal's call quotas, with what has been used of each.
+	Quotas []Quota
 	// Decisions holds every approval asked for, by its event's seq. It is nil for one that was never decided.
 	Decisions map[int]*events.ApprovalDecided
 
 	signalKeys map[string]bool
 }
 
-// Lease is a protocol.Lease in use.
-type Lease struct {
+// Quota is one of a goal's call quotas, and how much of it has been used.
+type Quota struct {
 	protocol.Lease
 	Used    int
 	Granted time.Time
@@ -130,7 +130,7 @@ func (s *State) created(e events.Event, body *events.ThreadCreated) {
 	s.Status, s.Due = host.StatusCreated, events.CauseGoal
 	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Goal.Text})
 	for _, lease := range body.Goal.Leases {
-		s.Leases = append(s.Leases, Lease{Lease: lease, Granted: e.Time})
+		s.Quotas = append(s.Quotas, Quota{Lease: lease, Granted: e.Time})
 	}
 }
 

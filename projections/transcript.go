@@ -18,28 +18,28 @@ import (
 // and all that follows it up to the next, and redoes only the turns that have
 // changed, so a request costs what is new in it.
 type transcript struct {
-	raw    []host.Message
-	mended []host.Message
-	turns  []turn
-	same   int // raw[:same] is unchanged since mend
-	ids    map[string]bool
+	raw      []host.Message
+	repaired []host.Message
+	turns    []turn
+	same     int // raw[:same] is unchanged since repair
+	ids      map[string]bool
 }
 
-// turn is where a turn ends in raw and starts in mended.
-type turn struct{ rawEnd, mendedStart int }
+// turn is where a turn ends in raw and starts in repaired.
+type turn struct{ rawEnd, repairedStart int }
 
 func (t *transcript) cut(keep int) { t.raw, t.same = t.raw[:keep], min(t.same, keep) }
 
-func (t *transcript) mend() []host.Message {
+func (t *transcript) repair() []host.Message {
 	// A turn that ends where the change begins is redone too: what follows may belong to it.
 	for len(t.turns) > 0 && t.turns[len(t.turns)-1].rawEnd >= t.same {
-		start := t.turns[len(t.turns)-1].mendedStart
-		if start < len(t.mended) {
-			for _, call := range t.mended[start].Calls {
+		start := t.turns[len(t.turns)-1].repairedStart
+		if start < len(t.repaired) {
+			for _, call := range t.repaired[start].Calls {
 				delete(t.ids, call.ID)
 			}
 		}
-		t.turns, t.mended = t.turns[:len(t.turns)-1], t.mended[:start]
+		t.turns, t.repaired = t.turns[:len(t.turns)-1], t.repaired[:start]
 	}
 	start := 0
 	if len(t.turns) > 0 {
@@ -50,33 +50,33 @@ func (t *transcript) mend() []host.Message {
 		for end < len(t.raw) && t.raw[end].Role != host.RoleAssistant {
 			end++
 		}
-		t.turns = append(t.turns, turn{rawEnd: end, mendedStart: len(t.mended)})
-		t.mendTurn(t.raw[start:end])
+		t.turns = append(t.turns, turn{rawEnd: end, repairedStart: len(t.repaired)})
+		t.repairTurn(t.raw[start:end])
 		start = end
 	}
 	t.same = len(t.raw)
-	return t.mended
+	return t.repaired
 }
 
-func (t *transcript) mendTurn(messages []host.Message) {
+func (t *transcript) repairTurn(messages []host.Message) {
 	used := make([]bool, len(messages))
 	if reply := messages[0]; reply.Role == host.RoleAssistant {
 		used[0] = true
-		calls := t.mendCalls(reply.Calls)
+		calls := t.repairCalls(reply.Calls)
 		text := reply.Text
 		if blank(text) {
 			if text = ""; len(calls) == 0 {
 				text = "(no reply)"
 			}
 		}
-		t.mended = append(t.mended, host.Message{Seq: reply.Seq, Role: reply.Role, Text: text, Calls: calls, Opaque: reply.Opaque})
+		t.repaired = append(t.repaired, host.Message{Seq: reply.Seq, Role: reply.Role, Text: text, Calls: calls, Opaque: reply.Opaque})
 		for i, call := range reply.Calls {
 			result := host.Message{Role: host.RoleTool, CallID: calls[i].ID, IsError: true, Text: "This call has no result."}
 			if at := findResult(messages, used, call.ID, i+1); at >= 0 {
 				used[at] = true
 				result.Seq, result.IsError, result.Text = messages[at].Seq, messages[at].IsError, untrusted(messages[at].Text)
 			}
-			t.mended = append(t.mended, result)
+			t.repaired = append(t.repaired, result)
 		}
 	}
 	for i, m := range messages {
@@ -90,7 +90,7 @@ func (t *transcript) mendTurn(messages []host.Message) {
 		case m.Role == host.RoleSystem:
 			other.Role = m.Role
 		}
-		t.mended = append(t.mended, other)
+		t.repaired = append(t.repaired, other)
 	}
 }
 
@@ -104,14 +104,14 @@ func findResult(messages []host.Message, used []bool, id string, likely int) int
 	return -1
 }
 
-func (t *transcript) mendCalls(calls []host.Call) []host.Call {
+func (t *transcript) repairCalls(calls []host.Call) []host.Call {
 	if t.ids == nil {
 		t.ids = map[string]bool{}
 	}
 	calls = slices.Clone(calls)
 	for i := range calls {
 		call := &calls[i]
-		call.ID = FreshCallID(call.ID, len(t.mended), i, func(id string) bool { return t.ids[id] })
+		call.ID = FreshCallID(call.ID, len(t.repaired), i, func(id string) bool { return t.ids[id] })
 		t.ids[call.ID] = true
 		if !plain(call.Name, 64) {
 			call.Name = cmp.Or(protocol.Cut(strings.Map(plainRune, call.Name), 64), "unnamed")

@@ -19,8 +19,8 @@ const (
 )
 
 func (s *Service) serveLists() {
-	Handle(s, protocol.SubjectThreads, s.Engine.Store.Threads)
-	Handle(s, protocol.SubjectStats, s.Engine.Store.Stats)
+	Handle(s, protocol.SubjectThreads, s.Store.Threads)
+	Handle(s, protocol.SubjectStats, s.Store.Stats)
 	Handle(s, protocol.SubjectApprovals, s.approvals)
 }
 
@@ -37,7 +37,7 @@ func (s *Service) approvals(ctx context.Context, filter protocol.Filter) (protoc
 
 // approvalPage asks each thread, since the index holds no arguments.
 func (s *Service) approvalPage(ctx context.Context, filter protocol.Filter) (page protocol.ApprovalPage, bytes int, err error) {
-	waiting, err := s.Engine.Store.Threads(ctx, filter)
+	waiting, err := s.Store.Threads(ctx, filter)
 	if err != nil {
 		return page, 0, err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
 
@@ -30,8 +31,11 @@ const (
 
 // Config is what the service answers from.
 type Config struct {
-	Conn   *nats.Conn
-	Engine *actors.Engine
+	Conn       *nats.Conn
+	Engine     *actors.Engine
+	Store      *store.Store
+	Versions   *orchestrator.Versions
+	MaxThreads int
 	// TakesGoals says that some node empties the queue behind skein.goals.
 	TakesGoals bool
 	// Guard, if set, ends a request's context while the node can store nothing.
@@ -107,7 +111,7 @@ func handleMessage[Reply any](s *Service, subject string, answer func(context.Co
 	handler := micro.HandlerFunc(func(shared micro.Request) {
 		// The library reads its own request once this returns, so the answer goes through a copy.
 		message := &nats.Msg{Subject: subject, Reply: shared.Reply(), Header: nats.Header(shared.Headers()), Data: shared.Data()}
-		if err := s.Engine.Store.Restoring(); err != nil && subject != protocol.SubjectRestore && subject != protocol.SubjectStatus {
+		if err := s.Store.Restoring(); err != nil && subject != protocol.SubjectRestore && subject != protocol.SubjectStatus {
 			s.refuse(message, err)
 			return
 		}
@@ -160,7 +164,7 @@ func (s *Service) admit(size int) (release func(), err error) {
 		s.bytes.Add(-int64(size))
 		s.handlers.Done()
 	}
-	if requests, bytes := s.requests.Add(1), s.bytes.Add(int64(size)); requests > leastRequests && (requests-1)/requestsPerThread >= int64(s.Engine.MaxThreads) || bytes > mostRequestBytes {
+	if requests, bytes := s.requests.Add(1), s.bytes.Add(int64(size)); requests > leastRequests && (requests-1)/requestsPerThread >= int64(s.MaxThreads) || bytes > mostRequestBytes {
 		release()
 		return nil, protocol.ErrBusy.Errorf("the node has too many requests in hand; ask again later, or publish goals to %s, which queues", protocol.SubjectGoals)
 	}

@@ -90,7 +90,7 @@ func (s *Service) ask(ctx context.Context, c actors.Command) (actors.Reply, erro
 	}
 	taken, cancel := context.WithTimeout(ctx, queueTime)
 	defer cancel()
-	queued := s.Engine.Store.GoalsTaken(taken)
+	queued := s.Store.GoalsTaken(taken)
 	if reply, err = s.Engine.Do(ctx, c); queued != nil && errors.Is(err, protocol.ErrNotFound) {
 		err = protocol.ErrBusy.Errorf("there is no thread %s yet, but goals are still queued; ask again later", c.Thread)
 	}
@@ -114,7 +114,7 @@ func (s *Service) blob(ctx context.Context, r protocol.BlobRequest) (protocol.Bl
 	if protocol.CheckID(r.Hash) != nil || r.Thread != "" && protocol.CheckID(r.Thread) != nil {
 		return protocol.BlobPart{}, protocol.ErrInvalid.Errorf("a blob is named by a hash from an event and, for an action's output, its thread's id")
 	}
-	data, err := s.Engine.Store.Blob(ctx, r.Thread, r.Hash)
+	data, err := s.Store.Blob(ctx, r.Thread, r.Hash)
 	if err != nil {
 		return protocol.BlobPart{}, err
 	}

@@ -9,7 +9,7 @@ import (
 
 // ServeVersions adds the requests that read and change the orchestrator.
 func (s *Service) ServeVersions(gate orchestrator.Gate) {
-	versions := s.Engine.Versions
+	versions := s.Versions
 	list := func(ctx context.Context, _ Nothing) (protocol.Versions, error) {
 		// The counts include the runs that have just ended here.
 		if err := s.Engine.Flush(ctx); err != nil {

@@ -120,7 +120,7 @@ func silenceAllowed(c actors.Command) time.Duration {
 
 // serve does not block. Without a valid lease it refuses even a read, which might be out of date.
 func (m *Member) serve(c actors.Command, done func(answer)) {
-	partition := m.Engine.Store.PartitionOf(c.Thread)
+	partition := m.Store.PartitionOf(c.Thread)
 	if !m.holdings[partition].Load().valid() || m.Engine.Owned(partition) == nil {
 		done(moving(c))
 		return

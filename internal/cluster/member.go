@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
@@ -36,8 +37,9 @@ type Duty struct {
 type Config struct {
 	// Conn is in the nodes' private account.
 	Conn *nats.Conn
-	// Engine gets its Forward from the member, so it must not have been sent a command yet.
+	// Engine gets its router from the member, so it must not have been sent a command yet.
 	Engine *actors.Engine
+	Store  *store.Store
 	// Replicas is for the leases' bucket, if that is new.
 	Replicas int
 	// Name and Binary are for people.
@@ -81,7 +83,7 @@ type Member struct {
 // Join returns once every partition is held by a node that is alive, which
 // takes a quorum. ctx bounds only that wait. The caller must Leave.
 func Join(ctx context.Context, config Config) (*Member, error) {
-	leases := config.Engine.Store.Partitions() + 1
+	leases := config.Store.Partitions() + 1
 	bucket, err := openBucket(ctx, config.Conn, config.Replicas, leases)
 	if err != nil {
 		return nil, err
@@ -94,7 +96,7 @@ func Join(ctx context.Context, config Config) (*Member, error) {
 	m.leaving, m.leave = context.WithCancel(m.ctx)
 	m.cutOff, m.cut = context.WithCancel(m.ctx)
 	m.view.Store(new(view).next(m.ctx, table{Leases: make([]lease, leases)}, time.Time{}))
-	m.Engine.Forward = m.forward
+	m.Engine.SetRouter(m.forward)
 	m.background.Go(m.loop)
 	err = errors.Join(
 		m.subscribe(changedSubject, m.hear), m.subscribe(electedSubject, m.retry),

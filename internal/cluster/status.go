@@ -29,7 +29,7 @@ type report struct {
 
 func (m *Member) serveReport(request *nats.Msg) {
 	r := report{Active: m.Engine.Active(), Console: m.Console, HandingOver: m.handingOver(), Lags: map[int]int{}}
-	for partition := range m.Engine.Store.Partitions() {
+	for partition := range m.Store.Partitions() {
 		if owned := m.Engine.Owned(partition); owned != nil {
 			r.Lags[partition] = owned.Lag()
 		}
@@ -80,7 +80,7 @@ func (m *Member) Status(ctx context.Context) (protocol.Status, error) {
 	}
 	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
 	var err error
-	if status.Streams, err = m.Engine.Store.Streams(ctx); err != nil {
+	if status.Streams, err = m.Store.Streams(ctx); err != nil {
 		return status, err
 	}
 	leases, err := m.bucket.status(ctx)

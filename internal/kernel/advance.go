@@ -57,7 +57,7 @@ func (k *Kernel) startJob(kind jobKind, index int) ID {
 
 // finishJob returns nil if the job was cancelled.
 func (k *Kernel) finishJob(now time.Time, id ID) *job {
-	k.at(now)
+	k.setTime(now)
 	i := slices.IndexFunc(k.jobs, func(j *job) bool { return j.id == id })
 	if i < 0 {
 		return nil
@@ -72,7 +72,7 @@ func (k *Kernel) hasJob(kind jobKind) bool {
 }
 
 // cancelJobs cancels the jobs that drop selects, and returns the indexes of the actions among them that had not begun.
-func (k *Kernel) cancelJobs(drop func(*job) bool) (unbegun []int) {
+func (k *Kernel) cancelJobs(drop func(*job) bool) (notStarted []int) {
 	k.jobs = slices.DeleteFunc(k.jobs, func(j *job) bool {
 		switch {
 		case !drop(j):
@@ -80,11 +80,11 @@ func (k *Kernel) cancelJobs(drop func(*job) bool) (unbegun []int) {
 		case !k.withdraw(j.id):
 			k.do(Cancel{j.id})
 		case j.kind == actionJob:
-			unbegun = append(unbegun, j.index)
+			notStarted = append(notStarted, j.index)
 		}
 		return true
 	})
-	return unbegun
+	return notStarted
 }
 
 // advance does all that the state calls for.
@@ -102,7 +102,7 @@ func (k *Kernel) step() bool {
 	case k.draining && k.ending == nil:
 		k.Flush()
 		return false
-	case s.Status == host.StatusRunning && !k.parentKnows():
+	case s.Status == host.StatusRunning && !k.parentNotified():
 		return false
 	case s.Stop:
 		return k.stepStop()
@@ -141,7 +141,7 @@ func (k *Kernel) stepDue() bool {
 		return false
 	case s.Stop:
 		k.emit(&events.StatusChanged{Status: host.StatusStopped})
-		k.settled()
+		k.publishResult()
 		return false
 	}
 	var code events.Code
@@ -180,7 +180,7 @@ func (k *Kernel) proceed() bool {
 	if k.state.Status != host.StatusRunning {
 		k.emit(&events.StatusChanged{Status: host.StatusRunning})
 	}
-	return k.parentKnows()
+	return k.parentNotified()
 }
 
 // park leaves the thread with nothing in memory that its log does not hold.
@@ -188,7 +188,7 @@ func (k *Kernel) park(status host.Status) {
 	k.endSessions()
 	if k.state.Status != status {
 		k.emit(&events.StatusChanged{Status: status})
-		k.settled()
+		k.publishResult()
 	}
 	k.Flush()
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// mostAtOnce bounds the calls of one batch that run at the same time.
-const mostAtOnce = protocol.MaxChildren
+// maxParallelCalls bounds the calls of one batch that run at the same time.
+const maxParallelCalls = protocol.MaxChildren
 
 // stepBatch takes the first call that can move one stage further. Nothing
 // passes a call that waits for a person, or one that must run alone.
@@ -25,14 +25,14 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 			continue
 		}
 		if j := k.jobOf(i); j != nil || call.Waiting != nil {
-			if j != nil && j.kind == previewJob || !k.isParallel(batch) || len(k.jobs) >= mostAtOnce {
+			if j != nil && j.kind == previewJob || !k.isParallel(batch) || len(k.jobs) >= maxParallelCalls {
 				break
 			}
 			continue
 		}
 		ruling := k.rule(call)
 		if call.Started == nil && ruling.Refusal == "" && call.Decision == nil && (ruling.Ask || call.Approval != nil) {
-			if k.stepGate(i, call) {
+			if k.stepApproval(i, call) {
 				return true
 			}
 			break
@@ -72,16 +72,16 @@ func (k *Kernel) isParallel(batch *projections.Batch) bool {
 	return k.parallel
 }
 
-// rule applies the leases, then the grant, the schema and the policy, all as
+// rule applies the call quotas, then the grant, the schema and the policy, all as
 // they are now: an approval does not outlast the right to the action.
 func (k *Kernel) rule(call *projections.Call) policy.Ruling {
-	for _, lease := range k.state.Leases {
+	for _, quota := range k.state.Quotas {
 		switch {
-		case call.Started != nil || !protocol.Matches(call.Name, lease.Actions):
-		case lease.Uses != nil && lease.Used >= *lease.Uses:
-			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s allows %d calls, and they are used up.", lease.Actions, *lease.Uses)}
-		case lease.Expires != nil && !k.now.Before(lease.Granted.Add(time.Duration(*lease.Expires))):
-			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s has expired.", lease.Actions)}
+		case call.Started != nil || !protocol.Matches(call.Name, quota.Actions):
+		case quota.Uses != nil && quota.Used >= *quota.Uses:
+			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s allows %d calls, and they are used up.", quota.Actions, *quota.Uses)}
+		case quota.Expires != nil && !k.now.Before(quota.Granted.Add(time.Duration(*quota.Expires))):
+			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s has expired.", quota.Actions)}
 		}
 	}
 	if err := protocol.CheckDepth("arguments", []byte(call.Arguments)); err != nil {
@@ -98,11 +98,11 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	case repeat && call.Started.Child != "":
 		// Whatever effect a rule gives the spawn, this only finds the same child again.
 		if ruling.Refusal != "" {
-			k.cutOff(index, call, "The thread lost the right to spawn")
+			k.interrupt(index, call, "The thread lost the right to spawn")
 			return
 		}
 	case call.Started != nil && (call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite || ruling.Refusal != ""):
-		k.cutOff(index, call, "The node stopped")
+		k.interrupt(index, call, "The node stopped")
 		return
 	case call.Started != nil:
 	case call.Decision != nil && !call.Decision.Approved:
@@ -115,7 +115,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	default:
 		started := &events.ActionStarted{Index: index, Action: call.Name, Effect: ruling.Effect}
 		if call.Name == SpawnAction {
-			if err := k.allot(batch, started); err != nil {
+			if err := k.allocateChild(batch, started); err != nil {
 				k.refuse(index, call, host.ActionDenied, err.Error())
 				return
 			}
@@ -136,8 +136,8 @@ func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionErro
 	k.emit(&events.ActionFinished{Index: index, Action: call.Name, Error: class, Output: valid(protocol.Cut(detail, protocol.MaxShownBytes))})
 }
 
-// cutOff gives a result to a call that began and will not be heard from.
-func (k *Kernel) cutOff(index int, call *projections.Call, cause string) {
+// interrupt gives a result to a call that began and will not be heard from.
+func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
 	k.signalChild(call, protocol.SignalStop, "")
 	if call.Started.Effect == host.EffectRead && call.Started.Child == "" {
 		k.refuse(index, call, host.ActionFailed, cause+" while this call was running, so it has no result.")

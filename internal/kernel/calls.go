@@ -13,7 +13,7 @@ import (
 
 // Calls takes a session's host calls, in the order that it made them.
 func (k *Kernel) Calls(now time.Time, id ID, calls []hostcall.Call) {
-	k.at(now)
+	k.setTime(now)
 	for _, call := range calls {
 		switch from := k.session(id); {
 		case from == nil || call.Kind == hostcall.Print:

@@ -31,7 +31,7 @@ type SpawnArguments struct {
 // A signal that is passed on is lost in a crash, or if the child does not exist
 // yet. So a new child asks too, and the parent's answer repeats what is in force.
 type family struct {
-	owesWake bool
+	mustNotifyParent bool
 	// fresh says that the thread has never settled, so no word of its waiting can be on the way to its parent.
 	fresh bool
 	// resumed says that the thread has taken a resume, which may be newer than its parent's answer.
@@ -40,8 +40,8 @@ type family struct {
 	toResume map[string]bool
 }
 
-func (k *Kernel) parentKnows() bool {
-	if k.state.Parent == "" || !k.owesWake {
+func (k *Kernel) parentNotified() bool {
+	if k.state.Parent == "" || !k.mustNotifyParent {
 		return true
 	}
 	if !k.hasJob(parentJob) && !k.draining {
@@ -64,7 +64,7 @@ func (k *Kernel) ParentAwake(now time.Time, job ID, orders Orders) {
 	if k.finishJob(now, job) == nil {
 		return
 	}
-	k.owesWake = false
+	k.mustNotifyParent = false
 	s := k.state
 	for _, pattern := range orders.Withheld {
 		if !slices.Contains(s.Settings.Grant.Withhold, pattern) {
@@ -84,7 +84,7 @@ func (k *Kernel) ParentAwake(now time.Time, job ID, orders Orders) {
 // ChildMoved has the thread wait for a child again, if it still wants its answer.
 // It returns ErrBusy until the thread has had its own parent's orders, which are the child's too.
 func (k *Kernel) ChildMoved(now time.Time, child string, fresh bool) (Orders, error) {
-	k.at(now)
+	k.setTime(now)
 	for _, call := range k.children() {
 		if call.Started.Child != child {
 			continue
@@ -122,9 +122,9 @@ func (k *Kernel) signalChild(call *projections.Call, signal protocol.SignalKind,
 	}
 }
 
-// allot names a new child and sets its share of what is left of the budget.
+// allocateChild names a new child and sets its share of what is left of the budget.
 // The spawns still to come in the batch, and the parent itself, get as much each.
-func (k *Kernel) allot(batch *projections.Batch, started *events.ActionStarted) error {
+func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionStarted) error {
 	s := k.state
 	if _, err := spawnArguments(batch.Calls[started.Index].Arguments); err != nil {
 		return err
@@ -191,10 +191,10 @@ func spawnArguments(text string) (protocol.Goal, error) {
 }
 
 // child describes the thread that a started call spawns. It has at most its
-// parent's actions, and none that is under a lease, which two threads could not count together.
+// parent's actions, and none that is under a quota, which two threads could not count together.
 func (k *Kernel) child(call *projections.Call) *Child {
 	s := k.state
-	goal, _ := spawnArguments(call.Arguments) // allot has checked them
+	goal, _ := spawnArguments(call.Arguments) // allocateChild has checked them
 	goal.ID, goal.Agent = call.Started.Child, s.Created.Goal.Agent
 	goal.Labels, goal.MemoryScope = s.Created.Goal.Labels, s.Created.Goal.MemoryScope
 
@@ -205,8 +205,8 @@ func (k *Kernel) child(call *projections.Call) *Child {
 	if goal.Actions != nil {
 		grant.Allow = append(slices.Clip(grant.Allow), goal.Actions)
 	}
-	for _, lease := range s.Leases {
-		grant.Withhold = append(grant.Withhold, lease.Actions)
+	for _, quota := range s.Quotas {
+		grant.Withhold = append(grant.Withhold, quota.Actions)
 	}
 	depth := s.Created.Depth + 1
 	if depth >= protocol.MaxSpawnDepth {

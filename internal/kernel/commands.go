@@ -16,10 +16,10 @@ func (k *Kernel) Create(now time.Time, created events.ThreadCreated) error {
 	if k.state.Created != nil || k.state.Deleted {
 		return k.SameGoal(created.Goal, created.Parent)
 	}
-	k.at(now)
+	k.setTime(now)
 	created.Format, created.Goal.ID = events.Format, ""
 	k.emit(&created)
-	k.owesWake, k.fresh = true, true
+	k.mustNotifyParent, k.fresh = true, true
 	return nil
 }
 
@@ -53,7 +53,7 @@ func (k *Kernel) Reject(now time.Time, created events.ThreadCreated, detail stri
 	}
 	if k.state.Status == host.StatusCreated {
 		k.emit(&events.StatusChanged{Status: host.StatusFailed, Reason: host.ReasonInvalidGoal, Detail: valid(protocol.Cut(detail, detailBytes))})
-		k.settled()
+		k.publishResult()
 	}
 	return nil
 }
@@ -63,13 +63,13 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 	if err := k.Exists(); err != nil {
 		return err
 	}
-	k.at(now)
+	k.setTime(now)
 	if !k.state.HasSignal(signal.Key) {
-		news, err := k.admit(signal.Signal)
+		changes, err := k.checkSignal(signal.Signal)
 		if err != nil {
 			return err
 		}
-		if news {
+		if changes {
 			k.receive(signal)
 		}
 		k.resumed = k.resumed || signal.Signal == protocol.SignalResume
@@ -80,12 +80,12 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 
 func (k *Kernel) receive(signal protocol.Signal) {
 	k.emit(&events.SignalReceived{Signal: signal.Signal, Text: valid(signal.Text), Key: signal.Key})
-	k.passOn(signal)
+	k.forwardToChildren(signal)
 	k.Flush()
 }
 
-// admit reports whether a signal would change anything, or why the thread cannot take it.
-func (k *Kernel) admit(signal protocol.SignalKind) (bool, error) {
+// checkSignal reports whether a signal would change anything, or why the thread cannot take it.
+func (k *Kernel) checkSignal(signal protocol.SignalKind) (bool, error) {
 	s := k.state
 	ended := s.Status.Final() && s.Due == ""
 	switch signal {
@@ -107,7 +107,7 @@ func (k *Kernel) admit(signal protocol.SignalKind) (bool, error) {
 		if slices.Contains(s.Settings.Grant.Private, events.PrivateMission) {
 			return false, protocol.ErrConflict.Errorf("thread %s is a mission, which takes no messages; deny its patch with a reason, or start another with `skein improve`", k.id)
 		}
-		if len(s.Inbox) >= mostUnread {
+		if len(s.Inbox) >= maxUnreadMessages {
 			return false, protocol.ErrBusy.Errorf("thread %s has %d messages that it has not read yet; wait for it to catch up", k.id, len(s.Inbox))
 		}
 	case protocol.SignalRevoke:
@@ -121,11 +121,11 @@ func (k *Kernel) admit(signal protocol.SignalKind) (bool, error) {
 	return true, nil
 }
 
-// mostUnread bounds the messages that wait for a thread.
-const mostUnread = 100
+// maxUnreadMessages bounds the messages that wait for a thread.
+const maxUnreadMessages = 100
 
-// passOn has children follow their parent. A stop reaches them when their calls are settled.
-func (k *Kernel) passOn(signal protocol.Signal) {
+// forwardToChildren has children follow their parent. A stop reaches them when their calls are settled.
+func (k *Kernel) forwardToChildren(signal protocol.Signal) {
 	switch signal.Signal {
 	case protocol.SignalResume:
 		k.toResume = map[string]bool{}

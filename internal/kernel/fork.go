@@ -46,7 +46,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 		k.record(e)
 	}
 	k.now = k.state.UpdatedAt
-	k.at(now)
+	k.setTime(now)
 
 	settings := k.state.Settings
 	if request.Model != "" {
@@ -56,7 +56,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 		settings.Version = request.Version
 	}
 	k.emit(&events.ThreadForked{From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash})
-	k.leaveOriginal()
+	k.abandonCopiedCalls()
 	if request.Message != "" {
 		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message})
 	}
@@ -66,7 +66,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 	case s.Status.Final() && s.Due == "" && s.Status != host.StatusCompleted:
 		k.emit(&events.SignalReceived{Signal: protocol.SignalRetry})
 	case s.Status.Final() && s.Due == "":
-		k.settled()
+		k.publishResult()
 	}
 	return nil
 }
@@ -98,8 +98,8 @@ func copyLog(id string, origin Origin) ([]events.Event, error) {
 	return log, nil
 }
 
-// leaveOriginal settles the effects that were in flight at the fork: they are the original's, and are not repeated.
-func (k *Kernel) leaveOriginal() {
+// abandonCopiedCalls settles the effects that were in flight at the fork: they are the original's, and are not repeated.
+func (k *Kernel) abandonCopiedCalls() {
 	if !k.state.Running() || k.state.Run.Batch() == nil {
 		return
 	}

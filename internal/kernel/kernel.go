@@ -66,7 +66,7 @@ func Load(world World, id string, log []events.Event, surfaces map[string]host.S
 		return nil, err
 	}
 	k := &Kernel{world: world, id: id, state: state, now: state.UpdatedAt, surfaces: surfaces}
-	k.stored, k.published, k.owesWake = state.Seq, state.Status, len(log) > 0
+	k.stored, k.published, k.mustNotifyParent = state.Seq, state.Status, len(log) > 0
 	return k, nil
 }
 
@@ -106,7 +106,7 @@ func (k *Kernel) Awake() bool { return k.awake }
 
 // Tick tells the kernel the time. It is due at Deadline.
 func (k *Kernel) Tick(now time.Time) {
-	k.at(now)
+	k.setTime(now)
 	k.advance()
 }
 
@@ -147,8 +147,8 @@ func (k *Kernel) Deadline() time.Time {
 	return deadline
 }
 
-// at keeps event times in order when the clock steps back, or the thread moves to a node whose clock is behind.
-func (k *Kernel) at(now time.Time) {
+// setTime keeps event times in order when the clock steps back, or the thread moves to a node whose clock is behind.
+func (k *Kernel) setTime(now time.Time) {
 	if now = now.UTC().Truncate(time.Microsecond); now.After(k.now) {
 		k.now = now
 	}

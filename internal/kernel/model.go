@@ -12,8 +12,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// mostDocs bounds what one RetrieveDocs returns.
-const mostDocs = 20
+// maxDocs bounds what one RetrieveDocs returns.
+const maxDocs = 20
 
 func (k *Kernel) callModel(seq int) bool {
 	request, _ := k.state.Run.Request()
@@ -68,7 +68,7 @@ func (k *Kernel) searchDocs(asked *events.DocsRequested) bool {
 	}
 	k.do(SearchDocs{
 		Job:   k.startJob(docsJob, 0),
-		Query: protocol.MemoryQuery{Query: asked.Query, Scope: k.state.Created.Goal.MemoryScope, Limit: min(asked.Limit, mostDocs)},
+		Query: protocol.MemoryQuery{Query: asked.Query, Scope: k.state.Created.Goal.MemoryScope, Limit: min(asked.Limit, maxDocs)},
 	})
 	return false
 }

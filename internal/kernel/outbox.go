@@ -53,7 +53,7 @@ func (k *Kernel) Flush() int {
 
 // Stored tells the kernel that its events up to seq are on disk.
 func (k *Kernel) Stored(now time.Time, seq int) {
-	k.at(now)
+	k.setTime(now)
 	k.stored = max(k.stored, seq)
 	released := 0
 	for ; released < len(k.held) && k.held[released].seq <= k.stored; released++ {
@@ -99,9 +99,9 @@ func (k *Kernel) withdraw(job ID) bool {
 	return len(k.held) < before
 }
 
-// settled publishes the thread as a result, behind a barrier.
-func (k *Kernel) settled() {
+// publishResult publishes the thread as a result, behind a barrier.
+func (k *Kernel) publishResult() {
 	k.entry.Results = append(k.entry.Results, k.state.Thread())
-	k.owesWake, k.fresh = true, false
+	k.mustNotifyParent, k.fresh = true, false
 	k.Flush()
 }

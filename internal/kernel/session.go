@@ -10,9 +10,9 @@ import (
 	"github.com/skein/skein/projections"
 )
 
-// mostLost is how many workers in a row a run may lose before the node is taken to be at fault.
+// maxLostWorkers is how many workers in a row a run may lose before the node is taken to be at fault.
 // It is high, since an innocent run loses one to each guilty neighbour.
-const mostLost = 500
+const maxLostWorkers = 500
 
 // session is an orchestrator or a code step, executing in a worker. It starts
 // only when the next move is its own, and first replays the steps logged so far.
@@ -100,14 +100,14 @@ func (k *Kernel) endSessions() {
 
 // Fault tells the kernel that a session has ended without its last call.
 func (k *Kernel) Fault(now time.Time, id ID, fault hostcall.Fault) {
-	k.at(now)
+	k.setTime(now)
 	from := k.session(id)
 	if from == nil {
 		return
 	}
 	k.lost++
 	switch {
-	case fault.Blame == hostcall.Unavailable || k.lost > mostLost:
+	case fault.Blame == hostcall.Unavailable || k.lost > maxLostWorkers:
 		k.end(failure(host.ReasonHostUnavailable, events.VerdictNeutral, "The node could not keep a worker running: "+fault.Detail))
 	case from == k.code && fault.Blame == hostcall.Guilty && k.state.Run.Pending() == nil:
 		k.failCode(fault.Detail)

@@ -15,7 +15,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-const leasedWrites = 2
+const writeQuota = 2
 
 // ledger is what the outside world has seen. The checkers hold the disk against it.
 type ledger struct {
@@ -63,19 +63,19 @@ func (s *sim) checkAction(id string, run kernel.RunAction) {
 	if !startIsStored(s.log(id), run.Call) {
 		s.failf(id, "%s %s began before its start was on disk", run.Call.Name, run.Call.Arguments)
 	}
-	if strings.HasPrefix(run.Call.Name, "gated") && !s.approved[call] && !inherited(s.log(id), run.Call) {
+	if strings.HasPrefix(run.Call.Name, "guarded") && !s.approved[call] && !inherited(s.log(id), run.Call) {
 		s.failf(id, "%s %s ran unapproved", run.Call.Name, run.Call.Arguments)
 	}
 	earlier, again := s.keys[call]
 	switch name := run.Call.Name; {
 	case name == "forbidden" || name == "no such.tool":
 		s.failf(id, "%s ran", name)
-	case again && (name == "write" || name == "gated"):
+	case again && (name == "write" || name == "guarded"):
 		s.failf(id, "the write %s ran twice", run.Call.Arguments)
 	case again && name == "idempotent" && earlier != run.Key:
 		s.failf(id, "%s was repeated under another key", run.Call.Arguments)
 	case name == "write":
-		if s.writes[id]++; id == "t3" && s.writes[id] > leasedWrites || strings.HasPrefix(id, "t3-") {
+		if s.writes[id]++; id == "t3" && s.writes[id] > writeQuota || strings.HasPrefix(id, "t3-") {
 			s.failf(id, "it wrote more than its lease allows")
 		}
 	}
@@ -97,7 +97,7 @@ func startIsStored(log []events.Event, call host.Call) bool {
 func inherited(log []events.Event, call host.Call) bool {
 	for i, e := range slices.Backward(log) {
 		if _, forked := e.Body.(*events.ThreadForked); forked {
-			return call.Name == "gated_read" && startIsStored(log[:i], call)
+			return call.Name == "guarded_read" && startIsStored(log[:i], call)
 		}
 	}
 	return false

@@ -194,7 +194,7 @@ func (s *sim) submit() {
 	case "t2":
 		created.Settings.Budget.Time = new(protocol.Duration(time.Minute))
 	case "t3":
-		created.Goal.Leases = []protocol.Lease{{Actions: "write", Uses: new(leasedWrites)}}
+		created.Goal.Leases = []protocol.Lease{{Actions: "write", Uses: new(writeQuota)}}
 	}
 	s.node.command(id, func(k *kernel.Kernel) error {
 		err := k.Create(s.now, created)

@@ -19,8 +19,8 @@ var rulings = map[string]policy.Ruling{
 	"read":             {Effect: host.EffectRead},
 	"idempotent":       {Effect: host.EffectIdempotent},
 	"write":            {Effect: host.EffectWrite},
-	"gated":            {Effect: host.EffectWrite, Ask: true},
-	"gated_read":       {Effect: host.EffectRead, Ask: true, ApprovalTimeout: time.Minute},
+	"guarded":          {Effect: host.EffectWrite, Ask: true},
+	"guarded_read":     {Effect: host.EffectRead, Ask: true, ApprovalTimeout: time.Minute},
 	"forbidden":        {Refusal: host.ActionDenied, Detail: "no"},
 	kernel.SpawnAction: {Effect: host.EffectRead},
 }
@@ -28,7 +28,7 @@ var rulings = map[string]policy.Ruling{
 var offers = sync.OnceValue(func() (offers [2]policy.Offer) {
 	for i := range offers {
 		var actions []host.Action
-		for _, name := range []string{"gated", "gated_read", "idempotent", "read", kernel.SpawnAction, "write"} {
+		for _, name := range []string{"guarded", "guarded_read", "idempotent", "read", kernel.SpawnAction, "write"} {
 			actions = append(actions, host.Action{Name: name, Description: strconv.Itoa(i), Parameters: "{}", Effect: rulings[name].Effect})
 		}
 		blob := events.SurfaceBlob(actions)
@@ -84,10 +84,10 @@ func (s *sim) reply(request kernel.CallModel) events.ModelReplied {
 	case roll < 33:
 		reply.Text, reply.Finish = pick(s, "", " ", "cut"), pick(s, host.FinishDone, host.FinishLength, host.FinishRefusal)
 	case roll < 40:
-		reply.Text = fmt.Sprintf("```repl\nwrite %s gated %s read %s\n```", s.token(), s.token(), s.token())
+		reply.Text = fmt.Sprintf("```repl\nwrite %s guarded %s read %s\n```", s.token(), s.token(), s.token())
 	default:
-		names := pick(s, []string{"read", "read", "gated_read", kernel.SpawnAction},
-			[]string{"read", "idempotent", "write", "write", "gated", "gated", "forbidden", "no such.tool", kernel.SpawnAction})
+		names := pick(s, []string{"read", "read", "guarded_read", kernel.SpawnAction},
+			[]string{"read", "idempotent", "write", "write", "guarded", "guarded", "forbidden", "no such.tool", kernel.SpawnAction})
 		for range 1 + s.IntN(3) {
 			call := host.Call{ID: pick(s, "", "c0", "odd id!", s.token()), Name: pick(s, names...), Arguments: `{"n":"` + s.token() + `"}`}
 			if call.Name == kernel.SpawnAction {

@@ -3,7 +3,7 @@ package actors
 import "sync/atomic"
 
 const (
-	mostIdleRunners = 64
+	maxIdleGoroutines = 64
 	// throughput is how many messages an actor takes before it yields.
 	throughput = 300
 )
@@ -11,14 +11,14 @@ const (
 // runners runs each function on a goroutine of its own, and keeps a few for the
 // next ones. An actor wakes several times a turn, and a new goroutine would spend
 // more on growing its stack than on the message. It is the actors' dispatcher.
-type runners struct {
+type dispatcher struct {
 	next   chan func()
 	closed <-chan struct{}
 	idle   atomic.Int32
 }
 
 // Schedule implements actor.Dispatcher. It never blocks.
-func (r *runners) Schedule(run func()) {
+func (r *dispatcher) Schedule(run func()) {
 	select {
 	case r.next <- run:
 	default:
@@ -27,13 +27,13 @@ func (r *runners) Schedule(run func()) {
 }
 
 // Throughput implements actor.Dispatcher.
-func (*runners) Throughput() int { return throughput }
+func (*dispatcher) Throughput() int { return throughput }
 
-func (r *runners) serve(run func()) {
+func (r *dispatcher) serve(run func()) {
 	for run != nil {
 		run()
 		run = nil
-		if r.idle.Add(1) <= mostIdleRunners {
+		if r.idle.Add(1) <= maxIdleGoroutines {
 			select {
 			case run = <-r.next:
 			case <-r.closed:

@@ -36,7 +36,7 @@ func (t *thread) prepare(r *request) bool {
 	}
 	t.preparing = true
 	go func() {
-		t.engine.Actions.Prepare(t.ctx)
+		t.engine.config.Actions.Prepare(t.ctx)
 		if t.ctx.Err() == nil {
 			t.engine.toolsKnown.Store(true)
 		}
@@ -58,12 +58,12 @@ func (t *thread) serve(r *request) {
 		if r.Op != OpChildMoved && !r.reads() {
 			r.done = t.afterChildren(r.done)
 		}
-		orders, err := t.obey(time.Now(), r.Command)
+		orders, err := t.execute(time.Now(), r.Command)
 		t.answer(r, orders, err)
 	}
 }
 
-func (t *thread) obey(now time.Time, c Command) (orders kernel.Orders, err error) {
+func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err error) {
 	k := t.kernel
 	switch c.Op {
 	case OpSubmit:
@@ -91,7 +91,7 @@ func (t *thread) create(now time.Time, c Command) error {
 		if err := t.kernel.SameGoal(*c.Goal, ""); !errors.Is(err, protocol.ErrNotFound) {
 			return err
 		}
-		settings, err := t.engine.Settings(*c.Goal)
+		settings, err := t.engine.config.Settings(*c.Goal)
 		if err != nil {
 			return err
 		}
@@ -136,7 +136,7 @@ func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 
 func (t *thread) wakes(c Command) bool {
 	if c.Op == OpSubmit || c.Op == OpFork {
-		return c.Wait || !t.engine.OnDemand
+		return c.Wait || !t.engine.config.OnDemand
 	}
 	return c.Op == OpWake
 }
@@ -162,11 +162,11 @@ func (t *thread) fork(r *request) {
 func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 	e := t.engine
 	origin := kernel.Origin{Request: request, Nonce: nonce()}
-	if version := request.Version; version != nil && !e.Versions.State().Has(*version) {
+	if version := request.Version; version != nil && !e.config.Versions.State().Has(*version) {
 		return origin, protocol.ErrNotFound.Errorf("there is no version %d; `skein orchestrator list` shows those there are", *version)
 	}
 	if request.Model != "" {
-		info, err := e.Models.Info(request.Model)
+		info, err := e.config.Models.Info(request.Model)
 		if err != nil {
 			return origin, protocol.ErrInvalid.Errorf("%v", err)
 		}
@@ -181,7 +181,7 @@ func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 	}
 	for _, event := range origin.Log {
 		if finished, ok := event.Body.(*events.ActionFinished); ok && finished.Whole != "" {
-			data, err := e.Store.Blob(t.ctx, request.ID, finished.Whole)
+			data, err := e.config.Store.Blob(t.ctx, request.ID, finished.Whole)
 			if err != nil {
 				return origin, err
 			}

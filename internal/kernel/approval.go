@@ -10,9 +10,9 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// stepGate moves a call that needs approval towards a decision. It is asked
+// stepApproval moves a call that needs approval towards a decision. It is asked
 // for only once the calls before it are done, so that its preview is true.
-func (k *Kernel) stepGate(index int, call *projections.Call) bool {
+func (k *Kernel) stepApproval(index int, call *projections.Call) bool {
 	if call.Approval != nil {
 		return k.expire(call)
 	}
@@ -69,7 +69,7 @@ func (k *Kernel) Decide(now time.Time, decision protocol.Decision, admin bool) e
 	if err := k.Exists(); err != nil {
 		return err
 	}
-	k.at(now)
+	k.setTime(now)
 	call := k.undecided()
 	if call != nil && k.expire(call) {
 		defer k.Wake(now)

@@ -111,7 +111,7 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 		switch {
 		case modelError == host.ModelAuth:
 			return failure(host.ReasonModelAuth, events.VerdictNeutral, detail)
-		case modelError == host.ModelUnavailable || modelError == host.ModelStaleSurface && askedAfresh(k.state.Run):
+		case modelError == host.ModelUnavailable || modelError == host.ModelStaleSurface && usedFreshActions(k.state.Run):
 			return failure(host.ReasonModelUnavailable, events.VerdictNeutral, detail)
 		case modelError != "" || reason == host.ReasonModelError:
 			return failure(host.ReasonModelError, events.VerdictSuspect, detail)
@@ -123,9 +123,9 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 	return failure(host.ReasonGaveUp, events.VerdictSuspect, detail)
 }
 
-// askedAfresh reports whether a run's last request offered actions that it had
+// usedFreshActions reports whether a run's last request offered actions that it had
 // fetched since the one before. If those were stale, it could have done no better.
-func askedAfresh(run *projections.Run) bool {
+func usedFreshActions(run *projections.Run) bool {
 	listed, fresh := "", false
 	for _, step := range run.Steps {
 		switch body := step.Event.Body.(type) {
@@ -145,7 +145,7 @@ func (k *Kernel) stepStop() bool {
 	}
 	if k.stopBy.IsZero() {
 		k.stopBy = k.now.Add(stopGrace)
-		k.settle("The thread was stopped")
+		k.cancelCalls("The thread was stopped")
 	}
 	if k.orchestrator != nil && k.state.Run.Pending() == nil && k.now.Before(k.stopBy) {
 		k.answer(k.orchestrator)
@@ -159,9 +159,9 @@ func (k *Kernel) stepStop() bool {
 	return true
 }
 
-// settle cancels every job and gives every call in flight a result, which voids its approval.
-func (k *Kernel) settle(cause string) {
-	unbegun := k.cancelJobs(func(*job) bool { return true })
+// cancelCalls cancels every job and gives every call in flight a result, which voids its approval.
+func (k *Kernel) cancelCalls(cause string) {
+	notStarted := k.cancelJobs(func(*job) bool { return true })
 	run := k.state.Run
 	if step := run.Pending(); step != nil {
 		switch step.Event.Body.(type) {
@@ -173,10 +173,10 @@ func (k *Kernel) settle(cause string) {
 			for i := range step.Batch.Calls {
 				switch call := &step.Batch.Calls[i]; {
 				case call.Result != nil:
-				case call.Started == nil || slices.Contains(unbegun, i) && call.Started.Effect == host.EffectWrite:
+				case call.Started == nil || slices.Contains(notStarted, i) && call.Started.Effect == host.EffectWrite:
 					k.refuse(i, call, host.ActionSkipped, cause+" before this call began, so it did not run.")
 				default:
-					k.cutOff(i, call, cause)
+					k.interrupt(i, call, cause)
 				}
 			}
 		}
@@ -188,7 +188,7 @@ func (k *Kernel) settle(cause string) {
 
 func (k *Kernel) endRun(ended events.RunEnded) {
 	k.endSessions()
-	k.settle("The run ended")
+	k.cancelCalls("The run ended")
 	k.run = run{}
 	this := k.state.Run
 	ended.Version = this.Started.Version
@@ -204,6 +204,6 @@ func (k *Kernel) endRun(ended events.RunEnded) {
 	k.entry.Runs = append(k.entry.Runs, record)
 	k.Flush()
 	if ended.Next == "" {
-		k.settled()
+		k.publishResult()
 	}
 }
