@@ -55,14 +55,14 @@ func (n *Node) listenConsole(context.Context) (err error) {
 		return nil
 	}
 	w := &n.web
-	if w.tls, err = n.config.serverTLS(); err != nil {
+	if w.tls, err = n.config.ServerTLS(); err != nil {
 		return err
 	}
 	if w.tokens, err = n.consoleTokens(); err != nil {
-		return startError{err}
+		return startError(err)
 	}
 	if w.listener, err = net.Listen("tcp", *n.config.Console); err != nil {
-		return n.config.source.errorf("console", `cannot serve the console: %w; stop what has that port, or set another with console in skein.toml ("" for none)`, err)
+		return n.config.Errorf("console", `cannot serve the console: %w; stop what has that port, or set another with console in skein.toml ("" for none)`, err)
 	}
 	if w.tls != nil {
 		w.listener = tls.NewListener(w.listener, w.tls)
@@ -71,7 +71,7 @@ func (n *Node) listenConsole(context.Context) (err error) {
 	n.console = console.Link(w.address, w.tokens[natsconf.Admin])
 	if n.config.NATS != nil {
 		if err := renameio.WriteFile(console.LinkPath(n.config.Data), []byte(n.console), 0o600); err != nil {
-			return errors.Join(startError{err}, w.listener.Close())
+			return errors.Join(startError(err), w.listener.Close())
 		}
 	}
 	w.server = &http.Server{

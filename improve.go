@@ -27,7 +27,7 @@ func (n *Node) missions() mission.Missions {
 			budget.Iterations = cmp.Or(budget.Iterations, new(missionIterations))
 			budget.Tokens = cmp.Or(budget.Tokens, new(missionTokens))
 			budget.Time = cmp.Or(budget.Time, new(protocol.Duration(missionTime)))
-			return n.agentSettings(mission.Agent, Agent{Model: n.config.Improve.Model, Budget: budget}, protocol.Goal{})
+			return n.config.AgentSettings(n.models, mission.Agent, Agent{Model: n.config.Improve.Model, Budget: budget}, protocol.Goal{})
 		},
 	}}
 }

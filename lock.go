@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/gofrs/flock"
+
+	"github.com/skein/skein/internal/config"
 )
 
 // Why Start may find a data folder taken.
@@ -56,10 +58,8 @@ func heldByCommand(node *flock.Flock) bool {
 }
 
 func errDataFolder(dir string, cause error) error {
-	return startError{fmt.Errorf("cannot write to the data folder %s: %w; choose another with --data", dir, cause)}
+	return startError(fmt.Errorf("cannot write to the data folder %s: %w; choose another with --data", dir, cause))
 }
 
-// startError is a fault in the configuration that shows only when the node starts.
-type startError struct{ error }
-
-func (e startError) Unwrap() []error { return []error{e.error, ErrConfig} }
+// startError marks a fault in the configuration that shows only when the node starts.
+func startError(err error) error { return config.Invalid(err) }

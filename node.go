@@ -63,10 +63,7 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, options: options{logger: slog.Default()}, done: make(chan struct{})}
-	for _, opt := range opts {
-		opt(&n.options)
-	}
+	n := newNode(config, slog.Default(), opts)
 	for _, step := range n.steps() {
 		if err := step(ctx); err != nil {
 			hurried, cancel := context.WithCancel(ctx)
@@ -76,6 +73,14 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 		}
 	}
 	return n, nil
+}
+
+func newNode(config Config, logger *slog.Logger, opts []Option) *Node {
+	n := &Node{config: config, options: options{logger: logger}, done: make(chan struct{})}
+	for _, opt := range opts {
+		opt(&n.options)
+	}
+	return n
 }
 
 // onStop has Stop call undo, before it undoes anything that was set up earlier.

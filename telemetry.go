@@ -19,7 +19,7 @@ func (n *Node) openTelemetry(ctx context.Context) (err error) {
 		},
 	})
 	if err != nil {
-		return startError{err}
+		return startError(err)
 	}
 	n.closeOnStop(n.telemetry.Close)
 	return nil

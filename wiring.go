@@ -5,12 +5,14 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/actors"
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
@@ -30,7 +32,6 @@ const reconnectTime = 10 * time.Second
 func (n *Node) steps() []func(context.Context) error {
 	return []func(context.Context) error{
 		n.lock,
-		n.takeBallast,
 		n.openModels,
 		n.openPool,
 		n.connect,
@@ -62,7 +63,7 @@ func (n *Node) openModels(context.Context) (err error) {
 	configs := map[string]models.Config{"": n.config.Model}
 	maps.Copy(configs, n.config.Models)
 	if n.models, err = models.New(configs); err != nil {
-		return startError{err}
+		return startError(err)
 	}
 	n.closeOnStop(n.models.Close)
 	return nil
@@ -76,7 +77,7 @@ func (n *Node) openPool(context.Context) error {
 
 func (n *Node) connect(ctx context.Context) error {
 	if n.temporary && (n.config.NATS != nil || n.config.Cluster != nil) {
-		return startError{errors.New("no node is running on the data folder, and a command cannot stand in for one with [cluster] or [nats]; start `skein node`, or reach one with --context")}
+		return startError(errors.New("no node is running on the data folder, and a command cannot stand in for one with [cluster] or [nats]; start `skein node`, or reach one with --context"))
 	}
 	dial := n.startServer
 	if n.config.NATS != nil {
@@ -93,13 +94,13 @@ func (n *Node) connect(ctx context.Context) error {
 }
 
 func (n *Node) startServer(ctx context.Context) error {
-	config, err := n.config.embeddedNATS(n.logger)
+	config, err := n.config.EmbeddedNATS(n.logger)
 	if err != nil {
 		return err
 	}
 	if n.temporary {
 		config.Listen, config.TLS = "127.0.0.1:0", nil
-	} else if _, err := n.config.serverTLS(); err != nil {
+	} else if _, err := n.config.ServerTLS(); err != nil {
 		return err
 	}
 	if config.Cluster != nil {
@@ -107,7 +108,7 @@ func (n *Node) startServer(ctx context.Context) error {
 	}
 	if n.server, err = natsconf.Start(ctx, config); err != nil {
 		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) || errors.Is(err, natsconf.ErrOtherNode) {
-			return startError{err}
+			return startError(err)
 		}
 		return err
 	}
@@ -118,7 +119,7 @@ func (n *Node) startServer(ctx context.Context) error {
 }
 
 func (n *Node) dialExternal(ctx context.Context) error {
-	external, err := n.config.externalNATS()
+	external, err := n.config.ExternalNATS()
 	if err == nil {
 		n.conn, err = natsconf.Connect(ctx, external, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			n.logger.Warn("the connection to NATS has trouble", "error", err) // the client's own handler would print to stderr
@@ -150,12 +151,12 @@ func (n *Node) openActions(context.Context) (err error) {
 		reconnectedBy = time.Now().Add(reconnectTime)
 	}
 	n.catalog, err = actions.New(actions.Config{
-		Dir: c.Dir, DataDir: c.Data, Files: c.hasWorkspace(), Hidden: c.secretFiles(),
+		Dir: c.Dir, DataDir: c.Data, Files: c.HasWorkspace(), Hidden: c.SecretFiles(),
 		MCP: c.MCP, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
 		Secrets: n.secrets(), Conn: n.conn, ReconnectedBy: reconnectedBy, ReadBlob: n.store.Blob, Logger: n.logger,
 	})
 	if err != nil {
-		return startError{err}
+		return startError(err)
 	}
 	n.closeOnStop(n.catalog.Close)
 	for name, output := range n.models.ScriptActions() {
@@ -174,9 +175,22 @@ func (n *Node) openActions(context.Context) (err error) {
 		n.catalog.AddHook(hook)
 	}
 	if err != nil {
-		return startError{err}
+		return startError(err)
 	}
 	return nil
+}
+
+// secrets returns the values that no action's output may show.
+func (n *Node) secrets() []string {
+	secrets := slices.Concat(n.models.Secrets(), n.config.Secrets())
+	for _, role := range natsconf.Roles() {
+		secrets = append(secrets, n.Context(role).Password, n.web.tokens[role])
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+func (n *Node) settings(goal protocol.Goal) (events.Settings, error) {
+	return n.config.Settings(n.models, goal)
 }
 
 func (n *Node) openEngine(context.Context) (err error) {

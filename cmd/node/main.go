@@ -4,7 +4,11 @@ package main
 import (
 	"os"
 
+	"github.com/skein/skein/cmd/internal/collector"
 	"github.com/skein/skein/internal/cli"
 )
 
-func main() { os.Exit(cli.Node(os.Args[1:])) }
+func main() {
+	collector.Tune()
+	os.Exit(cli.Node(os.Args[1:]))
+}

@@ -3,8 +3,16 @@ package main
 
 import (
 	"os"
+	"slices"
 
+	"github.com/skein/skein/cmd/internal/collector"
 	"github.com/skein/skein/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() {
+	// Other commands are short, and would only use more memory.
+	if slices.Contains(os.Args[1:], "node") {
+		collector.Tune()
+	}
+	os.Exit(cli.Main(os.Args[1:]))
+}

@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"cmp"
@@ -32,7 +32,7 @@ func (c Config) Resolve() (Config, error) {
 
 func (c *Config) resolveFolders() (err error) {
 	if c.Dir, err = absolutePath("", cmp.Or(c.Dir, ".")); err != nil {
-		return configError{err}
+		return invalid{err}
 	}
 	// Where threads move between nodes, no folder is known to be the same on all of them.
 	if c.Workspace == "" && c.Cluster == nil && c.NATS == nil {
@@ -48,7 +48,7 @@ func (c *Config) resolveData() (err error) {
 		c.Data, err = absolutePath("", c.Data)
 	}
 	if err != nil {
-		return configError{err}
+		return invalid{err}
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (c *Config) resolveLimits() error {
 	)
 }
 
-func resolveNumber[T int | protocol.Duration](c *Config, key configKey, number *T, byDefault T) error {
+func resolveNumber[T int | protocol.Duration](c *Config, key keyPath, number *T, byDefault T) error {
 	if *number < 0 {
 		return c.source.errorf(key, "%s may not be negative; leave it out for the default", key)
 	}
@@ -78,7 +78,7 @@ func resolveNumber[T int | protocol.Duration](c *Config, key configKey, number *
 }
 
 // checkVariables shows no value, since the usual mistake is to paste the secret itself.
-func (c *Config) checkVariables(key configKey, names ...string) error {
+func (c *Config) checkVariables(key keyPath, names ...string) error {
 	for _, name := range names {
 		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(name) {
 			return c.source.errorf(key, `%s takes the name of an environment variable, such as "MY_SECRET", not the secret itself`, key)
@@ -88,7 +88,7 @@ func (c *Config) checkVariables(key configKey, names ...string) error {
 }
 
 // resolveEach returns a copy of a table of tables, with each of them resolved.
-func resolveEach[T any](c *Config, key configKey, tables map[string]T, resolve func(configKey, *T) error) (map[string]T, error) {
+func resolveEach[T any](c *Config, key keyPath, tables map[string]T, resolve func(keyPath, *T) error) (map[string]T, error) {
 	tables = maps.Clone(tables)
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
 		if name == "" {
@@ -112,7 +112,7 @@ func (c *Config) resolveModels() error {
 	return c.resolveModel("model", &c.Model)
 }
 
-func (c *Config) resolveModel(key configKey, model *ModelConfig) error {
+func (c *Config) resolveModel(key keyPath, model *ModelConfig) error {
 	return cmp.Or(
 		c.source.at(key, model.Validate()),
 		c.checkModelName(key.child("fallback"), model.Fallback),
@@ -120,11 +120,11 @@ func (c *Config) resolveModel(key configKey, model *ModelConfig) error {
 	)
 }
 
-func (c *Config) checkModelName(key configKey, name string) error {
+func (c *Config) checkModelName(key keyPath, name string) error {
 	if _, known := c.Models[name]; known || name == "" {
 		return nil
 	}
-	advice := fmt.Sprintf("add [%s], or leave the key out", configKey("models").child(name))
+	advice := fmt.Sprintf("add [%s], or leave the key out", keyPath("models").child(name))
 	if len(c.Models) > 0 {
 		advice = "use one of: " + strings.Join(slices.Sorted(maps.Keys(c.Models)), ", ")
 	}
@@ -135,13 +135,13 @@ func (c *Config) resolveAgents() (err error) {
 	agents := map[string]Agent{protocol.DefaultAgent: {}}
 	maps.Copy(agents, c.Agents)
 	if _, taken := agents[mission.Agent]; taken {
-		return c.source.at(configKey("agents").child(mission.Agent), errors.New("this name is the self-improvement mission's; set its model and budget under [improve]"))
+		return c.source.at(keyPath("agents").child(mission.Agent), errors.New("this name is the self-improvement mission's; set its model and budget under [improve]"))
 	}
 	c.Agents, err = resolveEach(c, "agents", agents, c.resolveAgent)
 	return err
 }
 
-func (c *Config) resolveAgent(key configKey, agent *Agent) error {
+func (c *Config) resolveAgent(key keyPath, agent *Agent) error {
 	agent.Workspace = cmp.Or(agent.Workspace, c.Workspace)
 	agent.CodeSteps = cmp.Or(agent.CodeSteps, new(true))
 	for _, pattern := range agent.Actions {
@@ -167,7 +167,7 @@ func (c *Config) resolveAgent(key configKey, agent *Agent) error {
 	)
 }
 
-func (c *Config) readInstructions(key configKey, agent *Agent) error {
+func (c *Config) readInstructions(key keyPath, agent *Agent) error {
 	if agent.InstructionsFile == "" {
 		return nil
 	}
@@ -185,7 +185,7 @@ func (c *Config) readInstructions(key configKey, agent *Agent) error {
 	return c.source.at(key, err)
 }
 
-func (c *Config) resolveBudget(section configKey, budget *protocol.Budget) error {
+func (c *Config) resolveBudget(section keyPath, budget *protocol.Budget) error {
 	*budget = protocol.Budget{
 		Iterations: cmp.Or(budget.Iterations, c.Budget.Iterations),
 		Tokens:     cmp.Or(budget.Tokens, c.Budget.Tokens),
@@ -198,7 +198,7 @@ func (c *Config) resolveBudget(section configKey, budget *protocol.Budget) error
 func (c *Config) checkActions() error {
 	for _, pattern := range slices.Sorted(maps.Keys(c.Actions)) {
 		if err := cmp.Or(protocol.CheckPattern(pattern), c.Actions[pattern].Validate()); err != nil {
-			return c.source.at(configKey("actions").child(pattern), err)
+			return c.source.at(keyPath("actions").child(pattern), err)
 		}
 	}
 	return cmp.Or(
@@ -210,7 +210,7 @@ func (c *Config) checkActions() error {
 }
 
 // checkList checks each of a list of tables, and that no two have one name.
-func checkList[T interface{ Validate() error }](c *Config, key configKey, tables []T, nameOf func(T) string) error {
+func checkList[T interface{ Validate() error }](c *Config, key keyPath, tables []T, nameOf func(T) string) error {
 	seen := map[string]bool{}
 	for i, table := range tables {
 		name, err := nameOf(table), table.Validate()

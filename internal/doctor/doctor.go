@@ -1,4 +1,6 @@
-package skein
+// Package doctor checks what a node would need: its configuration, data folder, models, tools and sandbox.
+// It calls no action and changes no data.
+package doctor
 
 import (
 	"cmp"
@@ -6,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,7 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/actions/process"
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/protocol"
@@ -27,7 +30,7 @@ import (
 // Health is how a check came out.
 type Health string
 
-// A node works in spite of a Warning, and not as it is configured to in spite of a Problem.
+// With a Warning a node still works. With a Problem it does not work as configured.
 const (
 	Healthy Health = "ok"
 	Warning Health = "warning"
@@ -51,29 +54,18 @@ const (
 	renewalTime = 14 * 24 * time.Hour
 )
 
-// Diagnose checks what a node would need, and may run beside one. It makes one small request
-// to each model and starts each MCP server, but calls no action and changes no data.
-func Diagnose(ctx context.Context, config Config, opts ...Option) iter.Seq[Finding] {
+// doctor holds the parts of a node that can be opened without touching its data.
+type doctor struct {
+	config  config.Config
+	models  *models.Set
+	catalog *actions.Catalog
+}
+
+// Check runs every check on a resolved configuration, and yields each finding as it is made.
+func Check(ctx context.Context, config config.Config, models *models.Set, catalog *actions.Catalog) iter.Seq[Finding] {
+	d := doctor{config, models, catalog}
 	return func(yield func(Finding) bool) {
-		config, err := config.Resolve()
-		n := &Node{config: config, options: options{logger: slog.New(slog.DiscardHandler)}, done: make(chan struct{})}
-		for _, opt := range opts {
-			opt(&n.options)
-		}
-		defer n.Stop(ctx) //nolint:errcheck // it only ends the MCP servers, which cannot fail
-		for _, step := range []func(context.Context) error{n.openModels, n.openActions} {
-			if err == nil {
-				err = step(ctx)
-			}
-		}
-		if err == nil && config.NATS == nil {
-			_, err = config.embeddedNATS(n.logger)
-		}
-		if err != nil {
-			yield(Finding{Check: "configuration", Health: Problem, Detail: err.Error()})
-			return
-		}
-		for _, check := range []func(context.Context) []Finding{n.checkConfig, n.checkCertificate, n.checkData, n.checkModels, n.checkTools, checkWalls, n.checkShell} {
+		for _, check := range []func(context.Context) []Finding{d.checkConfig, d.checkCertificate, d.checkData, d.checkModels, d.checkTools, checkWalls, d.checkShell} {
 			for _, finding := range check(ctx) {
 				if ctx.Err() != nil || !yield(finding) {
 					return
@@ -83,12 +75,12 @@ func Diagnose(ctx context.Context, config Config, opts ...Option) iter.Seq[Findi
 	}
 }
 
-func (n *Node) checkConfig(context.Context) []Finding {
-	return []Finding{{Check: "configuration", Health: Healthy, Detail: cmp.Or(n.config.File, "no skein.toml, so the defaults")}}
+func (d doctor) checkConfig(context.Context) []Finding {
+	return []Finding{{Check: "configuration", Health: Healthy, Detail: cmp.Or(d.config.File, "no skein.toml, so the defaults")}}
 }
 
-func (n *Node) checkCertificate(context.Context) []Finding {
-	config, err := n.config.serverTLS()
+func (d doctor) checkCertificate(context.Context) []Finding {
+	config, err := d.config.ServerTLS()
 	if err != nil {
 		return []Finding{{Check: "configuration", Health: Problem, Detail: err.Error()}}
 	}
@@ -111,8 +103,8 @@ func (n *Node) checkCertificate(context.Context) []Finding {
 }
 
 // checkData tries the nearest folder that exists, so as to create none.
-func (n *Node) checkData(context.Context) []Finding {
-	data := n.config.Data
+func (d doctor) checkData(context.Context) []Finding {
+	data := d.config.Data
 	finding := func(health Health, fix, format string, args ...any) []Finding {
 		return []Finding{{Check: "data folder", Health: health, Detail: data + fmt.Sprintf(format, args...), Fix: fix}}
 	}
@@ -128,7 +120,7 @@ func (n *Node) checkData(context.Context) []Finding {
 	}
 	switch free := disk.Bavail * uint64(disk.Bsize); {
 	case err != nil:
-		return finding(Problem, "Choose another with --data, or mend its permissions.", " cannot be written: %v", err)
+		return finding(Problem, "Choose another with --data, or fix its permissions.", " cannot be written: %v", err)
 	case free < lowDisk:
 		return finding(Warning, "Free some space: on a full disk all work waits.", " has only %s free", humanize.Bytes(free))
 	case dir == data && info.Mode().Perm()&0o077 != 0:
@@ -147,12 +139,12 @@ func tryWriting(dir string) error {
 }
 
 // checkModels asks each model by itself, once, so that neither a fallback nor a retry hides a fault.
-func (n *Node) checkModels(ctx context.Context) (findings []Finding) {
-	configs := map[string]ModelConfig{}
-	maps.Copy(configs, n.config.Models)
+func (d doctor) checkModels(ctx context.Context) (findings []Finding) {
+	configs := map[string]models.Config{}
+	maps.Copy(configs, d.config.Models)
 	// [model] may be left out if every agent names another.
-	if _, err := n.models.Info(""); !errors.Is(err, models.ErrNoModel) || n.config.Agents[protocol.DefaultAgent].Model == "" {
-		configs[""] = n.config.Model
+	if _, err := d.models.Info(""); !errors.Is(err, models.ErrNoModel) || d.config.Agents[protocol.DefaultAgent].Model == "" {
+		configs[""] = d.config.Model
 	}
 	for name, config := range configs {
 		config.Fallback, config.RetryFor = "", new(protocol.Duration(0))
@@ -178,7 +170,7 @@ func probeModel(ctx context.Context, set *models.Set, name string) Finding {
 		return Finding{Health: Problem, Detail: err.Error()}
 	}
 	began := time.Now()
-	replied := set.Complete(ctx, name, ModelRequest{
+	replied := set.Complete(ctx, name, models.Request{
 		Messages: []host.Message{{Role: host.RoleUser, Text: "Reply with the word OK."}},
 		// Some servers answer plain text, and refuse any request that offers a tool.
 		Actions: host.NewSurface("doctor", []host.Action{{Name: "wait", Description: "Does nothing.", Parameters: `{"type":"object","properties":{}}`}}),
@@ -195,15 +187,15 @@ func probeModel(ctx context.Context, set *models.Set, name string) Finding {
 	}
 }
 
-func (n *Node) checkTools(ctx context.Context) (findings []Finding) {
-	n.catalog.Prepare(ctx)
-	for _, server := range n.catalog.Servers() {
+func (d doctor) checkTools(ctx context.Context) (findings []Finding) {
+	d.catalog.Prepare(ctx)
+	for _, server := range d.catalog.Servers() {
 		finding := Finding{Check: "mcp " + server.Name, Health: Healthy, Detail: fmt.Sprintf("tools: %d", server.Tools)}
 		switch {
 		case server.Error != "":
 			finding.Health, finding.Detail, finding.Fix = Problem, server.Error, "Check its command or url under [[mcp]]."
 		case len(server.Skipped) > 0:
-			finding.Health, finding.Fix = Warning, "Mend those tools in the server."
+			finding.Health, finding.Fix = Warning, "Fix those tools in the server."
 			finding.Detail += "; left out: " + strings.Join(server.Skipped, "; ")
 		case server.Tools == 0:
 			finding.Health, finding.Fix = Warning, "Check that the server offers tools, and starts within 30 seconds."
@@ -227,14 +219,14 @@ func checkWalls(context.Context) (findings []Finding) {
 	return findings
 }
 
-func (n *Node) checkShell(ctx context.Context) []Finding {
-	if !n.config.hasWorkspace() {
+func (d doctor) checkShell(ctx context.Context) []Finding {
+	if !d.config.HasWorkspace() {
 		return nil
 	}
 	finding := Finding{Check: "shell", Health: Healthy, Detail: "commands cannot read the data folder"}
 	switch confined, err := shellIsConfined(ctx); {
 	case err != nil:
-		finding.Health, finding.Detail, finding.Fix = Problem, "it does not start: "+err.Error(), `Mend /bin/sh, or leave "shell" out of the agents' actions.`
+		finding.Health, finding.Detail, finding.Fix = Problem, "it does not start: "+err.Error(), `Fix /bin/sh, or leave "shell" out of the agents' actions.`
 	case !confined || !process.HasLandlock():
 		finding.Health, finding.Detail = Warning, "without Landlock, commands may read the data folder and the node's environment"
 		finding.Fix = `Review each command, or set permission = "deny" under [actions.shell].`

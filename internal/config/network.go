@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"cmp"
@@ -8,12 +8,14 @@ import (
 	"os"
 	"strings"
 
-	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/natsconf"
 )
 
 // DefaultConsole is the web console's address where nothing sets one.
 const DefaultConsole = "127.0.0.1:8722"
+
+// leastNodes is the size of the smallest cluster that keeps a majority without one node.
+const leastNodes = 3
 
 func (c *Config) resolveNetwork() error {
 	if err := cmp.Or(c.resolveTLS(), c.resolveNATS(), c.resolveCluster()); err != nil {
@@ -28,7 +30,7 @@ func (c *Config) resolveNetwork() error {
 	return c.checkAddress("listen", c.Listen)
 }
 
-func (c *Config) checkAddress(key configKey, address string) error {
+func (c *Config) checkAddress(key keyPath, address string) error {
 	return c.source.at(key, natsconf.CheckAddress(address, c.TrustedNetwork || c.TLS != nil && c.TLS.CertFile != ""))
 }
 
@@ -92,8 +94,8 @@ func (c *Config) resolveCluster() error {
 	return cmp.Or(c.checkAddress("cluster.listen", cluster.Listen), c.checkVariables("cluster.secret_env", cluster.SecretEnv))
 }
 
-// serverTLS loads the node's certificate. It returns nil if there is none.
-func (c Config) serverTLS() (*tls.Config, error) {
+// ServerTLS loads the node's certificate. It returns nil if there is none.
+func (c Config) ServerTLS() (*tls.Config, error) {
 	if c.TLS == nil || c.TLS.CertFile == "" {
 		return nil, nil
 	}
@@ -104,14 +106,14 @@ func (c Config) serverTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// embeddedNATS describes the server of a resolved Config that has no NATS.
-func (c Config) embeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
+// EmbeddedNATS describes the server of a resolved Config that has no NATS.
+func (c Config) EmbeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
 	server := natsconf.Config{Dir: c.Data, Listen: c.Listen, TLS: c.TLS, TrustedNetwork: c.TrustedNetwork, Logger: logger}
 	if c.Cluster == nil {
 		return server, nil
 	}
-	if len(c.Cluster.Peers) < cluster.Replicas {
-		return server, c.source.errorf("cluster.peers", "cluster.peers: a cluster needs at least %d nodes, to keep a majority when one is lost; list them all, this one included", cluster.Replicas)
+	if len(c.Cluster.Peers) < leastNodes {
+		return server, c.source.errorf("cluster.peers", "cluster.peers: a cluster needs at least %d nodes, to keep a majority when one is lost; list them all, this one included", leastNodes)
 	}
 	// A secret that comes from a file often ends in a newline on some nodes only.
 	secret := strings.TrimSpace(os.Getenv(c.Cluster.SecretEnv))
@@ -123,8 +125,8 @@ func (c Config) embeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
 	return server, nil
 }
 
-// externalNATS describes the connection of a resolved Config that has NATS.
-func (c Config) externalNATS() (natsconf.External, error) {
+// ExternalNATS describes the connection of a resolved Config that has NATS.
+func (c Config) ExternalNATS() (natsconf.External, error) {
 	external := natsconf.External{URL: c.NATS.URL, CredsFile: c.NATS.CredsFile, User: c.NATS.User, Password: os.Getenv(c.NATS.PasswordEnv), TLS: c.TLS}
 	if external.User != "" && external.Password == "" {
 		return external, c.source.errorf("nats.password_env", "the variable that nats.password_env names is not set; put the password of %q there", external.User)

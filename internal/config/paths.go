@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"crypto/sha256"
@@ -36,7 +36,7 @@ const (
 )
 
 // locate makes the path under key absolute, if it is set, and checks that it leads to the right kind of thing.
-func (c *Config) locate(key configKey, path *string, want pathKind) (err error) {
+func (c *Config) locate(key keyPath, path *string, want pathKind) (err error) {
 	if *path, err = absolutePath(c.Dir, *path); err != nil || *path == "" {
 		return c.source.at(key, err)
 	}

@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"errors"
@@ -38,7 +38,7 @@ func enterProject(t *testing.T, files map[string]string) (dir, home string) {
 }
 
 func loadResolved(path string) (Config, error) {
-	c, err := LoadConfig(path)
+	c, err := Load(path)
 	if err != nil {
 		return c, err
 	}
@@ -190,8 +190,8 @@ key_file = "node.pem"
 [cluster]
 name = "n1"
 peers = ["127.0.0.1:6222"]`})
-	loaded, errLoad := LoadConfig("")
-	untouched, _ := LoadConfig("")
+	loaded, errLoad := Load("")
+	untouched, _ := Load("")
 	once, errOnce := loaded.Resolve()
 	t.Chdir(t.TempDir())
 	twice, errTwice := once.Resolve()
@@ -242,18 +242,18 @@ func TestConfigOfSeveralNodes(t *testing.T) {
 	}
 	t.Setenv("SKEIN_CLUSTER_SECRET", "")
 	t.Setenv("NODE_PASSWORD", "")
-	_, errCluster := cluster.embeddedNATS(nil)
-	_, errExternal := external.externalNATS()
-	if !errors.Is(errCluster, ErrConfig) || !errors.Is(errExternal, ErrConfig) {
+	_, errCluster := cluster.EmbeddedNATS(nil)
+	_, errExternal := external.ExternalNATS()
+	if !errors.Is(errCluster, ErrInvalid) || !errors.Is(errExternal, ErrInvalid) {
 		t.Errorf("without their secrets: %v, %v", errCluster, errExternal)
 	}
 	t.Setenv("SKEIN_CLUSTER_SECRET", "0123456789abcdef\n")
 	t.Setenv("NODE_PASSWORD", "hunter2")
 	want := &natsconf.Cluster{Name: "n1", Listen: ":6222", Peers: []string{"n1:6222", "n2:6222", "n3:6222"}, Secret: "0123456789abcdef"}
-	if got, err := cluster.embeddedNATS(nil); err != nil || !reflect.DeepEqual(got.Cluster, want) || !got.TrustedNetwork {
+	if got, err := cluster.EmbeddedNATS(nil); err != nil || !reflect.DeepEqual(got.Cluster, want) || !got.TrustedNetwork {
 		t.Errorf("got %+v, %v", got.Cluster, err)
 	}
-	if got, err := external.externalNATS(); err != nil || got != (natsconf.External{URL: "tls://nats.example.com", User: "node", Password: "hunter2"}) {
+	if got, err := external.ExternalNATS(); err != nil || got != (natsconf.External{URL: "tls://nats.example.com", User: "node", Password: "hunter2"}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -318,20 +318,20 @@ func TestConfigErrors(t *testing.T) {
 		strings.Repeat("[[mcp]]\ncommand = ['x']\nname = 'lab'\n", 2): `skein.toml:6: mcp "lab": that name is taken`,
 	} {
 		enterProject(t, map[string]string{"skein.toml": text, "blank.md": "\r\n"})
-		if _, err := loadResolved(""); !errors.Is(err, ErrConfig) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := loadResolved(""); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.80q:\n got %v\nwant %s", text, err, want)
 		}
 	}
-	if _, err := LoadConfig("missing.toml"); !errors.Is(err, ErrConfig) || !errors.Is(err, os.ErrNotExist) {
+	if _, err := Load("missing.toml"); !errors.Is(err, ErrInvalid) || !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
-	if _, err := (Config{MaxThreads: -1}).Resolve(); !errors.Is(err, ErrConfig) || !strings.HasPrefix(err.Error(), "max_threads may not be negative") {
+	if _, err := (Config{MaxThreads: -1}).Resolve(); !errors.Is(err, ErrInvalid) || !strings.HasPrefix(err.Error(), "max_threads may not be negative") {
 		t.Errorf("a Config built in Go: %v", err)
 	}
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("docs/configuration.md")
+	page, err := os.ReadFile("../../docs/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}

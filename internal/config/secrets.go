@@ -1,18 +1,15 @@
-package skein
+package config
 
 import (
 	"os"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/skein/skein/natsconf"
 )
 
-// secrets returns the values that no action's output may show.
-func (n *Node) secrets() []string {
-	c := n.config
-	secrets, variables := slices.Concat(n.models.Secrets(), c.writtenSecrets()), slices.Clone(c.SecretEnv)
+// Secrets returns the secret values that the configuration holds or names, apart from the models' keys.
+func (c Config) Secrets() []string {
+	secrets, variables := c.writtenSecrets(), slices.Clone(c.SecretEnv)
 	if c.Cluster != nil {
 		variables = append(variables, c.Cluster.SecretEnv)
 	}
@@ -22,10 +19,7 @@ func (n *Node) secrets() []string {
 	for _, name := range variables {
 		secrets = append(secrets, strings.TrimSpace(os.Getenv(name)))
 	}
-	for _, role := range natsconf.Roles() {
-		secrets = append(secrets, n.Context(role).Password, n.web.tokens[role])
-	}
-	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+	return secrets
 }
 
 // writtenSecrets returns the headers and variables in the configuration whose
@@ -50,8 +44,8 @@ func (c Config) writtenSecrets() []string {
 	return secrets
 }
 
-// secretFiles returns the files outside the data folder that no action may reach.
-func (c Config) secretFiles() []string {
+// SecretFiles returns the files outside the data folder that no action may reach.
+func (c Config) SecretFiles() []string {
 	var files []string
 	if c.TLS != nil && c.TLS.KeyFile != "" {
 		files = append(files, c.TLS.KeyFile)
@@ -62,7 +56,8 @@ func (c Config) secretFiles() []string {
 	return files
 }
 
-func (c Config) hasWorkspace() bool {
+// HasWorkspace reports whether any agent has a workspace.
+func (c Config) HasWorkspace() bool {
 	for _, agent := range c.Agents {
 		if agent.Workspace != "" {
 			return true

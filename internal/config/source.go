@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"errors"
@@ -11,51 +11,59 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// ErrConfig matches, by errors.Is, every error in a configuration.
-var ErrConfig = errors.New("bad configuration")
+// ErrInvalid matches, by errors.Is, every error in a configuration.
+var ErrInvalid = errors.New("bad configuration")
 
-// configError marks an error as an ErrConfig without changing its text.
-type configError struct{ error }
+// invalid marks an error as an ErrInvalid without changing its text.
+type invalid struct{ error }
 
-func (e configError) Unwrap() []error { return []error{ErrConfig, e.error} }
+func (e invalid) Unwrap() []error { return []error{ErrInvalid, e.error} }
 
-// configKey is the way to a value, as TOML writes it: agents.support.model, or mcp[2].name in the second [[mcp]].
-type configKey string
+// Invalid marks err as an ErrInvalid. It is for faults that show only when a node starts.
+func Invalid(err error) error { return invalid{err} }
 
-func (k configKey) child(name string) configKey {
+// Errorf returns an ErrInvalid that names the file and the line of a key, such as "cluster.listen".
+func (c Config) Errorf(key, format string, args ...any) error {
+	return c.source.errorf(keyPath(key), format, args...)
+}
+
+// keyPath is the path to a value, as TOML writes it: agents.support.model, or mcp[2].name in the second [[mcp]].
+type keyPath string
+
+func (k keyPath) child(name string) keyPath {
 	const bare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 	if name == "" || strings.Trim(name, bare) != "" {
 		name = strconv.Quote(name)
 	}
 	if k == "" {
-		return configKey(name)
+		return keyPath(name)
 	}
-	return k + "." + configKey(name)
+	return k + "." + keyPath(name)
 }
 
-func (k configKey) item(index int) configKey { return configKey(fmt.Sprintf("%s[%d]", k, index+1)) }
+func (k keyPath) item(index int) keyPath { return keyPath(fmt.Sprintf("%s[%d]", k, index+1)) }
 
-// configSource knows where each key stands in a file. Its zero value serves a Config that was built in Go.
-type configSource struct {
+// sourceMap knows where each key stands in a file. Its zero value serves a Config that was built in Go.
+type sourceMap struct {
 	name    string
 	text    string
-	offsets map[configKey]int
+	offsets map[keyPath]int
 }
 
-// errorf returns an ErrConfig that starts with the file and the key's line, where those are known.
-func (s configSource) errorf(key configKey, format string, args ...any) error {
+// errorf returns an ErrInvalid that starts with the file and the key's line, where those are known.
+func (s sourceMap) errorf(key keyPath, format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
 	if offset, found := s.offsets[key]; found {
 		err = fmt.Errorf("%s:%d: %w", s.name, 1+strings.Count(s.text[:offset], "\n"), err)
 	} else if s.name != "" {
 		err = fmt.Errorf("%s: %w", s.name, err)
 	}
-	return configError{err}
+	return invalid{err}
 }
 
 // at reports err, unless it is nil, as the fault of key's value. If that is a
 // table, the line is that of the first of its keys that err names.
-func (s configSource) at(key configKey, err error) error {
+func (s sourceMap) at(key keyPath, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -71,13 +79,13 @@ func (s configSource) at(key configKey, err error) error {
 	return s.errorf(line, "%s: %w", key, err)
 }
 
-// newConfigSource takes text that is known to be valid TOML.
-func newConfigSource(name, text string) configSource {
-	s := configSource{name, text, map[configKey]int{}}
+// newSourceMap takes text that is known to be valid TOML.
+func newSourceMap(name, text string) sourceMap {
+	s := sourceMap{name, text, map[keyPath]int{}}
 	var (
 		parser unstable.Parser
-		table  configKey
-		items  = map[configKey]int{} // how many [[key]] have been seen
+		table  keyPath
+		items  = map[keyPath]int{} // how many [[key]] have been seen
 	)
 	for parser.Reset([]byte(text)); parser.NextExpression(); {
 		node := parser.Expression()
@@ -99,14 +107,14 @@ func newConfigSource(name, text string) configSource {
 	return s
 }
 
-func (s configSource) note(key configKey, node *unstable.Node) configKey {
+func (s sourceMap) note(key keyPath, node *unstable.Node) keyPath {
 	if _, found := s.offsets[key]; !found && node.Raw.Length > 0 {
 		s.offsets[key] = int(node.Raw.Offset)
 	}
 	return key
 }
 
-func (s configSource) noteValue(key configKey, node *unstable.Node) {
+func (s sourceMap) noteValue(key keyPath, node *unstable.Node) {
 	switch node.Kind {
 	case unstable.KeyValue:
 		for parts := node.Key(); parts.Next(); {

@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"errors"
@@ -16,32 +16,32 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// ConfigFile is the file that LoadConfig looks for in the working folder.
-const ConfigFile = "skein.toml"
+// FileName is the file that Load looks for in the working folder.
+const FileName = "skein.toml"
 
-// LoadConfig reads a file and checks its keys and their types; Resolve checks the values.
-// An empty path means ConfigFile if there is one, and otherwise nothing is set.
-func LoadConfig(path string) (Config, error) {
+// Load reads a file and checks its keys and their types; Resolve checks the values.
+// An empty path means FileName if there is one, and otherwise nothing is set.
+func Load(path string) (Config, error) {
 	if path == "" {
 		// Lstat, so that a broken link is an error and not a node without its rules.
-		if _, err := os.Lstat(ConfigFile); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(FileName); errors.Is(err, fs.ErrNotExist) {
 			return Config{}, nil
 		}
-		path = ConfigFile
+		path = FileName
 	}
 	file, err := absolutePath("", path)
 	if err != nil {
-		return Config{}, configError{err}
+		return Config{}, invalid{err}
 	}
 	text, err := plaintext.ReadFile(file, protocol.MaxGoalBytes)
 	if err != nil {
-		return Config{}, configError{fmt.Errorf("cannot read the configuration: %w", err)}
+		return Config{}, invalid{fmt.Errorf("cannot read the configuration: %w", err)}
 	}
 	var document map[string]any
 	if err := toml.Unmarshal([]byte(text), &document); err != nil {
-		return Config{}, configError{syntaxError(path, text, err)}
+		return Config{}, invalid{syntaxError(path, text, err)}
 	}
-	c := Config{File: file, Dir: filepath.Dir(file), source: newConfigSource(path, text)}
+	c := Config{File: file, Dir: filepath.Dir(file), source: newSourceMap(path, text)}
 	if err := c.source.decode("", document, reflect.ValueOf(&c).Elem()); err != nil {
 		return Config{}, err
 	}

@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"cmp"
@@ -7,22 +7,24 @@ import (
 	"strings"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/protocol"
 )
 
-// settings resolves a goal against the agent that it names.
-func (n *Node) settings(goal protocol.Goal) (events.Settings, error) {
+// Settings resolves a goal against the agent that it names.
+func (c Config) Settings(set *models.Set, goal protocol.Goal) (events.Settings, error) {
 	name := cmp.Or(goal.Agent, protocol.DefaultAgent)
-	agent, known := n.config.Agents[name]
+	agent, known := c.Agents[name]
 	if !known {
 		return events.Settings{}, protocol.ErrInvalid.Errorf("unknown agent %q; the known ones are %s",
-			name, strings.Join(slices.Sorted(maps.Keys(n.config.Agents)), ", "))
+			name, strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", "))
 	}
-	return n.agentSettings(name, agent, goal)
+	return c.AgentSettings(set, name, agent, goal)
 }
 
-func (n *Node) agentSettings(name string, agent Agent, goal protocol.Goal) (events.Settings, error) {
-	model, err := n.models.Info(agent.Model)
+// AgentSettings combines an agent and a goal into what a thread is created with.
+func (c Config) AgentSettings(set *models.Set, name string, agent Agent, goal protocol.Goal) (events.Settings, error) {
+	model, err := set.Info(agent.Model)
 	if err != nil {
 		return events.Settings{}, protocol.ErrInvalid.Errorf("%v", err)
 	}
@@ -31,7 +33,7 @@ func (n *Node) agentSettings(name string, agent Agent, goal protocol.Goal) (even
 		budget.Iterations = new(min(*budget.Iterations, protocol.DefaultIterations))
 	}
 	if budget.USD != nil {
-		if err := n.models.CheckPrice(agent.Model); err != nil {
+		if err := set.CheckPrice(agent.Model); err != nil {
 			return events.Settings{}, protocol.ErrInvalid.Errorf("%v", err)
 		}
 	}
@@ -44,6 +46,6 @@ func (n *Node) agentSettings(name string, agent Agent, goal protocol.Goal) (even
 	return events.Settings{
 		Agent: name, Instructions: agent.Instructions, Model: agent.Model, ContextTokens: model.ContextTokens,
 		OutputSchema: cmp.Or(string(goal.OutputSchema), agent.OutputSchema), Workspace: agent.Workspace, Budget: budget, Grant: grant,
-		CodeSteps: agent.CodeSteps == nil || *agent.CodeSteps, CheckpointBytes: n.config.CheckpointBytes,
+		CodeSteps: agent.CodeSteps == nil || *agent.CodeSteps, CheckpointBytes: c.CheckpointBytes,
 	}, nil
 }

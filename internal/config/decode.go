@@ -1,4 +1,4 @@
-package skein
+package config
 
 import (
 	"cmp"
@@ -17,7 +17,7 @@ import (
 // decode stores a parsed TOML value in a field of Config. The TOML library's
 // own mapping is too lenient for rules that guard actions: it ignores the case
 // of keys, and reads timeout = 30 as nanoseconds.
-func (s configSource) decode(key configKey, value any, into reflect.Value) error {
+func (s sourceMap) decode(key keyPath, value any, into reflect.Value) error {
 	if into.Kind() == reflect.Pointer {
 		into.Set(reflect.New(into.Type().Elem()))
 		return s.decode(key, value, into.Elem())
@@ -57,7 +57,7 @@ func (s configSource) decode(key configKey, value any, into reflect.Value) error
 	return nil
 }
 
-func (s configSource) decodeSection(key configKey, table map[string]any, into reflect.Value) error {
+func (s sourceMap) decodeSection(key keyPath, table map[string]any, into reflect.Value) error {
 	fields := keysOf(into.Type())
 	for _, name := range s.inOrder(key, table) {
 		index, known := fields[name]
@@ -95,7 +95,7 @@ func keysOf(section reflect.Type) map[string]int {
 }
 
 // inOrder returns a table's keys as the file orders them.
-func (s configSource) inOrder(key configKey, table map[string]any) []string {
+func (s sourceMap) inOrder(key keyPath, table map[string]any) []string {
 	offsets := make(map[string]int, len(table))
 	for name := range table {
 		offsets[name] = s.offsets[key.child(name)]
@@ -103,7 +103,7 @@ func (s configSource) inOrder(key configKey, table map[string]any) []string {
 	return slices.SortedFunc(maps.Keys(table), func(a, b string) int { return offsets[a] - offsets[b] })
 }
 
-func (s configSource) unknownKey(section configKey, name string, fields map[string]int) error {
+func (s sourceMap) unknownKey(section keyPath, name string, fields map[string]int) error {
 	typed := strings.ToLower(protocol.Cut(name, 100))
 	distance := func(known string) int {
 		if strings.Contains(known, typed) || strings.Contains(typed, known) {
@@ -132,7 +132,7 @@ func holdsTables(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct || t.Kind() == reflect.Map
 }
 
-func describeType(key configKey, t reflect.Type) string {
+func describeType(key keyPath, t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[protocol.Duration]():
 		return `a duration in quotes, such as "30s", "10m" or "90d"`
@@ -153,7 +153,7 @@ func describeType(key configKey, t reflect.Type) string {
 }
 
 // asJSON keeps the file's order of keys, since a model writes an answer's fields in its schema's order.
-func (s configSource) asJSON(key configKey, value any) (string, error) {
+func (s sourceMap) asJSON(key keyPath, value any) (string, error) {
 	var parts []string
 	switch value := value.(type) {
 	case map[string]any:

@@ -1,0 +1,162 @@
+// Package config reads skein.toml, fills in the defaults and checks every value. It also turns the
+// result into the settings of other packages. It starts nothing. Package skein exports its types by alias.
+package config
+
+import (
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/protocol"
+)
+
+// Config is what skein.toml holds. Every field is optional: Resolve fills in the defaults.
+type Config struct {
+	// Data is the data folder, relative to the working folder. By default each
+	// project has one of its own under the user's state folder.
+	Data string `toml:"-"`
+	// Dir is the folder that the other paths are relative to: the file's, or else the working folder.
+	Dir string `toml:"-"`
+	// File is the absolute path of the file that Load read, if it read one.
+	File string `toml:"-"`
+
+	// Workspace is all that the file actions may reach. The default is Dir, but with
+	// Cluster or NATS there is no default, and no file action without a workspace.
+	Workspace string `toml:"workspace"`
+	// Listen is the embedded NATS server's address, by default 127.0.0.1:4222. Port 0 picks a free one.
+	Listen string `toml:"listen"`
+	// Console is the web console's address. Nil is 127.0.0.1:8722, and "" turns the console off.
+	Console *string `toml:"console"`
+	// TrustedNetwork allows addresses beyond loopback without TLS.
+	TrustedNetwork bool `toml:"trusted_network"`
+	// Retention is how long an ended thread is kept. By default it is kept for ever.
+	Retention protocol.Duration `toml:"retention"`
+	// ShutdownGrace is how long actions in flight get when the node stops, by default 60 seconds.
+	ShutdownGrace protocol.Duration `toml:"shutdown_grace"`
+	// CheckpointBytes bounds a checkpoint. The default, protocol.MaxCheckpointBytes, is also the most.
+	CheckpointBytes int `toml:"checkpoint_bytes"`
+	// MaxThreads bounds the threads in flight on this node, by default at 10,000.
+	MaxThreads int `toml:"max_threads"`
+	// SecretEnv names further environment variables whose values are redacted.
+	SecretEnv []string `toml:"secret_env"`
+
+	// NATS, if set, replaces the embedded server.
+	NATS *NATSConfig `toml:"nats"`
+	// TLS, if set, covers clients, routes and the console.
+	TLS *TLSConfig `toml:"tls"`
+	// Cluster, if set, makes this node one of several.
+	Cluster *ClusterConfig `toml:"cluster"`
+
+	// Model serves the agents that name none of Models.
+	Model  ModelConfig            `toml:"model"`
+	Models map[string]ModelConfig `toml:"models"`
+	// Budget gives each limit that an agent's own budget leaves out.
+	Budget protocol.Budget `toml:"budget"`
+	// Agents always has protocol.DefaultAgent once it is resolved.
+	Agents map[string]Agent `toml:"agents"`
+
+	MCP      []MCPConfig     `toml:"mcp"`
+	Services []ServiceConfig `toml:"service"`
+	Hooks    []HookConfig    `toml:"hook"`
+	// Actions holds rules by an action's name or a glob.
+	Actions map[string]ActionRule `toml:"actions"`
+	Fetch   FetchConfig           `toml:"fetch"`
+
+	Supervisor SupervisorConfig `toml:"supervisor"`
+	Improve    ImproveConfig    `toml:"improve"`
+
+	// source lets Resolve name the line of a bad value.
+	source sourceMap
+}
+
+// The sections whose fields are described where they are used.
+type (
+	// ModelConfig is [model], or one [models.NAME].
+	ModelConfig = models.Config
+	// MCPConfig is one [[mcp]].
+	MCPConfig = actions.MCP
+	// ServiceConfig is one [[service]].
+	ServiceConfig = actions.Service
+	// HookConfig is one [[hook]].
+	HookConfig = actions.HookConfig
+	// ActionRule is one [actions."NAME"].
+	ActionRule = actions.Rule
+	// FetchConfig is [fetch].
+	FetchConfig = actions.Fetch
+	// TLSConfig is [tls].
+	TLSConfig = natsconf.TLS
+)
+
+// Agent is one [agents.NAME].
+type Agent struct {
+	Instructions string `toml:"instructions"`
+	// InstructionsFile is read into Instructions, and cleared, by Resolve.
+	InstructionsFile string `toml:"instructions_file"`
+	// Model is a name in Config.Models. By default the agent uses Config.Model.
+	Model string `toml:"model"`
+	// Actions are names or globs. Nil is every action; an empty list is none.
+	Actions []string `toml:"actions"`
+	// Permissions, by name or glob, are weighed with Config.Actions: the strictest wins.
+	Permissions map[string]events.Permission `toml:"permissions"`
+	// Workspace is Config.Workspace by default.
+	Workspace string `toml:"workspace"`
+	// Budget takes each limit that it leaves out from Config.Budget.
+	Budget protocol.Budget `toml:"budget"`
+	// OutputSchema is the text of a JSON Schema that answers must fit.
+	OutputSchema string `toml:"output_schema"`
+	// CodeSteps lets the model run Go statements. Nil is true.
+	CodeSteps *bool `toml:"code_steps"`
+}
+
+// NATSConfig is [nats]: the user's own NATS.
+type NATSConfig struct {
+	// URL is required. It may list several servers, with commas between them.
+	URL string `toml:"url"`
+	// CredsFile holds a user's JWT and seed.
+	CredsFile string `toml:"creds_file"`
+	// User and PasswordEnv, the name of a variable, are for servers that take passwords.
+	User        string `toml:"user"`
+	PasswordEnv string `toml:"password_env"`
+}
+
+// ClusterConfig is [cluster]. With NATS, it takes only Name.
+type ClusterConfig struct {
+	// Name is required, and unique in the cluster.
+	Name string `toml:"name"`
+	// Listen is the address for the other nodes, by default 127.0.0.1:6222.
+	Listen string `toml:"listen"`
+	// Peers is required: every node's Listen, this one's included.
+	Peers []string `toml:"peers"`
+	// SecretEnv names the variable with the nodes' shared secret, by default SKEIN_CLUSTER_SECRET.
+	SecretEnv string `toml:"secret_env"`
+}
+
+// SupervisorConfig is [supervisor].
+type SupervisorConfig struct {
+	// Failures in a row roll a version back. The default is 3.
+	Failures int `toml:"failures"`
+	// Probation is the number of answers after which only a version's own faults count. The default is 20.
+	Probation int `toml:"probation"`
+}
+
+// ImproveConfig is [improve]: the mission that proposes new versions.
+type ImproveConfig struct {
+	// Mode is ImproveOff by default.
+	Mode ImproveMode `toml:"mode"`
+	// Model and Budget are as an Agent's.
+	Model  string          `toml:"model"`
+	Budget protocol.Budget `toml:"budget"`
+}
+
+// ImproveMode says whether the mission starts by itself.
+type ImproveMode string
+
+// The modes.
+const (
+	// ImproveOff starts the mission only when an admin asks.
+	ImproveOff ImproveMode = "off"
+	// ImprovePropose starts it by itself, and an admin decides on what it proposes.
+	ImprovePropose ImproveMode = "propose"
+	// ImproveAuto asks nobody: a proposal that passes the gate goes out as a canary.
+	ImproveAuto ImproveMode = "auto"
+)
