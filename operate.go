@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/service/maintenance"
 	"github.com/skein/skein/protocol"
 )
 
@@ -20,10 +21,14 @@ func (n *Node) checkRestores(context.Context) error {
 	return nil
 }
 
+func (n *Node) maintenance() *maintenance.Manager {
+	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Settings: n.settings, Logger: n.logger}
+}
+
 func (n *Node) serveOperations() {
-	api.Handle(n.api, protocol.SubjectDelete, n.engine.Delete)
-	api.Handle(n.api, protocol.SubjectBackup, n.engine.Backup)
-	api.Handle(n.api, protocol.SubjectRestore, n.engine.Restore)
+	api.Handle(n.api, protocol.SubjectDelete, n.maintenance().Delete)
+	api.Handle(n.api, protocol.SubjectBackup, n.maintenance().Backup)
+	api.Handle(n.api, protocol.SubjectRestore, n.maintenance().Restore)
 }
 
 // retain is the duty of retention. A command's node deletes nothing unasked.
@@ -32,7 +37,7 @@ func (n *Node) retain(ctx context.Context) error {
 		<-ctx.Done()
 		return nil
 	}
-	return n.engine.Retain(ctx, time.Duration(n.config.Retention))
+	return n.maintenance().Retain(ctx, time.Duration(n.config.Retention))
 }
 
 // loadIndex comes last, so that it does not hold up the start.

@@ -70,8 +70,8 @@ func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, tracep
 	return err
 }
 
-// refusedGoal is what the failed thread of an invalid goal keeps of it.
-func refusedGoal(body []byte) protocol.Goal {
+// RefusedGoal is what the failed thread of an invalid goal keeps of it.
+func RefusedGoal(body []byte) protocol.Goal {
 	goal := protocol.Goal{Text: strings.ToValidUTF8(protocol.Cut(string(body), refusedBytes), "\uFFFD")}
 	// With its labels, the thread is found and deleted along with that customer's others.
 	var labelled struct {
@@ -84,7 +84,7 @@ func refusedGoal(body []byte) protocol.Goal {
 }
 
 func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) {
-	goal := refusedGoal(queued.Body)
+	goal := RefusedGoal(queued.Body)
 	_, err := e.DoWithRetry(ctx, Command{Op: OpReject, Thread: queued.DefaultID, Goal: &goal, Detail: why.Error()})
 	if err != nil && ctx.Err() == nil {
 		e.config.Logger.Warn("cannot record a refused goal", "thread", queued.DefaultID, "error", err)

@@ -69,7 +69,7 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 	case OpSubmit:
 		err = t.create(now, c)
 	case OpReject:
-		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: nonce()}, c.Detail)
+		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: Nonce()}, c.Detail)
 	case OpSignal:
 		err = k.Signal(now, *c.Signal)
 	case OpDecide:
@@ -98,11 +98,12 @@ func (t *thread) create(now time.Time, c Command) error {
 		created = &events.ThreadCreated{Goal: *c.Goal, Settings: settings, Traceparent: c.Traceparent}
 	}
 	own := *created
-	own.Nonce = nonce()
+	own.Nonce = Nonce()
 	return t.kernel.Create(now, own)
 }
 
-func nonce() string { return rand.Text()[:16] }
+// Nonce returns the random part of a new thread's idempotency keys.
+func Nonce() string { return rand.Text()[:16] }
 
 func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 	k := t.kernel
@@ -161,7 +162,7 @@ func (t *thread) fork(r *request) {
 
 func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 	e := t.engine
-	origin := kernel.Origin{Request: request, Nonce: nonce()}
+	origin := kernel.Origin{Request: request, Nonce: Nonce()}
 	if version := request.Version; version != nil && !e.config.Versions.State().Has(*version) {
 		return origin, protocol.ErrNotFound.Errorf("there is no version %d; `skein orchestrator list` shows those there are", *version)
 	}

@@ -1,4 +1,4 @@
-package actors
+package maintenance
 
 import (
 	"context"
@@ -30,16 +30,16 @@ type queuedGoal struct {
 
 // Backup returns the next page of a backup. The order of its stages keeps the data whole: a goal
 // leaves the queue only once its thread is stored, and all that events name is stored before them.
-func (e *Engine) Backup(ctx context.Context, request protocol.BackupRequest) (protocol.BackupPage, error) {
+func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (protocol.BackupPage, error) {
 	var (
 		c    backupCursor
 		page backup.Page
 	)
-	s, at := e.config.Store, &c.At
+	s, at := m.Store, &c.At
 	stages := []func() (done bool, err error){
-		func() (bool, error) { return true, e.countMessages(ctx, &c.Total) },
-		func() (bool, error) { return s.ExportGoals(ctx, at, &page, e.encodeGoal) },
-		func() (_ bool, err error) { c.Cuts, err = e.FlushAll(ctx); return true, err },
+		func() (bool, error) { return true, m.countMessages(ctx, &c.Total) },
+		func() (bool, error) { return s.ExportGoals(ctx, at, &page, m.encodeGoal) },
+		func() (_ bool, err error) { c.Cuts, err = m.Engine.FlushAll(ctx); return true, err },
 		func() (bool, error) { return s.ExportLedgers(ctx, at, &page) },
 		func() (bool, error) {
 			at.Through = slices.Max(append(c.Cuts, 0))
@@ -47,7 +47,7 @@ func (e *Engine) Backup(ctx context.Context, request protocol.BackupRequest) (pr
 		},
 		func() (bool, error) { return s.ExportBlobs(ctx, at, &page) },
 		func() (bool, error) { return s.ExportResults(ctx, at, &page) },
-		func() (bool, error) { return e.exportMemory(ctx, at, &page) },
+		func() (bool, error) { return m.exportMemory(ctx, at, &page) },
 		func() (bool, error) { return s.ExportIndex(ctx, at, &page) },
 	}
 	if request.Cursor != "" {
@@ -72,19 +72,19 @@ func (e *Engine) Backup(ctx context.Context, request protocol.BackupRequest) (pr
 	return reply, nil
 }
 
-func (e *Engine) countMessages(ctx context.Context, total *int) error {
-	streams, err := e.config.Store.Streams(ctx)
+func (m *Manager) countMessages(ctx context.Context, total *int) error {
+	streams, err := m.Store.Streams(ctx)
 	for _, stream := range streams {
 		*total += int(stream.Messages)
 	}
 	return err
 }
 
-func (e *Engine) encodeGoal(body []byte) []byte {
+func (m *Manager) encodeGoal(body []byte) []byte {
 	goal, err := protocol.ParseGoal(body)
 	var settings events.Settings
 	if err == nil {
-		settings, err = e.config.Settings(goal)
+		settings, err = m.Settings(goal)
 	}
 	if err != nil {
 		return protocol.Marshal(queuedGoal{Body: body, Refused: err.Error()})
@@ -92,8 +92,8 @@ func (e *Engine) encodeGoal(body []byte) []byte {
 	return protocol.Marshal(queuedGoal{Body: body, Settings: &settings})
 }
 
-func (e *Engine) exportMemory(ctx context.Context, at *store.Position, page *backup.Page) (bool, error) {
-	document, seq, err := e.config.Memory.Next(ctx, at.After)
+func (m *Manager) exportMemory(ctx context.Context, at *store.Position, page *backup.Page) (bool, error) {
+	document, seq, err := m.Memory.Next(ctx, at.After)
 	if err != nil || seq == 0 {
 		return true, err
 	}

@@ -1,4 +1,4 @@
-package actors
+package maintenance
 
 import (
 	"context"
@@ -10,12 +10,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// Retain deletes, until ctx ends, each family of threads that has ended and lain untouched for a time.
-func (e *Engine) Retain(ctx context.Context, retention time.Duration) error {
+// Retain deletes, until ctx ends, each family of threads that ended longer ago than retention.
+func (m *Manager) Retain(ctx context.Context, retention time.Duration) error {
 	pause := min(max(retention/10, 100*time.Millisecond), 10*time.Minute)
 	for {
-		// A thread that is carried on just as it expires is no trouble: the next sweep leaves it out.
-		if err := e.sweep(ctx, time.Now().Add(-retention)); err != nil && !errors.Is(err, protocol.ErrConflict) {
+		// A thread that gets a follow-up just as it expires causes a conflict: the next sweep leaves it out.
+		if err := m.sweep(ctx, time.Now().Add(-retention)); err != nil && !errors.Is(err, protocol.ErrConflict) {
 			return err
 		}
 		select {
@@ -26,16 +26,16 @@ func (e *Engine) Retain(ctx context.Context, retention time.Duration) error {
 	}
 }
 
-func (e *Engine) sweep(ctx context.Context, before time.Time) error {
-	if e.config.Store.Restoring() != nil {
-		return nil // families may be half there
+func (m *Manager) sweep(ctx context.Context, before time.Time) error {
+	if m.Store.Restoring() != nil {
+		return nil // a restore may have written only part of a family
 	}
-	directory, err := e.config.Store.Directory(ctx)
+	directory, err := m.Store.Directory(ctx)
 	if err != nil {
 		return err
 	}
 	var roots []string
-	err = e.config.Store.Each(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
+	err = m.Store.Each(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
 		if thread.Status.Final() && (thread.Parent == "" || directory.Standing(thread.Parent).Deleted) {
 			roots = append(roots, thread.ID)
 		}
@@ -44,7 +44,7 @@ func (e *Engine) sweep(ctx context.Context, before time.Time) error {
 	if err != nil || len(roots) == 0 {
 		return err
 	}
-	children, err := e.config.Store.Children(ctx)
+	children, err := m.Store.Children(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,12 +52,12 @@ func (e *Engine) sweep(ctx context.Context, before time.Time) error {
 	slices.Reverse(roots)
 	for some := range slices.Chunk(roots, erasedAtOnce) {
 		some = slices.DeleteFunc(some, func(id string) bool { return !expired(directory, children, id, before) })
-		doomed, has := descend(some, children)
-		if err := e.erase(ctx, directory, doomed, true); err != nil {
+		targets, has := descend(some, children)
+		if err := m.erase(ctx, directory, targets, true); err != nil {
 			return err
 		}
 		if len(has) > 0 {
-			e.config.Logger.Info("deleted threads past their retention", "threads", len(has))
+			m.Logger.Info("deleted threads past their retention", "threads", len(has))
 		}
 	}
 	return nil

@@ -1,10 +1,11 @@
-package actors
+package maintenance
 
 import (
 	"context"
 	"errors"
 	"time"
 
+	"github.com/skein/skein/actors"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
@@ -15,16 +16,16 @@ import (
 )
 
 // Restore does one step of a restore, and counts the threads that it suspended or made from goals.
-func (e *Engine) Restore(ctx context.Context, request protocol.RestoreRequest) (protocol.Restored, error) {
+func (m *Manager) Restore(ctx context.Context, request protocol.RestoreRequest) (protocol.Restored, error) {
 	switch {
 	case request.Format != events.Format:
 		return protocol.Restored{}, protocol.ErrInvalid.Errorf("the restore is in format %d, and this node stores format %d; use the same skein for both", request.Format, events.Format)
 	case request.Step == protocol.RestoreBegin:
-		return protocol.Restored{}, e.beginRestore(ctx)
+		return protocol.Restored{}, m.beginRestore(ctx)
 	case request.Step != protocol.RestorePage && request.Step != protocol.RestoreFinish:
 		return protocol.Restored{}, protocol.ErrInvalid.Errorf("unknown step %.40q; use begin, page or finish", request.Step)
 	}
-	restorer, err := e.config.Store.Restorer(ctx)
+	restorer, err := m.Store.Restorer(ctx)
 	if err != nil {
 		return protocol.Restored{}, err
 	}
@@ -35,29 +36,29 @@ func (e *Engine) Restore(ctx context.Context, request protocol.RestoreRequest) (
 	if err != nil {
 		return protocol.Restored{}, err
 	}
-	r := &restoring{Restorer: restorer, engine: e, made: map[string][]events.Event{}}
+	r := &restoring{Restorer: restorer, manager: m, made: map[string][]events.Event{}}
 	err = r.page(ctx, records)
 	return r.counts, err
 }
 
-func (e *Engine) beginRestore(ctx context.Context) error {
-	if e.config.Store.Restoring() == nil {
-		if _, err := e.FlushAll(ctx); err != nil {
+func (m *Manager) beginRestore(ctx context.Context) error {
+	if m.Store.Restoring() == nil {
+		if _, err := m.Engine.FlushAll(ctx); err != nil {
 			return err
 		}
-		if _, seq, err := e.config.Memory.Next(ctx, 0); err != nil {
+		if _, seq, err := m.Memory.Next(ctx, 0); err != nil {
 			return err
 		} else if seq > 0 {
 			return store.ErrNotEmpty
 		}
 	}
-	return e.config.Store.BeginRestore(ctx)
+	return m.Store.BeginRestore(ctx)
 }
 
 // restoring is the work on one page.
 type restoring struct {
 	*store.Restorer
-	engine *Engine
+	manager *Manager
 	// made holds the threads that the page's goals have made, which are not yet flushed.
 	made   map[string][]events.Event
 	counts protocol.Restored
@@ -74,7 +75,7 @@ func (r *restoring) page(ctx context.Context, records []backup.Record) error {
 		case backup.Document:
 			var document protocol.Document
 			if document, err = protocol.Parse[protocol.Document]("a document of the backup", record.Data); err == nil {
-				err = r.engine.config.Memory.Restore(ctx, document)
+				err = r.manager.Memory.Restore(ctx, document)
 			}
 		default:
 			err = r.Put(ctx, record)
@@ -160,7 +161,7 @@ func (r *restoring) goal(ctx context.Context, record backup.Record) error {
 			if queued.Settings == nil {
 				return protocol.ErrInvalid.Errorf("%s", queued.Refused)
 			}
-			return k.Create(time.Now(), events.ThreadCreated{Goal: goal, Settings: *queued.Settings, Nonce: nonce()})
+			return k.Create(time.Now(), events.ThreadCreated{Goal: goal, Settings: *queued.Settings, Nonce: actors.Nonce()})
 		})
 	}
 	if err == nil || protocol.AsError(err).Code == protocol.ErrUnavailable {
@@ -170,7 +171,7 @@ func (r *restoring) goal(ctx context.Context, record backup.Record) error {
 		if k.Exists() == nil {
 			return nil
 		}
-		return k.Reject(time.Now(), events.ThreadCreated{Goal: refusedGoal(queued.Body), Nonce: nonce()}, err.Error())
+		return k.Reject(time.Now(), events.ThreadCreated{Goal: actors.RefusedGoal(queued.Body), Nonce: actors.Nonce()}, err.Error())
 	})
 }
 
@@ -182,7 +183,7 @@ func (r *restoring) create(ctx context.Context, id string, begin func(*kernel.Ke
 			return err
 		}
 	}
-	k, err := kernel.Load(world{r.engine.config.Versions, r.engine}, id, log, nil)
+	k, err := kernel.Load(nil, id, log, nil)
 	if err != nil || k.State().Deleted {
 		return err
 	}

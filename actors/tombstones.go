@@ -1,0 +1,35 @@
+package actors
+
+import (
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/protocol"
+)
+
+// CheckEnded refuses to delete a thread that does not exist or has not ended.
+func CheckEnded(directory store.Directory, ids []string) error {
+	for _, id := range ids {
+		switch standing := directory.Standing(id); {
+		case !standing.Taken():
+			return protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those there are", id)
+		case !standing.Ended():
+			return protocol.ErrConflict.Errorf("thread %s is %s, and only one that has ended can be deleted; `skein stop %[1]s` ends it", id, standing.Status)
+		}
+	}
+	return nil
+}
+
+// writeTombstones carries out an OpDelete, whose threads take no other command meanwhile.
+// Only here can the check that they have ended not be overtaken by a follow-up.
+func (o *Owned) writeTombstones(c Command) error {
+	directory, err := o.engine.config.Store.Directory(o.ctx)
+	if err == nil {
+		err = CheckEnded(directory, c.IDs)
+	}
+	switch {
+	case err != nil:
+		return err
+	case c.Expired:
+		return o.log.Expire(o.ctx, c.IDs...)
+	}
+	return o.log.Delete(o.ctx, c.IDs...)
+}
