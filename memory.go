@@ -11,7 +11,7 @@ import (
 )
 
 func (n *Node) openMemory(ctx context.Context) (err error) {
-	options := memory.Options{Replicas: n.storeOptions().Replicas, Dir: filepath.Join(n.config.Data, "memory-index"), Logger: n.logger}
+	options := memory.Options{Replicas: n.place.Replicas(), Dir: filepath.Join(n.config.Data, "memory-index"), Logger: n.logger}
 	if n.memory, err = memory.Open(ctx, n.conn, options); err != nil {
 		return err
 	}

@@ -43,9 +43,8 @@ type Node struct {
 	console   string
 	web       web
 	telemetry *telemetry.Observer
-	member    *cluster.Member // nil on a single node
-	// guard ends a request's context while a lone node's disk takes no writes, or a member has no quorum.
-	guard func(context.Context) (context.Context, context.CancelFunc)
+	place     cluster.Place
+	member    cluster.Member
 
 	// undo holds what Stop must do, in the order that it was set up.
 	undo []func(context.Context) error
@@ -72,6 +71,13 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 			return nil, err
 		}
 	}
+	go func() {
+		select {
+		case <-n.member.Failed():
+			_ = n.Stop(context.Background()) // Err returns the cause
+		case <-n.done:
+		}
+	}()
 	return n, nil
 }
 

@@ -13,7 +13,7 @@ import (
 // checkRestores keeps a node off data that a restore has left incomplete. In a cluster
 // the restore may be going on through another node, so the node starts and refuses work.
 func (n *Node) checkRestores(context.Context) error {
-	if !n.alone() {
+	if !n.place.Alone {
 		n.background("follow restores", n.store.FollowRestores)
 	} else if n.store.Restoring() != nil {
 		return fmt.Errorf("a restore into %s was interrupted, so the data is incomplete; remove that folder and restore again", n.config.Data)

@@ -16,6 +16,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
+	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
@@ -86,6 +87,10 @@ func (n *Node) connect(ctx context.Context) error {
 	if err := dial(ctx); err != nil {
 		return err
 	}
+	n.place = cluster.Place{Alone: n.config.Cluster == nil && n.config.NATS == nil, Conn: n.conn, Server: n.server}
+	if n.config.Cluster != nil {
+		n.place.Name = n.config.Cluster.Name
+	}
 	n.closeOnStop(func() {
 		_ = n.conn.FlushTimeout(time.Second) // the last replies; a client that misses one asks again
 		n.conn.Close()
@@ -113,7 +118,6 @@ func (n *Node) startServer(ctx context.Context) error {
 		return err
 	}
 	n.closeOnStop(n.server.Close)
-	n.guard = n.server.Guard
 	n.conn, err = n.server.NodeConn()
 	return err
 }
@@ -129,7 +133,7 @@ func (n *Node) dialExternal(ctx context.Context) error {
 }
 
 func (n *Node) openStore(ctx context.Context) (err error) {
-	if n.store, err = store.Open(ctx, n.conn, n.storeOptions()); err == nil {
+	if n.store, err = store.Open(ctx, n.conn, n.place.StoreOptions(n.logger)); err == nil {
 		n.closeOnStop(n.store.Close)
 	}
 	return err
@@ -199,7 +203,7 @@ func (n *Node) openEngine(context.Context) (err error) {
 		Settings: n.settings, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
 		Observe: n.telemetry.Observe,
 		Text: func(thread string, piece protocol.TextPiece) {
-			if subject := protocol.TextPrefix + thread; n.heard(subject) {
+			if subject := protocol.TextPrefix + thread; n.place.Heard(subject) {
 				_ = n.conn.Publish(subject, protocol.Marshal(piece)) // pieces are at most once
 			}
 		},
@@ -217,8 +221,24 @@ func (n *Node) openEngine(context.Context) (err error) {
 	return nil
 }
 
+// join takes this node's share of the partitions and the singleton jobs.
+func (n *Node) join(ctx context.Context) (err error) {
+	n.member, err = cluster.Join(ctx, cluster.Config{
+		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.web.address, Stopping: n.stopping.Load, Logger: n.logger,
+		Jobs: []cluster.Job{
+			{Name: "supervise versions", Run: n.engine.Supervise},
+			{Name: "watch failures", Run: n.watchFailures},
+			{Name: "delete expired threads", Run: n.retain},
+		},
+	})
+	if err == nil {
+		n.onStop(n.member.Leave)
+	}
+	return err
+}
+
 func (n *Node) serve(ctx context.Context) (err error) {
-	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, Store: n.store, Versions: n.versions, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary, Guard: n.guard, Logger: n.logger}); err != nil {
+	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, Store: n.store, Versions: n.versions, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary, Guard: n.member.Guard, Logger: n.logger}); err != nil {
 		return err
 	}
 	n.onStop(func(context.Context) error { return n.api.Stop() })
@@ -226,7 +246,7 @@ func (n *Node) serve(ctx context.Context) (err error) {
 	n.serveMemory()
 	n.serveOperations()
 	api.Handle(n.api, protocol.SubjectImprove, n.improve)
-	api.Handle(n.api, protocol.SubjectStatus, n.status)
+	api.Handle(n.api, protocol.SubjectStatus, func(ctx context.Context, _ api.Nothing) (protocol.Status, error) { return n.member.Status(ctx) })
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)
 	}

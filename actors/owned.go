@@ -57,6 +57,9 @@ func (e *Engine) Own(ctx context.Context, number int, valid func() bool) (*Owned
 // Lost is closed once nothing more can be appended. Release must still be called.
 func (o *Owned) Lost() <-chan struct{} { return o.log.Lost() }
 
+// Err says why the partition was lost.
+func (o *Owned) Err() error { return o.log.Err() }
+
 // Lag counts the journal's messages that are not yet filed.
 func (o *Owned) Lag() int { return o.log.Lag() }
 

@@ -50,7 +50,7 @@ func TestAHolderStopsTrustingItsLeaseBeforeOthersEndIt(t *testing.T) {
 
 func TestGuardEndsNewRequestsSoonAndOldOnesAfterAnElection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var m Member
+		var m peer
 		m.view.Store(&view{at: time.Now()})
 		old, cancel := m.Guard(t.Context())
 		defer cancel()

@@ -37,7 +37,7 @@ func moving(c actors.Command) answer {
 }
 
 // forward takes a command to the partition's owner, which may be this node, and follows the partition if it moves.
-func (m *Member) forward(partition int, c actors.Command, done actors.Done) {
+func (m *peer) forward(partition int, c actors.Command, done actors.Done) {
 	if c.Signal != nil {
 		signal := *c.Signal
 		signal.Key = cmp.Or(signal.Key, protocol.NewID()) // so that it can be repeated
@@ -52,7 +52,7 @@ func (m *Member) forward(partition int, c actors.Command, done actors.Done) {
 	}()
 }
 
-func (m *Member) deliver(partition int, c actors.Command) answer {
+func (m *peer) deliver(partition int, c actors.Command) answer {
 	began := time.Now()
 	giveUp := began.Add(moveTime)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
@@ -76,7 +76,7 @@ func (m *Member) deliver(partition int, c actors.Command) answer {
 }
 
 // send makes one try.
-func (m *Member) send(partition int, c actors.Command) answer {
+func (m *peer) send(partition int, c actors.Command) answer {
 	v := m.view.Load()
 	switch v.Leases[partition].Holder {
 	case "":
@@ -119,7 +119,7 @@ func silenceAllowed(c actors.Command) time.Duration {
 }
 
 // serve does not block. Without a valid lease it refuses even a read, which might be out of date.
-func (m *Member) serve(c actors.Command, done func(answer)) {
+func (m *peer) serve(c actors.Command, done func(answer)) {
 	partition := m.Store.PartitionOf(c.Thread)
 	if !m.holdings[partition].Load().valid() || m.Engine.Owned(partition) == nil {
 		done(moving(c))
@@ -134,7 +134,7 @@ func (m *Member) serve(c actors.Command, done func(answer)) {
 	})
 }
 
-func (m *Member) serveCommand(request *nats.Msg) {
+func (m *peer) serveCommand(request *nats.Msg) {
 	respond := func(a answer) {
 		// After any other failure, the sender's time runs out.
 		if errors.Is(request.Respond(protocol.Marshal(a)), nats.ErrMaxPayload) {

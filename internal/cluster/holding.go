@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +32,7 @@ func (h *holding) valid() bool {
 }
 
 // follow starts, renews and stops holdings to match a table that this member has written.
-func (m *Member) follow(t table, began time.Time) {
+func (m *peer) follow(t table, began time.Time) {
 	for i, l := range t.Leases {
 		switch h := m.holdings[i].Load(); {
 		case h != nil && h.lease == l:
@@ -50,15 +49,15 @@ func (m *Member) follow(t table, began time.Time) {
 	}
 }
 
-func (m *Member) hold(i int, l lease, began time.Time) {
+func (m *peer) hold(i int, l lease, began time.Time) {
 	h := &holding{lease: l}
 	h.renewed.Store(&began)
 	h.wanted, h.giveUp = context.WithCancel(m.leaving)
 	h.allowed, h.stop = context.WithCancel(m.cutOff)
 	m.holdings[i].Store(h)
-	work := func(ctx context.Context) { m.runPartition(ctx, i, h) }
+	work := func(ctx context.Context) { m.takePartition(ctx, i, h) }
 	if i == len(m.holdings)-1 {
-		work = m.runDuties
+		work = m.runJobs
 	}
 	m.background.Go(func() {
 		for h.wanted.Err() == nil {
@@ -74,13 +73,13 @@ func (m *Member) hold(i int, l lease, began time.Time) {
 		}
 		h.stop()
 		h.ended.Store(true)
-		m.ring()
+		m.notify()
 	})
 }
 
-// runPartition returns when the partition has been released. ctx bounds only
+// takePartition returns when the partition has been released. ctx bounds only
 // the taking: a lease that lapses during an election is most often renewed after it.
-func (m *Member) runPartition(ctx context.Context, partition int, h *holding) {
+func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 	owned, err := m.Engine.Own(ctx, partition, h.valid)
 	if err != nil {
 		if ctx.Err() == nil {
@@ -89,30 +88,17 @@ func (m *Member) runPartition(ctx context.Context, partition int, h *holding) {
 		return
 	}
 	m.Logger.Debug("took a partition", "partition", partition)
-	select {
-	case <-h.wanted.Done():
-	case <-owned.Lost():
-	}
-	if err := owned.Release(h.allowed); err != nil {
-		m.Logger.Debug("the next owner files the rest of the journal", "partition", partition, "error", err)
+	if err := runPartition(h.wanted, h.allowed, owned); err != nil {
+		m.Logger.Debug("the next owner flushes the rest of the journal", "partition", partition, "error", err)
 	}
 	m.Logger.Debug("released a partition", "partition", partition)
 }
 
-func (m *Member) runDuties(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, duty := range m.Duties {
-		running.Go(func() { actors.Keep(ctx, m.Logger, duty.Name, duty.Run) })
-	}
-	<-ctx.Done()
-	running.Wait()
-}
-
 // shed starts to hand over the partitions beyond this member's share. It cuts off no action.
-func (m *Member) shed(t table) {
+func (m *peer) shed(t table) {
 	surplus := t.surplus(m.id)
 	var movable []*holding
-	for partition, l := range t.Leases[:t.duties()] {
+	for partition, l := range t.Leases[:t.jobs()] {
 		switch h, owned := m.holdings[partition].Load(), m.Engine.Owned(partition); {
 		case h == nil || h.lease != l:
 		case h.wanted.Err() != nil:

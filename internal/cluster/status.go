@@ -27,18 +27,24 @@ type report struct {
 	Lags map[int]int `json:"lags"`
 }
 
-func (m *Member) serveReport(request *nats.Msg) {
-	r := report{Active: m.Engine.Active(), Console: m.Console, HandingOver: m.handingOver(), Lags: map[int]int{}}
-	for partition := range m.Store.Partitions() {
-		if owned := m.Engine.Owned(partition); owned != nil {
+func (c Config) report() report {
+	r := report{Active: c.Engine.Active(), Console: c.Console, Lags: map[int]int{}}
+	for partition := range c.Store.Partitions() {
+		if owned := c.Engine.Owned(partition); owned != nil {
 			r.Lags[partition] = owned.Lag()
 		}
 	}
+	return r
+}
+
+func (m *peer) serveReport(request *nats.Msg) {
+	r := m.report()
+	r.HandingOver = m.handingOver()
 	_ = request.Respond(protocol.Marshal(r)) // the member then counts as silent
 }
 
 // reports asks every member at once. One that does not answer has none.
-func (m *Member) reports(ctx context.Context, members []member) []*report {
+func (m *peer) reports(ctx context.Context, members []member) []*report {
 	ctx, cancel := context.WithTimeout(ctx, reportTime)
 	defer cancel()
 	reports := make([]*report, len(members))
@@ -56,11 +62,11 @@ func (m *Member) reports(ctx context.Context, members []member) []*report {
 }
 
 // Status describes the nodes that answer, the partitions and the streams. A partition that none of them runs has no owner.
-func (m *Member) Status(ctx context.Context) (protocol.Status, error) {
+func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTime)
 	defer cancel()
 	v := m.view.Load()
-	status := protocol.Status{Partitions: make([]protocol.PartitionStatus, v.duties())}
+	status := protocol.Status{Partitions: make([]protocol.PartitionStatus, v.jobs())}
 	for partition := range status.Partitions {
 		status.Partitions[partition].Partition = partition
 	}
@@ -70,7 +76,7 @@ func (m *Member) Status(ctx context.Context) (protocol.Status, error) {
 		}
 		node := v.Members[i]
 		status.Nodes = append(status.Nodes, protocol.NodeStatus{
-			Name: node.Name, Binary: node.Binary, Active: r.Active, Console: r.Console, Supervisor: v.Leases[v.duties()].Holder == node.ID,
+			Name: node.Name, Binary: node.Binary, Active: r.Active, Console: r.Console, Supervisor: v.Leases[v.jobs()].Holder == node.ID,
 		})
 		for partition := range status.Partitions {
 			if lag, runs := r.Lags[partition]; runs && v.Leases[partition].Holder == node.ID {

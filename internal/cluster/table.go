@@ -1,7 +1,3 @@
-// Package cluster shares partitions and duties between nodes, and takes each
-// command to its thread's owner. Leases only keep work moving: what keeps two
-// nodes from writing one thread is the store's fence. The package knows no rule
-// of a thread, and a single node runs none of it.
 package cluster
 
 import (
@@ -13,7 +9,7 @@ import (
 type table struct {
 	// Members are in the order that they joined.
 	Members []member `json:"members"`
-	// Leases has one for each partition, and then one for the duties.
+	// Leases has one for each partition, and then one for the singleton jobs.
 	Leases []lease `json:"leases"`
 }
 
@@ -65,7 +61,7 @@ func (t table) after(turn turn) table {
 	}
 	for i, l := range next.Leases {
 		_, busy := turn.running[i]
-		if l == (lease{}) && !busy && !self.Leaving && (i == next.duties() || next.surplus(self.ID) < 0) {
+		if l == (lease{}) && !busy && !self.Leaving && (i == next.jobs() || next.surplus(self.ID) < 0) {
 			next.Leases[i] = lease{Holder: self.ID, Since: self.Beat}
 		}
 	}
@@ -76,13 +72,13 @@ func (t table) index(id string) int {
 	return slices.IndexFunc(t.Members, func(m member) bool { return m.ID == id })
 }
 
-// duties returns the index of the duties' lease, which is also the number of partitions.
-func (t table) duties() int { return len(t.Leases) - 1 }
+// jobs returns the index of the singleton jobs' lease, which is also the number of partitions.
+func (t table) jobs() int { return len(t.Leases) - 1 }
 
 // surplus returns how many partitions a member holds beyond its share. The
 // oldest members get the larger shares, so that a join moves as few as it can.
 func (t table) surplus(id string) (surplus int) {
-	partitions := t.Leases[:t.duties()]
+	partitions := t.Leases[:t.jobs()]
 	for _, l := range partitions {
 		if l.Holder == id {
 			surplus++

@@ -27,7 +27,7 @@ func (p *player) play(t table, beat uint64, dead []string) table {
 			continue
 		}
 		p.running[i] = l
-		if p.self.Leaving || surplus > 0 && i != t.duties() {
+		if p.self.Leaving || surplus > 0 && i != t.jobs() {
 			p.handing, surplus = append(p.handing, i), surplus-1
 		}
 	}

@@ -46,7 +46,7 @@ func (v *view) next(ctx context.Context, t table, at time.Time) *view {
 }
 
 // Guard returns a request's context, which ends with protocol.ErrUnavailable as its cause if the node has no quorum.
-func (m *Member) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
+func (m *peer) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	arrived := time.Now()
 	left := func() time.Duration {

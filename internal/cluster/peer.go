@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -13,49 +12,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/skein/skein/actors"
-	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
-// The shape of a cluster's data. Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
-const (
-	Partitions = 12
-	Replicas   = 3
-)
-
-// Duty is work that one node does for the whole cluster.
-type Duty struct {
-	// Name completes "cannot ...", in the log.
-	Name string
-	// Run returns when its context ends. It is called again if it returns sooner. A node
-	// that was frozen runs it for a moment after the next has begun, so it must write by compare-and-set.
-	Run func(context.Context) error
-}
-
-// Config describes a member.
-type Config struct {
-	// Conn is in the nodes' private account.
-	Conn *nats.Conn
-	// Engine gets its router from the member, so it must not have been sent a command yet.
-	Engine *actors.Engine
-	Store  *store.Store
-	// Replicas is for the leases' bucket, if that is new.
-	Replicas int
-	// Name and Binary are for people.
-	Name, Binary string
-	// Console is the address of the node's web console, if it serves one. It holds no token.
-	Console string
-	Duties  []Duty
-	// Votes says that the node is one of the NATS servers.
-	Votes bool
-	// Stopping reports whether the node has been told to stop, which is some time before Leave.
-	Stopping func() bool
-	Logger   *slog.Logger
-}
-
-// Member is a node's part in a cluster.
-type Member struct {
+// peer is one of several nodes that share the partitions by leases.
+type peer struct {
 	Config
 	id            string
 	bucket        bucket
@@ -80,15 +41,14 @@ type Member struct {
 	returned map[int]lease
 }
 
-// Join returns once every partition is held by a node that is alive, which
-// takes a quorum. ctx bounds only that wait. The caller must Leave.
-func Join(ctx context.Context, config Config) (*Member, error) {
+// joinPeers needs a quorum.
+func joinPeers(ctx context.Context, config Config) (Member, error) {
 	leases := config.Store.Partitions() + 1
-	bucket, err := openBucket(ctx, config.Conn, config.Replicas, leases)
+	bucket, err := openBucket(ctx, config.Conn, config.Replicas(), leases)
 	if err != nil {
 		return nil, err
 	}
-	m := &Member{
+	m := &peer{
 		Config: config, id: protocol.NewID(), bucket: bucket, holdings: make([]atomic.Pointer[holding], leases),
 		wake: make(chan struct{}, 1), ready: make(chan struct{}), returned: map[int]lease{},
 	}
@@ -110,11 +70,11 @@ func Join(ctx context.Context, config Config) (*Member, error) {
 			err = context.Cause(ctx)
 		}
 	}
-	m.Leave(ctx)
+	_ = m.Leave(ctx) // it returns no error
 	return nil, err
 }
 
-func (m *Member) subscribe(subject string, handle nats.MsgHandler) error {
+func (m *peer) subscribe(subject string, handle nats.MsgHandler) error {
 	subscription, err := m.Conn.Subscribe(subject, handle)
 	if err != nil {
 		return err
@@ -123,40 +83,43 @@ func (m *Member) subscribe(subject string, handle nats.MsgHandler) error {
 	return subscription.SetPendingLimits(-1, -1) // the nodes that send have limits of their own
 }
 
-// Leave hands over every partition, each as soon as its own actions in flight have finished or ctx ends.
-func (m *Member) Leave(ctx context.Context) {
+// Failed is never closed: a peer keeps trying, and its other partitions go on meanwhile.
+func (*peer) Failed() <-chan struct{} { return nil }
+
+func (m *peer) Leave(ctx context.Context) error {
 	defer context.AfterFunc(ctx, m.cut)()
 	m.leave()
-	m.ring()
+	m.notify()
 	m.background.Wait()
 	m.end()
 	for _, subscription := range m.subscriptions {
 		_ = subscription.Unsubscribe() // it fails only if the connection is closed
 	}
+	return nil
 }
 
-func (m *Member) ring() {
+func (m *peer) notify() {
 	select {
 	case m.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (m *Member) hear(changed *nats.Msg) {
+func (m *peer) hear(changed *nats.Msg) {
 	if string(changed.Data) != m.id {
-		m.ring()
+		m.notify()
 	}
 }
 
 // retry ends the round in flight, which the bucket's old leader will never answer.
-func (m *Member) retry(*nats.Msg) {
+func (m *peer) retry(*nats.Msg) {
 	if end := m.endRound.Load(); end != nil {
 		(*end)()
 	}
-	m.ring()
+	m.notify()
 }
 
-func (m *Member) loop() {
+func (m *peer) loop() {
 	announce := sync.OnceFunc(func() { close(m.ready) })
 	for started, warned := time.Now(), false; ; {
 		turn := m.prepare()
@@ -192,8 +155,8 @@ func (m *Member) loop() {
 
 // needed reports whether a member that has handed over should keep its server up, as a vote for others
 // who have not. It asks them too, since the table does not show those who have been unable to write it.
-func (m *Member) needed(t table) bool {
-	if !m.Votes || m.cutOff.Err() != nil {
+func (m *peer) needed(t table) bool {
+	if m.Server == nil || m.cutOff.Err() != nil {
 		return false
 	}
 	return t.othersLeave(m.id) ||
@@ -201,7 +164,7 @@ func (m *Member) needed(t table) bool {
 }
 
 // handingOver reports whether the node is stopping, and still has work under a lease.
-func (m *Member) handingOver() bool {
+func (m *peer) handingOver() bool {
 	for i := range m.holdings {
 		if h := m.holdings[i].Load(); h != nil && !h.ended.Load() {
 			return m.Stopping()
@@ -211,12 +174,12 @@ func (m *Member) handingOver() bool {
 }
 
 // settled reports whether every lease has a holder that is known to be alive.
-func (m *Member) settled(t table) bool {
+func (m *peer) settled(t table) bool {
 	return !slices.ContainsFunc(t.Leases, func(l lease) bool { return l.Holder != m.id && !m.watch.seen[l.Holder].alive })
 }
 
 // prepare collects the holdings that have ended, and returns all of a turn that does not depend on the table.
-func (m *Member) prepare() turn {
+func (m *peer) prepare() turn {
 	self := member{ID: m.id, Name: m.Name, Binary: m.Binary, Leaving: m.leaving.Err() != nil}
 	turn := turn{self: self, running: map[int]lease{}, returned: m.returned}
 	for i := range m.holdings {
@@ -233,7 +196,7 @@ func (m *Member) prepare() turn {
 }
 
 // round takes one turn at the table, and acts on the result.
-func (m *Member) round(turn turn) (table, error) {
+func (m *peer) round(turn turn) (table, error) {
 	ctx, cancel := context.WithTimeout(m.ctx, roundTime)
 	defer cancel()
 	m.endRound.Store(&cancel)

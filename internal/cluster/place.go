@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/natsconf"
+)
+
+// The shape of a cluster's data. Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
+const (
+	Partitions = 12
+	Replicas   = 3
+)
+
+// Place says how a node is deployed: alone, in a cluster of embedded servers, or on the user's own NATS.
+type Place struct {
+	// Alone says that no other node can reach the data.
+	Alone bool
+	// Name is the node's configured name. By default it is the host's.
+	Name string
+	// Conn is in the nodes' private account.
+	Conn *nats.Conn
+	// Server is the embedded server. It is nil with the user's own NATS.
+	Server *natsconf.Server
+}
+
+// StoreOptions returns the shape of new data for this deployment.
+func (p Place) StoreOptions(logger *slog.Logger) store.Options {
+	options := store.Options{Replicas: p.Replicas(), Partitions: Partitions, Logger: logger, Heard: p.Heard}
+	if p.Alone {
+		options.Partitions = 1
+	}
+	return options
+}
+
+// Replicas returns how many replicas a new stream gets.
+func (p Place) Replicas() int {
+	// The user's own NATS may be one server. While the connection is down that is unknown, so assume a cluster.
+	if p.Alone || p.Conn.IsConnected() && p.Conn.ConnectedClusterName() == "" {
+		return 1
+	}
+	return Replicas
+}
+
+// Heard reports whether a subject has a subscriber. With the user's own NATS that is unknown, and it reports true.
+func (p Place) Heard(subject string) bool { return p.Server == nil || p.Server.Heard(subject) }
+
+// name is what people know the node by.
+func (p Place) name() string {
+	if p.Alone {
+		return "single"
+	}
+	host, _ := os.Hostname() // the name is only for display
+	return cmp.Or(p.Name, host, "unnamed")
+}
