@@ -29,42 +29,6 @@ func (*RunStarted) Type() string { return "run_started" }
 func (*RunEnded) Type() string { return "run_ended" }
 
 // Type implements Body.
-func (*SignalsChecked) Type() string { return "signals_checked" }
-
-// Type implements Body.
-func (*BudgetChecked) Type() string { return "budget_checked" }
-
-// Type implements Body.
-func (*ActionsListed) Type() string { return "actions_listed" }
-
-// Type implements Body.
-func (*ModelRequested) Type() string { return "model_requested" }
-
-// Type implements Body.
-func (*ModelReplied) Type() string { return "model_replied" }
-
-// Type implements Body.
-func (*DocsRequested) Type() string { return "docs_requested" }
-
-// Type implements Body.
-func (*DocsRetrieved) Type() string { return "docs_retrieved" }
-
-// Type implements Body.
-func (*CheckpointSaved) Type() string { return "checkpoint_saved" }
-
-// Type implements Body.
-func (*NoteEmitted) Type() string { return "note_emitted" }
-
-// Type implements Body.
-func (*TransitionRequested) Type() string { return "transition_requested" }
-
-// Type implements Body.
-func (*CodeStarted) Type() string { return "code_started" }
-
-// Type implements Body.
-func (*CodeFinished) Type() string { return "code_finished" }
-
-// Type implements Body.
 func (*ActionsRequested) Type() string { return "actions_requested" }
 
 // Type implements Body.
@@ -99,14 +63,13 @@ func (*VersionsReset) Type() string { return "versions_reset" }
 
 var bodies = sync.OnceValue(func() map[string]reflect.Type {
 	byName := map[string]reflect.Type{}
-	for _, body := range []Body{
+	for _, body := range append(hostCallBodies(),
 		&ThreadCreated{}, &ThreadForked{}, &ThreadDeleted{}, &StatusChanged{}, &SignalReceived{},
-		&RunStarted{}, &RunEnded{}, &SignalsChecked{}, &BudgetChecked{}, &ActionsListed{},
-		&ModelRequested{}, &ModelReplied{}, &DocsRequested{}, &DocsRetrieved{}, &CheckpointSaved{},
-		&NoteEmitted{}, &TransitionRequested{}, &CodeStarted{}, &CodeFinished{}, &ActionsRequested{},
+		&RunStarted{}, &RunEnded{},
+		&ActionsRequested{},
 		&ApprovalRequested{}, &ApprovalDecided{}, &ActionStarted{}, &ChildWaiting{}, &ActionFinished{},
 		&VersionDeployed{}, &VersionPromoted{}, &SelfImprovementRollback{}, &VersionRolledBack{}, &VersionsReset{},
-	} {
+	) {
 		byName[body.Type()] = reflect.TypeOf(body).Elem()
 	}
 	return byName

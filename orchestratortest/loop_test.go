@@ -13,7 +13,6 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/kernel/hostcall"
 	orchestrator "github.com/skein/skein/orchestrator/default"
 	ot "github.com/skein/skein/orchestratortest"
 	"github.com/skein/skein/protocol"
@@ -96,7 +95,7 @@ func outline(log []events.Event) string {
 				line(name, string(body.Cause))
 			}
 		case *events.ModelRequested:
-			b.WriteString(outlineRequest(body.Request, sent))
+			b.WriteString(outlineRequest(*body, sent))
 			if !body.Aside {
 				sent = body.Keep + len(body.Add)
 			}
@@ -124,7 +123,7 @@ func outline(log []events.Event) string {
 }
 
 // outlineRequest leaves out a request that only passes on what has happened, and the instructions.
-func outlineRequest(request hostcall.Request, sent int) string {
+func outlineRequest(request events.ModelRequested, sent int) string {
 	if request.Aside {
 		return "model_requested aside\n"
 	}

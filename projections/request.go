@@ -3,8 +3,8 @@ package projections
 import (
 	"slices"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
 // Request is a run's latest request, as the model gets it.
@@ -24,8 +24,8 @@ type requests struct {
 	logged       map[int]*host.Message // by Seq: what a difference may refer to
 	conversation transcript
 	aside        *transcript // the latest request, if it is an aside
-	latest       *hostcall.Request
-	turn         *hostcall.Request // the latest that is not an aside
+	latest       *events.ModelRequested
+	turn         *events.ModelRequested // the latest that is not an aside
 	tokens       int
 }
 
@@ -39,9 +39,9 @@ func (r *requests) remember(messages ...host.Message) {
 }
 
 // Fits reports whether a difference refers only to messages that the run has.
-func (r *Run) Fits(difference *hostcall.Request) bool { return r.requests.fits(difference) }
+func (r *Run) Fits(difference *events.ModelRequested) bool { return r.requests.fits(difference) }
 
-func (r *requests) fits(difference *hostcall.Request) bool {
+func (r *requests) fits(difference *events.ModelRequested) bool {
 	return difference.Keep >= 0 && difference.Keep <= len(r.conversation.raw) &&
 		!slices.ContainsFunc(difference.Add, func(m host.Message) bool {
 			_, known := r.logged[m.Seq]
@@ -49,7 +49,7 @@ func (r *requests) fits(difference *hostcall.Request) bool {
 		})
 }
 
-func (r *requests) apply(difference *hostcall.Request) bool {
+func (r *requests) apply(difference *events.ModelRequested) bool {
 	if !r.fits(difference) {
 		return false
 	}

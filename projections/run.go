@@ -147,7 +147,7 @@ func (s *State) hostCall(e events.Event) (fits bool) {
 		}
 		return ok
 	case *events.ModelRequested:
-		return run.begin(e, 0) != nil && run.requests.apply(&body.Request)
+		return run.begin(e, 0) != nil && run.requests.apply(body)
 	case *events.ModelReplied:
 		return s.modelReplied(e, body)
 	case *events.CodeStarted:

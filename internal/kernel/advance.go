@@ -7,7 +7,6 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/projections"
 )
 
 // run is what the kernel has under way for the open run. None of it is stored.
@@ -31,8 +30,8 @@ type run struct {
 type jobKind uint8
 
 const (
-	modelJob jobKind = iota
-	docsJob
+	// callJob answers the pending host call, such as a model call or a search of memory.
+	callJob jobKind = iota
 	previewJob
 	actionJob
 	childJob
@@ -158,20 +157,6 @@ func (k *Kernel) stepDue() bool {
 	}
 	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: s.Due})
 	return true
-}
-
-func (k *Kernel) stepCall(step *projections.Step) bool {
-	switch asked := step.Event.Body.(type) {
-	case *events.ActionsRequested:
-		return k.stepBatch(step.Batch)
-	case *events.ModelRequested:
-		return !k.hasJob(modelJob) && k.proceed() && k.callModel(step.Event.Seq)
-	case *events.DocsRequested:
-		return !k.hasJob(docsJob) && k.proceed() && k.searchDocs(asked)
-	}
-	// The orchestrator has asked to wait for a message.
-	k.park(host.StatusWaiting)
-	return false
 }
 
 // proceed comes before any work. It marks the thread as running, and reports

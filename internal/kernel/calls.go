@@ -8,8 +8,88 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
+	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
+
+// Asked returns the event that records a call's arguments, or nil for a last
+// call. Text is made valid UTF-8, so that the state is the same after a restart.
+func Asked(call hostcall.Call) events.Body {
+	switch call.Kind {
+	case hostcall.Model:
+		for i := range call.Request.Add {
+			m := &call.Request.Add[i]
+			m.Role, m.Text, m.CallID, m.Opaque = valid(m.Role), valid(m.Text), valid(m.CallID), valid(m.Opaque)
+			validCalls(m.Calls)
+		}
+		return call.Request
+	case hostcall.Actions:
+		validCalls(call.Calls)
+		return &events.ActionsRequested{Calls: call.Calls}
+	case hostcall.CodeStep:
+		return &events.CodeStarted{Code: valid(call.Text)}
+	case hostcall.Signals:
+		return &events.SignalsChecked{}
+	case hostcall.Budget:
+		return &events.BudgetChecked{}
+	case hostcall.Surface:
+		return &events.ActionsListed{}
+	case hostcall.Docs:
+		return &events.DocsRequested{Query: valid(call.Text), Limit: call.Limit}
+	case hostcall.Checkpoint:
+		return &events.CheckpointSaved{State: valid(call.Text)}
+	case hostcall.Note:
+		return &events.NoteEmitted{Name: valid(call.Name), Text: valid(call.Text)}
+	case hostcall.Transition:
+		return &events.TransitionRequested{Status: host.Status(call.Text)}
+	default:
+		return nil
+	}
+}
+
+// hasArguments reports whether an event holds a call's arguments, which replay compares, and not its result.
+func hasArguments(asked events.Body) bool {
+	switch asked.(type) {
+	case *events.SignalsChecked, *events.BudgetChecked, *events.ActionsListed:
+		return false
+	}
+	return true
+}
+
+// oneWay reports whether an event records a call that gets no answer.
+func oneWay(asked events.Body) bool {
+	switch asked.(type) {
+	case *events.CheckpointSaved, *events.NoteEmitted:
+		return true
+	}
+	return false
+}
+
+// cancelled returns the event that answers a pending call when its run ends first, or nil if there is no single one.
+func cancelled(asked events.Body, cause string) events.Body {
+	switch asked.(type) {
+	case *events.ModelRequested:
+		return &events.ModelReplied{Error: host.ModelStopped, Detail: cause + "."}
+	case *events.DocsRequested:
+		return &events.DocsRetrieved{Error: cause + "."}
+	}
+	return nil
+}
+
+// stepCall starts the work that a pending call needs, and reports whether the kernel can go on at once.
+func (k *Kernel) stepCall(step *projections.Step) bool {
+	switch asked := step.Event.Body.(type) {
+	case *events.ActionsRequested:
+		return k.stepBatch(step.Batch)
+	case *events.ModelRequested:
+		return !k.hasJob(callJob) && k.proceed() && k.callModel(step.Event.Seq)
+	case *events.DocsRequested:
+		return !k.hasJob(callJob) && k.proceed() && k.searchDocs(asked)
+	}
+	// The orchestrator has asked to wait for a message.
+	k.park(host.StatusWaiting)
+	return false
+}
 
 // Calls takes a session's host calls, in the order that it made them.
 func (k *Kernel) Calls(now time.Time, id ID, calls []hostcall.Call) {
@@ -107,7 +187,7 @@ func (k *Kernel) breach(body events.Body) (host.Reason, string) {
 			return host.ReasonPlannerContract, fmt.Sprintf("it asked for %d actions at once; the limit is %d", len(body.Calls), protocol.MaxCalls)
 		}
 	case *events.ModelRequested:
-		if !run.Fits(&body.Request) {
+		if !run.Fits(body) {
 			return host.ReasonOrchestratorError, "its worker sent a request that refers to messages the run does not have"
 		}
 	}

@@ -31,7 +31,7 @@ func (k *Kernel) callModel(seq int) bool {
 			call.Actions = offer.Surface.Only(request.Only)
 		}
 	}
-	call.Job = k.startJob(modelJob, 0)
+	call.Job = k.startJob(callJob, 0)
 	k.afterBarrier(call.Job, call)
 	return false
 }
@@ -67,7 +67,7 @@ func (k *Kernel) searchDocs(asked *events.DocsRequested) bool {
 		return true
 	}
 	k.do(SearchDocs{
-		Job:   k.startJob(docsJob, 0),
+		Job:   k.startJob(callJob, 0),
 		Query: protocol.MemoryQuery{Query: asked.Query, Scope: k.state.Created.Goal.MemoryScope, Limit: min(asked.Limit, maxDocs)},
 	})
 	return false

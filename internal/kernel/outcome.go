@@ -164,12 +164,9 @@ func (k *Kernel) cancelCalls(cause string) {
 	notStarted := k.cancelJobs(func(*job) bool { return true })
 	run := k.state.Run
 	if step := run.Pending(); step != nil {
-		switch step.Event.Body.(type) {
-		case *events.ModelRequested:
-			k.emit(&events.ModelReplied{Error: host.ModelStopped, Detail: cause + "."})
-		case *events.DocsRequested:
-			k.emit(&events.DocsRetrieved{Error: cause + "."})
-		case *events.ActionsRequested:
+		if answer := cancelled(step.Event.Body, cause); answer != nil {
+			k.emit(answer)
+		} else if step.Batch != nil {
 			for i := range step.Batch.Calls {
 				switch call := &step.Batch.Calls[i]; {
 				case call.Result != nil:

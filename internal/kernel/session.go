@@ -126,13 +126,13 @@ func (k *Kernel) Fault(now time.Time, id ID, fault hostcall.Fault) {
 	k.advance()
 }
 
-func (k *Kernel) failCode(detail string) { k.finishCode(hostcall.CodeOutcome{Error: detail}) }
+func (k *Kernel) failCode(detail string) { k.finishCode(events.CodeFinished{Error: detail}) }
 
-func (k *Kernel) finishCode(outcome hostcall.CodeOutcome) {
+func (k *Kernel) finishCode(outcome events.CodeFinished) {
 	k.endSession(&k.code)
 	k.lost = 0
 	for _, text := range []*string{&outcome.Stdout, &outcome.Return, &outcome.Answer, &outcome.Error} {
 		*text = valid(*text)
 	}
-	k.emit(&events.CodeFinished{CodeOutcome: outcome})
+	k.emit(&outcome)
 }

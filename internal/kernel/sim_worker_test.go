@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
@@ -165,6 +166,6 @@ func (a *actor) startCode(e kernel.StartCode) {
 			link.ExecuteActions([]host.Call{{Name: words[0], Arguments: `{"n":"` + words[1] + `"}`}})
 		}
 		link.LLMComplete(host.Request{Aside: true, Messages: []host.Message{host.User("well?")}})
-		s.Send(hostcall.Call{Kind: hostcall.CodeReturn, Code: &hostcall.CodeOutcome{Return: "1", State: map[string]string{"x": "2"}}})
+		s.Send(hostcall.Call{Kind: hostcall.CodeReturn, Code: &events.CodeFinished{Return: "1", State: map[string]string{"x": "2"}}})
 	})
 }

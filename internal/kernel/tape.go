@@ -59,12 +59,8 @@ func (t *Tape) answers(surfaces map[string]host.Surface) []hostcall.Answer {
 func (t *Tape) Answered() []*projections.Step {
 	var answered []*projections.Step
 	for _, step := range *t.steps {
-		switch step.Event.Body.(type) {
-		case *events.CheckpointSaved, *events.NoteEmitted:
-		default:
-			if step.Done {
-				answered = append(answered, step)
-			}
+		if step.Done && !oneWay(step.Event.Body) {
+			answered = append(answered, step)
 		}
 	}
 	return answered
@@ -88,15 +84,9 @@ func (t *Tape) Match(call hostcall.Call) *Divergence {
 // Differs returns nil if a call is the one that an event records.
 func Differs(recorded events.Event, call hostcall.Call) *Divergence {
 	made := Asked(call)
-	if made == nil || made.Type() != recorded.Body.Type() {
+	if made == nil || made.Type() != recorded.Body.Type() ||
+		hasArguments(made) && !bytes.Equal(protocol.Marshal(made), protocol.Marshal(recorded.Body)) {
 		return &Divergence{Recorded: recorded, Made: made}
-	}
-	switch call.Kind {
-	case hostcall.Signals, hostcall.Budget, hostcall.Surface: // no arguments
-	default:
-		if !bytes.Equal(protocol.Marshal(made), protocol.Marshal(recorded.Body)) {
-			return &Divergence{Recorded: recorded, Made: made}
-		}
 	}
 	return nil
 }
@@ -113,41 +103,6 @@ func Breach(state *projections.State, call hostcall.Call) string {
 
 // Returned is how a run_ended event remembers an outcome, whatever the kernel made of it.
 func Returned(outcome host.Outcome) string { return events.Hash(protocol.Marshal(outcome)) }
-
-// Asked returns the event that records a call's arguments, or nil for a last
-// call. Text is made valid UTF-8, so that the state is the same after a restart.
-func Asked(call hostcall.Call) events.Body {
-	switch call.Kind {
-	case hostcall.Model:
-		for i := range call.Request.Add {
-			m := &call.Request.Add[i]
-			m.Role, m.Text, m.CallID, m.Opaque = valid(m.Role), valid(m.Text), valid(m.CallID), valid(m.Opaque)
-			validCalls(m.Calls)
-		}
-		return &events.ModelRequested{Request: *call.Request}
-	case hostcall.Actions:
-		validCalls(call.Calls)
-		return &events.ActionsRequested{Calls: call.Calls}
-	case hostcall.CodeStep:
-		return &events.CodeStarted{Code: valid(call.Text)}
-	case hostcall.Signals:
-		return &events.SignalsChecked{}
-	case hostcall.Budget:
-		return &events.BudgetChecked{}
-	case hostcall.Surface:
-		return &events.ActionsListed{}
-	case hostcall.Docs:
-		return &events.DocsRequested{Query: valid(call.Text), Limit: call.Limit}
-	case hostcall.Checkpoint:
-		return &events.CheckpointSaved{State: valid(call.Text)}
-	case hostcall.Note:
-		return &events.NoteEmitted{Name: valid(call.Name), Text: valid(call.Text)}
-	case hostcall.Transition:
-		return &events.TransitionRequested{Status: host.Status(call.Text)}
-	default:
-		return nil
-	}
-}
 
 func valid[T ~string](text T) T {
 	if utf8.ValidString(string(text)) { // much faster than the scan in ToValidUTF8

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
 )
@@ -19,46 +20,46 @@ func TestCodeSteps(t *testing.T) {
 		code    string
 		state   state
 		answers []hostcall.Answer
-		want    hostcall.CodeOutcome // of whose Error a part is enough
+		want    events.CodeFinished // of whose Error a part is enough
 	}{
-		"a value":           {code: `fmt.Println("hi"); 1 + 2`, want: hostcall.CodeOutcome{Stdout: "hi\n", Return: "3"}},
-		"FINAL of a string": {code: `FINAL("a \"b\"")`, want: hostcall.CodeOutcome{Final: true, Answer: `a "b"`}},
-		"FINAL of a map":    {code: `FINAL(map[string]any{"b": 1, "a": "<"})`, want: hostcall.CodeOutcome{Final: true, Answer: `{"a":"<","b":1}`}},
+		"a value":           {code: `fmt.Println("hi"); 1 + 2`, want: events.CodeFinished{Stdout: "hi\n", Return: "3"}},
+		"FINAL of a string": {code: `FINAL("a \"b\"")`, want: events.CodeFinished{Final: true, Answer: `a "b"`}},
+		"FINAL of a map":    {code: `FINAL(map[string]any{"b": 1, "a": "<"})`, want: events.CodeFinished{Final: true, Answer: `{"a":"<","b":1}`}},
 		"only changes": {
 			code:  `State["n"] = State["n"].(float64) + 1; delete(State, "gone"); State["list"].([]any)[0] = nil; State["same"] = "x"`,
 			state: state{"n": "1", "gone": "1", "list": "[1]", "same": `"x"`, "untouched": `{"b": 12345678901234567890, "a": 1.0}`},
-			want:  hostcall.CodeOutcome{State: state{"n": "2", "gone": "", "list": "[null]"}},
+			want:  events.CodeFinished{State: state{"n": "2", "gone": "", "list": "[null]"}},
 		},
 		"a value that JSON cannot hold": {
 			code: `State["fine"] = 1; State["odd"] = math.NaN()`,
-			want: hostcall.CodeOutcome{Error: `State["odd"] cannot be written as JSON`, State: state{"fine": "1"}},
+			want: events.CodeFinished{Error: `State["odd"] cannot be written as JSON`, State: state{"fine": "1"}},
 		},
-		"a value that holds itself": {code: `State["all"] = State`, want: hostcall.CodeOutcome{Error: `State["all"] cannot be written as JSON`}},
-		"too much State":            {code: `State["big"] = strings.Repeat("x", 6<<20)`, want: hostcall.CodeOutcome{Error: "State is unchanged"}},
-		"refused":                   {code: "x := 1\nmissing(x)", want: hostcall.CodeOutcome{Error: "missing"}},
+		"a value that holds itself": {code: `State["all"] = State`, want: events.CodeFinished{Error: `State["all"] cannot be written as JSON`}},
+		"too much State":            {code: `State["big"] = strings.Repeat("x", 6<<20)`, want: events.CodeFinished{Error: "State is unchanged"}},
+		"refused":                   {code: "x := 1\nmissing(x)", want: events.CodeFinished{Error: "missing"}},
 		"a panic": {
 			code: `fmt.Print("so far"); State["a"] = 1; panic("boom")`,
-			want: hostcall.CodeOutcome{Stdout: "so far", Error: "boom", State: state{"a": "1"}},
+			want: events.CodeFinished{Stdout: "so far", Error: "boom", State: state{"a": "1"}},
 		},
 		"outputs": {
 			code: `a, _ := Call("a", nil); b, _ := Call("b", nil); c, _ := Call("b", nil)
 				a.(map[string]any)["n"] = 2
 				fmt.Printf("%T %T %T %v", a, b, c, State["last_a"])`,
 			answers: []hostcall.Answer{result(` {"n":1}`), result("42"), result("[broken")},
-			want:    hostcall.CodeOutcome{Stdout: "map[string]interface {} string string map[n:1]", State: state{"last_a": `{"n":1}`, "last_b": `"[broken"`}},
+			want:    events.CodeFinished{Stdout: "map[string]interface {} string string map[n:1]", State: state{"last_a": `{"n":1}`, "last_b": `"[broken"`}},
 		},
 		"a long output is not kept": {
 			code: `v, _ := Call("a", nil); len(v.(string)) + len(State["last_a"].(string))`, state: state{"last_a": "1"},
 			answers: []hostcall.Answer{result(strings.Repeat("x", 6_000_000))},
-			want:    hostcall.CodeOutcome{Return: "12000000", State: state{"last_a": ""}},
+			want:    events.CodeFinished{Return: "12000000", State: state{"last_a": ""}},
 		},
 		"a failed action": {
 			code: `_, err := Call("a", nil); fmt.Print(err)`, answers: []hostcall.Answer{failure},
-			want: hostcall.CodeOutcome{Stdout: "a: denied: not allowed"},
+			want: events.CodeFinished{Stdout: "a: denied: not allowed"},
 		},
 		"a failed Ask": {
 			code: `Ask("?"); fmt.Print("after")`, answers: []hostcall.Answer{{Reply: &host.Reply{Error: host.ModelAuth, Detail: "bad key"}}},
-			want: hostcall.CodeOutcome{Error: "bad key"},
+			want: events.CodeFinished{Error: "bad key"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,7 +89,7 @@ func TestAStepsCallsAreHostCalls(t *testing.T) {
 		t.Error(diff)
 	}
 	r.Answer(result("why?"))
-	if diff := cmp.Diff(&hostcall.Request{Aside: true, Add: []host.Message{host.User("why?")}}, r.expect(hostcall.Model).Request); diff != "" {
+	if diff := cmp.Diff(&events.ModelRequested{Aside: true, Add: []host.Message{host.User("why?")}}, r.expect(hostcall.Model).Request); diff != "" {
 		t.Error(diff)
 	}
 	r.Answer(hostcall.Answer{Reply: &host.Reply{Message: host.Message{Text: "because"}}})

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/sandbox/wire"
 )
 
 // Native calls a compiled Run, whatever the source. Nothing limits its time or memory.
@@ -20,8 +20,7 @@ func Native(orchestrate func(*host.Host, host.Input) host.Outcome) Start {
 		for _, answer := range run.Answers {
 			n.Answer(answer)
 		}
-		in := run.Input
-		in.History = ownMessages(in.History)
+		in := wire.Copy(run.Input)
 		go func() {
 			returned := false
 			defer func() {
@@ -56,8 +55,9 @@ func (n *native) change(apply func()) {
 	n.changed.Signal()
 }
 
+// Answer queues a copy, since the orchestrator could change the original, which belongs to the log.
 func (n *native) Answer(answer hostcall.Answer) {
-	n.change(func() { n.answers = append(n.answers, own(answer)) })
+	n.change(func() { n.answers = append(n.answers, wire.Copy(answer)) })
 }
 
 func (n *native) Abort() { n.change(func() { n.aborted = true }) }
@@ -87,29 +87,4 @@ func (n *native) Receive() hostcall.Answer {
 	answer := n.answers[0]
 	n.answers = n.answers[1:]
 	return answer
-}
-
-// own copies what the orchestrator could change, as a worker's socket does: the originals are the log's.
-func own(a hostcall.Answer) hostcall.Answer {
-	a.Results, a.Docs = slices.Clone(a.Results), slices.Clone(a.Docs)
-	if a.Reply != nil {
-		a.Reply = new(*a.Reply)
-		a.Reply.Message.Calls = slices.Clone(a.Reply.Message.Calls)
-	}
-	if a.Code != nil {
-		a.Code = new(*a.Code)
-		a.Code.Results = slices.Clone(a.Code.Results)
-	}
-	if a.Signals != nil {
-		a.Signals = &host.Signals{Stop: a.Signals.Stop, Messages: ownMessages(a.Signals.Messages)}
-	}
-	return a
-}
-
-func ownMessages(messages []host.Message) []host.Message {
-	messages = slices.Clone(messages)
-	for i := range messages {
-		messages[i].Calls = slices.Clone(messages[i].Calls)
-	}
-	return messages
 }

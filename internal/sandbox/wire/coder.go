@@ -19,8 +19,8 @@ var (
 // maxItems bounds the list elements of one call, which cost the node memory even when they hold no text.
 const maxItems = protocol.MaxEvents
 
-// A coder writes values or reads them, so that one function a type gives the
-// layout for both. While it writes it never stores through the pointers that it
+// A coder writes values or reads them, so that one layout serves
+// both directions. While it writes it never stores through the pointers that it
 // is given, whose targets other goroutines may be reading.
 type coder struct {
 	reading bool
@@ -99,42 +99,21 @@ func number[T ~int | ~uint8](c *coder, v *T) {
 	}
 }
 
-func text[T ~string](c *coder, v *T) {
+func (c *coder) text(v *string) {
 	n := c.length(len(*v), &c.bytesLeft)
 	if c.reading {
-		*v, c.in = T(c.in[:n]), c.in[n:]
+		*v, c.in = c.in[:n], c.in[n:]
 	} else {
 		c.out = append(c.out, (*v)[:n]...)
 	}
-}
-
-// list reads an empty list as nil.
-func list[T any](c *coder, v *[]T, each func(*coder, *T)) {
-	n := c.length(len(*v), &c.itemsLeft)
-	if c.reading && n > 0 {
-		*v = make([]T, n)
-	}
-	for i := 0; i < n && c.err == nil; i++ {
-		each(c, &(*v)[i])
-	}
-}
-
-func optional[T any](c *coder, v **T, each func(*coder, *T)) {
-	if !c.either(*v != nil) {
-		return
-	}
-	if c.reading {
-		*v = new(T)
-	}
-	each(c, *v)
 }
 
 func (c *coder) table(v *map[string]string) {
 	n := c.length(len(*v), &c.itemsLeft)
 	if !c.reading {
 		for key, value := range *v {
-			text(c, &key)
-			text(c, &value)
+			c.text(&key)
+			c.text(&value)
 		}
 		return
 	}
@@ -143,8 +122,8 @@ func (c *coder) table(v *map[string]string) {
 	}
 	for range n {
 		var key, value string
-		text(c, &key)
-		text(c, &value)
+		c.text(&key)
+		c.text(&value)
 		(*v)[key] = value
 	}
 }

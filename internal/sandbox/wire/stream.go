@@ -76,7 +76,7 @@ func (w *Writer) Call(id uint64, call hostcall.Call) (int, error) {
 	}
 	w.coder.allow(protocol.MaxCallBytes, maxItems)
 	w.call = call
-	w.coder.call(&w.call)
+	code(&w.coder, &w.call)
 	w.call = hostcall.Call{}
 	if err := w.coder.err; err != nil {
 		w.coder.out, w.last, w.coder.err = w.coder.out[:before], last, nil
@@ -99,6 +99,7 @@ type Reader struct {
 	in    *bufio.Reader
 	limit uint64
 	size  int
+	call  hostcall.Call // spares each call an allocation
 	coder coder
 }
 
@@ -136,7 +137,7 @@ func (r *Reader) Body(f *Frame) error {
 	c := &r.coder
 	c.in = body.String()
 	if f.Kind == Calls {
-		f.Calls = c.calls()
+		f.Calls = r.calls()
 	} else {
 		// An element takes at least a byte. Counting them against the frame's
 		// size keeps nested lists from claiming the same bytes again and again.
@@ -151,14 +152,14 @@ func (r *Reader) Body(f *Frame) error {
 }
 
 // calls reads calls to the end of the frame, and refuses any that lacks what its kind promises.
-func (c *coder) calls() []hostcall.Call {
+func (r *Reader) calls() []hostcall.Call {
+	c := &r.coder
 	var first [8]hostcall.Call
 	calls := first[:0]
 	for c.in != "" {
-		calls = append(calls, hostcall.Call{})
-		call := &calls[len(calls)-1]
+		call := &r.call
 		c.allow(protocol.MaxCallBytes, maxItems)
-		c.call(call)
+		code(c, call)
 		if call.Kind < hostcall.Model || call.Kind > hostcall.Print ||
 			call.Kind == hostcall.Model && call.Request == nil ||
 			call.Kind == hostcall.Return && call.Outcome == nil ||
@@ -166,6 +167,7 @@ func (c *coder) calls() []hostcall.Call {
 			Last(call.Kind) && c.in != "" {
 			c.fail(ErrBroken)
 		}
+		calls, *call = append(calls, *call), hostcall.Call{}
 	}
 	return append([]hostcall.Call(nil), calls...)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/protocol"
@@ -189,7 +190,7 @@ func BenchmarkTurn(b *testing.B) {
 	turn := []Frame{
 		{Kind: Calls, Calls: []hostcall.Call{
 			{Kind: hostcall.Budget, Local: true}, {Kind: hostcall.Signals, Local: true}, {Kind: hostcall.Surface, Local: true},
-			{Kind: hostcall.Model, Request: &hostcall.Request{Keep: 6, Add: []host.Message{{Seq: 20}, {Seq: 22}}, Surface: strings.Repeat("f", 32)}},
+			{Kind: hostcall.Model, Request: &events.ModelRequested{Keep: 6, Add: []host.Message{{Seq: 20}, {Seq: 22}}, Surface: strings.Repeat("f", 32)}},
 		}},
 		{Kind: Answer, Answer: hostcall.Answer{Reply: &host.Reply{Message: host.Message{Seq: 27, Role: host.RoleAssistant, Calls: calls}, Finish: host.FinishDone}, View: view}},
 		{Kind: Calls, Calls: []hostcall.Call{{Kind: hostcall.Actions, Calls: calls}}},

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/dialect"
 	"github.com/skein/skein/internal/kernel/hostcall"
@@ -43,16 +44,16 @@ func rehearseStep() {
 func interpretStep(code string, state map[string]string) func(*run) {
 	return func(r *run) {
 		s := &step{pipe: r, state: make(map[string]any, len(state)), fleeting: map[string]bool{}}
-		var outcome hostcall.CodeOutcome
+		var outcome events.CodeFinished
 		if err := s.run(code, state, &outcome); err != nil {
-			outcome = hostcall.CodeOutcome{Error: protocol.Cut(err.Error(), maxDetailBytes), State: outcome.State}
+			outcome = events.CodeFinished{Error: protocol.Cut(err.Error(), maxDetailBytes), State: outcome.State}
 		}
 		outcome.Stdout = s.stdout.String()
 		r.Send(hostcall.Call{Kind: hostcall.CodeReturn, Code: &outcome})
 	}
 }
 
-func (s *step) run(code string, state map[string]string, outcome *hostcall.CodeOutcome) error {
+func (s *step) run(code string, state map[string]string, outcome *events.CodeFinished) error {
 	for key, text := range state {
 		value, err := decode(text)
 		if err != nil {
@@ -78,7 +79,7 @@ func (s *step) run(code string, state map[string]string, outcome *hostcall.CodeO
 	return err
 }
 
-func conclude(result dialect.StepResult, outcome *hostcall.CodeOutcome) (err error) {
+func conclude(result dialect.StepResult, outcome *events.CodeFinished) (err error) {
 	if result.HasReturn {
 		if outcome.Return, err = encode("the returned value", result.Return); err != nil {
 			return err
@@ -151,7 +152,7 @@ func output(text string) any {
 }
 
 func (s *step) ask(prompt string) string {
-	s.pipe.Send(hostcall.Call{Kind: hostcall.Model, Request: &hostcall.Request{Aside: true, Add: []host.Message{host.User(prompt)}}})
+	s.pipe.Send(hostcall.Call{Kind: hostcall.Model, Request: &events.ModelRequested{Aside: true, Add: []host.Message{host.User(prompt)}}})
 	reply := s.pipe.Receive().Reply
 	if reply.Error != "" {
 		// Code cannot recover, so this ends the step, with the line that asked.
