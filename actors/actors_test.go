@@ -88,7 +88,7 @@ func TestAThreadLeavesMemoryWithItsActor(t *testing.T) {
 	}
 }
 
-func TestOneHugeThreadDoesNotFillTheRoom(t *testing.T) {
+func TestOneHugeThreadDoesNotBlockAdmission(t *testing.T) {
 	r := newAdmission(100)
 	var places []*reservation
 	for i := range fewestToFill {
@@ -104,6 +104,6 @@ func TestOneHugeThreadDoesNotFillTheRoom(t *testing.T) {
 		p.growTo(minBytes)
 	}
 	if r.threads != 0 || r.bytes != 0 {
-		t.Errorf("an empty room counts %d threads and %d bytes", r.threads, r.bytes)
+		t.Errorf("an empty node counts %d threads and %d bytes", r.threads, r.bytes)
 	}
 }

@@ -7,14 +7,15 @@ import (
 )
 
 const (
-	// The events of the threads in flight may have bytesPerThread for each of max_threads, or minBytes if that is more.
+	// The memory limit for events is bytesPerThread times max_threads, and at least minBytes.
 	bytesPerThread = 64 << 10
 	minBytes       = 32 << 20
-	// fewestToFill is how many threads it takes to use those bytes up, so that one huge thread holds up no other.
+	// One thread counts for at most 1/fewestToFill of the limit, so a single huge thread cannot block the others.
 	fewestToFill = 16
 )
 
-// room counts a node's actors, and the events that they keep in memory. All partitions share it.
+// admission limits how many thread actors a node runs, and how many bytes of events they hold. All partitions
+// share it.
 type admission struct {
 	most, maxBytes int
 
@@ -22,7 +23,7 @@ type admission struct {
 	threads, bytes int
 }
 
-// place is one actor's part of a room. Any goroutine may use it.
+// reservation is one actor's share of the admission limits. It is safe for concurrent use.
 type reservation struct {
 	admission *admission
 	bytes     int
@@ -33,7 +34,7 @@ func newAdmission(maxThreads int) *admission {
 	return &admission{most: maxThreads, maxBytes: max(minBytes, min(maxThreads, 1<<30)*bytesPerThread)}
 }
 
-// take counts an actor for a command. Only new work is refused.
+// reserve admits an actor for a command. Only commands that start new work can be refused.
 func (r *admission) reserve(c Command) (*reservation, error) {
 	const advice = "ask again later, or publish to " + protocol.SubjectGoals + ", which queues"
 	r.mutex.Lock()

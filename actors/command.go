@@ -24,7 +24,7 @@ const (
 	// OpGet reads the thread, and OpEvents a page of its events. They do not wake it.
 	OpGet    Op = "get"
 	OpEvents Op = "events"
-	// OpWake carries the thread on from wherever its log ends.
+	// OpWake resumes the thread from the end of its log.
 	OpWake   Op = "wake"
 	OpSignal Op = "signal"
 	OpDecide Op = "decide"
@@ -32,7 +32,7 @@ const (
 	OpChildMoved Op = "child_moved"
 	// OpDelete erases the threads in IDs, which share Thread's partition.
 	OpDelete Op = "delete"
-	// OpFlush files all that Thread's partition has acknowledged.
+	// OpFlush flushes the write-ahead log of Thread's partition to the threads' log.
 	OpFlush Op = "flush"
 )
 
@@ -42,7 +42,7 @@ type Command struct {
 	Thread string `json:"thread"`
 	// Wait holds the reply until the thread has settled.
 	Wait bool `json:"wait,omitzero"`
-	// Patience, if set, is how long the sender of a Wait listens. After that the command may be refused.
+	// Patience, if set, is how long the sender of a Wait keeps listening. After that the command may be refused.
 	Patience protocol.Duration `json:"patience,omitzero"`
 
 	Goal        *protocol.Goal `json:"goal,omitzero"`
@@ -63,14 +63,14 @@ type Command struct {
 	Expired bool `json:"expired,omitzero"`
 }
 
-// Reply answers a Command. All that it tells is on disk.
+// Reply answers a Command. Everything that it reports is already on disk.
 type Reply struct {
 	Thread protocol.Thread    `json:"thread,omitzero"`
 	Spent  events.Spent       `json:"spent,omitzero"`
 	Page   protocol.EventPage `json:"page,omitzero"`
 	// Orders answer an OpChildMoved.
 	kernel.Orders
-	// Position is how far the log is filed after an OpFlush.
+	// Position is how far an OpFlush has flushed the log.
 	Position uint64 `json:"position,omitzero"`
 }
 

@@ -8,9 +8,8 @@ const (
 	throughput = 300
 )
 
-// runners runs each function on a goroutine of its own, and keeps a few for the
-// next ones. An actor wakes several times a turn, and a new goroutine would spend
-// more on growing its stack than on the message. It is the actors' dispatcher.
+// dispatcher runs each function on its own goroutine, and keeps a few idle goroutines for reuse. An actor wakes
+// several times a turn, and a new goroutine would spend more time growing its stack than handling the message.
 type dispatcher struct {
 	next   chan func()
 	closed <-chan struct{}

@@ -20,13 +20,14 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// signalTimeout is how long a signal for a child is tried. One that misses a stop finds out when it next moves.
+// signalTimeout is how long a signal to a child is retried. A child that misses a stop learns of it when it next
+// runs.
 const signalTimeout = time.Minute
 
-// signalReplyTimeout is how long a reply waits for such signals.
+// signalReplyTimeout is how long a reply waits for those signals to arrive.
 const signalReplyTimeout = 5 * time.Second
 
-// docsTimeout is how long a run waits for memory, whose index may be being rebuilt, before it goes on without.
+// docsTimeout is how long a run waits for a memory search before it continues without documents.
 const docsTimeout = 5 * time.Second
 
 // work is a job or a session of the kernel's that is under way.
@@ -133,7 +134,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 	request := models.Request{
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
 		NeedsPrice: state.Settings.Budget.USD != nil,
-		// A child carries on its parent's work.
+		// A child continues its parent's work, so its first call does not count as new work.
 		Fresh: state.Parent == "" && state.Spending.Spent.Iterations+state.Spending.Asides == 0,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.config.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
@@ -147,7 +148,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 		request.Text = func(text string) { publish(protocol.TextPiece{Text: text}) }
 		request.Reset = func() { publish(protocol.TextPiece{Reset: true}) }
 		if e.Again {
-			// A watcher may not be back from the restart yet, so it is told again when the text begins.
+			// A watcher may still be reconnecting after the restart, so the reset is sent again before the first text.
 			request.Reset()
 			reset, text := sync.OnceFunc(request.Reset), request.Text
 			request.Text = func(piece string) { reset(); text(piece) }
@@ -171,7 +172,7 @@ func (t *thread) runAction(e kernel.RunAction) {
 	call := t.invocation(e.Call)
 	call.Key, call.Effect = e.Key, e.Effect
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		// The barrier was passed as the owner, but the node may have been frozen since.
+		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
 		if _, err := Persist(ctx, t.stillOwned); err != nil {
 			return nil
 		}
@@ -223,7 +224,7 @@ func (t *thread) searchDocs(e kernel.SearchDocs) {
 	})
 }
 
-// signalChild outlives the actor, which may have ended its run already.
+// signalChild delivers a signal in the background, because the actor may stop before it arrives.
 func (t *thread) signalChild(signal protocol.Signal) {
 	e, delivered := t.engine, make(chan struct{})
 	t.childSignals = append(t.childSignals, delivered)
@@ -241,8 +242,8 @@ func (t *thread) signalChild(signal protocol.Signal) {
 	})
 }
 
-// afterChildren holds a reply back until the thread's children have the signals
-// that it has passed on. A node that lasts for one command stops at that reply.
+// afterChildren delays a reply until the thread's children have received the signals forwarded to them. A
+// temporary node exits as soon as it has replied, which would lose those signals.
 func (t *thread) afterChildren(done Done) Done {
 	return func(reply Reply, err error) {
 		if len(t.childSignals) == 0 {
@@ -267,7 +268,7 @@ func (t *thread) afterChildren(done Done) Done {
 func (t *thread) wakeParent(e kernel.WakeParent) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		moved := Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread, Fresh: e.Fresh}
-		reply, _ := t.engine.DoWithRetry(ctx, moved) // a parent that is gone wants nothing
+		reply, _ := t.engine.DoWithRetry(ctx, moved) // if the parent is missing, the orders are empty and the child stops
 		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Orders) }
 	})
 }

@@ -60,9 +60,9 @@ type Engine struct {
 	dispatcher *dispatcher
 	loads      chan struct{}
 	admission  *admission
-	// toolsKnown says that the MCP servers have had their first try.
+	// toolsKnown is set once the first attempt to connect to each MCP server has finished.
 	toolsKnown atomic.Bool
-	// background outlive the actors that began them, but not ctx.
+	// background tracks goroutines that outlive the actors that started them. They end with ctx.
 	background sync.WaitGroup
 	ctx        context.Context
 	cancel     context.CancelFunc
@@ -110,7 +110,7 @@ func (e *Engine) Owned(partition int) *Owned {
 	return e.partitions[partition]
 }
 
-// Flush returns once all that this node has appended is filed.
+// Flush returns once everything that this node has appended is in the threads' log.
 func (e *Engine) Flush(ctx context.Context) error {
 	for partition := range e.config.Store.Partitions() {
 		if owned := e.Owned(partition); owned != nil {
@@ -141,7 +141,7 @@ func (e *Engine) SendLocal(c Command, done Done) {
 	case restoring != nil:
 		go done(Reply{}, restoring)
 	case owned.log.Stalled():
-		go done(Reply{}, protocol.ErrUnavailable.Errorf("nothing can be stored: the disk is full or the cluster has no quorum; work resumes by itself once that is mended"))
+		go done(Reply{}, protocol.ErrUnavailable.Errorf("nothing can be stored: the disk is full or the cluster has no quorum; work resumes by itself once that is fixed"))
 	default:
 		e.system.Root.Send(owned.pid, &request{Command: c, done: done})
 	}
@@ -163,7 +163,7 @@ func (e *Engine) Do(ctx context.Context, c Command) (Reply, error) {
 	}
 }
 
-// DoWithRetry is Do for a command that is safe to repeat. It asks again while the owner is busy or away.
+// DoWithRetry is Do for an idempotent command. It retries while the owner is busy or unavailable.
 func (e *Engine) DoWithRetry(ctx context.Context, c Command) (Reply, error) {
 	return Persist(ctx, func() (Reply, error) { return e.Do(ctx, c) })
 }
@@ -221,7 +221,7 @@ func (world) Engine() string                           { return dialect.Engine }
 func (w world) Actions(grant events.Grant) policy.View { return w.engine.config.Actions.View(grant) }
 func (w world) HasMemory() bool                        { return !w.engine.config.Memory.Empty() }
 
-// warnings drops the actor library's chatter.
+// warnings drops the actor library's messages below the level Warn.
 type warnings struct{ slog.Handler }
 
 func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {

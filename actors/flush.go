@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// FlushAll has every partition's owner, on whichever node, file all that it has
-// acknowledged. It returns, for each partition, how far the log then holds whole entries.
+// FlushAll flushes the write-ahead log of every partition, on whichever node owns it. For each partition it
+// returns the position up to which the threads' log holds complete entries.
 func (e *Engine) FlushAll(ctx context.Context) ([]uint64, error) {
 	positions := make([]uint64, e.config.Store.Partitions())
 	var owners errgroup.Group

@@ -22,12 +22,12 @@ const (
 func (e *Engine) TakeGoals(ctx context.Context) error {
 	var taking sync.WaitGroup
 	defer taking.Wait()
-	room := make(chan struct{}, maxGoalsInFlight)
+	inFlight := make(chan struct{}, maxGoalsInFlight)
 	// Goals that share an id are taken in order, so that the first one gets it.
 	var turns sync.Map
 	return e.config.Store.Goals(ctx, func(queued store.QueuedGoal) {
 		select {
-		case room <- struct{}{}:
+		case inFlight <- struct{}{}:
 		case <-ctx.Done():
 			queued.Release()
 			return
@@ -40,7 +40,7 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 		mine := make(chan struct{})
 		earlier, _ := turns.Swap(id, mine)
 		taking.Go(func() {
-			defer func() { turns.CompareAndDelete(id, mine); close(mine); <-room }()
+			defer func() { turns.CompareAndDelete(id, mine); close(mine); <-inFlight }()
 			if earlier, ok := earlier.(chan struct{}); ok {
 				<-earlier
 			}

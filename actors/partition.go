@@ -15,18 +15,18 @@ type (
 		Command
 		done Done
 	}
-	// idle offers a thread's actor for stopping. It must be back by wakeAt, if that is set.
+	// idle says that a thread's actor can be stopped. If wakeAt is set, the thread must be woken then.
 	idle struct {
 		slot    *slot
 		handled int
 		awake   bool
 		wakeAt  time.Time
 	}
-	// due wakes a thread that nobody has asked for.
+	// due wakes a thread because its timer has fired.
 	due struct{ thread string }
 	// erased ends an OpDelete.
 	erased struct{ ids []string }
-	// leave has every thread go, after its actions in flight or at once.
+	// leave stops every thread's actor, either immediately or once its actions in flight have finished.
 	leave struct{ immediately bool }
 )
 
@@ -34,6 +34,8 @@ type (
 // A thread with nothing under way has no actor: at most a timer.
 type partition struct {
 	*Owned
+	// self is used instead of Owned.pid, which is not set yet when recovery starts its timers.
+	self     *actor.PID
 	slots    map[string]*slot
 	byPID    map[string]*slot
 	timers   map[string]*time.Timer
@@ -60,6 +62,7 @@ func newPartition(o *Owned) *partition {
 func (p *partition) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *actor.Started:
+		p.self = ctx.Self()
 		p.recover(ctx)
 	case *request:
 		p.route(ctx, m)
@@ -89,7 +92,7 @@ func (p *partition) recover(ctx actor.Context) {
 	}
 }
 
-// wake keeps at it, since no client will ask again if the store fails for a moment.
+// wake resumes a thread. It retries while the store is unavailable, because no client is there to ask again.
 func (p *partition) wake(ctx actor.Context, thread string) {
 	delete(p.timers, thread)
 	if p.draining {
@@ -99,18 +102,17 @@ func (p *partition) wake(ctx actor.Context, thread string) {
 		p.wakeAt(thread, time.Now().Add(time.Second))
 		return
 	}
-	self := ctx.Self()
 	p.route(ctx, &request{Command: Command{Op: OpWake, Thread: thread}, done: func(_ Reply, err error) {
 		if err != nil && p.ctx.Err() == nil && protocol.AsError(err).Code == protocol.ErrUnavailable {
 			p.engine.config.Logger.Warn("cannot carry a thread on; trying again", "thread", thread, "error", err)
-			time.AfterFunc(5*time.Second, func() { p.engine.system.Root.Send(self, due{thread}) })
+			time.AfterFunc(5*time.Second, func() { p.engine.system.Root.Send(p.self, due{thread}) })
 		}
 	}})
 }
 
 func (p *partition) wakeAt(thread string, at time.Time) {
 	p.dropTimer(thread)
-	p.timers[thread] = time.AfterFunc(time.Until(at), func() { p.engine.system.Root.Send(p.pid, due{thread}) })
+	p.timers[thread] = time.AfterFunc(time.Until(at), func() { p.engine.system.Root.Send(p.self, due{thread}) })
 }
 
 func (p *partition) dropTimer(thread string) {
@@ -175,9 +177,11 @@ func (p *partition) retire(ctx actor.Context, m *idle) {
 	}
 }
 
-// lose takes word of an actor's end. If it was not retired it has panicked too often, and is tried again later.
+// lose handles the end of an actor. One that was not retired has panicked too often, and its thread is woken
+// later.
 func (p *partition) lose(s *slot) {
-	if p.forget(s); s != nil && s.awake && !p.draining {
+	p.forget(s)
+	if s != nil && s.awake && !p.draining {
 		p.wakeAt(s.thread, time.Now().Add(restartWindow))
 	}
 }
@@ -206,7 +210,7 @@ func (p *partition) erase(r *request) {
 	}
 	go func() {
 		err := p.writeTombstones(r.Command)
-		p.engine.system.Root.Send(p.pid, erased{r.IDs})
+		p.engine.system.Root.Send(p.self, erased{r.IDs})
 		r.done(Reply{}, err)
 	}()
 }

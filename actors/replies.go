@@ -7,7 +7,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// maxWaiters bounds the requests that wait for one thread. NATS does not say when a client has gone, so the oldest gives way.
+// maxWaiters bounds the requests that wait for one thread. NATS does not report that a client has gone, so the
+// oldest request is dropped.
 const maxWaiters = 128
 
 // replies holds a thread's unanswered commands.
@@ -29,7 +30,8 @@ type pendingReply struct {
 	done  Done
 }
 
-// wait lets go of those whose senders have given up, since each may be about to come again, for as long as the thread runs.
+// wait adds a waiter. It first drops those whose senders have timed out, because such senders ask again for as
+// long as the thread runs.
 func (r *replies) wait(now time.Time, patience time.Duration, done Done) {
 	r.waiters = slices.DeleteFunc(r.waiters, func(w waiter) bool {
 		late := !w.until.IsZero() && now.After(w.until)

@@ -19,19 +19,21 @@ func (t *thread) serveQueue() {
 		if t.failed == nil && !t.draining && t.prepare(r) {
 			return
 		}
-		if t.serve(r); !t.preparing {
+		t.serve(r)
+		if !t.preparing {
 			t.queue = t.queue[1:]
 		}
 	}
 }
 
-// prepare reports whether a command must wait: a thread that may run needs
-// the node's tools to be known, or it would be told that they do not exist.
+// prepare reports whether a command must wait for the node to list its tools. A thread that ran before then
+// would be told that they do not exist.
 func (t *thread) prepare(r *request) bool {
 	if t.prepared || r.reads() {
 		return false
 	}
-	if t.prepared = true; t.engine.toolsKnown.Load() {
+	t.prepared = true
+	if t.engine.toolsKnown.Load() {
 		return false
 	}
 	t.preparing = true
@@ -54,7 +56,7 @@ func (t *thread) serve(r *request) {
 	case r.Op == OpFork:
 		t.fork(r)
 	default:
-		// A child that is told to stop asks its parent first, so that answer cannot wait for it.
+		// A child asks its parent before it stops, so the reply to OpChildMoved must not wait for the child.
 		if r.Op != OpChildMoved && !r.reads() {
 			r.done = t.afterChildren(r.done)
 		}
@@ -87,7 +89,7 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 func (t *thread) create(now time.Time, c Command) error {
 	created := c.Created
 	if created == nil {
-		// A goal that comes again is the same thread, even if the configuration would refuse it now.
+		// Submitting a goal again returns its thread, even if the configuration would refuse the goal now.
 		if err := t.kernel.SameGoal(*c.Goal, ""); !errors.Is(err, protocol.ErrNotFound) {
 			return err
 		}
@@ -115,7 +117,7 @@ func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 		r.done(Reply{}, err)
 		return
 	}
-	// Results so far go to those who were waiting for them, not to this request.
+	// Deliver earlier results to the requests that were waiting for them, before this one starts to wait.
 	t.pump()
 	state := k.State()
 	reply := Reply{Thread: state.Thread(), Spent: state.Spending.Spent, Orders: orders}
@@ -148,7 +150,8 @@ func (t *thread) fork(r *request) {
 	go func() {
 		origin, err := t.origin(*r.Fork)
 		t.post(func(now time.Time) {
-			if t.preparing = false; err == nil && t.draining {
+			t.preparing = false
+			if err == nil && t.draining {
 				err = store.ErrClosed
 			}
 			if err == nil {

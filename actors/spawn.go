@@ -12,8 +12,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// spawn is one call of spawn_thread. It rides in the call's context, so that
-// the call passes the same hooks and sanitising as any other.
+// spawn is one call of spawn_thread. It is passed in the call's context, so that the call goes through the same
+// hooks and sanitising as any other action.
 type spawn struct {
 	engine *Engine
 	child  kernel.Child
@@ -31,7 +31,8 @@ func spawnAction() actions.Definition {
 			Parameters: `{"type":"object","properties":{"goal":{"type":"string"},` +
 				`"actions":{"type":"array","items":{"type":"string"},"description":"Names or globs that narrow the child's tools. By default it has yours."}},` +
 				`"required":["goal"],"additionalProperties":false}`,
-			// The child's id comes from the call, so a repeat finds it again; its own actions are gated one by one.
+			// The child's id is derived from the call, so a repeat finds the same child. The child's own calls are checked
+			// one by one.
 			Effect: host.EffectRead,
 		},
 		Timeout: -1,

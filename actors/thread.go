@@ -11,8 +11,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// input is the result of work that ran outside the actor. It bears the actor
-// that began the work, so that one restarted after a panic ignores it.
+// input is the result of work that ran outside the actor. It names the instance that started the work, so that
+// an actor restarted after a panic ignores it.
 type input struct {
 	to    *thread
 	apply func(now time.Time)
@@ -41,7 +41,7 @@ type thread struct {
 	work     map[kernel.ID]work
 	timer    *time.Timer
 	deadline time.Time
-	// passing holds a channel for each signal on its way to a child, which is closed when it is there.
+	// childSignals holds a channel for each signal on its way to a child. It is closed on delivery.
 	childSignals []chan struct{}
 }
 
@@ -57,7 +57,8 @@ func (t *thread) Receive(ctx actor.Context) {
 			m.apply(time.Now())
 		}
 	case leave:
-		if t.drain(); m.immediately {
+		t.drain()
+		if m.immediately {
 			t.fail(store.ErrClosed)
 		}
 	case *actor.Restarting, *actor.Stopping:
@@ -81,14 +82,15 @@ func (t *thread) start(self *actor.PID) {
 	t.self = self
 	t.ctx, t.cancel = context.WithCancel(t.Owned.ctx)
 	t.work = map[kernel.ID]work{}
-	if t.slot.awake { // it panicked, and must carry on though nobody asks
+	if t.slot.awake { // it was restarted after a panic, and no client will wake it
 		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
 	}
 	t.engine.dispatcher.Schedule(func() {
 		loaded, bytes, err := t.load()
 		t.post(func(time.Time) {
 			t.grow(bytes)
-			if t.kernel = loaded; err != nil {
+			t.kernel = loaded
+			if err != nil {
 				t.fail(err)
 			} else if t.draining {
 				t.drain()
@@ -139,7 +141,7 @@ func (t *thread) fail(err error) {
 	t.refuseAll(t.failed)
 }
 
-// pump hands on all that the kernel has ready.
+// pump appends the kernel's new events and starts its effects.
 func (t *thread) pump() {
 	if t.kernel == nil || t.failed != nil {
 		return
@@ -178,7 +180,8 @@ func (t *thread) setTimer(deadline time.Time) {
 	if t.timer != nil {
 		t.timer.Stop()
 	}
-	if t.deadline, t.timer = deadline, nil; !deadline.IsZero() {
+	t.deadline, t.timer = deadline, nil
+	if !deadline.IsZero() {
 		t.timer = time.AfterFunc(time.Until(deadline), func() {
 			t.post(func(now time.Time) {
 				t.deadline = time.Time{} // if the clock has stepped back, pump sets it again
@@ -199,7 +202,7 @@ func (t *thread) offerIdle(ctx actor.Context) {
 		return
 	default:
 		offer.wakeAt = t.kernel.Deadline()
-		t.refuseAll(store.ErrClosed) // only a drain leaves a thread idle with people still waiting for it
+		t.refuseAll(store.ErrClosed) // an idle thread has waiters only while the node is draining
 	}
 	ctx.Send(ctx.Parent(), new(offer))
 }

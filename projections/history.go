@@ -8,7 +8,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// previewBytes is how much of a call's arguments, or of what code got back from it, the history retells.
+// previewBytes is how much of a call's arguments, or of its output to a code step, the history keeps.
 const previewBytes = 500
 
 // History is the conversation as it happened, whatever an orchestrator made of

@@ -75,7 +75,8 @@ func (r *requests) apply(difference *events.ModelRequested) bool {
 }
 
 func (r *requests) counted(tokens int, estimated bool) {
-	if r.tokens = tokens; estimated {
+	r.tokens = tokens
+	if estimated {
 		r.tokens = 0
 	}
 }

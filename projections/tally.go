@@ -38,7 +38,8 @@ func (t *Tally) Add(position uint64, runs []events.RunRecord, limits Thresholds)
 	if position <= t.Position {
 		return
 	}
-	if t.Position = position; t.Versions == nil {
+	t.Position = position
+	if t.Versions == nil {
 		t.Versions = map[int]Record{}
 	}
 	if t.Streaks == nil {

@@ -65,7 +65,8 @@ func (t *transcript) repairTurn(messages []host.Message) {
 		calls := t.repairCalls(reply.Calls)
 		text := reply.Text
 		if blank(text) {
-			if text = ""; len(calls) == 0 {
+			text = ""
+			if len(calls) == 0 {
 				text = "(no reply)"
 			}
 		}

@@ -18,10 +18,10 @@ type Versions struct {
 	Canary *Service
 }
 
-// Service is one spell of a version in service. Failures are counted within it.
+// Service is one period during which a version is in service. Failures are counted per period.
 type Service struct {
 	Version int
-	// Activation is the event that began it. It is 0 for version 0, which nothing can unseat.
+	// Activation is the event that began it. It is 0 for version 0, which cannot be rolled back.
 	Activation int
 }
 

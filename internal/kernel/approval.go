@@ -10,8 +10,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// stepApproval moves a call that needs approval towards a decision. It is asked
-// for only once the calls before it are done, so that its preview is true.
+// stepApproval advances a call that needs approval. The approval is requested only once the earlier calls have
+// finished, so that its preview is accurate.
 func (k *Kernel) stepApproval(index int, call *projections.Call) bool {
 	if call.Approval != nil {
 		return k.expire(call)

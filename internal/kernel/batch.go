@@ -16,8 +16,8 @@ import (
 // maxParallelCalls bounds the calls of one batch that run at the same time.
 const maxParallelCalls = protocol.MaxChildren
 
-// stepBatch takes the first call that can move one stage further. Nothing
-// passes a call that waits for a person, or one that must run alone.
+// stepBatch advances the first call that can advance. No call overtakes one that waits for an approval, or one
+// that must run alone.
 func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
@@ -79,9 +79,9 @@ func (k *Kernel) rule(call *projections.Call) policy.Ruling {
 		switch {
 		case call.Started != nil || !protocol.Matches(call.Name, quota.Actions):
 		case quota.Uses != nil && quota.Used >= *quota.Uses:
-			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s allows %d calls, and they are used up.", quota.Actions, *quota.Uses)}
+			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The call quota of %s allows %d calls, and they are used up.", quota.Actions, *quota.Uses)}
 		case quota.Expires != nil && !k.now.Before(quota.Granted.Add(time.Duration(*quota.Expires))):
-			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The lease of %s has expired.", quota.Actions)}
+			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The call quota of %s has expired.", quota.Actions)}
 		}
 	}
 	if err := protocol.CheckDepth("arguments", []byte(call.Arguments)); err != nil {
@@ -90,7 +90,7 @@ func (k *Kernel) rule(call *projections.Call) policy.Ruling {
 	return k.view().Rule(call.Call)
 }
 
-// stepAction starts, repeats or refuses a call that no gate holds.
+// stepAction starts, repeats or refuses a call that is not waiting for an approval.
 func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.Ruling) {
 	call := &batch.Calls[index]
 	repeat := call.Started != nil
@@ -136,7 +136,7 @@ func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionErro
 	k.emit(&events.ActionFinished{Index: index, Action: call.Name, Error: class, Output: valid(protocol.Cut(detail, protocol.MaxShownBytes))})
 }
 
-// interrupt gives a result to a call that began and will not be heard from.
+// interrupt records the result of a call that started, but whose real result will never arrive.
 func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
 	k.signalChild(call, protocol.SignalStop, "")
 	if call.Started.Effect == host.EffectRead && call.Started.Child == "" {
@@ -177,13 +177,13 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate}
 	switch {
 	case j.kind == actionJob && j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
-		// The error speaks for this try alone. A model that believed it would call again, under a new key.
+		// The error only describes this attempt. A model that took it as final would call again, under a new key.
 		finished.Error = host.ActionUnknown
 		finished.Output = "The node stopped while this call was running, and a second try failed, so its outcome is unknown: " +
 			"the first may have taken effect. Check before you repeat it. Of the second try: " + result.Output
 	case j.kind != childJob:
 	case result.Child == nil:
-		// Nobody knows what it spent, so it is stopped and charged all that it could.
+		// What the child spent is unknown, so it is stopped and its whole share is charged.
 		k.signalChild(call, protocol.SignalStop, "")
 		if j.repeat || result.Error != host.ActionDenied {
 			finished.Spent = wholeShare(call.Started.Budget)

@@ -41,8 +41,8 @@ func (k *Kernel) outOfTime() bool {
 	return limit != nil && k.state.Spending.Elapsed(k.now) >= time.Duration(*limit)
 }
 
-// overBudget is the end of a run that has reached a limit. Only the limit that
-// nobody chose says anything about the version.
+// overBudget is the end of a run that has reached a limit. Only the default limit on iterations counts against
+// the version: any other was the user's choice.
 func (k *Kernel) overBudget(reason host.Reason) events.RunEnded {
 	spent, limits := k.state.Spending.Spent, k.state.Settings.Budget
 	verdict, what := events.VerdictNeutral, ""

@@ -149,11 +149,13 @@ func (k *Kernel) orchestratorCall(call hostcall.Call) {
 			body.Messages, body.Stop = len(k.state.Inbox), k.state.Stop
 		}
 	case *events.BudgetChecked:
-		if *body = k.orchestrator.budget; !call.Local {
+		*body = k.orchestrator.budget
+		if !call.Local {
 			*body = k.checkBudget()
 		}
 	case *events.ActionsListed:
-		if body.Surface = k.state.Run.Surface; !call.Local {
+		body.Surface = k.state.Run.Surface
+		if !call.Local {
 			body.Surface = k.offer()
 		}
 	}

@@ -22,17 +22,17 @@ type SpawnArguments struct {
 	Actions []string `json:"actions"`
 }
 
-// family is what a thread owes its parent and its children.
+// family is the state that keeps a thread in step with its parent and its children.
 //
-// A parent whose children all wait for people waits too, and holds no memory.
-// So a child that moves again does nothing until its parent is running, on disk.
-// A crash at any point then leaves one of them unfinished, and so recovered.
+// A parent whose children all wait for people waits too, and leaves memory. So a child that runs again does
+// nothing until its parent is stored as running. After a crash at any point, one of the two is then unfinished,
+// and recovery wakes it.
 //
-// A signal that is passed on is lost in a crash, or if the child does not exist
-// yet. So a new child asks too, and the parent's answer repeats what is in force.
+// A forwarded signal is lost in a crash, or if the child does not exist yet. So a new child also asks its
+// parent, whose answer repeats the signals that are in force.
 type family struct {
 	mustNotifyParent bool
-	// fresh says that the thread has never settled, so no word of its waiting can be on the way to its parent.
+	// fresh is set until the thread first settles. Until then its parent cannot have a stale report that it waits.
 	fresh bool
 	// resumed says that the thread has taken a resume, which may be newer than its parent's answer.
 	resumed bool
@@ -51,7 +51,7 @@ func (k *Kernel) parentNotified() bool {
 	return false
 }
 
-// Orders are what a parent tells a child that moves.
+// Orders are a parent's answer to a child that is about to run.
 type Orders struct {
 	// Wanted says that the parent still waits for the child.
 	Wanted    bool     `json:"wanted,omitzero"`
@@ -94,7 +94,8 @@ func (k *Kernel) ChildMoved(now time.Time, child string, fresh bool) (Orders, er
 		} else if call.Waiting != nil && !k.state.Suspend {
 			k.emit(&events.StatusChanged{Status: host.StatusRunning})
 		}
-		if k.Wake(now); k.hasJob(parentJob) {
+		k.Wake(now)
+		if k.hasJob(parentJob) {
 			return Orders{}, protocol.ErrBusy.Errorf("thread %s is waking its own parent; ask again", k.id)
 		}
 		return Orders{Wanted: true, Suspended: k.state.Suspend, Withheld: k.state.Settings.Grant.Withhold}, nil
@@ -122,8 +123,8 @@ func (k *Kernel) signalChild(call *projections.Call, signal protocol.SignalKind,
 	}
 }
 
-// allocateChild names a new child and sets its share of what is left of the budget.
-// The spawns still to come in the batch, and the parent itself, get as much each.
+// allocateChild names a new child and sets its share of the remaining budget. The parent, and each spawn still
+// to come in the batch, gets an equal share.
 func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionStarted) error {
 	s := k.state
 	if _, err := spawnArguments(batch.Calls[started.Index].Arguments); err != nil {

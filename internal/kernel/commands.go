@@ -31,7 +31,7 @@ func (k *Kernel) SameGoal(goal protocol.Goal, parent string) error {
 		return protocol.ErrConflict.Errorf("thread %s was deleted, and its id stays taken; choose another", k.id)
 	case s.Created == nil:
 		return k.Exists()
-	// A child's goal is its parent's doing, and its labels and actions may have been narrowed since.
+	// A child's goal is not compared: its parent derives it, and may have lost actions since.
 	case s.Created.Parent == parent && (parent != "" || bytes.Equal(canonical(goal), canonical(s.Created.Goal))):
 		return nil
 	}
@@ -46,7 +46,7 @@ func canonical(goal protocol.Goal) []byte {
 	return protocol.Marshal(goal)
 }
 
-// Reject makes a failed thread of a goal that nobody is waiting to hear refused.
+// Reject records an invalid goal as a failed thread. It is for queued goals, whose sender gets no reply.
 func (k *Kernel) Reject(now time.Time, created events.ThreadCreated, detail string) error {
 	if err := k.Create(now, created); err != nil {
 		return err
@@ -124,7 +124,8 @@ func (k *Kernel) checkSignal(signal protocol.SignalKind) (bool, error) {
 // maxUnreadMessages bounds the messages that wait for a thread.
 const maxUnreadMessages = 100
 
-// forwardToChildren has children follow their parent. A stop reaches them when their calls are settled.
+// forwardToChildren passes a signal on to the children. A stop is not sent here, but when their calls are
+// cancelled.
 func (k *Kernel) forwardToChildren(signal protocol.Signal) {
 	switch signal.Signal {
 	case protocol.SignalResume:

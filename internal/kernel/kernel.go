@@ -147,7 +147,8 @@ func (k *Kernel) Deadline() time.Time {
 	return deadline
 }
 
-// setTime keeps event times in order when the clock steps back, or the thread moves to a node whose clock is behind.
+// setTime keeps event times in order when the clock steps back, or the thread moves to a node whose clock is
+// behind.
 func (k *Kernel) setTime(now time.Time) {
 	if now = now.UTC().Truncate(time.Microsecond); now.After(k.now) {
 		k.now = now

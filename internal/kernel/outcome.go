@@ -51,7 +51,8 @@ func (k *Kernel) returned(outcome host.Outcome) {
 	k.end(ended)
 }
 
-// judge makes the last transition from an outcome, believing no more of it than the log bears out.
+// judge turns the orchestrator's outcome into the run's end. A claimed reason is accepted only if the log
+// supports it.
 func (k *Kernel) judge(outcome host.Outcome) events.RunEnded {
 	switch breach := k.outcomeBreach(outcome); {
 	case breach != "":
@@ -123,8 +124,8 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 	return failure(host.ReasonGaveUp, events.VerdictSuspect, detail)
 }
 
-// usedFreshActions reports whether a run's last request offered actions that it had
-// fetched since the one before. If those were stale, it could have done no better.
+// usedFreshActions reports whether a run called GetActions between its last two requests. If the list was still
+// stale, the orchestrator is not to blame.
 func usedFreshActions(run *projections.Run) bool {
 	listed, fresh := "", false
 	for _, step := range run.Steps {

@@ -10,8 +10,8 @@ import (
 	"github.com/skein/skein/projections"
 )
 
-// maxLostWorkers is how many workers in a row a run may lose before the node is taken to be at fault.
-// It is high, since an innocent run loses one to each guilty neighbour.
+// maxLostWorkers is how many workers in a row a run may lose before the node is blamed. It is high because a run
+// loses its worker whenever another run in that worker crashes it.
 const maxLostWorkers = 500
 
 // session is an orchestrator or a code step, executing in a worker. It starts
