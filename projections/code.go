@@ -37,6 +37,24 @@ func (c *CodeState) apply(finished *events.CodeFinished) {
 	}
 }
 
+// stepOutputBytes bounds the long outputs that one code step gets, since the log keeps them all.
+const stepOutputBytes = 32 << 20
+
+// WholeOutputBytes returns how long an output the next call of a code step may get, or 0 outside a code step.
+func (r *Run) WholeOutputBytes() int {
+	code := r.Code()
+	if code == nil {
+		return 0
+	}
+	left := stepOutputBytes
+	for _, inner := range code.Inner {
+		for _, result := range inner.Answer.Results {
+			left -= len(result.Output)
+		}
+	}
+	return min(max(left, protocol.MaxShownBytes), protocol.MaxCallBytes)
+}
+
 func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
 	step := s.Run.Code()
 	if step == nil || s.Run.Pending() != nil {
@@ -49,6 +67,7 @@ func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
 	summary.WriteString("The code ran.")
 	for _, inner := range step.Inner {
 		for i, called := range inner.Answer.Results {
+			called.Output = protocol.Cut(called.Output, protocol.MaxShownBytes)
 			result.Results = append(result.Results, called)
 			summary.WriteString("\nIt called " + describeCall(inner.Batch.Calls[i].Call, called, previewBytes))
 		}

@@ -42,6 +42,9 @@ type Invocation struct {
 	Labels                 map[string]string
 	Workspace, MemoryScope string
 	Grant                  events.Grant
+	// WholeBytes is set when a code step makes the call. Code cannot read a notice, so it
+	// gets the whole output, of at most this many bytes and with nothing added, or an error.
+	WholeBytes int
 }
 
 // Output is what an action returns.
@@ -63,7 +66,7 @@ type Hook struct {
 
 // Result is what came of a call, fit for the log and the model.
 type Result struct {
-	// Output is valid UTF-8, redacted, and at most protocol.MaxShownBytes long.
+	// Output is valid UTF-8, redacted, and at most protocol.MaxShownBytes, or the call's WholeBytes, long.
 	Output    string
 	Error     host.ActionError
 	Terminate bool

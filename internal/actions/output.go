@@ -37,6 +37,16 @@ func (c *Catalog) sanitise(result Result) Result {
 	return Result{Output: page(whole, 0), Error: result.Error, Whole: &whole}
 }
 
+// wholeOrError is sanitise for a code step, which would take a part of an output for all of it.
+func (c *Catalog) wholeOrError(call Invocation, result Result) Result {
+	if result.Output = c.clean(result.Output); len(result.Output) <= call.WholeBytes {
+		return result
+	}
+	return Result{Error: host.ActionFailed, Output: fmt.Sprintf(
+		"the action ran, but its output has %d bytes and this call may return %d to code; ask for a smaller part, or call it outside a code step",
+		len(result.Output), call.WholeBytes)}
+}
+
 // page returns the whole characters of a long output from offset, and how to read on.
 func page(whole events.Blob, offset int) string {
 	for offset > 0 && !utf8.RuneStart(whole.Data[offset]) {

@@ -43,7 +43,10 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	if err != nil {
 		result = failure(call, err)
 	}
-	return c.sanitise(c.runHooksAfter(ctx, s.hooks, call, result))
+	if result = c.runHooksAfter(ctx, s.hooks, call, result); call.WholeBytes > 0 && result.Error == "" {
+		return c.wholeOrError(call, result)
+	}
+	return c.sanitise(result)
 }
 
 // failure classes an action's error. A read has no effect to be unsure of.
