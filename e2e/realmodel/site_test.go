@@ -60,11 +60,11 @@ func (s *site) submit(goal client.Goal) string {
 	return rig.Must(s.c.Submit(rig.Patient(s.t), goal)).ID
 }
 
-// logged returns the data of a thread's events of one type.
-func logged[T events.Data](s *site, id string) (found []T) {
+// logged returns the bodies of a thread's events of one type.
+func logged[T events.Body](s *site, id string) (found []T) {
 	for event, err := range s.c.Events(rig.Patient(s.t), id, 0) {
 		rig.Check(s.t, err)
-		if data, ok := event.Data.(T); ok {
+		if data, ok := event.Body.(T); ok {
 			found = append(found, data)
 		}
 	}
