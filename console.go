@@ -21,9 +21,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats.go"
 
-	"github.com/skein/skein/actors"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/internal/console"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -180,10 +180,5 @@ func (n *Node) seat(role natsconf.Role) (console.Seat, error) {
 }
 
 func (n *Node) decideAsAdmin(ctx context.Context, decision protocol.Decision) (protocol.Thread, error) {
-	if err := decision.Validate(); err != nil {
-		return protocol.Thread{}, err
-	}
-	thread, _ := protocol.ApprovalThread(decision.ID) // Validate has tried it
-	reply, err := n.engine.Do(ctx, actors.Command{Op: actors.OpDecide, Thread: thread, Decision: &decision, Admin: true})
-	return reply.Thread, err
+	return service.Decide.Call(ctx, n.service, service.Caller{Role: protocol.RoleAdmin}, decision)
 }

@@ -43,14 +43,3 @@ func (n *Node) addMissionActions(context.Context) (err error) {
 func (n *Node) watchFailures(ctx context.Context) error {
 	return n.engine.WatchFailures(ctx, n.missions(), !n.temporary && n.config.Improve.Mode != ImproveOff)
 }
-
-func (n *Node) improve(ctx context.Context, request protocol.ThreadRequest) (protocol.Thread, error) {
-	if err := protocol.CheckID(request.ID); err != nil {
-		return protocol.Thread{}, err
-	}
-	failure, err := n.missions().FailureOf(ctx, request.ID)
-	if err != nil {
-		return protocol.Thread{}, err
-	}
-	return n.engine.StartMission(ctx, n.missions(), "mission-"+protocol.NewID(), failure)
-}

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/memory"
-	"github.com/skein/skein/protocol"
 )
 
 func (n *Node) openMemory(ctx context.Context) (err error) {
@@ -20,14 +18,4 @@ func (n *Node) openMemory(ctx context.Context) (err error) {
 		err = errors.Join(err, n.catalog.Add(action))
 	}
 	return err
-}
-
-func (n *Node) serveMemory() {
-	api.Handle(n.api, protocol.SubjectMemorySearch, func(ctx context.Context, query protocol.MemoryQuery) (protocol.Documents, error) {
-		found, err := n.memory.Search(ctx, query)
-		return protocol.Documents{Documents: found}, err
-	})
-	api.Handle(n.api, protocol.SubjectMemoryAdd, func(ctx context.Context, d protocol.Document) (protocol.Document, error) {
-		return n.memory.Add(ctx, protocol.Document{Type: d.Type, Title: d.Title, Text: d.Text, Scope: d.Scope}, "")
-	})
 }

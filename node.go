@@ -19,6 +19,7 @@ import (
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/internal/telemetry"
 	"github.com/skein/skein/natsconf"
@@ -39,7 +40,8 @@ type Node struct {
 	catalog   *actions.Catalog
 	memory    *memory.Memory
 	engine    *actors.Engine
-	api       *api.Service
+	api       *api.Server
+	service   *service.Service
 	console   string
 	web       web
 	telemetry *telemetry.Observer

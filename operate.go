@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/service/maintenance"
-	"github.com/skein/skein/protocol"
 )
 
 // checkRestores keeps a node off data that a restore has left incomplete. In a cluster
@@ -23,12 +21,6 @@ func (n *Node) checkRestores(context.Context) error {
 
 func (n *Node) maintenance() *maintenance.Manager {
 	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Settings: n.settings, Logger: n.logger}
-}
-
-func (n *Node) serveOperations() {
-	api.Handle(n.api, protocol.SubjectDelete, n.maintenance().Delete)
-	api.Handle(n.api, protocol.SubjectBackup, n.maintenance().Backup)
-	api.Handle(n.api, protocol.SubjectRestore, n.maintenance().Restore)
 }
 
 // retain is the duty of retention. A command's node deletes nothing unasked.

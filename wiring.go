@@ -19,6 +19,7 @@ import (
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/orchestrator"
@@ -103,6 +104,7 @@ func (n *Node) startServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	config.Access = service.Access()
 	if n.temporary {
 		config.Listen, config.TLS = "127.0.0.1:0", nil
 	} else if _, err := n.config.ServerTLS(); err != nil {
@@ -238,17 +240,16 @@ func (n *Node) join(ctx context.Context) (err error) {
 }
 
 func (n *Node) serve(ctx context.Context) (err error) {
-	if n.api, err = api.Start(api.Config{Conn: n.conn, Engine: n.engine, Store: n.store, Versions: n.versions, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary, Guard: n.member.Guard, Logger: n.logger}); err != nil {
+	n.service = service.New(service.Config{
+		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(),
+		Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
+	})
+	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {
 		return err
 	}
 	n.onStop(func(context.Context) error { return n.api.Stop() })
-	n.api.ServeVersions(n.gate)
-	n.serveMemory()
-	n.serveOperations()
-	api.Handle(n.api, protocol.SubjectImprove, n.improve)
-	api.Handle(n.api, protocol.SubjectStatus, func(ctx context.Context, _ api.Nothing) (protocol.Status, error) { return n.member.Status(ctx) })
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)
 	}
-	return n.api.Ready(ctx)
+	return nil
 }

@@ -10,18 +10,18 @@ import (
 )
 
 // Role is what a set of credentials may do.
-type Role string
+type Role = protocol.Role
 
 // The roles.
 const (
 	// Client submits, reads and signals.
-	Client Role = "client"
+	Client = protocol.RoleClient
 	// Approver also decides on actions.
-	Approver Role = "approver"
+	Approver = protocol.RoleApprover
 	// Admin also decides on new versions, deploys and deletes.
-	Admin Role = "admin"
+	Admin = protocol.RoleAdmin
 	// Tool only serves subjects under protocol.ToolsPrefix.
-	Tool Role = "tool"
+	Tool = protocol.RoleTool
 
 	// node and route are users whose credentials never leave the process.
 	node  Role = "node"
@@ -36,8 +36,8 @@ func Roles() []Role { return []Role{Admin, Approver, Client, Tool} }
 // if the requester disconnects.
 const forever = "87600h"
 
-// service is a subject of the node's account that other accounts may send to.
-type service struct {
+// export is a subject of the node's account that other accounts may send to.
+type export struct {
 	Subject string
 	Roles   []Role
 	// Streamed lets one request have many replies.
@@ -55,10 +55,10 @@ type grant struct {
 // callers are the roles that make requests.
 func callers() []Role { return []Role{Client, Approver, Admin} }
 
-// services are the node's exports. The grants narrow them.
-func services() []service {
+// exports returns what the node's account offers. The grants narrow it for each role.
+func exports() []export {
 	all := callers()
-	return []service{
+	return []export{
 		{Subject: protocol.SubjectGoals, Roles: all},
 		{Subject: "skein.api.>", Roles: all, Patience: forever},
 		{Subject: protocol.AdminPrefix + ">", Roles: []Role{Admin}, Patience: forever},
@@ -72,16 +72,17 @@ func services() []service {
 	}
 }
 
-// grants are the table of access. A subject that is not in it is out of every role's reach.
-func grants() []grant {
+// grants lists every subject that a role can reach: the operations, the queue of goals and the results' stream.
+func grants(operations []protocol.Access) []grant {
 	const results = protocol.ResultsStream
 	all := callers()
-	var table []grant
+	table := []grant{{protocol.SubjectGoals, protocol.SubjectGoals, all}}
+	for _, operation := range operations {
+		if !strings.HasPrefix(operation.Subject, protocol.AdminPrefix) {
+			table = append(table, grantsOf(operation)...)
+		}
+	}
 	for _, subject := range []string{
-		protocol.SubjectGoals, protocol.SubjectRun, protocol.SubjectSubmit, protocol.SubjectWait,
-		protocol.SubjectThread, protocol.SubjectThreads, protocol.SubjectEvents, protocol.SubjectBlob,
-		protocol.SubjectSignal, protocol.SubjectFork, protocol.SubjectApprovals, protocol.SubjectStats,
-		protocol.SubjectStatus, protocol.SubjectVersions, protocol.SubjectMemorySearch,
 		"$SRV.>",
 		// Client libraries ask for this one before anything else. Importing it also keeps the
 		// server from answering the rest of the JetStream API with "not enabled".
@@ -104,14 +105,22 @@ func grants() []grant {
 	} {
 		table = append(table, grant{subject, checkPrefix + strings.TrimPrefix(subject, consumerAPI), all})
 	}
-	const approval, admin = protocol.SubjectApproval, protocol.AdminPrefix + ">"
-	return append(table,
-		grant{approval, refusePrefix + approval, []Role{Client}},
-		grant{approval, approval, []Role{Approver}},
-		grant{approval, protocol.SubjectAdminApproval, []Role{Admin}},
-		grant{admin, refusePrefix + admin, []Role{Client, Approver}},
-		grant{admin, admin, []Role{Admin}},
-	)
+	// One wildcard covers all of the admins' operations, so that a new one needs no change to a user's own NATS.
+	return append(table, grantsOf(protocol.Access{Subject: protocol.AdminPrefix + ">", Roles: []Role{Admin}})...)
+}
+
+// grantsOf routes each role's request to the node or, if the role may not send it, to a refusal that says so.
+func grantsOf(operation protocol.Access) (table []grant) {
+	for _, role := range callers() {
+		atNode := operation.Subject
+		if !slices.Contains(operation.Roles, role) {
+			atNode = refusePrefix + operation.Subject
+		} else if role == Admin && operation.AdminSubject != "" {
+			atNode = operation.AdminSubject
+		}
+		table = append(table, grant{operation.Subject, atNode, []Role{role}})
+	}
+	return table
 }
 
 //go:embed skein.conf.tmpl
@@ -119,7 +128,7 @@ var confTemplate string
 
 // serverConf returns the settings and accounts in nats-server's configuration
 // language. password gives the text that stands for a user's password.
-func serverConf(password func(Role) string) (string, error) {
+func serverConf(operations []protocol.Access, password func(Role) string) (string, error) {
 	account := func(role Role) string { return "SKEIN_" + strings.ToUpper(string(role)) }
 	conf, err := template.New("skein.conf").Funcs(template.FuncMap{
 		"password": password,
@@ -143,7 +152,7 @@ func serverConf(password func(Role) string) (string, error) {
 		MaxPayload, MaxPending int
 		Tools, Forever         string
 		Feeds                  []string
-		Exports                []service
+		Exports                []export
 		Callers                []caller
 	}{
 		MaxPayload: protocol.MaxMessageBytes,
@@ -151,10 +160,10 @@ func serverConf(password func(Role) string) (string, error) {
 		Tools:      protocol.ToolsPrefix + ">",
 		Forever:    forever,
 		Feeds:      []string{protocol.ResultsPrefix + ">", protocol.EventsPrefix + ">", protocol.TextPrefix + ">"},
-		Exports:    services(),
+		Exports:    exports(),
 	}
 	for _, role := range callers() {
-		imports := slices.DeleteFunc(grants(), func(g grant) bool { return !slices.Contains(g.Roles, role) })
+		imports := slices.DeleteFunc(grants(operations), func(g grant) bool { return !slices.Contains(g.Roles, role) })
 		data.Callers = append(data.Callers, caller{role, imports})
 	}
 	var text strings.Builder

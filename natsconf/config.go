@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/skein/skein/protocol"
 )
 
 // The default addresses.
@@ -36,6 +38,8 @@ type Config struct {
 	Cluster *Cluster
 	// TrustedNetwork allows addresses beyond loopback without TLS.
 	TrustedNetwork bool
+	// Access lists the requests that the roles may send to a node.
+	Access []protocol.Access
 	// Logger gets the server's warnings and errors, and its notices at debug level. By default they are dropped.
 	Logger *slog.Logger
 }
@@ -105,7 +109,7 @@ func CheckName(name string) error {
 func (c Config) protected() bool { return c.TLS != nil || c.TrustedNetwork }
 
 func (c Config) options(key secret) (*server.Options, error) {
-	conf, err := serverConf(func(role Role) string { return strconv.Quote(key.password(role)) })
+	conf, err := serverConf(c.Access, func(role Role) string { return strconv.Quote(key.password(role)) })
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/protocol"
 )
@@ -27,7 +28,7 @@ func passwordVariable(role Role) string {
 
 func TestSampleIsWhatTheEmbeddedServerRuns(t *testing.T) {
 	const path = "samples/skein.conf"
-	want := must(serverConf(func(role Role) string { return "$" + passwordVariable(role) }))
+	want := must(serverConf(service.Access(), func(role Role) string { return "$" + passwordVariable(role) }))
 	if *update {
 		check(t, os.WriteFile(path, []byte(want), 0o644))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
 
@@ -21,6 +22,7 @@ const anyPort = "127.0.0.1:0"
 
 func start(t testing.TB, config Config) *Server {
 	t.Helper()
+	config.Access = service.Access()
 	s, err := Start(t.Context(), config)
 	check(t, err)
 	t.Cleanup(s.Close)

@@ -1,4 +1,4 @@
-package api
+package service
 
 import (
 	"cmp"
@@ -18,13 +18,15 @@ const (
 	readsAtOnce       = 16
 )
 
-func (s *Service) serveLists() {
-	Handle(s, protocol.SubjectThreads, s.Store.Threads)
-	Handle(s, protocol.SubjectStats, s.Store.Stats)
-	Handle(s, protocol.SubjectApprovals, s.approvals)
+func (s *Service) threads(ctx context.Context, _ Caller, filter protocol.Filter) (protocol.ThreadPage, error) {
+	return s.config.Store.Threads(ctx, filter)
 }
 
-func (s *Service) approvals(ctx context.Context, filter protocol.Filter) (protocol.ApprovalPage, error) {
+func (s *Service) stats(ctx context.Context, _ Caller, r protocol.StatsRequest) (protocol.Stats, error) {
+	return s.config.Store.Stats(ctx, r)
+}
+
+func (s *Service) approvals(ctx context.Context, _ Caller, filter protocol.Filter) (protocol.ApprovalPage, error) {
 	filter.Status, filter.Limit = host.StatusWaiting, min(cmp.Or(filter.Limit, approvalsPerPage), approvalsPerPage)
 	for {
 		page, bytes, err := s.approvalPage(ctx, filter)
@@ -37,7 +39,7 @@ func (s *Service) approvals(ctx context.Context, filter protocol.Filter) (protoc
 
 // approvalPage asks each thread, since the index holds no arguments.
 func (s *Service) approvalPage(ctx context.Context, filter protocol.Filter) (page protocol.ApprovalPage, bytes int, err error) {
-	waiting, err := s.Store.Threads(ctx, filter)
+	waiting, err := s.config.Store.Threads(ctx, filter)
 	if err != nil {
 		return page, 0, err
 	}
@@ -45,7 +47,7 @@ func (s *Service) approvalPage(ctx context.Context, filter protocol.Filter) (pag
 	reads.SetLimit(readsAtOnce)
 	for i := range waiting.Threads {
 		reads.Go(func() error {
-			reply, err := s.Engine.Do(ctx, actors.Command{Op: actors.OpGet, Thread: waiting.Threads[i].ID})
+			reply, err := s.config.Engine.Do(ctx, actors.Command{Op: actors.OpGet, Thread: waiting.Threads[i].ID})
 			if waiting.Threads[i] = reply.Thread; errors.Is(err, protocol.ErrNotFound) {
 				return nil
 			}

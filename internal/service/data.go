@@ -1,0 +1,32 @@
+package service
+
+import (
+	"context"
+
+	"github.com/skein/skein/protocol"
+)
+
+func (s *Service) status(ctx context.Context, _ Caller, _ Nothing) (protocol.Status, error) {
+	return s.config.Member.Status(ctx)
+}
+
+func (s *Service) searchMemory(ctx context.Context, _ Caller, query protocol.MemoryQuery) (protocol.Documents, error) {
+	found, err := s.config.Memory.Search(ctx, query)
+	return protocol.Documents{Documents: found}, err
+}
+
+func (s *Service) addMemory(ctx context.Context, _ Caller, d protocol.Document) (protocol.Document, error) {
+	return s.config.Memory.Add(ctx, protocol.Document{Type: d.Type, Title: d.Title, Text: d.Text, Scope: d.Scope}, "")
+}
+
+func (s *Service) delete(ctx context.Context, _ Caller, r protocol.Delete) (protocol.Deleted, error) {
+	return s.config.Maintenance.Delete(ctx, r)
+}
+
+func (s *Service) backup(ctx context.Context, _ Caller, r protocol.BackupRequest) (protocol.BackupPage, error) {
+	return s.config.Maintenance.Backup(ctx, r)
+}
+
+func (s *Service) restore(ctx context.Context, _ Caller, r protocol.RestoreRequest) (protocol.Restored, error) {
+	return s.config.Maintenance.Restore(ctx, r)
+}

@@ -1,0 +1,82 @@
+// Package service holds every operation that a node offers. Each is written once, takes a Caller and a
+// request, and has one row in table.go, which says who may call it. Adapters such as the NATS API and
+// the console only identify the caller and translate. The rules of a thread belong to its kernel.
+package service
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/memory"
+	"github.com/skein/skein/internal/mission"
+	"github.com/skein/skein/internal/service/maintenance"
+	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/orchestrator"
+	"github.com/skein/skein/protocol"
+)
+
+// The limits on requests that have been accepted and not yet answered.
+const (
+	// A client that waits for a thread has up to three: the current one, and two that have timed out and will soon be dropped.
+	requestsPerThread = 4
+	leastRequests     = 10_000
+	mostRequestBytes  = 256 << 20
+)
+
+// Config holds the parts of a node that operations use.
+type Config struct {
+	Engine      *actors.Engine
+	Store       *store.Store
+	Versions    *orchestrator.Versions
+	Gate        orchestrator.Gate
+	Memory      *memory.Memory
+	Missions    mission.Missions
+	Maintenance *maintenance.Manager
+	Member      Member
+	MaxThreads  int
+	// TakesGoals says that some node consumes the queue behind skein.goals.
+	TakesGoals bool
+}
+
+// Member is the node as one of its cluster, which may have only this node.
+type Member interface {
+	// Guard returns a context that also ends when the node can store nothing.
+	Guard(context.Context) (context.Context, context.CancelFunc)
+	Status(context.Context) (protocol.Status, error)
+}
+
+// Service carries out operations on one node.
+type Service struct {
+	config          Config
+	requests, bytes atomic.Int64
+}
+
+// New returns a node's service.
+func New(config Config) *Service { return &Service{config: config} }
+
+// Caller is who makes a request, as an adapter has established it, and what came with the request.
+type Caller struct {
+	Role protocol.Role
+	// Name is recorded with the caller's decisions. It is empty if the adapter knows only the role.
+	Name string
+	// Timeout, if set, is how long the caller waits for the reply.
+	Timeout protocol.Duration
+	// Traceparent is the W3C trace context that a new thread continues.
+	Traceparent string
+}
+
+// Admit reserves room for a request of size bytes, or returns ErrBusy. An adapter
+// calls it before it starts a goroutine for the request, and release once it has replied.
+func (s *Service) Admit(size int) (release func(), err error) {
+	release = func() {
+		s.requests.Add(-1)
+		s.bytes.Add(-int64(size))
+	}
+	requests, bytes := s.requests.Add(1), s.bytes.Add(int64(size))
+	if requests > leastRequests && (requests-1)/requestsPerThread >= int64(s.config.MaxThreads) || bytes > mostRequestBytes {
+		release()
+		return nil, protocol.ErrBusy.Errorf("the node has too many requests in hand; ask again later, or publish goals to %s, which queues", protocol.SubjectGoals)
+	}
+	return release, nil
+}

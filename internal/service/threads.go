@@ -1,0 +1,117 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/skein/skein/actors"
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	// queueTime is how long a request waits for a goal that may still be in the queue.
+	queueTime = 3 * time.Second
+	// traceparentBytes is well above the 55 of version 00.
+	traceparentBytes = 256
+	blobPartBytes    = 4 << 20
+)
+
+func (s *Service) run(ctx context.Context, caller Caller, goal protocol.Goal) (protocol.Thread, error) {
+	return s.start(ctx, caller, goal, true)
+}
+
+func (s *Service) submit(ctx context.Context, caller Caller, goal protocol.Goal) (protocol.Thread, error) {
+	return s.start(ctx, caller, goal, false)
+}
+
+func (s *Service) start(ctx context.Context, caller Caller, goal protocol.Goal, wait bool) (protocol.Thread, error) {
+	if err := goal.Validate(); err != nil {
+		return protocol.Thread{}, err
+	}
+	if goal.ID == "" {
+		goal.ID = protocol.NewID()
+	}
+	return threadOf(s.config.Engine.Do(ctx, actors.Command{
+		Op: actors.OpSubmit, Thread: goal.ID, Goal: &goal, Wait: wait, Patience: caller.Timeout,
+		Traceparent: protocol.Cut(caller.Traceparent, traceparentBytes),
+	}))
+}
+
+func (s *Service) wait(ctx context.Context, caller Caller, r protocol.ThreadRequest) (protocol.Thread, error) {
+	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpWake, Thread: r.ID, Wait: true, Patience: caller.Timeout}))
+}
+
+func (s *Service) thread(ctx context.Context, _ Caller, r protocol.ThreadRequest) (protocol.Thread, error) {
+	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpGet, Thread: r.ID}))
+}
+
+// ask sends a command to a thread that should exist. Its goal may have been
+// acknowledged by the queue a moment ago, so "not found" waits for the queue.
+func (s *Service) ask(ctx context.Context, c actors.Command) (actors.Reply, error) {
+	if err := protocol.CheckID(c.Thread); err != nil {
+		return actors.Reply{}, err
+	}
+	reply, err := s.config.Engine.Do(ctx, c)
+	if !errors.Is(err, protocol.ErrNotFound) || !s.config.TakesGoals {
+		return reply, err
+	}
+	taken, cancel := context.WithTimeout(ctx, queueTime)
+	defer cancel()
+	queued := s.config.Store.GoalsTaken(taken)
+	if reply, err = s.config.Engine.Do(ctx, c); queued != nil && errors.Is(err, protocol.ErrNotFound) {
+		err = protocol.ErrBusy.Errorf("there is no thread %s yet, but goals are still queued; ask again later", c.Thread)
+	}
+	return reply, err
+}
+
+func threadOf(reply actors.Reply, err error) (protocol.Thread, error) { return reply.Thread, err }
+
+func (s *Service) events(ctx context.Context, _ Caller, r protocol.EventsRequest) (protocol.EventPage, error) {
+	if r.After < 0 {
+		return protocol.EventPage{}, protocol.ErrInvalid.Errorf("after is negative; use 0 for a thread's first events")
+	}
+	reply, err := s.ask(ctx, actors.Command{Op: actors.OpEvents, Thread: r.ID, After: r.After})
+	return reply.Page, err
+}
+
+func (s *Service) blob(ctx context.Context, _ Caller, r protocol.BlobRequest) (protocol.BlobPart, error) {
+	if protocol.CheckID(r.Hash) != nil || r.Thread != "" && protocol.CheckID(r.Thread) != nil {
+		return protocol.BlobPart{}, protocol.ErrInvalid.Errorf("a blob is named by a hash from an event and, for an action's output, its thread's id")
+	}
+	data, err := s.config.Store.Blob(ctx, r.Thread, r.Hash)
+	if err != nil {
+		return protocol.BlobPart{}, err
+	}
+	if r.Offset < 0 || r.Offset > len(data) {
+		return protocol.BlobPart{}, protocol.ErrInvalid.Errorf("the offset %d is outside the blob's %d bytes", r.Offset, len(data))
+	}
+	return protocol.BlobPart{Data: data[r.Offset:min(len(data), r.Offset+blobPartBytes)], Size: len(data)}, nil
+}
+
+func (s *Service) signal(ctx context.Context, _ Caller, signal protocol.Signal) (protocol.Thread, error) {
+	if err := signal.Validate(); err != nil {
+		return protocol.Thread{}, err
+	}
+	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpSignal, Thread: signal.ID, Signal: &signal}))
+}
+
+func (s *Service) decide(ctx context.Context, caller Caller, decision protocol.Decision) (protocol.Thread, error) {
+	decision.By = cmp.Or(caller.Name, decision.By)
+	if err := decision.Validate(); err != nil {
+		return protocol.Thread{}, err
+	}
+	thread, _ := protocol.ApprovalThread(decision.ID) // Validate has checked it
+	return threadOf(s.config.Engine.Do(ctx, actors.Command{Op: actors.OpDecide, Thread: thread, Decision: &decision, Admin: caller.Role == protocol.RoleAdmin}))
+}
+
+func (s *Service) fork(ctx context.Context, _ Caller, fork protocol.Fork) (protocol.Thread, error) {
+	if fork.NewID == "" {
+		fork.NewID = protocol.NewID()
+	}
+	if err := fork.Validate(); err != nil {
+		return protocol.Thread{}, err
+	}
+	return threadOf(s.config.Engine.Do(ctx, actors.Command{Op: actors.OpFork, Thread: fork.NewID, Fork: &fork}))
+}

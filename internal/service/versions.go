@@ -1,0 +1,49 @@
+package service
+
+import (
+	"context"
+
+	"github.com/skein/skein/orchestrator"
+	"github.com/skein/skein/protocol"
+)
+
+func (s *Service) versions(ctx context.Context, _ Caller, _ Nothing) (protocol.Versions, error) {
+	// Flush, so that the counts include the runs that have just ended on this node.
+	if err := s.config.Engine.Flush(ctx); err != nil {
+		return protocol.Versions{}, err
+	}
+	return s.config.Versions.List(ctx)
+}
+
+func (s *Service) check(ctx context.Context, _ Caller, r protocol.Deploy) (protocol.GateReport, error) {
+	return orchestrator.Check(ctx, r.Files, s.config.Gate)
+}
+
+func (s *Service) deploy(ctx context.Context, _ Caller, r protocol.Deploy) (protocol.Deployed, error) {
+	return s.config.Versions.Deploy(ctx, r, "", s.config.Gate)
+}
+
+func (s *Service) rollback(ctx context.Context, caller Caller, _ Nothing) (protocol.Versions, error) {
+	if err := s.config.Versions.Rollback(ctx); err != nil {
+		return protocol.Versions{}, err
+	}
+	return s.versions(ctx, caller, Nothing{})
+}
+
+func (s *Service) reset(ctx context.Context, caller Caller, _ Nothing) (protocol.Versions, error) {
+	if err := s.config.Versions.Reset(ctx); err != nil {
+		return protocol.Versions{}, err
+	}
+	return s.versions(ctx, caller, Nothing{})
+}
+
+func (s *Service) improve(ctx context.Context, _ Caller, r protocol.ThreadRequest) (protocol.Thread, error) {
+	if err := protocol.CheckID(r.ID); err != nil {
+		return protocol.Thread{}, err
+	}
+	failure, err := s.config.Missions.FailureOf(ctx, r.ID)
+	if err != nil {
+		return protocol.Thread{}, err
+	}
+	return s.config.Engine.StartMission(ctx, s.config.Missions, "mission-"+protocol.NewID(), failure)
+}
