@@ -5,6 +5,7 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -28,7 +29,7 @@ func (r recordedRuns) RecentRuns(ctx context.Context, n int) ([]events.RunRecord
 }
 
 func (r recordedRuns) Log(ctx context.Context, thread string) ([]events.Event, error) {
-	return actors.Persist(ctx, func() ([]events.Event, error) { return r.engine.Log(ctx, thread, 0) })
+	return retry.Do(ctx, func() ([]events.Event, error) { return r.engine.Log(ctx, thread, 0) })
 }
 
 func (r recordedRuns) Blob(ctx context.Context, thread, hash string) (events.Blob, error) {

@@ -9,8 +9,8 @@ import (
 )
 
 func (n *Node) openMemory(ctx context.Context) (err error) {
-	options := memory.Options{Replicas: n.place.Replicas(), Dir: filepath.Join(n.config.Data, "memory-index"), Logger: n.logger}
-	if n.memory, err = memory.Open(ctx, n.conn, options); err != nil {
+	options := memory.Options{Dir: filepath.Join(n.config.Data, "memory-index"), Logger: n.logger}
+	if n.memory, err = memory.Open(ctx, n.store.Documents(), options); err != nil {
 		return err
 	}
 	n.closeOnStop(n.memory.Close)

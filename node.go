@@ -18,6 +18,7 @@ import (
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/store"
@@ -102,7 +103,7 @@ func (n *Node) closeOnStop(undo func()) {
 func (n *Node) background(duty string, run func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { actors.Keep(ctx, n.logger, duty, run) })
+	running.Go(func() { retry.Forever(ctx, n.logger, duty, run) })
 	n.closeOnStop(func() { cancel(); running.Wait() })
 }
 

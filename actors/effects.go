@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
@@ -114,7 +115,7 @@ func (t *thread) startRun(e kernel.StartRun) {
 		return
 	}
 	t.job(e.Session, func(ctx context.Context) func(time.Time) {
-		source, err := Persist(ctx, func() (events.Blob, error) { return t.engine.config.Versions.Source(ctx, e.Source) })
+		source, err := retry.Do(ctx, func() (events.Blob, error) { return t.engine.config.Versions.Source(ctx, e.Source) })
 		return func(now time.Time) {
 			if err != nil {
 				t.kernel.Fault(now, e.Session, hostcall.Fault{Blame: hostcall.Unavailable, Detail: err.Error()})
@@ -173,7 +174,7 @@ func (t *thread) runAction(e kernel.RunAction) {
 	call.Key, call.Effect = e.Key, e.Effect
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
-		if _, err := Persist(ctx, t.stillOwned); err != nil {
+		if _, err := retry.Do(ctx, t.stillOwned); err != nil {
 			return nil
 		}
 		var spawned *spawn

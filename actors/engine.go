@@ -16,6 +16,7 @@ import (
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/orchestrator"
@@ -165,7 +166,7 @@ func (e *Engine) Do(ctx context.Context, c Command) (Reply, error) {
 
 // DoWithRetry is Do for an idempotent command. It retries while the owner is busy or unavailable.
 func (e *Engine) DoWithRetry(ctx context.Context, c Command) (Reply, error) {
-	return Persist(ctx, func() (Reply, error) { return e.Do(ctx, c) })
+	return retry.Do(ctx, func() (Reply, error) { return e.Do(ctx, c) })
 }
 
 // Log returns a thread's stored events, from whichever node owns it. If last is above 0, it stops there.

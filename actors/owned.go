@@ -7,6 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 )
 
@@ -94,7 +95,7 @@ func (o *Owned) Release(ctx context.Context) error {
 
 	flushing, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
-	flushing, lapsed := While(flushing, o.valid)
+	flushing, lapsed := retry.While(flushing, o.valid)
 	defer lapsed()
 	return o.log.Close(flushing)
 }

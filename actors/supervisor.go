@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/projections"
 )
@@ -37,7 +38,7 @@ type supervisor struct {
 
 // Supervise runs the supervisor until ctx ends.
 func (e *Engine) Supervise(ctx context.Context) error {
-	tally, err := Persist(ctx, func() (*projections.Tally, error) { return e.config.Versions.Tally(ctx) })
+	tally, err := retry.Do(ctx, func() (*projections.Tally, error) { return e.config.Versions.Tally(ctx) })
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (s *supervisor) review(self *actor.PID) {
 	s.reviewing, s.saved = true, time.Now()
 	tally := &projections.Tally{Position: s.tally.Position, Versions: maps.Clone(s.tally.Versions), Streaks: maps.Clone(s.tally.Streaks)}
 	go func() {
-		_, err := Persist(s.ctx, func() (struct{}, error) { return struct{}{}, s.engine.enforce(s.ctx, tally) })
+		_, err := retry.Do(s.ctx, func() (struct{}, error) { return struct{}{}, s.engine.enforce(s.ctx, tally) })
 		if err != nil && s.ctx.Err() == nil {
 			s.engine.config.Logger.Error("the supervisor cannot append to the versions' log", "error", err)
 		}

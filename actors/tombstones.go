@@ -8,11 +8,11 @@ import (
 // CheckEnded refuses to delete a thread that does not exist or has not ended.
 func CheckEnded(directory store.Directory, ids []string) error {
 	for _, id := range ids {
-		switch standing := directory.Standing(id); {
-		case !standing.Taken():
+		switch summary := directory.Summary(id); {
+		case !summary.Taken():
 			return protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those there are", id)
-		case !standing.Ended():
-			return protocol.ErrConflict.Errorf("thread %s is %s, and only one that has ended can be deleted; `skein stop %[1]s` ends it", id, standing.Status)
+		case !summary.Ended():
+			return protocol.ErrConflict.Errorf("thread %s is %s, and only one that has ended can be deleted; `skein stop %[1]s` ends it", id, summary.Status)
 		}
 	}
 	return nil

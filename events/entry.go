@@ -20,6 +20,8 @@ type Entry struct {
 	Own    []Blob
 	// State is the thread after these events, if its status has changed in them.
 	State *protocol.Thread
+	// WakeAt goes with State. It is when a waiting thread must be woken, or zero if only a signal or a decision wakes it.
+	WakeAt time.Time
 	// Results holds the thread at each point of these events where it settled.
 	Results []protocol.Thread
 	// Runs holds the runs that ended in these events.

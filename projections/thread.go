@@ -1,6 +1,8 @@
 package projections
 
 import (
+	"time"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/host"
@@ -23,6 +25,19 @@ func (s *State) Thread() protocol.Thread {
 		thread.Approvals = s.approvals()
 	}
 	return thread
+}
+
+// WakeAt returns when a waiting thread goes on by itself, or zero if it does not. A child's wait is the child's to end.
+func (s *State) WakeAt() time.Time {
+	if s.Status != host.StatusWaiting || !s.Running() || s.Run.Batch() == nil {
+		return time.Time{}
+	}
+	for _, call := range s.Run.Batch().Calls {
+		if call.Undecided() {
+			return call.Approval.ExpiresAt
+		}
+	}
+	return time.Time{}
 }
 
 func (s *State) approvals() []protocol.Approval {

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -38,7 +38,7 @@ func openBucket(ctx context.Context, nc *nats.Conn, replicas, leases int) (bucke
 	if err != nil {
 		return bucket{}, err
 	}
-	kv, err := actors.Persist(ctx, func() (jetstream.KeyValue, error) {
+	kv, err := retry.Do(ctx, func() (jetstream.KeyValue, error) {
 		ctx, cancel := context.WithTimeout(ctx, roundTime)
 		defer cancel()
 		kv, err := js.KeyValue(ctx, bucketName)

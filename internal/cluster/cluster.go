@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -65,7 +66,7 @@ func Join(ctx context.Context, config Config) (Member, error) {
 func (c Config) runJobs(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, job := range c.Jobs {
-		running.Go(func() { actors.Keep(ctx, c.Logger, job.Name, job.Run) })
+		running.Go(func() { retry.Forever(ctx, c.Logger, job.Name, job.Run) })
 	}
 	<-ctx.Done()
 	running.Wait()

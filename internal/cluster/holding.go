@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/retry"
 )
 
 // briefAction is how long an action may have run for its partition to be moved just to even out
@@ -62,7 +62,7 @@ func (m *peer) hold(i int, l lease, began time.Time) {
 	m.background.Go(func() {
 		for h.wanted.Err() == nil {
 			if h.valid() {
-				ctx, cancel := actors.While(h.wanted, h.valid)
+				ctx, cancel := retry.While(h.wanted, h.valid)
 				work(ctx)
 				cancel()
 			}

@@ -141,9 +141,7 @@ func (k *Kernel) Deadline() time.Time {
 	if limit := s.Settings.Budget.Time; limit != nil && s.Status == host.StatusRunning {
 		earlier(k.now.Add(time.Duration(*limit) - s.Spending.Elapsed(k.now)))
 	}
-	if call := k.undecided(); call != nil && s.Status == host.StatusWaiting {
-		earlier(call.Approval.ExpiresAt)
-	}
+	earlier(s.WakeAt())
 	return deadline
 }
 

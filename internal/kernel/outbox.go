@@ -40,7 +40,7 @@ func (k *Kernel) Ready() (events.Entry, []Effect) {
 	entry.Thread = k.id
 	if k.state.Status != k.published || len(entry.Results) > 0 || len(entry.Runs) > 0 {
 		thread := k.state.Thread()
-		entry.State, k.published = &thread, thread.Status
+		entry.State, entry.WakeAt, k.published = &thread, k.state.WakeAt(), thread.Status
 	}
 	return entry, effects
 }

@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats.go/jetstream"
-	"github.com/synadia-io/orbit.go/jetstreamext"
-
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -17,7 +14,7 @@ import (
 // BenchmarkLargeMemory has 100,000 documents of 65 words in one scope. As in
 // prose, the nth commonest of 50,000 words is about 1/n as frequent as the first.
 func BenchmarkLargeMemory(b *testing.B) {
-	const documents, batch = 100_000, 1000
+	const documents = 100_000
 	zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.01, 1, 50_000)
 	text := func(words int) string {
 		var s strings.Builder
@@ -28,23 +25,10 @@ func BenchmarkLargeMemory(b *testing.B) {
 	}
 	data, dir := b.TempDir(), b.TempDir()
 	nc, stop := serve(b, natsconf.Config{Dir: data})
-	js := must(jetstream.New(nc))
-	// Atomic batches spare the set-up a sync for each document.
-	config := streamConfig(1)
-	config.AllowAtomicPublish = true
-	must(js.CreateStream(b.Context(), config))
-	for first := 0; first < documents; first += batch {
-		publisher := must(jetstreamext.NewBatchPublisher(js))
-		for i := first; i < first+batch; i++ {
-			d := by(fmt.Sprint("t", i), note(text(5), text(60)))
-			d.ID = digest(d.Thread)
-			subject, body := threadSubjects(d.Thread)+d.ID, protocol.Marshal(event{Type: documentWritten, Document: d})
-			if i < first+batch-1 {
-				check(publisher.Add(subject, body))
-			} else {
-				must(publisher.Commit(b.Context(), subject, body))
-			}
-		}
+	writer := open(b, nc, Options{})
+	writer.Close() // it stores the documents, but need not index them
+	for i := range documents {
+		add(b, writer, by(fmt.Sprint("t", i), note(text(5), text(60))))
 	}
 	ready := func() *Memory {
 		m := open(b, nc, Options{Dir: dir})

@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/renameio/v2"
 
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
@@ -43,9 +44,9 @@ type index struct {
 
 // state is what stateFile holds. A file that it does not list is left over.
 type state struct {
-	Format   int           `json:"format"`
-	Through  position      `json:"through"`
-	Segments []segmentFile `json:"segments"`
+	Format   int                    `json:"format"`
+	Through  store.DocumentPosition `json:"through"`
+	Segments []segmentFile          `json:"segments"`
 }
 
 // load opens what is on disk, and says what is wrong with it. No index is an empty one.
@@ -116,7 +117,7 @@ func (x *index) empty() bool {
 }
 
 // apply adds documents and then deletes some, all or nothing.
-func (x *index) apply(written []protocol.Document, deleted []string, through position) (err error) {
+func (x *index) apply(written []protocol.Document, deleted []string, through store.DocumentPosition) (err error) {
 	defer func() { x.open = err == nil }() // after a failure, whatever is on disk is checked again
 	if err := os.MkdirAll(x.dir, 0o700); err != nil {
 		return err

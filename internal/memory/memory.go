@@ -1,6 +1,6 @@
-// Package memory owns the documents that threads and people keep, and the search
-// over them. Its stream of events is the only truth; each node folds it into an
-// index that may be thrown away at any time. It never touches a thread's log.
+// Package memory validates and searches the documents that threads and people keep.
+// The store holds them as a stream of events. Each node folds that stream into
+// a search index, which can be thrown away and rebuilt at any time.
 package memory
 
 import (
@@ -12,21 +12,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
-// patience is how long a call waits for JetStream or the index. It outlasts an election.
-const patience = 15 * time.Second
+// waitTimeout is how long a call waits for JetStream or the index. It outlasts an election.
+const waitTimeout = 15 * time.Second
 
 var errClosed = protocol.ErrUnavailable.Errorf("memory is closed, since the node is stopping")
 
 // Options are those of Open.
 type Options struct {
-	// Replicas is the stream's, 1 by default.
-	Replicas int
 	// Dir is a folder for this node's index alone.
 	Dir string
 	// Logger is silent by default.
@@ -35,35 +31,29 @@ type Options struct {
 
 // Memory is one node's view of the documents. It is safe for concurrent use.
 type Memory struct {
-	js      jetstream.JetStream
-	options Options
-	index   *index
-	ctx     context.Context
-	stop    context.CancelFunc
-	stopped chan struct{}
-	empty   atomic.Bool
+	documents store.Documents
+	options   Options
+	index     *index
+	ctx       context.Context
+	stop      context.CancelFunc
+	stopped   chan struct{}
+	// emptyBefore is the stream's next sequence if the index is loaded and has no document, and otherwise zero.
+	emptyBefore atomic.Uint64
 
-	mu      sync.Mutex
-	stream  jetstream.Stream // nil until it is known to exist
-	wanted  uint64           // a search must see the stream up to here
-	indexed uint64
-	loaded  bool          // whether the index is known to be of this stream
-	trouble error         // why the stream is not being followed
-	changed chan struct{} // closed, and replaced, when any of these changes
+	mu        sync.Mutex
+	indexed   uint64        // the sequence of the last event in the index
+	loaded    bool          // whether the index is known to be of this stream
+	followErr error         // why the stream is not being followed
+	changed   chan struct{} // closed, and replaced, when any of these changes
 }
 
-// Open returns at once. The stream is created and the index loaded or rebuilt in
-// the background, until Close; the calls that need them wait.
-func Open(ctx context.Context, nc *nats.Conn, options Options) (*Memory, error) {
+// Open returns at once. The index is loaded or rebuilt in the background, and searches wait for it.
+func Open(ctx context.Context, documents store.Documents, options Options) (*Memory, error) {
 	if options.Dir == "" {
 		return nil, errors.New("memory needs a folder for its index")
 	}
-	js, err := jetstream.New(nc)
-	if err != nil {
-		return nil, err
-	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	m := &Memory{js: js, options: options, index: &index{dir: options.Dir}, stopped: make(chan struct{}), changed: make(chan struct{})}
+	m := &Memory{documents: documents, options: options, index: &index{dir: options.Dir}, stopped: make(chan struct{}), changed: make(chan struct{})}
 	m.ctx, m.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go m.keepFollowing()
 	return m, nil
@@ -76,7 +66,7 @@ func (m *Memory) Close() {
 }
 
 // Empty reports whether it is known that no document exists, in any scope. It costs nothing.
-func (m *Memory) Empty() bool { return m.empty.Load() }
+func (m *Memory) Empty() bool { return m.emptyBefore.Load() > m.documents.Committed() }
 
 // Search returns the relevant documents of the query's scope and of none, best
 // first. It sees all that was stored before Open, and all that this Memory has
@@ -91,21 +81,20 @@ func (m *Memory) Search(ctx context.Context, q protocol.MemoryQuery) ([]protocol
 	return m.index.search(q)
 }
 
+// caughtUp waits until the index has all that this node has stored. If that event has been
+// removed meanwhile, the record of its deletion comes later in the stream, and ends the wait.
 func (m *Memory) caughtUp(ctx context.Context) error {
-	var wanted uint64
-	if err := m.wait(ctx, func() bool { wanted = m.wanted; return m.loaded }); err != nil {
-		return err
-	}
+	wanted := m.documents.Committed()
 	return m.wait(ctx, func() bool { return m.loaded && m.indexed >= wanted })
 }
 
 // wait returns once done, which is called under the lock, reports true.
 func (m *Memory) wait(ctx context.Context, done func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for m.ctx.Err() == nil {
 		m.mu.Lock()
-		ok, changed, trouble := done(), m.changed, m.trouble
+		ok, changed, followErr := done(), m.changed, m.followErr
 		m.mu.Unlock()
 		if ok {
 			return nil
@@ -114,7 +103,7 @@ func (m *Memory) wait(ctx context.Context, done func() bool) error {
 		case <-changed:
 		case <-m.ctx.Done():
 		case <-ctx.Done():
-			return protocol.ErrUnavailable.Errorf("memory is not ready: %v; try again", cmp.Or(trouble, errors.New("it is still being indexed")))
+			return protocol.ErrUnavailable.Errorf("memory is not ready: %v; try again", cmp.Or(followErr, errors.New("it is still being indexed")))
 		}
 	}
 	return errClosed
@@ -125,11 +114,11 @@ func (m *Memory) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
-	m.empty.Store(m.loaded && m.indexed >= m.wanted && m.index.empty())
+	var emptyBefore uint64
+	if m.loaded && m.index.empty() {
+		emptyBefore = m.indexed + 1
+	}
+	m.emptyBefore.Store(emptyBefore)
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
-
-// want makes later searches wait for the event at seq. If that is erased
-// meanwhile, the event that says so comes later still, and serves instead.
-func (m *Memory) want(seq uint64) { m.update(func() { m.wanted = max(m.wanted, seq) }) }

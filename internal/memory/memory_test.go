@@ -17,9 +17,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
@@ -50,10 +52,16 @@ func serve(t testing.TB, config natsconf.Config) (nc *nats.Conn, stop func()) {
 }
 
 func open(t testing.TB, nc *nats.Conn, options Options) *Memory {
+	s := must(store.Open(t.Context(), nc, store.Options{}))
+	t.Cleanup(s.Close)
+	return openOn(t, s, options)
+}
+
+func openOn(t testing.TB, s *store.Store, options Options) *Memory {
 	if options.Dir == "" {
 		options.Dir = filepath.Join(t.TempDir(), "l'index été")
 	}
-	m := must(Open(t.Context(), nc, options))
+	m := must(Open(t.Context(), s.Documents(), options))
 	t.Cleanup(m.Close)
 	return m
 }
@@ -95,9 +103,7 @@ func want(t *testing.T, m *Memory, query, found string) {
 
 // follows waits until m has indexed all that writer has stored.
 func follows(t *testing.T, m, writer *Memory) {
-	writer.mu.Lock()
-	seq := writer.wanted
-	writer.mu.Unlock()
+	seq := writer.documents.Committed()
 	check(m.wait(t.Context(), func() bool { return m.indexed >= seq }))
 }
 
@@ -312,7 +318,7 @@ func TestAnIndexThatCannotBeWrittenSaysSoAndRecovers(t *testing.T) {
 	check(os.WriteFile(dir, nil, 0o600))
 	m := open(t, nc, Options{Dir: dir})
 	add(t, m, note("Kept", "zebra"))
-	check(m.wait(t.Context(), func() bool { return m.trouble != nil }))
+	check(m.wait(t.Context(), func() bool { return m.followErr != nil }))
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := m.Search(ended, protocol.MemoryQuery{Query: "zebra"}); !errors.Is(err, protocol.ErrUnavailable) || !strings.Contains(err.Error(), dir) {
@@ -369,11 +375,16 @@ func TestSearchAgreesWithWhatWasWrittenAndErased(t *testing.T) {
 
 func TestNodesFollowEachOtherThroughTheLossOfOne(t *testing.T) {
 	peers := testport.Addresses(3)
-	nodes, stops := map[string]*Memory{}, map[string]func(){}
+	nodes, conns, stops := map[string]*Memory{}, map[string]*nats.Conn{}, map[string]func(){}
 	for i, peer := range peers {
 		name := fmt.Sprint("n", i)
 		nc, stop := serve(t, natsconf.Config{Cluster: &natsconf.Cluster{Name: name, Listen: peer, Peers: peers, Secret: strings.Repeat("s", 32)}})
-		nodes[name], stops[name] = open(t, nc, Options{Replicas: 3}), stop
+		conns[name], stops[name] = nc, stop
+	}
+	for name, nc := range conns {
+		s := must(store.Open(t.Context(), nc, store.Options{Replicas: 3}))
+		t.Cleanup(s.Close)
+		nodes[name] = openOn(t, s, Options{})
 	}
 	add(t, nodes["n0"], by("t", note("Before", "zebra")))
 	for _, m := range nodes {
@@ -381,7 +392,7 @@ func TestNodesFollowEachOtherThroughTheLossOfOne(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	leader := must(nodes["n0"].js.Stream(ctx, Stream)).CachedInfo().Cluster.Leader
+	leader := must(must(jetstream.New(conns["n0"])).Stream(ctx, "SKEIN_MEMORY")).CachedInfo().Cluster.Leader
 	nodes[leader].Close()
 	stops[leader]()
 	delete(nodes, leader)

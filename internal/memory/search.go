@@ -7,6 +7,7 @@ import (
 
 	segmentapi "github.com/blevesearch/scorch_segment_api/v2"
 
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
@@ -76,7 +77,7 @@ func (x *index) search(q protocol.MemoryQuery) ([]protocol.Document, error) {
 func rank(segments []*segment, q protocol.MemoryQuery) (best []hit, err error) {
 	searchers := make([]searcher, len(segments))
 	for i, s := range segments {
-		searchers[i].scopes = slices.Compact([]string{digest(""), digest(q.Scope)})
+		searchers[i].scopes = slices.Compact([]string{store.Digest(""), store.Digest(q.Scope)})
 		if searchers[i].words, err = s.Dictionary(wordsField); err != nil {
 			return nil, err
 		}

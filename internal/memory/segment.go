@@ -16,6 +16,7 @@ import (
 	segmentapi "github.com/blevesearch/scorch_segment_api/v2"
 	zap "github.com/blevesearch/zapx/v17"
 
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
@@ -104,7 +105,7 @@ func termsOf(scope, text string) analyzed {
 func buildSegment(dir string, documents []protocol.Document) (*segment, error) {
 	entries := make([]api.Document, len(documents))
 	for i, d := range documents {
-		scope := digest(d.Scope)
+		scope := store.Digest(d.Scope)
 		title := termsOf(scope, d.Title)
 		entry := document.NewDocument(d.ID)
 		entry.AddIDField()

@@ -5,15 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/skein/skein/internal/store/quorum"
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
@@ -22,8 +19,6 @@ const (
 	MaxTitleBytes = 1024
 	MaxTextBytes  = 256 << 10
 )
-
-const idsPerEvent = 1000
 
 func types() []string {
 	return []string{"spec", "skill", "lesson", "plan", "issue", "summary", "note"}
@@ -54,94 +49,25 @@ func (m *Memory) Add(ctx context.Context, d protocol.Document, key string) (prot
 	if err := validate(d); err != nil {
 		return protocol.Document{}, err
 	}
-	d.ID, d.CreatedAt = digest(threadSubjects(d.Thread)+cmp.Or(key, rand.Text())), time.Now().UTC()
-	return m.put(ctx, d)
+	d.ID, d.CreatedAt = store.DocumentID(d.Thread, cmp.Or(key, rand.Text())), time.Now().UTC()
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+	defer cancel()
+	return m.documents.Put(ctx, d)
 }
 
-// put stores a document unless one has its id, and returns the one that is stored.
-func (m *Memory) put(ctx context.Context, d protocol.Document) (protocol.Document, error) {
-	prefix := threadSubjects(d.Thread)
-	written := event{Type: documentWritten, Document: d}
-	data := protocol.Marshal(written)
-
-	err := m.retry(ctx, "store the document", func(ctx context.Context, stream jetstream.Stream) error {
-		ack, err := m.js.Publish(ctx, prefix+d.ID, data, jetstream.WithExpectLastSequencePerSubject(0))
-		if err == nil {
-			m.want(ack.Sequence)
-			return nil
-		}
-		if api, ok := errors.AsType[*jetstream.APIError](err); !ok || api.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
-			return err
-		}
-		first, err := stream.GetLastMsgForSubject(ctx, prefix+d.ID)
-		if err != nil {
-			return err
-		}
-		m.want(first.Sequence)
-		written = event{}
-		return protocol.Unmarshal(first.Data, &written)
-	})
-	if err != nil {
-		return protocol.Document{}, err
+// Restore stores a document from a backup under its own id and time.
+func (m *Memory) Restore(ctx context.Context, d protocol.Document) error {
+	if err := errors.Join(validate(d), protocol.CheckID(d.ID)); err != nil {
+		return err
 	}
-	return written.Document, nil
+	_, err := m.documents.Put(ctx, d)
+	return err
 }
 
-// DeleteThreads erases the documents that these threads wrote. When it returns
-// they are overwritten in the stream and gone from this node's index. Every other
-// node drops them as it follows. After an error, call it again.
+// DeleteThreads erases the documents that these threads wrote, and waits until this node's index has dropped them.
 func (m *Memory) DeleteThreads(ctx context.Context, ids ...string) error {
-	var subjects []string
-	for _, thread := range ids {
-		if thread == "" {
-			continue // that would be every document that people added
-		}
-		err := m.retry(ctx, "list a thread's documents", func(ctx context.Context, stream jetstream.Stream) error {
-			state, err := quorum.State(ctx, stream, jetstream.WithSubjectFilter(threadSubjects(thread)+"*"))
-			subjects = slices.AppendSeq(subjects, maps.Keys(state.Subjects))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for some := range slices.Chunk(subjects, idsPerEvent) {
-		if err := m.erase(ctx, some); err != nil {
-			return err
-		}
+	if err := m.documents.DeleteThreads(ctx, ids...); err != nil {
+		return err
 	}
 	return m.caughtUp(ctx)
-}
-
-// erase tells the indexes first. After a crash the documents are then still in
-// the stream for the next try to find; the other way round, indexes would keep them.
-func (m *Memory) erase(ctx context.Context, subjects []string) error {
-	deleted := event{Type: documentsDeleted}
-	for _, subject := range subjects {
-		deleted.IDs = append(deleted.IDs, subject[strings.LastIndexByte(subject, '.')+1:])
-	}
-	err := m.retry(ctx, "record a deletion", func(ctx context.Context, _ jetstream.Stream) error {
-		ack, err := m.js.Publish(ctx, deletedSubject, protocol.Marshal(deleted))
-		if err == nil {
-			m.want(ack.Sequence)
-		}
-		return err
-	})
-	for i := 0; i < len(subjects) && err == nil; i++ {
-		err = m.retry(ctx, "erase a document", func(ctx context.Context, stream jetstream.Stream) error {
-			msg, err := stream.GetLastMsgForSubject(ctx, subjects[i])
-			if errors.Is(err, jetstream.ErrMsgNotFound) {
-				state, err := quorum.State(ctx, stream, jetstream.WithSubjectFilter(subjects[i]))
-				if len(state.Subjects) > 0 {
-					return quorum.ErrBehind
-				}
-				return err
-			}
-			if err != nil {
-				return err
-			}
-			return stream.SecureDeleteMsg(ctx, msg.Sequence)
-		})
-	}
-	return err
 }

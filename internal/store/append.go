@@ -35,8 +35,8 @@ func (g *group) has(thread string) bool {
 	return false
 }
 
-// hold queues a thread's entries behind one whose blobs are not yet on disk.
-type hold struct {
+// blobWait queues a thread's entries behind one whose blobs are not yet on disk.
+type blobWait struct {
 	queue []heldEntry
 	since time.Time
 }
@@ -58,10 +58,10 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 // whether the entry was stored. Any other error refuses an entry that breaks the
 // rules of events.Entry or the limits of package protocol, and none of it is stored.
 func (p *Partition) Append(e events.Entry, done func(error)) (bytes int) {
-	return p.append(e, dutyOf(e.State), done)
+	return p.append(e, recoveryOf(e), done)
 }
 
-func (p *Partition) append(e events.Entry, d duty, done func(error)) (bytes int) {
+func (p *Partition) append(e events.Entry, d recoveryAction, done func(error)) (bytes int) {
 	if done == nil {
 		done = func(error) {}
 	}
@@ -86,7 +86,7 @@ func (p *Partition) append(e events.Entry, d duty, done func(error)) (bytes int)
 	return bytes
 }
 
-// checkEntry keeps out of the journal what could never be filed or read back.
+// checkEntry keeps out of the journal what could never be flushed or read back.
 func (p *Partition) checkEntry(e events.Entry) error {
 	if err := p.checkThread(e.Thread); err != nil {
 		return err
@@ -143,11 +143,11 @@ func (p *Partition) enqueue(thread string, e heldEntry) error {
 	h := p.held[thread]
 	if h == nil && len(e.shared)+len(e.own) == 0 {
 		p.next.add(e.frame, e.done)
-		p.toWrite.ring()
+		p.toWrite.notify()
 		return nil
 	}
 	if h == nil {
-		h = &hold{since: time.Now()}
+		h = &blobWait{since: time.Now()}
 		p.held[thread] = h
 		go p.release(thread, h)
 	}
@@ -156,8 +156,8 @@ func (p *Partition) enqueue(thread string, e heldEntry) error {
 	return nil
 }
 
-// release stores each held entry's blobs, and then passes it to the writer.
-func (p *Partition) release(thread string, h *hold) {
+// release stores the blobs of each waiting entry, and then passes the entry to the writer.
+func (p *Partition) release(thread string, h *blobWait) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(h.queue) > 0 {
@@ -171,7 +171,7 @@ func (p *Partition) release(thread string, h *hold) {
 			return // refuseAll answers the queue
 		}
 		p.next.add(e.frame, e.done)
-		p.toWrite.ring()
+		p.toWrite.notify()
 		h.queue[0] = heldEntry{}
 		h.queue, h.since = h.queue[1:], time.Now()
 	}
@@ -181,7 +181,7 @@ func (p *Partition) release(thread string, h *hold) {
 
 // awaitJournal returns once the entries appended so far are on disk: a thread's, or with "" everyone's.
 func (p *Partition) awaitJournal(ctx context.Context, thread string) error {
-	holds := map[string]*hold{}
+	holds := map[string]*blobWait{}
 	p.mu.Lock()
 	for id, h := range p.held {
 		if thread == "" || id == thread {
@@ -209,7 +209,7 @@ func (p *Partition) awaitJournal(ctx context.Context, thread string) error {
 	return p.Err()
 }
 
-// refuseAll answers every entry that waits, in order, also those that arrive meanwhile.
+// refuseAll fails every waiting entry in order, including those that arrive meanwhile.
 func (p *Partition) refuseAll() {
 	err := p.Err()
 	for {

@@ -18,10 +18,10 @@ type Position struct {
 	Read int `json:"read,omitzero"`
 }
 
-// Cut files every entry that was appended before it, and returns a sequence of the
-// log at which the partition has just whole entries, and all of those.
+// Cut flushes every entry that was appended before it. It returns a sequence of the
+// log up to which the partition has all of those entries, and no part of any other.
 func (p *Partition) Cut(ctx context.Context) (uint64, error) {
-	c := &chore{cut: true}
+	c := &flushRequest{cut: true}
 	if err := p.flush(ctx, c); err != nil {
 		return 0, err
 	}
@@ -120,9 +120,20 @@ func (s *Store) ExportResults(ctx context.Context, at *Position, page *backup.Pa
 	})
 }
 
+// ExportDocuments exports memory's documents.
+func (s *Store) ExportDocuments(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
+	return s.documents.export(ctx, at, page, func(msg *stored) error {
+		event, err := decodeDocument(msg)
+		if event.Type == documentWritten {
+			page.Add(backup.Record{Kind: backup.Document, Thread: event.Document.Thread, Data: protocol.Marshal(event.Document)})
+		}
+		return err
+	})
+}
+
 // ExportIndex exports the index. Read last, it names each thread whose erasure began during the backup.
 func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
-	// An erasure moves other threads' records to the end. So it is done only once it has read up to the end and met no gap.
+	// A deletion moves other threads' records to the stream's end. So the export is done only after a pass that met no gap.
 	at.Through = 0
 	before := *at
 	done, err := s.packs.export(ctx, at, page, func(msg *stored) error {

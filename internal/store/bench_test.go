@@ -100,7 +100,7 @@ func (r *rig) inProcess() *Store {
 	return r.openOn(nc, 1)
 }
 
-// An operation is a run. CPU time covers encoding, filing and the servers.
+// An operation is a run. CPU time covers encoding, flush and the servers.
 func BenchmarkRuns(b *testing.B) {
 	for _, c := range []struct{ replicas, threads int }{{1, 1}, {1, 64}, {3, 1}, {3, 64}} {
 		b.Run(fmt.Sprintf("replicas=%d/threads=%d", c.replicas, c.threads), func(b *testing.B) {
@@ -144,13 +144,13 @@ func BenchmarkEncode(b *testing.B) {
 	var text []byte
 	for i := range run {
 		run[i] = named(run, i, 0, benchID(0))
-		text = append(text, encodeFrame(nil, run[i], dutyRun).section(sectionEvents)...)
+		text = append(text, encodeFrame(nil, run[i], recoverRun).section(sectionEvents)...)
 	}
 	b.Run("json", func(b *testing.B) {
 		b.ReportAllocs()
 		for f := frame(nil); b.Loop(); {
 			for _, e := range run {
-				f = encodeFrame(f, e, dutyRun)
+				f = encodeFrame(f, e, recoverRun)
 			}
 		}
 		b.ReportMetric(float64(len(text)), "B/run")

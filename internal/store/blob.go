@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/s2"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
@@ -97,15 +96,8 @@ func (s *Store) PutBlob(ctx context.Context, thread string, b events.Blob) error
 func (s *Store) putBlobPart(ctx context.Context, subject string, blobSize int, packed []byte) error {
 	msg := message(subject, packed)
 	msg.Header.Set(headerSize, strconv.Itoa(blobSize))
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
-	return s.retry(ctx, "store a blob", func(ctx context.Context) error {
-		_, err := s.blobs.send(ctx, msg)
-		if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
-			// Whoever stored it first stored the same. But a write that is never committed is in the way too.
-			_, err = s.blobs.GetLastMsgForSubject(ctx, subject)
-		}
-		return err
-	})
+	_, err := s.blobs.putOnce(ctx, msg) // whoever stored it first stored the same bytes
+	return err
 }
 
 // Blob returns a thread's blob, or with "" a shared one, having checked it against its hash.

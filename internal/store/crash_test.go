@@ -78,7 +78,7 @@ func victim(r *rig, round, stream string) {
 				if seq == 5 {
 					underWay.Done()
 				}
-				ok(r, p.flush(r.ctx, &chore{trim: true}))
+				ok(r, p.flush(r.ctx, &flushRequest{trim: true}))
 			}
 		}()
 	}

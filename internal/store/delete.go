@@ -19,16 +19,16 @@ import (
 // finishes the erasing. It overwrites their bytes, which writes a block of 4 MB again
 // for each message: the server compacts only a block that is over half deleted.
 func (p *Partition) Delete(ctx context.Context, ids ...string) error {
-	return p.bury(ctx, ids, dutyOverwrite)
+	return p.deleteThreads(ctx, ids, recoverOverwrite)
 }
 
 // Expire is Delete with no overwriting: the bytes leave the disk with the blocks
 // that hold them. It is for retention, whose threads share their blocks.
 func (p *Partition) Expire(ctx context.Context, ids ...string) error {
-	return p.bury(ctx, ids, dutyRemove)
+	return p.deleteThreads(ctx, ids, recoverRemove)
 }
 
-func (p *Partition) bury(ctx context.Context, ids []string, d duty) error {
+func (p *Partition) deleteThreads(ctx context.Context, ids []string, d recoveryAction) error {
 	for _, id := range ids {
 		if err := p.checkThread(id); err != nil {
 			return err
@@ -63,14 +63,14 @@ func tombstone(id string, now time.Time) events.Entry {
 }
 
 // erase removes all but the tombstones of deleted threads. Each step may be done twice.
-func (p *Partition) erase(ctx context.Context, ids []string, d duty) error {
+func (p *Partition) erase(ctx context.Context, ids []string, d recoveryAction) error {
 	p.erasing.Lock()
 	defer p.erasing.Unlock()
-	// After this no filing can bring anything back.
-	if err := p.flush(ctx, &chore{trim: true}); err != nil {
+	// After this no flush can bring anything back.
+	if err := p.flush(ctx, &flushRequest{trim: true}); err != nil {
 		return err
 	}
-	s, overwrite := p.store, d == dutyOverwrite
+	s, overwrite := p.store, d == recoverOverwrite
 	oldestFirst, packs, err := s.locate(ctx, ids)
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (p *Partition) erase(ctx context.Context, ids []string, d duty) error {
 	if err := streams.Wait(); err != nil {
 		return err
 	}
-	return p.flush(ctx, &chore{erased: ids})
+	return p.flush(ctx, &flushRequest{erased: ids})
 }
 
 // erase removes a subject's messages but for the last keep, which is 0 or 1.

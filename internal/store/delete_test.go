@@ -20,7 +20,7 @@ import (
 
 func secret(id string) string { return "secret" + events.Hash([]byte(id)) }
 
-// fill puts each thread's secret, and a label, wherever a thread's text goes. Its last entry is not yet filed.
+// fill puts each thread's secret, and a label, wherever a thread's text goes. Its last entry is not yet flushed.
 func (r *rig) fill(p *Partition, label string, ids ...string) {
 	for seq := 1; seq <= 3; seq++ {
 		ok(r, p.Flush(r.ctx))
@@ -92,13 +92,13 @@ func TestDelete(t *testing.T) {
 			}
 			ok(r, p.Flush(r.ctx))
 			for _, id := range []string{"n1", "n2"} {
-				p.append(tombstone(id, day), dutyRemove, nil)
+				p.append(tombstone(id, day), recoverRemove, nil)
 			}
 			for _, id := range []string{"n1", "n2"} {
-				ok(r, p.erase(r.ctx, []string{id}, dutyRemove))
+				ok(r, p.erase(r.ctx, []string{id}, recoverRemove))
 			}
 			s, _ := r.own(1)
-			equal(r, "deleted", must(s.Directory(r.ctx)).Standing("n2").Deleted, true)
+			equal(r, "deleted", must(s.Directory(r.ctx)).Summary("n2").Deleted, true)
 		},
 		"of the newest thread hides no other from a backup": func(r *rig) {
 			s, p := r.own(0)
@@ -114,7 +114,7 @@ func TestDelete(t *testing.T) {
 			}
 		},
 		"is finished by the next owner": func(r *rig) {
-			for i, d := range []duty{dutyOverwrite, dutyRemove} {
+			for i, d := range []recoveryAction{recoverOverwrite, recoverRemove} {
 				id := fmt.Sprint("half", i)
 				s, p := r.own(0)
 				r.fill(p, "half", id)
@@ -126,10 +126,10 @@ func TestDelete(t *testing.T) {
 				s.Close()
 				s, p = r.own(1)
 				equal(r, "unfinished", p.Unfinished(), nil)
-				r.until("no duty is left", func() bool {
+				r.until("no recoveryAction is left", func() bool {
 					var ms markers
 					ok(r, ms.read(r.ctx, s.log, markerSubject(0)))
-					return len(ms.duties) == 0
+					return len(ms.recovery) == 0
 				})
 				r.checkDeleted(s, p, id)
 			}

@@ -10,8 +10,8 @@ import (
 
 const electedPrefix = "$JS.EVENT.ADVISORY.STREAM.LEADER_ELECTED."
 
-// terms hears of replicated streams' new leaders. What an old leader had taken
-// is never answered, so a try ends with its leader's term rather than wait out its time.
+// terms follows the elections of replicated streams. A request that the old leader
+// took is never answered, so an election cancels the attempt rather than let it time out.
 type terms struct {
 	mu       sync.Mutex
 	byStream map[string]term

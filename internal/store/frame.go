@@ -6,45 +6,39 @@ import (
 	"iter"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
 
-// duty is what a partition's next owner must do for a thread. Above zero, it
-// is the Unix time in microseconds at which to wake the thread.
-type duty int64
+// recoveryAction is what a partition's next owner must do for a thread.
+// A value above zero is the Unix time in microseconds at which to wake the thread.
+type recoveryAction int64
 
 const (
-	dutyUnchanged duty = -iota
-	dutyNone
-	dutyRun
+	recoverUnchanged recoveryAction = -iota
+	recoverNothing
+	recoverRun
 	// A deleted thread's data is still to be overwritten, or only removed.
-	dutyOverwrite
-	dutyRemove
+	recoverOverwrite
+	recoverRemove
 )
 
-func dutyOf(t *protocol.Thread) duty {
-	if t == nil {
-		return dutyUnchanged
+func recoveryOf(e events.Entry) recoveryAction {
+	switch {
+	case e.State == nil:
+		return recoverUnchanged
+	case !e.State.Settled():
+		return recoverRun
+	case e.WakeAt.IsZero():
+		return recoverNothing
 	}
-	if !t.Settled() {
-		return dutyRun
-	}
-	d := dutyNone
-	for _, approval := range t.Approvals {
-		at := duty(approval.ExpiresAt.UnixMicro())
-		if t.Status == host.StatusWaiting && at > 0 && (d == dutyNone || at < d) {
-			d = at
-		}
-	}
-	return d
+	return recoveryAction(e.WakeAt.UnixMicro())
 }
 
-func (d duty) erases() bool { return d == dutyOverwrite || d == dutyRemove }
+func (d recoveryAction) erases() bool { return d == recoverOverwrite || d == recoverRemove }
 
 // A frame is an entry as the journal holds it: its size, its first and last
-// seq, its duty, the sizes of its sections, and the sections. All of those but
-// the thread's id are lines of JSON, so that filing has nothing to decode.
+// seq, its recovery action, the sizes of its sections, and the sections. All of those but
+// the thread's id are lines of JSON, so that flush has nothing to decode.
 type frame []byte
 
 type section int
@@ -60,17 +54,17 @@ const (
 
 // Offsets in a frame.
 const (
-	frameFirst = 4
-	frameLast  = 8
-	frameDuty  = 12
-	frameEnds  = 20
-	frameHead  = frameEnds + 4*int(sections)
+	frameFirst    = 4
+	frameLast     = 8
+	frameRecovery = 12
+	frameEnds     = 20
+	frameHead     = frameEnds + 4*int(sections)
 )
 
 var le = binary.LittleEndian
 
 // encodeFrame encodes an entry into b's space.
-func encodeFrame(b []byte, e events.Entry, d duty) frame {
+func encodeFrame(b []byte, e events.Entry, d recoveryAction) frame {
 	b = append(b[:0], make([]byte, frameHead)...)
 	end := func(s section) { le.PutUint32(b[frameEnds+4*s:], uint32(len(b))) }
 	b = append(b, e.Thread...)
@@ -100,13 +94,13 @@ func encodeFrame(b []byte, e events.Entry, d duty) frame {
 	le.PutUint32(b, uint32(len(b)))
 	le.PutUint32(b[frameFirst:], uint32(first))
 	le.PutUint32(b[frameLast:], uint32(first+len(e.Events)-1))
-	le.PutUint64(b[frameDuty:], uint64(d))
+	le.PutUint64(b[frameRecovery:], uint64(d))
 	return b
 }
 
 func appendLine[T any](b []byte, v T) []byte { return append(append(b, protocol.Marshal(v)...), '\n') }
 
-func (f frame) duty() duty { return duty(le.Uint64(f[frameDuty:])) }
+func (f frame) recovery() recoveryAction { return recoveryAction(le.Uint64(f[frameRecovery:])) }
 
 func (f frame) section(s section) []byte {
 	start := uint32(frameHead)
@@ -122,7 +116,7 @@ func (f frame) of(thread string) bool { return string(f.section(sectionThread)) 
 func (f frame) span() span {
 	return span{
 		first: int(le.Uint32(f[frameFirst:])), last: int(le.Uint32(f[frameLast:])),
-		deleted: f.duty().erases(), lines: f.section(sectionEvents),
+		deleted: f.recovery().erases(), lines: f.section(sectionEvents),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -45,8 +46,8 @@ type intake struct {
 	open map[uint64]jetstream.Msg
 	// bytes is the size of the open goals.
 	bytes int
-	// room rings when the node may be ready for more.
-	room bell
+	// hasRoom is notified when the node may be ready for more goals.
+	hasRoom notifier
 	// acked is the highest sequence that it has acked.
 	acked uint64
 }
@@ -61,7 +62,7 @@ func (s *Store) Goals(ctx context.Context, handle func(QueuedGoal)) error {
 	defer workers.Wait()
 	defer cancel(nil)
 	defer context.AfterFunc(s.ctx, func() { cancel(ErrClosed) })()
-	in := &intake{open: map[uint64]jetstream.Msg{}, room: newBell(), largest: protocol.MaxGoalBytes}
+	in := &intake{open: map[uint64]jetstream.Msg{}, hasRoom: newNotifier(), largest: protocol.MaxGoalBytes}
 	workers.Go(func() { s.holdGoals(life, in) })
 	workers.Go(func() { s.trimGoals(life, in) })
 	for {
@@ -76,7 +77,7 @@ func (s *Store) Goals(ctx context.Context, handle func(QueuedGoal)) error {
 			return unlessEnded(ctx, err)
 		}
 		s.logger.Debug("the queue of goals broke off", "error", s.takeGoals(life, consumer, in, handle))
-		if err := s.sleep(life, lastPause); err != nil {
+		if err := retry.Sleep(life, retry.MaxPause); err != nil {
 			return unlessEnded(ctx, err)
 		}
 	}
@@ -92,7 +93,7 @@ func (s *Store) takeGoals(ctx context.Context, consumer jetstream.Consumer, in *
 		for broken == nil {
 			for (len(queue) > goalsAhead || in.full()) && ctx.Err() == nil {
 				select {
-				case <-in.room:
+				case <-in.hasRoom:
 				case <-ctx.Done():
 				}
 			}
@@ -100,7 +101,7 @@ func (s *Store) takeGoals(ctx context.Context, consumer jetstream.Consumer, in *
 		}
 	}()
 	for goal := range queue {
-		if in.room.ring(); ctx.Err() == nil {
+		if in.hasRoom.notify(); ctx.Err() == nil {
 			handle(goal)
 		}
 	}
@@ -114,8 +115,8 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 	// A request that a restarted server has forgotten ends with this time.
 	fetchCtx, cancel := context.WithTimeout(ctx, goalAckWait)
 	defer cancel()
-	// The count is guessed from the last sizes. With a limit in bytes, a cluster's
-	// "that is all" overtakes the goals, which are then lost until they come again.
+	// The count is estimated from the last sizes. A limit in bytes does not work in a cluster: the
+	// end-of-batch status can overtake the goals, which then wait for their redelivery.
 	batch, err := consumer.Fetch(min(max(openGoalBytes/in.largest, 1), goalsAhead), jetstream.FetchContext(fetchCtx))
 	if err != nil {
 		return err
@@ -174,7 +175,7 @@ func (in *intake) remove(seq uint64) jetstream.Msg {
 	if msg != nil {
 		delete(in.open, seq)
 		in.bytes -= len(msg.Data())
-		in.room.ring()
+		in.hasRoom.notify()
 	}
 	return msg
 }
@@ -196,7 +197,7 @@ func (in *intake) release(seq uint64) {
 }
 
 func (s *Store) holdGoals(ctx context.Context, in *intake) {
-	for s.sleep(ctx, goalAckWait/4) == nil {
+	for retry.Sleep(ctx, goalAckWait/4) == nil {
 		in.mu.Lock()
 		open := slices.Collect(maps.Values(in.open))
 		in.mu.Unlock()
@@ -209,7 +210,7 @@ func (s *Store) holdGoals(ctx context.Context, in *intake) {
 // trimGoals removes acked goals together: a work queue would sync the disk for each.
 func (s *Store) trimGoals(ctx context.Context, in *intake) {
 	var trimmed uint64
-	for first := true; s.sleep(ctx, time.Second) == nil; first = false {
+	for first := true; retry.Sleep(ctx, time.Second) == nil; first = false {
 		in.mu.Lock()
 		due := first || in.acked > trimmed
 		in.mu.Unlock()
@@ -244,17 +245,17 @@ func (s *Store) GoalsTaken(ctx context.Context) error {
 		return err
 	}
 	last := info.State.LastSeq
-	for pause := time.Millisecond; info.State.Msgs > 0 && info.State.FirstSeq <= last; pause = min(2*pause, lastPause/4) {
+	for range retry.Attempts(ctx) {
+		if info.State.Msgs == 0 || info.State.FirstSeq > last {
+			return nil
+		}
 		floor, err := s.goalsFloor(ctx)
 		if err != nil || floor >= last {
 			return err
-		}
-		if err := s.sleep(ctx, pause); err != nil {
-			return gaveUp{"wait for the queued goals", err, errors.New("no node has taken them yet")}
 		}
 		if info, err = s.goals.info(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	return gaveUp{"wait for the queued goals", context.Cause(ctx), errors.New("no node has taken them yet")}
 }

@@ -10,9 +10,8 @@ import (
 	"sync/atomic"
 )
 
-// loadAfterLookups is how many threads a node looks for in the log before it
-// loads the index unasked, which then tells a new thread's id at no cost. A
-// command that runs one goal never pays for the loading.
+// loadAfterLookups is how many threads a node looks up in the log before it loads the index,
+// which then tells for free that an id is new. A command that runs one goal does not load it.
 const loadAfterLookups = 100
 
 // index holds every thread's preview in memory. It is loaded when it is first needed.
@@ -23,8 +22,8 @@ type index struct {
 
 	mu    monitor
 	slots map[string]*slot
-	// order holds the threads that were ever listed, oldest first as far as sorted.
-	order  []place
+	// order holds every thread that was ever listed. Its first sorted elements are oldest first.
+	order  []listPosition
 	sorted int
 	// read is the sequence of the last pack that is applied.
 	read uint64
@@ -43,13 +42,13 @@ type slot struct {
 	deleted bool
 }
 
-// place is a thread's position in lists. It is void if the slot's view was not created then.
-type place struct {
+// listPosition is a thread's position in lists. It is stale if the slot's view has another creation time.
+type listPosition struct {
 	created int64
 	*slot
 }
 
-func (p place) compare(created int64, id string) int {
+func (p listPosition) compare(created int64, id string) int {
 	if p.created != created {
 		return cmp.Compare(p.created, created)
 	}
@@ -58,7 +57,7 @@ func (p place) compare(created int64, id string) int {
 
 func newIndex() *index { return &index{slots: map[string]*slot{}} }
 
-// apply takes a record from a pack, or with zero from a journal.
+// apply adds a record. pack is the sequence of the pack that holds it, or zero if it comes from a journal.
 func (x *index) apply(r record, pack uint64) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -81,12 +80,12 @@ func (x *index) apply(r record, pack uint64) {
 	}
 	v := newView(r.Thread)
 	if s.view == nil || s.view.created != v.created {
-		x.order = append(x.order, place{v.created, s})
+		x.order = append(x.order, listPosition{v.created, s})
 	}
 	s.view = v
 }
 
-// applyFrames lets queries read what this process has written, before it is filed.
+// applyFrames lets queries read what this process has written, before it is flushed.
 func (x *index) applyFrames(data []byte) error {
 	if !x.started.Load() {
 		return nil
@@ -108,7 +107,7 @@ func (x *index) sort() {
 	if x.sorted == len(x.order) {
 		return
 	}
-	byAge := func(a, b place) int { return a.compare(b.created, b.id) }
+	byAge := func(a, b listPosition) int { return a.compare(b.created, b.id) }
 	from, _ := slices.BinarySearchFunc(x.order[:x.sorted], slices.MinFunc(x.order[x.sorted:], byAge), byAge)
 	slices.SortFunc(x.order[from:], byAge)
 	x.order = x.order[:from+len(slices.Compact(x.order[from:]))]
@@ -132,8 +131,9 @@ func (s *Store) startIndex() {
 
 func (s *Store) followIndex() error {
 	x := s.index
-	return s.packs.follow(s.ctx, indexSubject, 0, func(seq uint64, pack []byte) error {
-		if err := eachRecord(seq, pack, func(r record, _ []byte) { x.apply(r, seq) }); err != nil {
+	return s.packs.follow(s.ctx, indexSubject, 0, func(pack *stored) error {
+		seq := pack.Sequence
+		if err := eachRecord(seq, pack.Data, func(r record, _ []byte) { x.apply(r, seq) }); err != nil {
 			return err
 		}
 		x.mu.Lock()
@@ -144,14 +144,14 @@ func (s *Store) followIndex() error {
 	})
 }
 
-// loadIndex takes in what is unfiled first: whatever it misses there has been filed.
+// loadIndex applies the unflushed entries first. Any that it misses there have been flushed, so the packs have them.
 func (s *Store) loadIndex() error {
 	s.mu.Lock()
 	owned := slices.Collect(maps.Keys(s.owned))
 	s.mu.Unlock()
 	for _, p := range owned {
 		p.mu.Lock()
-		groups := p.unfiled
+		groups := p.unflushed
 		p.mu.Unlock()
 		for _, g := range groups {
 			if err := s.index.applyFrames(g.frames); err != nil {
@@ -159,7 +159,7 @@ func (s *Store) loadIndex() error {
 			}
 		}
 	}
-	// Twice, for an erasure may move records from ahead of the follower to past the first tip.
+	// Twice, because a deletion may meanwhile move records that are not yet read to the stream's end.
 	for range 2 {
 		if err := s.catchUpIndex(s.ctx); err != nil {
 			return err
@@ -172,8 +172,8 @@ func (s *Store) loadIndex() error {
 	return nil
 }
 
-// catchUpIndex returns once every pack that is stored now is applied. A pack
-// is only ever removed after a later one is stored, so that moment comes.
+// catchUpIndex returns once every pack that is stored now is applied. The wait
+// always ends, because a pack is removed only after a later one is stored.
 func (s *Store) catchUpIndex(ctx context.Context) error {
 	tip, err := s.packs.end(ctx)
 	if err != nil {
@@ -197,9 +197,9 @@ func (x *index) covers(p *Partition) bool {
 	return x.loaded && x.broken == nil && x.read >= p.inherited
 }
 
-// recall returns what the index has of a thread: a seq that its events have reached, and
-// whether it is deleted. mayExist is false only for an id that is surely not taken.
-func (p *Partition) recall(id string) (mayExist bool, seq int, deleted bool) {
+// lookUp returns what the index has of a thread: a seq that its events have reached, and
+// whether it is deleted. mayExist is false only if the id is certainly free.
+func (p *Partition) lookUp(id string) (mayExist bool, seq int, deleted bool) {
 	x := p.store.index
 	if x.lookups.Add(1) == loadAfterLookups {
 		p.store.startIndex()

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// maxUnfiledBytes is how far filing may lag before appends wait for it.
-const maxUnfiledBytes = 16 << 20
+// maxUnflushedBytes is how far flush may lag before appends wait for it.
+const maxUnflushedBytes = 16 << 20
 
 // headerMore marks a journal message whose group goes on in the next one. A
 // group that a fence cuts short was never acknowledged, and does not count.
@@ -19,7 +19,7 @@ type journaled struct {
 	seq uint64
 }
 
-// write keeps one append in flight, until the partition ends. Whatever arrives meanwhile shares the next.
+// write keeps one append in flight until the partition ends. Entries that arrive meanwhile share the next append.
 func (p *Partition) write() error {
 	var dones []func(error)
 	var spans spanWriter
@@ -29,7 +29,7 @@ func (p *Partition) write() error {
 		case <-p.ctx.Done():
 			return p.Err()
 		}
-		if err := p.mu.await(p.ctx, p.ctx, func() bool { return p.unfiledBytes < maxUnfiledBytes }); err != nil {
+		if err := p.mu.await(p.ctx, p.ctx, func() bool { return p.unflushedBytes < maxUnflushedBytes }); err != nil {
 			return err
 		}
 		p.mu.Lock()
@@ -56,10 +56,10 @@ func (p *Partition) write() error {
 			g.frames = nil // it is kept, not used again
 		}
 		dones, g.dones = g.dones, dones[:0]
-		p.unfiled = append(p.unfiled, journaled{kept, seq})
-		p.unfiledBytes += len(kept)
-		if p.unfiledBytes >= batchBytes {
-			p.hurry.ring()
+		p.unflushed = append(p.unflushed, journaled{kept, seq})
+		p.unflushedBytes += len(kept)
+		if p.unflushedBytes >= batchBytes {
+			p.flushNow.notify()
 		}
 		p.written = seq
 		// Under the lock, so that an index that starts to load now misses nothing.
@@ -75,10 +75,10 @@ func (p *Partition) write() error {
 		if err != nil {
 			return err
 		}
-		p.toFile.ring()
+		p.toFlush.notify()
 		for f := range frames(kept) {
-			p.store.tellEvents(&spans, f)
-			p.store.tellResults(f)
+			p.store.announceEvents(&spans, f)
+			p.store.announceResults(f)
 		}
 	}
 }
@@ -90,17 +90,17 @@ func (p *Partition) writeGroup(data []byte) (seq uint64, err error) {
 		if data = data[len(msg.Data):]; len(data) > 0 {
 			msg.Header.Set(headerMore, "1")
 		}
-		seq, err = p.journal.swap(p.ctx, fence{after: seq, wholeStream: true, writer: p.writer}, msg)
+		seq, err = p.journal.putFenced(p.ctx, fence{after: seq, wholeStream: true, writer: p.writer}, msg)
 	}
 	return seq, err
 }
 
-// recoverJournal files what lies between the marker and this owner's fence.
-func (p *Partition) recoverJournal(ctx context.Context, f *filer, epoch uint64) error {
+// recoverJournal flushes the entries between the last marker and this owner's fence.
+func (p *Partition) recoverJournal(ctx context.Context, f *flusher, epoch uint64) error {
 	var left []journaled
 	var data []byte
 	for seq := f.through + 1; seq < epoch; seq++ {
-		msg, err := f.leftAt(ctx, seq)
+		msg, err := f.unflushedAt(ctx, seq)
 		if err != nil {
 			return err
 		}
@@ -120,22 +120,23 @@ func (p *Partition) recoverJournal(ctx context.Context, f *filer, epoch uint64) 
 		return nil
 	}
 	left[len(left)-1].seq = epoch
-	// The last owner may have told subscribers, who hear of an event at most once, and of a result at least once.
+	// The last owner may have announced these already. Subscribers get an event at most
+	// once and a result at least once, so only results are announced again.
 	for _, g := range left {
 		for frame := range frames(g.frames) {
-			p.store.tellResults(frame)
+			p.store.announceResults(frame)
 		}
 	}
-	return f.file(ctx, left)
+	return f.flushGroups(ctx, left)
 }
 
-// leftAt returns a message of the journal that lies between the marker and this owner's fence.
-func (f *filer) leftAt(ctx context.Context, seq uint64) (*stored, error) {
+// unflushedAt returns a message of the journal that lies between the marker and this owner's fence.
+func (f *flusher) unflushedAt(ctx context.Context, seq uint64) (*stored, error) {
 	msg, err := f.journal.at(ctx, seq)
 	if msg != nil || err != nil {
 		return msg, err
 	}
-	// A later owner may have filed and trimmed it, and then the marker has moved.
+	// A later owner may have flushed and trimmed it, and then the marker has moved.
 	if err := f.mark(ctx, nil, marker{Through: f.through}); err != nil {
 		return nil, err
 	}

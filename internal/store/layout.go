@@ -12,7 +12,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// The private subjects, each before its last tokens.
+// The private subjects and their prefixes.
 const (
 	journalPrefix = "store.journal."
 	logPrefix     = "store.log."
@@ -23,8 +23,12 @@ const (
 	ledgerPrefix  = "store.ledger."
 	cellPrefix    = "store.cell."
 	indexSubject  = "store.index"
-	// markedSubject is in no stream. It carries each marker that has runs, after its sequence.
-	markedSubject = "store.marked"
+	// A document has a subject of its own, so that the stream refuses a second copy: its writer's digest, then its id.
+	documentPrefix          = "memory.written."
+	documentsDeletedSubject = "memory.deleted"
+	allDocuments            = "memory.>"
+	// flushedSubject is in no stream. It carries a flushNotice for each batch of the log.
+	flushedSubject = "store.flushed"
 	// appendedPrefix is in no stream either. It says that a ledger has a new entry.
 	appendedPrefix = "store.appended."
 )
@@ -45,10 +49,10 @@ const MaxQueuedGoals = 500_000
 func streamConfig(name string, subjects ...string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: name, Subjects: subjects, Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew,
-		// Never reached. A server gives a stream that has such a limit blocks of 4 MB rather
-		// than 8, which halves its caches, a cold read and the overwriting of a message.
+		// The limit is never reached. With one, the server uses blocks of 4 MB rather than 8,
+		// which halves its caches and the cost of reading or rewriting a block.
 		MaxMsgsPerSubject: math.MaxInt64 / 2,
-		// The least allowed. No message has an id, and a server that starts reads this much of each stream.
+		// The minimum. No message has an id, and at start-up the server reads this much of each stream.
 		Duplicates: 100 * time.Millisecond,
 	}
 }
@@ -60,8 +64,8 @@ func metaConfig(partitions int) jetstream.StreamConfig {
 	return c
 }
 
-// A journal is a stream of its own, so that its fence is the stream's last
-// sequence. Unlike a subject's, that outlives the trimming of every message.
+// Each journal is a stream of its own, so that writes can be fenced by the stream's last
+// sequence. That sequence survives the trimming of every message, which a subject's does not.
 func journalConfig(partition int) jetstream.StreamConfig {
 	n := strconv.Itoa(partition)
 	return streamConfig("SKEIN_JOURNAL_"+n, journalPrefix+n)
@@ -98,6 +102,8 @@ func goalsConfig(created time.Time) jetstream.StreamConfig {
 func blobsConfig() jetstream.StreamConfig {
 	return streamConfig("SKEIN_BLOBS", sharedPrefix+"*.*", ownPrefix+"*.*.*")
 }
+
+func documentsConfig() jetstream.StreamConfig { return streamConfig("SKEIN_MEMORY", allDocuments) }
 
 // compactJSON is how markers and the index are stored.
 func compactJSON[T any](v T) []byte { return s2.Encode(nil, protocol.Marshal(v)) }

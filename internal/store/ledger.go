@@ -12,8 +12,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// lookAgain is how long an entry can go unseen when word of it is lost.
-const lookAgain = time.Second
+// pollLedgerEvery is how long an entry can go unseen if its announcement is lost.
+const pollLedgerEvery = time.Second
 
 // Ledger is a small log that only grows. Its revision is zero while it is empty, and rises with each entry.
 type Ledger struct {
@@ -44,17 +44,17 @@ func (l *Ledger) Read(ctx context.Context) (entries [][]byte, revision uint64, e
 func (l *Ledger) Append(ctx context.Context, revision uint64, entry []byte) (uint64, error) {
 	revision, err := compareAndSet(ctx, l.meta, revision, message(l.subject, entry))
 	if err == nil {
-		l.meta.store.tell(appendedPrefix+l.name, nil)
+		l.meta.store.announce(appendedPrefix+l.name, nil)
 	}
 	return revision, err
 }
 
 // Watch calls changed at once, and then whenever there are new entries, until it fails. It returns nil when ctx ends.
-// It asks the leader, as a consumer would follow a replica, which can be far behind.
+// It polls the leader, because a consumer may be placed on a replica that is far behind.
 func (l *Ledger) Watch(ctx context.Context, changed func() error) error {
 	s := l.meta.store
-	appended := newBell()
-	subscription, err := s.nc.Subscribe(appendedPrefix+l.name, func(*nats.Msg) { appended.ring() })
+	appended := newNotifier()
+	subscription, err := s.nc.Subscribe(appendedPrefix+l.name, func(*nats.Msg) { appended.notify() })
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (l *Ledger) Watch(ctx context.Context, changed func() error) error {
 		}
 		select {
 		case <-appended:
-		case <-time.After(lookAgain):
+		case <-time.After(pollLedgerEvery):
 		case <-ctx.Done():
 			return nil
 		case <-s.ctx.Done():
@@ -104,7 +104,7 @@ func (c *Cell) Set(ctx context.Context, revision uint64, value []byte) (uint64, 
 }
 
 func compareAndSet(ctx context.Context, meta stream, revision uint64, msg *nats.Msg) (uint64, error) {
-	seq, err := meta.swap(ctx, fence{after: revision, writer: newToken()}, msg)
+	seq, err := meta.putFenced(ctx, fence{after: revision, writer: newToken()}, msg)
 	if errors.Is(err, errMoved) {
 		return 0, protocol.ErrConflict.Errorf("%s has changed since it was read; read it again", msg.Subject)
 	}

@@ -2,23 +2,23 @@ package store
 
 import "github.com/skein/skein/protocol"
 
-// tell publishes what is on disk to live subscribers. One who must miss nothing reads what is stored.
-func (s *Store) tell(subject string, data []byte) {
+// announce publishes what is already on disk to live subscribers. Delivery is not guaranteed.
+func (s *Store) announce(subject string, data []byte) {
 	if err := s.nc.Publish(subject, data); err != nil {
 		s.logger.Debug("live subscribers miss a message", "subject", subject, "error", err)
 	}
 }
 
-func (s *Store) tellEvents(w *spanWriter, f frame) {
+func (s *Store) announceEvents(w *spanWriter, f frame) {
 	if subject := protocol.EventsPrefix + string(f.section(sectionThread)); s.heard == nil || s.heard(subject) {
 		for part := range w.join([]frame{f}) {
-			s.tell(subject, w.array(part))
+			s.announce(subject, w.array(part))
 		}
 	}
 }
 
-func (s *Store) tellResults(f frame) {
+func (s *Store) announceResults(f frame) {
 	for result := range lines(f.section(sectionResults)) {
-		s.tell(protocol.ResultsPrefix+string(f.section(sectionThread)), result)
+		s.announce(protocol.ResultsPrefix+string(f.section(sectionThread)), result)
 	}
 }

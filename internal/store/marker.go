@@ -8,21 +8,23 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/protocol"
 )
 
-// marker ends each batch in the log. It is the batch's fence, and says what a
-// new owner needs to know. Markers hold no text of any thread, and are kept.
+// marker ends each batch in the log. It fences the batch, and holds what a new
+// owner needs to take over. Markers hold no thread's text, and are never removed.
 type marker struct {
 	// Epoch is the journal's sequence of the owner's fence, so a later owner has a higher one.
 	Epoch uint64 `json:"epoch"`
-	// Through is the journal's sequence up to which all is filed.
+	// Through is the journal's sequence up to which all is flushed.
 	Through uint64 `json:"through"`
-	// Indexed is a sequence of the index up to which it has all that is filed.
+	// Indexed is a sequence of the index up to which it has all that is flushed.
 	Indexed uint64 `json:"indexed,omitzero"`
-	// Base is the last marker whose Duties are the partition's whole set, or zero if this one's
-	// are. Otherwise they are the changes since the marker before.
-	Base   uint64          `json:"base,omitzero"`
-	Duties map[string]duty `json:"duties,omitempty"`
+	// Recovery holds the partition's whole set of recovery actions if Base is zero. Otherwise it holds
+	// the changes since the previous marker, and Base is the last marker with a whole set.
+	Base     uint64                    `json:"base,omitzero"`
+	Recovery map[string]recoveryAction `json:"duties,omitempty"`
 	// Runs is an array of events.RunRecord. EarlierRuns is the partition's last marker before this one that has any.
 	Runs        jsontext.Value `json:"runs,omitzero"`
 	EarlierRuns uint64         `json:"earlier_runs,omitzero"`
@@ -37,13 +39,13 @@ func decodeMarker(seq uint64, data []byte) (m marker, err error) {
 	return m, nil
 }
 
-// markers is what a partition's markers add up to.
+// markers is the fold of a partition's markers.
 type markers struct {
 	epoch, through, indexed uint64
 	// last, base and lastRuns are the log's sequences of markers. sinceBase counts those after base.
 	last, base, lastRuns uint64
 	sinceBase            int
-	duties               map[string]duty
+	recovery             map[string]recoveryAction
 }
 
 func (ms *markers) add(seq uint64, m marker) {
@@ -52,22 +54,22 @@ func (ms *markers) add(seq uint64, m marker) {
 		ms.lastRuns = seq
 	}
 	if ms.sinceBase++; m.Base == 0 {
-		ms.base, ms.sinceBase, ms.duties = seq, 0, map[string]duty{}
+		ms.base, ms.sinceBase, ms.recovery = seq, 0, map[string]recoveryAction{}
 	}
-	changeDuties(ms.duties, m.Duties)
+	applyRecovery(ms.recovery, m.Recovery)
 }
 
-func changeDuties(duties, changes map[string]duty) {
+func applyRecovery(recovery, changes map[string]recoveryAction) {
 	for id, d := range changes {
-		if d == dutyNone {
-			delete(duties, id)
+		if d == recoverNothing {
+			delete(recovery, id)
 		} else {
-			duties[id] = d
+			recovery[id] = d
 		}
 	}
 }
 
-// read adds up the markers from the last whole set of duties on. If it has missed the newest, the next mark fails.
+// read folds the markers from the last whole set of recovery actions on. If it misses the newest, the next mark fails.
 func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 	tip, err := log.last(ctx, subject)
 	if tip == nil {
@@ -98,18 +100,18 @@ func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 	return nil
 }
 
-// takeMarker moves a partition's marker to a new epoch, after which no earlier owner can file.
-func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*filer, error) {
-	for { // the last owner may still be filing
-		f := &filer{Partition: p}
+// takeMarker writes a marker with a new epoch, after which no earlier owner can flush.
+func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, error) {
+	for { // the last owner may still be flush
+		f := &flusher{Partition: p}
 		if err := f.read(ctx, p.store.log, markerSubject(p.number)); err != nil {
 			return nil, err
 		}
 		if f.epoch >= epoch || f.through >= epoch {
-			return nil, f.overtaken(ctx)
+			return nil, f.explainNewerMarker(ctx)
 		}
 		f.epoch = epoch
-		p.store.packs.floor.raise(f.indexed)
+		p.store.packs.committed.raise(f.indexed)
 		err := f.mark(ctx, nil, marker{Through: f.through})
 		if !errors.Is(err, errMoved) {
 			return f, err
@@ -117,35 +119,34 @@ func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*filer, error)
 	}
 }
 
-// overtaken explains a marker that is ahead of this owner's fence.
-func (f *filer) overtaken(ctx context.Context) error {
+// explainNewerMarker explains a marker that is ahead of this owner's fence.
+func (f *flusher) explainNewerMarker(ctx context.Context) error {
 	end, err := f.journal.end(ctx)
 	if err != nil {
 		return err
 	}
 	if end < max(f.epoch, f.through) {
-		return damaged("%s ends at message %d, before what is filed of it", f.journal.name, end)
+		return damaged("%s ends at message %d, before what is flushed of it", f.journal.name, end)
 	}
 	return ErrFenced
 }
 
-// mark stores a batch with its marker, of which the caller sets Through, Runs and the Duties that change.
-func (f *filer) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
-	m.Epoch, m.Indexed, m.Base, m.EarlierRuns = f.epoch, f.store.packs.floor.Load(), f.base, f.lastRuns
-	// The whole set costs each filing at most 64 duties, and leaves a new owner few markers to read.
-	if f.base == 0 || f.sinceBase > 8+len(f.duties)/64 {
-		all := make(map[string]duty, len(f.duties))
-		maps.Copy(all, f.duties)
-		changeDuties(all, m.Duties)
-		m.Base, m.Duties = 0, all
+// mark stores a batch with its marker. The caller sets Through, Runs and the changes in Recovery.
+func (f *flusher) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
+	m.Epoch, m.Indexed, m.Base, m.EarlierRuns = f.epoch, f.store.packs.committed.Load(), f.base, f.lastRuns
+	// The whole set is written often enough that a new owner reads few markers, and
+	// seldom enough to cost each flush at most 64 recovery actions on average.
+	if f.base == 0 || f.sinceBase > 8+len(f.recovery)/64 {
+		all := make(map[string]recoveryAction, len(f.recovery))
+		maps.Copy(all, f.recovery)
+		applyRecovery(all, m.Recovery)
+		m.Base, m.Recovery = 0, all
 	}
-	data := compactJSON(m)
-	seq, err := f.store.log.swap(ctx, fence{after: f.last, writer: f.writer}, append(batch, message(markerSubject(f.number), data))...)
+	seq, err := f.store.log.putFenced(ctx, fence{after: f.last, writer: f.writer}, append(batch, message(markerSubject(f.number), compactJSON(m)))...)
 	if err != nil {
 		return err
 	}
-	if f.add(seq, m); len(m.Runs) > 0 && f.store.Partitions() == 1 {
-		f.store.tell(markedSubject, append(le.AppendUint64(nil, seq), data...))
-	}
+	f.add(seq, m)
+	f.store.announce(flushedSubject, protocol.Marshal(flushNotice{After: seq - uint64(len(batch)) - 1, Marker: seq, Runs: m.Runs}))
 	return nil
 }

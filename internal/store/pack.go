@@ -9,12 +9,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// A pack is a message of the index: lines of records, compressed, all of one
-// partition. Records may be read in any order and more than once: of a
-// thread's, a deletion stands, and otherwise the one with the highest seq.
+// A pack is a message of the index: compressed lines of records, all of one partition.
+// Records may be read in any order and more than once. Of a thread's
+// records, a deletion wins, and otherwise the one with the highest seq.
 const packBytes = 256 << 10
 
-// record says that an id is taken, and what is to be listed of its thread.
+// record marks an id as taken, and holds the thread's preview for lists.
 type record struct {
 	ID      string           `json:"id"`
 	Deleted bool             `json:"deleted,omitzero"`
@@ -62,7 +62,7 @@ type packWriter struct {
 	packs []*nats.Msg
 }
 
-// add takes a record's line, with its end, or nothing.
+// add takes a record's line with its newline. An empty line adds nothing.
 func (w *packWriter) add(line []byte) {
 	if w.text = append(w.text, line...); len(w.text) >= packBytes {
 		w.finish()

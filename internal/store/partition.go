@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// Partition is the right to append to one share of the threads, until another
-// owner takes it. It is safe for concurrent use.
+// Partition is ownership of one share of the threads: the right to append to them,
+// until another owner takes over. It is safe for concurrent use.
 type Partition struct {
 	store   *Store
 	number  int
@@ -20,7 +20,7 @@ type Partition struct {
 	// subject is the journal's, and writer names this owner in what it writes.
 	subject, writer string
 	unfinished      []Unfinished
-	// inherited is the index's last pack when the partition had been taken.
+	// inherited is the index's last sequence at the takeover. The index covers this partition once it has read that far.
 	inherited uint64
 
 	// ctx ends when the partition is lost or closed, and its cause says which.
@@ -28,26 +28,26 @@ type Partition struct {
 	cancel  context.CancelCauseFunc
 	stopped chan struct{}
 
-	// toWrite wakes the writer. toFile starts the wait for a filing, and hurry cuts it short.
-	toWrite, toFile, hurry bell
+	// toWrite wakes the writer. toFlush starts the delay before a flush, and flushNow cuts the delay short.
+	toWrite, toFlush, flushNow notifier
 
 	// erasing lets one erasure at a time rewrite the partition's part of the index.
 	erasing sync.Mutex
 
 	mu monitor
-	// next gathers entries while sending, which is empty between appends, is on its way to the journal.
+	// next gathers new entries while sending is being written to the journal.
 	next, sending *group
 	// held queues the entries of threads that wait for blobs.
-	held map[string]*hold
-	// unfiled is in the journal and not yet in the log, oldest first.
-	unfiled      []journaled
-	unfiledBytes int
-	// written and filed are the journal's sequences that have been acknowledged, and filed.
-	written, filed uint64
+	held map[string]*blobWait
+	// unflushed is in the journal and not yet in the log, oldest first.
+	unflushed      []journaled
+	unflushedBytes int
+	// written is the journal's last acknowledged sequence, and flushed the last one that is in the log.
+	written, flushed uint64
 	// groups counts those that the writer has taken, and acked those that are on disk.
 	groups, acked uint64
-	// chores wait for the filer.
-	chores []*chore
+	// flushRequests wait for the flusher.
+	flushRequests []*flushRequest
 	// ended is set once every entry has had its answer, and no more are taken.
 	ended error
 }
@@ -55,11 +55,11 @@ type Partition struct {
 // Unfinished is a thread that its partition's new owner must wake.
 type Unfinished struct {
 	ID string
-	// At is when its first approval expires. It is zero if the thread was running.
+	// At is when its wait ends. It is zero if the thread was running.
 	At time.Time
 }
 
-// Own takes a partition from whoever has it, and files what they left. ctx bounds only the taking.
+// Own takes a partition over, and flushes what its last owner left in the journal. ctx bounds only the takeover.
 func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 	if partition < 0 || partition >= len(s.journals) {
 		return nil, fmt.Errorf("there is no partition %d; the data has %d", partition, len(s.journals))
@@ -67,19 +67,19 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 	p := &Partition{
 		store: s, number: partition, journal: s.journals[partition],
 		subject: journalPrefix + strconv.Itoa(partition), writer: newToken(),
-		stopped: make(chan struct{}), toWrite: newBell(), toFile: newBell(), hurry: newBell(),
-		next: &group{}, sending: &group{}, held: map[string]*hold{},
+		stopped: make(chan struct{}), toWrite: newNotifier(), toFlush: newNotifier(), flushNow: newNotifier(),
+		next: &group{}, sending: &group{}, held: map[string]*blobWait{},
 	}
 	f, err := p.takeOver(ctx)
 	if err != nil {
 		return nil, fenced(err)
 	}
-	erasures := map[duty][]string{}
-	for id, d := range f.duties {
+	erasures := map[recoveryAction][]string{}
+	for id, d := range f.recovery {
 		switch {
 		case d.erases():
 			erasures[d] = append(erasures[d], id)
-		case d == dutyRun:
+		case d == recoverRun:
 			p.unfinished = append(p.unfinished, Unfinished{ID: id})
 		default:
 			p.unfinished = append(p.unfinished, Unfinished{ID: id, At: time.UnixMicro(int64(d)).UTC()})
@@ -94,10 +94,10 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 	return p, nil
 }
 
-// takeOver fences the journal, then takes the marker, and only then reads. In
-// any other order the last owner could file and trim behind this one's back.
-func (p *Partition) takeOver(ctx context.Context) (*filer, error) {
-	// An empty message, with no condition: a busy owner cannot keep it out, and its next append fails.
+// takeOver fences the journal, then the marker, and only then reads the journal. In any
+// other order, the last owner could flush and trim entries that this one has not seen.
+func (p *Partition) takeOver(ctx context.Context) (*flusher, error) {
+	// The fence is an empty message with no condition, so a busy owner cannot block it. That owner's next append fails.
 	epoch, err := p.journal.put(ctx, message(p.subject, nil))
 	if err != nil {
 		return nil, err
@@ -109,12 +109,12 @@ func (p *Partition) takeOver(ctx context.Context) (*filer, error) {
 	if err := p.recoverJournal(ctx, f, epoch); err != nil {
 		return nil, err
 	}
-	p.written, p.filed = epoch, epoch
+	p.written, p.flushed = epoch, epoch
 	p.inherited, err = p.store.packs.end(ctx)
 	return f, err
 }
 
-func (p *Partition) run(f *filer, erasures map[duty][]string) {
+func (p *Partition) run(f *flusher, erasures map[recoveryAction][]string) {
 	var workers sync.WaitGroup
 	workers.Go(func() { p.end(f.run(p.ctx)) })
 	for d, ids := range erasures {
@@ -131,7 +131,7 @@ func (p *Partition) run(f *filer, erasures map[duty][]string) {
 	close(p.stopped)
 }
 
-// end stops the partition. The first cause stands.
+// end stops the partition. Only the first cause is kept.
 func (p *Partition) end(err error) {
 	if err = fenced(err); p.ctx.Err() == nil && !errors.Is(err, ErrFenced) && !errors.Is(err, ErrClosed) {
 		p.store.logger.Error("giving up a partition", "partition", p.number, "error", err)
@@ -180,34 +180,34 @@ func (p *Partition) Stalled() bool {
 	return p.next.waitedSince(long) || p.sending.waitedSince(long)
 }
 
-// Lag counts the journal's messages that are not yet filed.
+// Lag counts the journal's messages that are not yet flushed.
 func (p *Partition) Lag() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return int(p.written - p.filed)
+	return int(p.written - p.flushed)
 }
 
-// Flush returns once every entry that was appended before it is filed.
-func (p *Partition) Flush(ctx context.Context) error { return p.flush(ctx, &chore{}) }
+// Flush returns once every entry that was appended before it is flushed.
+func (p *Partition) Flush(ctx context.Context) error { return p.flush(ctx, &flushRequest{}) }
 
-func (p *Partition) flush(ctx context.Context, c *chore) error {
+func (p *Partition) flush(ctx context.Context, c *flushRequest) error {
 	if err := p.awaitJournal(ctx, ""); err != nil {
 		return err
 	}
 	p.mu.Lock()
-	p.chores = append(p.chores, c)
+	p.flushRequests = append(p.flushRequests, c)
 	p.mu.Unlock()
-	p.toFile.ring()
-	p.hurry.ring()
+	p.toFlush.notify()
+	p.flushNow.notify()
 	return p.mu.await(ctx, p.ctx, func() bool { return c.done })
 }
 
-// Close files what is left, for as long as ctx allows, and gives the partition
-// up. If it fails, nothing that was acknowledged is lost: the next owner files it.
+// Close flushes what is left, for as long as ctx allows, and gives the partition up.
+// If it fails, nothing that was acknowledged is lost: the next owner flushes it.
 func (p *Partition) Close(ctx context.Context) error {
 	var err error
 	if p.ctx.Err() == nil {
-		err = p.flush(ctx, &chore{trim: true})
+		err = p.flush(ctx, &flushRequest{trim: true})
 	}
 	p.cancel(ErrClosed)
 	<-p.stopped

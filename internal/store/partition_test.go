@@ -31,7 +31,7 @@ func TestPartition(t *testing.T) {
 		"a rival owner":                   aRivalOwner,
 		"a lost answer":                   aLostAnswer,
 		"a group that a fence cuts short": aGroupCutShort,
-		"a filing that is repeated":       aRepeatedFiling,
+		"a flush that is repeated":        aRepeatedFiling,
 		"a gap":                           aGap,
 		"bad entries":                     badEntries,
 		"subscribers":                     subscribers,
@@ -168,28 +168,26 @@ func blobsGoFirst(r *rig) {
 
 func unfinishedThreads(r *rig) {
 	s, p := r.own(0)
-	waiting := func(at ...time.Time) (t protocol.Thread) {
-		t.Status = host.StatusWaiting
-		for _, at := range at {
-			t.Approvals = append(t.Approvals, protocol.Approval{ExpiresAt: at})
-		}
-		return t
+	waiting := func(id string, wakeAt time.Time) events.Entry {
+		e := with(notes(id, 1, ""), protocol.Thread{Status: host.StatusWaiting})
+		e.WakeAt = wakeAt
+		return e
 	}
 	p.Append(with(notes("u-run", 1, ""), running), nil)
-	p.Append(with(notes("u-timed", 1, ""), waiting(day.Add(time.Hour), time.Time{}, day)), nil)
-	p.Append(with(notes("u-patient", 1, ""), waiting(time.Time{})), nil)
+	p.Append(waiting("u-timed", day), nil)
+	p.Append(waiting("u-patient", time.Time{}), nil)
 	for i := range 14 { // past a marker that holds the whole set
 		id := fmt.Sprint("u-done", i)
 		p.Append(with(notes(id, 1, ""), running), nil)
 		ok(r, p.Flush(r.ctx))
 		p.Append(with(notes(id, 2, ""), completed), nil)
 	}
-	ok(r, appendNow(p, with(notes("u-unfiled", 1, ""), protocol.Thread{Status: host.StatusCreated})))
+	ok(r, appendNow(p, with(notes("u-unflushed", 1, ""), protocol.Thread{Status: host.StatusCreated})))
 	s.Close()
 	for node := range 2 {
 		_, p = r.own(node + 1)
 		got := slices.DeleteFunc(p.Unfinished(), func(u Unfinished) bool { return !strings.HasPrefix(u.ID, "u-") })
-		equal(r, "unfinished", got, []Unfinished{{ID: "u-run"}, {ID: "u-unfiled"}, {"u-timed", day}})
+		equal(r, "unfinished", got, []Unfinished{{ID: "u-run"}, {ID: "u-unflushed"}, {"u-timed", day}})
 	}
 }
 
@@ -257,7 +255,7 @@ func aRivalOwner(r *rig) {
 		r.checkKept(s, p, acked)
 	}
 
-	// An owner that slept while its rival filed, trimmed all and left.
+	// An owner that slept while its rival flushed, trimmed all and left.
 	_, rival := r.own(1)
 	ok(r, appendNow(rival, notes("rival", 1, "new")))
 	ok(r, rival.Close(r.ctx))
@@ -272,11 +270,11 @@ func aLostAnswer(r *rig) {
 	s, p := r.own(0)
 	ok(r, p.Close(r.ctx))
 	journal := func() (uint64, error) {
-		return p.journal.swap(r.ctx, fence{after: p.written, wholeStream: true, writer: "me"}, message(p.subject, nil))
+		return p.journal.putFenced(r.ctx, fence{after: p.written, wholeStream: true, writer: "me"}, message(p.subject, nil))
 	}
 	equal(r, "the second try's sequence in the journal", must(journal()), must(journal()))
 	batch := func(writer string) (uint64, error) {
-		return s.log.swap(r.ctx, fence{writer: writer}, message(logPrefix+"twice", nil), message(logPrefix+"twice-fence", nil))
+		return s.log.putFenced(r.ctx, fence{writer: writer}, message(logPrefix+"twice", nil), message(logPrefix+"twice-fence", nil))
 	}
 	equal(r, "the second try's sequence in the log", must(batch("me")), must(batch("me")))
 	if _, err := batch("another"); !errors.Is(err, errMoved) {
@@ -289,7 +287,7 @@ func aGroupCutShort(r *rig) {
 	s, p := r.own(0)
 	ok(r, appendNow(p, notes("cut", 1, "whole")))
 	s.Close()
-	half := message(p.subject, encodeFrame(nil, notes("cut", 2, "torn"), dutyUnchanged)[:frameHead+9])
+	half := message(p.subject, encodeFrame(nil, notes("cut", 2, "torn"), recoverUnchanged)[:frameHead+9])
 	half.Header.Set(headerMore, "1")
 	must(r.open(0).journals[0].put(r.ctx, half))
 	_, p = r.own(1)
@@ -298,7 +296,7 @@ func aGroupCutShort(r *rig) {
 }
 
 func spanMessage(e events.Entry) *nats.Msg {
-	return message(logPrefix+e.Thread, new(spanWriter).encode(encodeFrame(nil, e, dutyUnchanged).span()))
+	return message(logPrefix+e.Thread, new(spanWriter).encode(encodeFrame(nil, e, recoverUnchanged).span()))
 }
 
 func (r *rig) logSpan(s *Store, e events.Entry) { must(s.log.put(r.ctx, spanMessage(e))) }
@@ -378,7 +376,7 @@ func TestAppendsWaitForFiling(t *testing.T) {
 	full := config
 	full.MaxBytes = 1000
 	must(s.js.UpdateStream(r.ctx, full))
-	ok(t, appendNow(p, notes("lags", 1, randomText(3, 2000), strings.Repeat("x", maxUnfiledBytes))))
+	ok(t, appendNow(p, notes("lags", 1, randomText(3, 2000), strings.Repeat("x", maxUnflushedBytes))))
 	done := make(chan error, 1)
 	p.Append(notes("waits", 1, ""), func(err error) { done <- err })
 	r.until("it stalls", p.Stalled)

@@ -8,8 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/skein/skein/protocol"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 )
 
 // An atomic batch holds at most this much. The count is the server's limit, less one for a marker.
@@ -18,15 +17,10 @@ const (
 	batchBytes    = 4 << 20
 )
 
-const (
-	headerBatchID       = "Nats-Batch-Id"
-	headerBatchSequence = "Nats-Batch-Sequence"
-	headerBatchCommit   = "Nats-Batch-Commit"
-	// headerWriter tells a writer that a try whose answer was lost has landed.
-	headerWriter = "Skein-Writer"
-)
+// headerWriter names a fenced write's author, who can then tell that an attempt whose answer was lost was stored.
+const headerWriter = "Skein-Writer"
 
-// errMoved says that another writer's message stands where this one was to go.
+// errMoved says that a fence failed: another writer has written since.
 var errMoved = errors.New("another writer came first")
 
 func message(subject string, data []byte) *nats.Msg {
@@ -44,39 +38,41 @@ func cutBatch(msgs []*nats.Msg) (batch, rest []*nats.Msg) {
 	return msgs[:n:n], msgs[n:]
 }
 
-// send makes one try to store messages, all or none, and returns the last one's sequence.
-func (st stream) send(ctx context.Context, msgs ...*nats.Msg) (uint64, error) {
-	nc, last := st.store.nc, msgs[len(msgs)-1]
-	if len(msgs) > 1 {
-		id := newToken() // a batch's id is spent by its first try
-		for i, msg := range msgs {
-			msg.Header.Set(headerBatchID, id)
-			msg.Header.Set(headerBatchSequence, strconv.Itoa(i+1))
-			if msg == last {
-				msg.Header.Set(headerBatchCommit, "1")
-			} else if err := nc.PublishMsg(msg); err != nil {
-				return 0, err
-			}
+// send makes one attempt to store messages, all or none, and returns the last one's sequence.
+func (st stream) send(ctx context.Context, msgs ...*nats.Msg) (seq uint64, err error) {
+	if len(msgs) == 1 {
+		ack, err := st.store.js.PublishMsg(ctx, msgs[0], jetstream.WithRetryAttempts(0))
+		if err != nil {
+			return 0, err
 		}
+		seq = ack.Sequence
+	} else {
+		// With no flow control, only the commit waits for an answer.
+		ack, err := jetstreamext.PublishMsgBatch(ctx, st.store.js, msgs, jetstreamext.BatchFlowControl{AckTimeout: lastTimeout})
+		if err != nil {
+			return 0, err
+		}
+		seq = ack.Sequence
 	}
-	reply, err := nc.RequestMsgWithContext(ctx, last)
-	if err != nil {
-		return 0, err
-	}
-	var ack struct {
-		Seq   uint64              `json:"seq"`
-		Error *jetstream.APIError `json:"error"`
-	}
-	switch err := protocol.Unmarshal(reply.Data, &ack); {
-	case err != nil:
-		return 0, err
-	case ack.Error != nil:
-		return 0, ack.Error
-	case ack.Seq == 0:
-		return 0, jetstream.ErrInvalidJSAck
-	}
-	st.floor.raise(ack.Seq)
-	return ack.Seq, nil
+	st.committed.raise(seq)
+	return seq, nil
+}
+
+// putOnce stores a message if its subject has none. Otherwise it returns the one that is there.
+func (st stream) putOnce(ctx context.Context, msg *nats.Msg) (first *stored, err error) {
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+	err = st.retry(ctx, "write to "+st.name, func(ctx context.Context) error {
+		_, err := st.send(ctx, msg)
+		if !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+			return err
+		}
+		// If this finds nothing, the write in the way was never committed, and the next attempt succeeds.
+		if first, err = st.GetLastMsgForSubject(ctx, msg.Subject); err == nil {
+			st.committed.raise(first.Sequence)
+		}
+		return err
+	})
+	return first, err
 }
 
 // put stores messages at least once, and returns the last one's sequence.
@@ -101,9 +97,9 @@ type fence struct {
 	writer string
 }
 
-// swap stores one batch exactly once if the fence holds, and otherwise returns errMoved.
-// Tries are sent unchanged, so the fence lets at most one of them land.
-func (st stream) swap(ctx context.Context, f fence, msgs ...*nats.Msg) (seq uint64, err error) {
+// putFenced stores one batch exactly once if the fence holds, and otherwise returns errMoved.
+// Each attempt carries the same fence, so at most one of them is stored.
+func (st stream) putFenced(ctx context.Context, f fence, msgs ...*nats.Msg) (seq uint64, err error) {
 	last, expect := msgs[len(msgs)-1], jetstream.ExpectedLastSubjSeqHeader
 	if f.wholeStream {
 		expect = jetstream.ExpectedLastSeqHeader
@@ -112,16 +108,17 @@ func (st stream) swap(ctx context.Context, f fence, msgs ...*nats.Msg) (seq uint
 	last.Header.Set(headerWriter, f.writer)
 	err = st.retry(ctx, "write to "+st.name, func(ctx context.Context) (err error) {
 		if seq, err = st.send(ctx, msgs...); hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
-			seq, err = st.settle(ctx, f, last.Subject, err)
+			seq, err = st.resolveConflict(ctx, f, last.Subject, err)
 		}
 		return err
 	})
 	return seq, err
 }
 
-// settle finds out whose write made the server refuse a try. If it finds none, as when that write is still on
-// its way to the replicas or a deposed leader has answered, it returns the refusal, to be tried again.
-func (st stream) settle(ctx context.Context, f fence, subject string, refusal error) (uint64, error) {
+// resolveConflict finds out whose write made the server refuse an attempt: this writer's earlier
+// attempt, or another's. It may find neither, if that write is still being replicated or a
+// deposed leader answers. It then returns the refusal, and the caller tries again.
+func (st stream) resolveConflict(ctx context.Context, f fence, subject string, refusal error) (uint64, error) {
 	next, err := st.next(ctx, subject, f.after)
 	switch {
 	case err != nil:
@@ -129,15 +126,15 @@ func (st stream) settle(ctx context.Context, f fence, subject string, refusal er
 	case next != nil && next.Header.Get(headerWriter) == f.writer:
 		return next.Sequence, nil
 	case next != nil:
-		return 0, final{errMoved}
+		return 0, permanent{errMoved}
 	}
 	switch state, err := st.state(ctx); {
 	case err != nil:
 		return 0, err
 	case state.LastSeq < f.after:
-		return 0, final{errMoved}
+		return 0, permanent{errMoved}
 	case f.wholeStream && state.Msgs == 0 && state.LastSeq > f.after: // another owner has written and trimmed
-		return 0, final{errMoved}
+		return 0, permanent{errMoved}
 	}
 	return 0, refusal
 }

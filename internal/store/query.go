@@ -18,11 +18,11 @@ const (
 	defaultPage = 100
 	// threadPageBytes ends a page of threads early, which only very many labels or approvals do.
 	threadPageBytes = 8 << 20
-	// scanStep is how many threads a scan looks at before it lets the journal's writer at the index.
+	// scanStep is how many threads a scan looks at before it releases the index's lock for the journal's writer.
 	scanStep = 1024
 )
 
-// listed is a thread that a scan has come to. As a cursor, it stands for the threads older than it.
+// listed is a thread that a scan has reached. As a cursor, it selects the threads older than it.
 type listed struct {
 	created int64
 	id      string
@@ -82,7 +82,7 @@ func (x *index) step(from *listed, since int64, f *protocol.Filter, found []list
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.sort()
-	end, _ := slices.BinarySearchFunc(x.order, *from, func(p place, l listed) int { return p.compare(l.created, l.id) })
+	end, _ := slices.BinarySearchFunc(x.order, *from, func(p listPosition, l listed) int { return p.compare(l.created, l.id) })
 	for _, p := range slices.Backward(x.order[max(end-scanStep, 0):end]) {
 		if p.created < since {
 			return found, false
@@ -101,7 +101,7 @@ func (s *Store) Each(ctx context.Context, f protocol.Filter, visit func(protocol
 	return s.scan(ctx, f, func(l listed) bool { return visit(l.view.thread(l.id)) })
 }
 
-// Threads returns a page of previews. It has what this process has written at once, and what others have once it is filed.
+// Threads returns a page of previews. It has what this process has written at once, and what others have once it is flushed.
 func (s *Store) Threads(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
 	page := protocol.ThreadPage{Threads: []protocol.Thread{}}
 	limit, size := min(cmp.Or(f.Limit, defaultPage), protocol.MaxPage), 0

@@ -107,7 +107,7 @@ func TestQueries(t *testing.T) {
 	ok(t, p.Flush(r.ctx))
 	equal(t, "a thread with no state", r.texts(p, "stateless"), []string{"x"})
 	equal(t, "an old thread", len(r.texts(p, id(7))), 2)
-	mayExist, _, _ := p.recall("new")
+	mayExist, _, _ := p.lookUp("new")
 	equal(t, "a new id may exist", mayExist, false)
 }
 

@@ -90,24 +90,25 @@ func (p *Partition) Page(ctx context.Context, id string, after, reached int) (pr
 type threadReader struct {
 	log stream
 	id  string
-	// tip is the thread's last message in the log, if that is of any use. spans are in memory, and follow on from it or overlap it.
+	// tip is the thread's last message in the log, or nil if spans has every event.
+	// spans are in memory, and follow on from the tip or overlap it.
 	tip     *logged
 	spans   []span
 	last    int
 	deleted bool
 }
 
-// unbounded is what a thread may have reached if nothing is known of it.
+// unbounded stands for a thread's last seq when the caller does not know it.
 const unbounded = math.MaxInt
 
-// openThread looks at what is unfiled before it looks at the log, so a filing in between hides nothing.
-// It believes the log's tip, which may be a deposed leader's, only if that brings the thread as far as reached.
+// openThread reads the unflushed entries before the log, so that a flush in between hides nothing.
+// A deposed leader may report an old tip, so a tip is trusted only if it brings the thread as far as reached.
 func (p *Partition) openThread(ctx context.Context, id string, reached int) (*threadReader, error) {
-	mayExist, indexed, deleted := p.recall(id)
+	mayExist, indexed, deleted := p.lookUp(id)
 	if !mayExist {
 		return &threadReader{}, p.Err()
 	}
-	r := p.readUnfiled(id)
+	r := p.readUnflushed(id)
 	if len(r.spans) > 0 && r.spans[0].first == 1 {
 		return r, p.Err()
 	}
@@ -137,10 +138,10 @@ func (r *threadReader) changed() error {
 	return protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", r.id)
 }
 
-func (p *Partition) readUnfiled(id string) *threadReader {
+func (p *Partition) readUnflushed(id string) *threadReader {
 	r := &threadReader{log: p.store.log, id: id}
 	p.mu.Lock()
-	groups := p.unfiled
+	groups := p.unflushed
 	p.mu.Unlock()
 	for _, g := range groups {
 		for f := range frames(g.frames) {
@@ -157,15 +158,15 @@ func (p *Partition) readUnfiled(id string) *threadReader {
 	return r
 }
 
-// findAll counts the thread's messages and reads them all, so that it misses none whoever answers.
+// findAll counts the thread's messages and then reads that many, so that a deposed leader cannot hide any.
 func (r *threadReader) findAll(ctx context.Context) error {
 	count, err := r.log.count(ctx, logPrefix+r.id)
 	if err != nil {
 		return err
 	}
-	var filed []span
-	for after := uint64(0); uint64(len(filed)) < count; {
-		// Whatever is erased meanwhile, the tombstone follows it.
+	var flushed []span
+	for after := uint64(0); uint64(len(flushed)) < count; {
+		// If the thread is erased meanwhile, this finds its tombstone.
 		l, err := readLogged(r.log.following(ctx, logPrefix+r.id, after))
 		if err != nil {
 			return err
@@ -178,9 +179,9 @@ func (r *threadReader) findAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		filed, after, r.last = append(filed, s), l.Sequence, max(r.last, s.last)
+		flushed, after, r.last = append(flushed, s), l.Sequence, max(r.last, s.last)
 	}
-	r.spans = append(filed, r.spans...)
+	r.spans = append(flushed, r.spans...)
 	return nil
 }
 
@@ -200,7 +201,7 @@ func (r *threadReader) endAt(tip *logged) {
 }
 
 // each visits the JSON of the events after a seq, until visit says no more.
-// Events that a filing has repeated are visited once.
+// Events that a flush has repeated are visited once.
 func (r *threadReader) each(ctx context.Context, after int, visit func(line []byte) (bool, error)) error {
 	more := true
 	take := func(s span) (err error) {

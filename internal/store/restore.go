@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -65,7 +66,7 @@ func (s *Store) markRestore(ctx context.Context, revision uint64) error {
 // ErrNotEmpty refuses a restore.
 var ErrNotEmpty error = protocol.ErrConflict.Errorf("there is data here already, and a restore goes only into an empty data folder or cluster; name a new folder with --data")
 
-// BeginRestore refuses data that has a filed thread, a queued goal or an entry of a ledger.
+// BeginRestore refuses data that has a flushed thread, a document, a queued goal or an entry of a ledger.
 func (s *Store) BeginRestore(ctx context.Context) error {
 	open, revision, err := s.readRestores(ctx)
 	if err != nil {
@@ -73,6 +74,9 @@ func (s *Store) BeginRestore(ctx context.Context) error {
 	}
 	if open {
 		return protocol.ErrConflict.Errorf("%v", errRestoring)
+	}
+	if count, err := s.documents.count(ctx, documentPrefix+">"); err != nil || count > 0 {
+		return cmp.Or(err, ErrNotEmpty)
 	}
 	for _, st := range []stream{s.packs, s.goals} {
 		if state, err := st.state(ctx); err != nil {
@@ -91,8 +95,8 @@ func (s *Store) BeginRestore(ctx context.Context) error {
 	return s.markRestore(ctx, revision)
 }
 
-// Restorer writes past the journal, as it may since no owner takes a command during a restore.
-// What it is given waits for Flush.
+// Restorer writes to the streams directly, bypassing the journals. That is safe because no
+// owner takes a command during a restore. It buffers what it is given until Flush.
 type Restorer struct {
 	store        *Store
 	revision     uint64
@@ -133,7 +137,7 @@ func (r *Restorer) Put(ctx context.Context, record backup.Record) (err error) {
 	case backup.Ended:
 		r.packs[s.PartitionOf(id)].add(append(record.Data, '\n'))
 	case backup.Deleted:
-		r.add(encodeFrame(nil, tombstone(id, time.Now()), dutyRemove))
+		r.add(encodeFrame(nil, tombstone(id, time.Now()), recoverRemove))
 	case backup.Runs:
 		r.runs = append(r.runs, record.Data)
 	case backup.Ledger:
@@ -160,7 +164,7 @@ func (r *Restorer) appendLedger(ctx context.Context, record backup.Record) error
 }
 
 // Append adds an entry that leaves its thread settled, and names no blob.
-func (r *Restorer) Append(e events.Entry) { r.add(encodeFrame(nil, e, dutyNone)) }
+func (r *Restorer) Append(e events.Entry) { r.add(encodeFrame(nil, e, recoverNothing)) }
 
 // List gives a thread, whose events are all there, its record in the index.
 func (r *Restorer) List(thread protocol.Thread) {
@@ -204,7 +208,7 @@ func (r *Restorer) Flush(ctx context.Context) error {
 	return r.flushRuns(ctx)
 }
 
-// flushRuns joins arrays of runs in markers, each stored once, since the supervisor counts them.
+// flushRuns packs arrays of runs into markers. The supervisor counts runs, so each marker is stored exactly once.
 func (r *Restorer) flushRuns(ctx context.Context) (err error) {
 	for len(r.runs) > 0 && err == nil {
 		var items []string
@@ -215,7 +219,7 @@ func (r *Restorer) flushRuns(ctx context.Context) (err error) {
 		if !m.Runs.IsValid() {
 			return protocol.ErrInvalid.Errorf("the backup's ended runs are not JSON")
 		}
-		r.lastRuns, err = r.store.log.swap(ctx, fence{after: r.lastRuns, writer: newToken()}, message(restoredMarkers, compactJSON(m)))
+		r.lastRuns, err = r.store.log.putFenced(ctx, fence{after: r.lastRuns, writer: newToken()}, message(restoredMarkers, compactJSON(m)))
 	}
 	return err
 }

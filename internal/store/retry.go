@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -24,31 +25,32 @@ const (
 	// It doubles with each try that it cuts off, so that a slow disk gets through too.
 	firstTimeout = time.Second
 	lastTimeout  = 8 * time.Second
-	lastPause    = 200 * time.Millisecond
 	// stallAfter is how long trouble lasts before it is reported.
 	stallAfter = 2 * time.Second
 	warnEvery  = 30 * time.Second
 )
 
-// final wraps an error that no further try would mend.
-type final struct{ error }
+// permanent wraps an error that another attempt would only repeat.
+type permanent struct{ error }
 
-// retry calls try until it succeeds, its error is final, or ctx or the store ends.
-func (s *Store) retry(ctx context.Context, what string, try func(context.Context) error) error {
-	warnAt := time.Now().Add(stallAfter)
-	for timeout, pause := firstTimeout, time.Millisecond; ; pause = min(2*pause, lastPause) {
+// retry calls try, each time with a timeout, until it succeeds, its error is permanent, or ctx or the store ends.
+func (s *Store) retry(ctx context.Context, what string, try func(context.Context) error) (err error) {
+	warnAt, timeout := time.Now().Add(stallAfter), firstTimeout
+	for range retry.Attempts(ctx) {
 		tryCtx, cancel := context.WithTimeout(ctx, timeout)
-		err := try(tryCtx)
+		err = try(tryCtx)
 		cancel()
 		if err == nil {
 			return nil
 		}
-		if f, ok := errors.AsType[final](err); ok {
-			return f.error
+		if p, ok := errors.AsType[permanent](err); ok {
+			return p.error
 		}
 		switch {
 		case s.nc.IsClosed():
 			return ErrClosed
+		case s.ctx.Err() != nil:
+			return gaveUp{what, ErrClosed, err}
 		case errors.Is(err, nats.ErrMaxPayload):
 			return protocol.ErrTooLarge.Errorf("cannot %s: the message is over NATS's max_payload of %d bytes", what, s.nc.MaxPayload())
 		case errors.Is(err, context.DeadlineExceeded):
@@ -58,22 +60,8 @@ func (s *Store) retry(ctx context.Context, what string, try func(context.Context
 			s.logger.Warn("JetStream does not answer or refuses; still trying", "to", what, "error", err)
 			warnAt = time.Now().Add(warnEvery)
 		}
-		if ended := s.sleep(ctx, pause); ended != nil {
-			return gaveUp{what, ended, err}
-		}
 	}
-}
-
-// sleep returns early, with the cause, if ctx or the store ends.
-func (s *Store) sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-s.ctx.Done():
-		return ErrClosed
-	}
+	return gaveUp{what, context.Cause(ctx), err}
 }
 
 // gaveUp is protocol.ErrUnavailable, and also whatever ended the tries.

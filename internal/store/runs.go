@@ -2,99 +2,99 @@ package store
 
 import (
 	"context"
-	"errors"
-	"math"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
 
-// quietTime is how long runs can go unseen when word of their marker is lost.
-const quietTime = 5 * time.Second
+// pollRunsEvery is how long runs can go unseen if the announcement of their marker is lost.
+const pollRunsEvery = 5 * time.Second
 
-var errCaughtUp = errors.New("caught up")
+// flushNotice announces a batch of the log: the sequences After+1 to Marker, and the runs in its marker.
+type flushNotice struct {
+	After  uint64         `json:"after"`
+	Marker uint64         `json:"marker"`
+	Runs   jsontext.Value `json:"runs,omitzero"`
+}
 
 // Runs visits the runs that ended after a position, of every partition, in one
 // order and each once. It starts at position zero, and returns nil when ctx ends.
+//
+// It takes runs from the owners' announcements, and reads the log only after a gap in those.
+// The server caches each block that is read for ten seconds, which under load would be most of a node's memory.
 func (s *Store) Runs(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
-	if s.Partitions() == 1 {
-		return unlessEnded(ctx, s.hearRuns(ctx, after, visit))
-	}
-	return unlessEnded(ctx, s.followRuns(ctx, after, math.MaxUint64, visit))
-}
-
-// hearRuns takes a lone partition's markers from its owner, and reads the log only if it may have missed
-// one. The server keeps each block that is read for ten seconds, which under load is most of a node's memory.
-func (s *Store) hearRuns(ctx context.Context, after uint64, visit func(uint64, []events.RunRecord)) error {
-	heard := make(chan *nats.Msg, 64)
-	subscription, err := s.nc.ChanSubscribe(markedSubject, heard)
+	notices := make(chan *nats.Msg, 64)
+	subscription, err := s.nc.ChanSubscribe(flushedSubject, notices)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }() // it fails once the connection is closed
-	advance := func(position uint64, runs []events.RunRecord) {
-		after = position
-		visit(position, runs)
-	}
-	for inStep := false; ; {
-		if !inStep {
-			if err := s.RunsAfter(ctx, after, advance); err != nil {
-				return err
+	for missed := true; err == nil; {
+		if missed {
+			if after, err = s.readRuns(ctx, after, visit); err != nil {
+				break
 			}
 		}
 		select {
-		case msg := <-heard:
-			seq := le.Uint64(msg.Data)
-			runs, earlier, err := decodeRuns(seq, msg.Data[8:])
-			if err != nil {
-				return err
+		case msg := <-notices:
+			var notice flushNotice
+			if err = protocol.Unmarshal(msg.Data, &notice); err == nil && notice.After == after {
+				after, err = notice.Marker, visitRuns(notice.Marker, notice.Runs, visit)
 			}
-			// Before a partition's first runs may come those of a restore.
-			if earlier == after && after != 0 {
-				advance(seq, runs)
-			}
-			inStep = seq <= after
-		case <-time.After(quietTime):
-			inStep = false
+			missed = notice.Marker > after
+		case <-time.After(pollRunsEvery):
+			missed = true
 		case <-ctx.Done():
-			return ctx.Err()
+			return nil
 		case <-s.ctx.Done():
-			return ErrClosed
+			err = ErrClosed
 		}
 	}
+	return unlessEnded(ctx, err)
 }
 
-// RunsAfter is Runs, but returns once it has visited all that is filed now.
+// RunsAfter visits the runs that ended after a position and are flushed now.
 func (s *Store) RunsAfter(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
-	last, err := s.log.tip(ctx, markerPrefix+"*")
-	if err != nil || last <= after {
-		return err
-	}
-	return s.followRuns(ctx, after, last, visit)
-}
-
-func (s *Store) followRuns(ctx context.Context, after, last uint64, visit func(uint64, []events.RunRecord)) error {
-	err := s.log.follow(ctx, markerPrefix+"*", after, func(seq uint64, data []byte) error {
-		runs, _, err := decodeRuns(seq, data)
-		if len(runs) > 0 {
-			visit(seq, runs)
-		}
-		if err == nil && seq >= last {
-			return errCaughtUp
-		}
-		return err
-	})
-	if errors.Is(err, errCaughtUp) {
-		return nil
-	}
+	_, err := s.readRuns(ctx, after, visit)
 	return err
 }
 
-// RecentRuns returns the last n runs that are filed, in the order of Runs: the newest is last.
+// readRuns returns the position of the last marker that it has read.
+func (s *Store) readRuns(ctx context.Context, after uint64, visit func(uint64, []events.RunRecord)) (uint64, error) {
+	for {
+		msg, err := s.log.next(ctx, markerPrefix+"*", after)
+		if msg == nil {
+			return after, err
+		}
+		m, err := decodeMarker(msg.Sequence, msg.Data)
+		if err == nil {
+			err = visitRuns(msg.Sequence, m.Runs, visit)
+		}
+		if err != nil {
+			return after, err
+		}
+		after = msg.Sequence
+	}
+}
+
+func visitRuns(seq uint64, array jsontext.Value, visit func(uint64, []events.RunRecord)) error {
+	if len(array) == 0 {
+		return nil
+	}
+	var runs []events.RunRecord
+	if err := protocol.Unmarshal(array, &runs); err != nil {
+		return damaged("the runs of marker %d: %w", seq, err)
+	}
+	visit(seq, runs)
+	return nil
+}
+
+// RecentRuns returns the last n runs that are flushed, in the order of Runs: the newest is last.
 func (s *Store) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error) {
 	// Each partition's markers link backwards. heads holds the newest of each that is not yet read.
 	subjects := []string{restoredMarkers}
@@ -117,25 +117,18 @@ func (s *Store) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, erro
 		if msg.Sequence != seq {
 			return nil, damaged("marker %d of the log is missing", seq)
 		}
-		runs, earlier, err := decodeRuns(seq, msg.Data)
+		m, err := decodeMarker(seq, msg.Data)
+		if err == nil {
+			err = visitRuns(seq, m.Runs, func(_ uint64, runs []events.RunRecord) {
+				slices.Reverse(runs)
+				recent = append(recent, runs[:min(len(runs), n-len(recent))]...)
+			})
+		}
 		if err != nil {
 			return nil, err
 		}
-		heads[slices.Index(heads, seq)] = earlier
-		slices.Reverse(runs)
-		recent = append(recent, runs[:min(len(runs), n-len(recent))]...)
+		heads[slices.Index(heads, seq)] = m.EarlierRuns
 	}
 	slices.Reverse(recent)
 	return recent, nil
-}
-
-func decodeRuns(seq uint64, data []byte) (runs []events.RunRecord, earlier uint64, err error) {
-	m, err := decodeMarker(seq, data)
-	if err != nil || len(m.Runs) == 0 {
-		return nil, m.EarlierRuns, err
-	}
-	if err := protocol.Unmarshal(m.Runs, &runs); err != nil {
-		return nil, 0, damaged("the runs of marker %d: %w", seq, err)
-	}
-	return runs, m.EarlierRuns, nil
 }

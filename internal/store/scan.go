@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A scan asks for this much at once. It takes the sizes of messages to be like that of the first.
+// A scan requests this much at once, assuming that the messages are about as large as the first.
 const (
 	windowMessages = 128
 	windowBytes    = 256 << 10
@@ -40,8 +40,8 @@ func (st stream) scan(ctx context.Context, after, through uint64, visit func(*st
 	return max(after, through), nil
 }
 
-// window returns, for each of some sequences after one, the first message from there
-// on, or nil. So a gap is shown by the message after it. It is empty if no message is left.
+// window reads the next few sequences in parallel. Each element is the first message at or after its
+// sequence, or nil, so a gap repeats the message after it. The window is empty if no message is left.
 func (st stream) window(ctx context.Context, after, through uint64) ([]*stored, error) {
 	first, err := st.first(ctx, after, through)
 	if first == nil || first.Sequence > through {

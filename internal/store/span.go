@@ -7,8 +7,8 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// span is some of a thread's events, with no gap. One message of the log holds one:
-// its first and last seq, whether it is a tombstone, and its lines, compressed.
+// span is a consecutive range of a thread's events. Each message of the log holds one:
+// its first and last seq, whether it is a tombstone, and its compressed lines.
 type span struct {
 	first, last int
 	// deleted says that this is a tombstone, which stands in for all the thread's events.
@@ -24,7 +24,7 @@ type logged struct {
 	*stored
 }
 
-// readLogged takes what a read of the log returned. Where that is no message, it returns nil.
+// readLogged decodes the result of a read of the log. It returns nil if there was no message.
 func readLogged(msg *stored, err error) (*logged, error) {
 	if msg == nil {
 		return nil, err

@@ -1,8 +1,8 @@
-// Package store keeps all that skein stores, in JetStream, and is the only
-// package that knows the streams. A partition's journal is the commit point; its
-// owner files what the journal holds in the log, the index and the results. The
-// store derives nothing from events, runs no thread, and does not choose owners:
-// it only makes sure that a partition's latest owner is the only one that writes.
+// Package store keeps all of skein's data in JetStream, and is the only package that knows
+// the streams. Each partition has a journal, which is its write-ahead log: an entry is committed
+// once it is there. The partition's owner then flushes it to the log, the index and the results.
+// The store does not interpret events, run threads or choose owners. It only makes sure
+// that a partition's latest owner is the only one that can write.
 package store
 
 import (
@@ -30,17 +30,17 @@ var (
 	ErrClosed error = protocol.ErrUnavailable.Errorf("the node is shutting down; ask again when it is back")
 )
 
-// Options shape the data when it is first created. Afterwards what is stored rules.
+// Options are those of Open. Replicas and Partitions apply only when the data is first created.
 type Options struct {
 	// Replicas and Partitions are 1 by default.
 	Replicas, Partitions int
-	// Logger hears of trouble that lasts. By default nobody does.
+	// Logger is told of lasting failures. It is silent by default.
 	Logger *slog.Logger
-	// Heard, if set, reports whether a subject has a subscriber. Live events that nobody would get are not put together.
+	// Heard, if set, reports whether a subject has a subscriber, so that live events are encoded only when someone listens.
 	Heard func(subject string) bool
 }
 
-// Store is one process's way to the stored data. It is safe for concurrent use.
+// Store is one process's handle on the stored data. It is safe for concurrent use.
 type Store struct {
 	nc     *nats.Conn
 	js     jetstream.JetStream
@@ -52,8 +52,8 @@ type Store struct {
 	cancel     context.CancelCauseFunc
 	background sync.WaitGroup
 
-	meta, log, packs, results, goals, blobs stream
-	journals                                []stream
+	meta, log, packs, results, goals, blobs, documents stream
+	journals                                           []stream
 
 	created time.Time
 	index   *index
@@ -119,6 +119,7 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	open(&s.results, resultsConfig())
 	open(&s.goals, goalsConfig(time.Now()))
 	open(&s.blobs, blobsConfig())
+	open(&s.documents, documentsConfig())
 	s.journals = make([]stream, partitions)
 	for n := range s.journals {
 		open(&s.journals[n], journalConfig(n))
@@ -126,7 +127,8 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	if err := all.Wait(); err != nil {
 		return err
 	}
-	s.meta.keepsLast, s.log.keepsLast, s.packs.keepsLast = true, true, true
+	s.meta.keepsLast, s.log.keepsLast, s.packs.keepsLast, s.documents.keepsLast = true, true, true, true
+	s.documents.committed.raise(s.documents.CachedInfo().State.LastSeq)
 	created, err := strconv.ParseInt(s.goals.CachedInfo().Config.Metadata[keyCreated], 36, 64)
 	if err != nil {
 		return damaged("%s does not say when it was created", s.goals.name)
@@ -139,13 +141,13 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 // ensure opens a stream, or creates it. It never changes one that exists.
 func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, replicas int) (stream, error) {
 	config.Replicas = replicas
-	st := stream{store: s, name: config.Name, floor: new(floor)}
+	st := stream{store: s, name: config.Name, committed: new(highWater)}
 	err := s.retry(ctx, "open "+config.Name, func(ctx context.Context) (err error) {
 		if st.Stream, err = s.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
 			st.Stream, err = s.js.CreateStream(ctx, config)
 		}
 		if hasCode(err, codeInvalidConfig, codeSubjectsOverlap, codeNoReplicas, jetstream.JSErrCodeJetStreamNotEnabledForAccount) {
-			return final{fmt.Errorf("NATS refuses the stream %s: %w; check the account and its JetStream settings", config.Name, err)}
+			return permanent{fmt.Errorf("NATS refuses the stream %s: %w; check the account and its JetStream settings", config.Name, err)}
 		}
 		return err
 	})
@@ -153,8 +155,8 @@ func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, repli
 	return st, err
 }
 
-// Close ends the partitions that are still owned, without filing, and all that
-// follows the data. It leaves the connection open.
+// Close gives up the partitions that are still owned, without flushing them, and stops
+// all background work. It leaves the connection open.
 func (s *Store) Close() {
 	s.mu.Lock()
 	s.cancel(ErrClosed)
@@ -162,7 +164,7 @@ func (s *Store) Close() {
 	s.background.Wait()
 }
 
-// spawn runs work that Close waits for. After Close it runs nothing, and says so.
+// spawn runs work in a goroutine that Close waits for. After Close it returns false.
 func (s *Store) spawn(work func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -189,7 +191,7 @@ func (s *Store) PartitionOf(thread string) int {
 
 // Streams describes every stream.
 func (s *Store) Streams(ctx context.Context) ([]protocol.StreamStatus, error) {
-	streams := append([]stream{s.meta, s.goals, s.log, s.packs, s.results, s.blobs}, s.journals...)
+	streams := append([]stream{s.meta, s.goals, s.log, s.packs, s.results, s.blobs, s.documents}, s.journals...)
 	list := make([]protocol.StreamStatus, len(streams))
 	for i, st := range streams {
 		info, err := st.info(ctx)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 // stream reads and removes messages. Its methods try again until their context
@@ -18,7 +20,7 @@ type stream struct {
 	replicated bool
 	// keepsLast says that a message is only ever removed after a later one is stored.
 	keepsLast bool
-	floor     *floor
+	committed *highWater
 }
 
 type stored = jetstream.RawStreamMsg
@@ -65,7 +67,7 @@ func (st stream) get(ctx context.Context, ask func(context.Context) (*stored, er
 		return err
 	})
 	if msg != nil {
-		st.floor.raise(msg.Sequence)
+		st.committed.raise(msg.Sequence)
 	}
 	return msg, err
 }
@@ -99,7 +101,7 @@ func (st stream) remove(ctx context.Context, seq uint64, overwrite bool) error {
 
 // follow visits a subject's messages after a sequence, in order and each once,
 // until visit fails or ctx or the store ends. It may be behind the leader.
-func (st stream) follow(ctx context.Context, subject string, after uint64, visit func(seq uint64, data []byte) error) error {
+func (st stream) follow(ctx context.Context, subject string, after uint64, visit func(*stored) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(st.store.ctx, func() { cancel(ErrClosed) })()
@@ -121,17 +123,17 @@ func (st stream) follow(ctx context.Context, subject string, after uint64, visit
 			return err
 		}
 		for err == nil {
-			msg, seq, broken := receive(ctx, messages)
+			msg, broken := receive(ctx, messages)
 			if broken != nil {
 				break
 			}
-			if seq > after {
-				after, err = seq, visit(seq, msg.Data())
+			if msg.Sequence > after {
+				after, err = msg.Sequence, visit(msg)
 			}
 		}
 		messages.Stop()
 		if err == nil {
-			err = st.store.sleep(ctx, lastPause)
+			err = retry.Sleep(ctx, retry.MaxPause)
 		}
 		if err != nil {
 			return err
@@ -139,17 +141,17 @@ func (st stream) follow(ctx context.Context, subject string, after uint64, visit
 	}
 }
 
-// receive returns a consumer's next message, with its sequence in the stream.
-func receive(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, uint64, error) {
+// receive returns a consumer's next message.
+func receive(ctx context.Context, messages jetstream.MessagesContext) (*stored, error) {
 	msg, err := messages.Next(jetstream.NextContext(ctx))
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	meta, err := msg.Metadata()
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	return msg, meta.Sequence.Stream, nil
+	return &stored{Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Data: msg.Data()}, nil
 }
 
 // unlessEnded drops the error of a loop that was meant to run until ctx ends.

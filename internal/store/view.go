@@ -1,6 +1,7 @@
 package store
 
 import (
+	"reflect"
 	"slices"
 	"time"
 	"unique"
@@ -9,7 +10,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// view is a thread's preview, in less memory than a protocol.Thread takes. It never changes.
+// view is a protocol.Thread in less memory. It never changes. The fields that nearly
+// every thread has are packed, and rest keeps all others, so a new field needs no change here.
 type view struct {
 	kind             unique.Handle[kind]
 	created, updated int64
@@ -18,7 +20,8 @@ type view struct {
 	goal, answer     string
 	// labels holds each key and then its value.
 	labels []string
-	rare   *rare
+	// rest is nil if no other field is set.
+	rest *protocol.Thread
 }
 
 // kind is what many threads have in common.
@@ -29,29 +32,37 @@ type kind struct {
 	version int
 }
 
-// rare is what most threads lack.
-type rare struct {
-	parent, detail string
-	approvals      []protocol.Approval
+// take returns a field's value and clears it.
+func take[T any](field *T) (value T) {
+	value, *field = *field, value
+	return value
 }
 
+// newView takes t apart.
 func newView(t *protocol.Thread) *view {
 	v := &view{
-		kind:    unique.Make(kind{t.Status, t.Reason, t.Agent, t.Version}),
-		created: t.CreatedAt.UnixMicro(), updated: t.UpdatedAt.UnixMicro(),
-		seq: t.Seq, usage: t.Usage, goal: t.Goal, answer: t.Answer,
+		kind:    unique.Make(kind{take(&t.Status), take(&t.Reason), take(&t.Agent), take(&t.Version)}),
+		created: take(&t.CreatedAt).UnixMicro(), updated: take(&t.UpdatedAt).UnixMicro(),
+		seq: take(&t.Seq), usage: take(&t.Usage), goal: take(&t.Goal), answer: take(&t.Answer),
 		labels: slices.Grow([]string(nil), 2*len(t.Labels)),
 	}
-	for key, value := range t.Labels {
+	for key, value := range take(&t.Labels) {
 		v.labels = append(v.labels, key, value)
 	}
 	for i := range t.Approvals {
 		t.Approvals[i].Arguments = nil // decoded as JSON's null
 	}
-	if t.Parent != "" || t.Detail != "" || len(t.Approvals) > 0 {
-		v.rare = &rare{t.Parent, t.Detail, t.Approvals}
+	if t.ID = ""; !reflect.ValueOf(t).Elem().IsZero() {
+		v.rest = t
 	}
 	return v
+}
+
+func (v *view) parent() string {
+	if v.rest == nil {
+		return ""
+	}
+	return v.rest.Parent
 }
 
 func (v *view) label(key string) (value string, found bool) {
@@ -63,20 +74,20 @@ func (v *view) label(key string) (value string, found bool) {
 	return "", false
 }
 
-func (v *view) thread(id string) protocol.Thread {
-	k := v.kind.Value()
-	t := protocol.Thread{
-		ID: id, Goal: v.goal, Status: k.status, Answer: v.answer, Reason: k.reason, Agent: k.agent, Version: k.version,
-		CreatedAt: time.UnixMicro(v.created).UTC(), UpdatedAt: time.UnixMicro(v.updated).UTC(), Usage: v.usage, Seq: v.seq,
+func (v *view) thread(id string) (t protocol.Thread) {
+	if v.rest != nil {
+		t = *v.rest
+		t.Approvals = slices.Clone(t.Approvals)
 	}
+	k := v.kind.Value()
+	t.ID, t.Goal, t.Answer, t.Usage, t.Seq = id, v.goal, v.answer, v.usage, v.seq
+	t.Status, t.Reason, t.Agent, t.Version = k.status, k.reason, k.agent, k.version
+	t.CreatedAt, t.UpdatedAt = time.UnixMicro(v.created).UTC(), time.UnixMicro(v.updated).UTC()
 	if len(v.labels) > 0 {
 		t.Labels = make(map[string]string, len(v.labels)/2)
 		for pair := range slices.Chunk(v.labels, 2) {
 			t.Labels[pair[0]] = pair[1]
 		}
-	}
-	if v.rare != nil {
-		t.Parent, t.Detail, t.Approvals = v.rare.parent, v.rare.detail, slices.Clone(v.rare.approvals)
 	}
 	return t
 }
@@ -87,7 +98,7 @@ func (v *view) matches(f *protocol.Filter) bool {
 	if f.Status != "" && f.Status != k.status || f.Reason != "" && f.Reason != k.reason || f.Agent != "" && f.Agent != k.agent {
 		return false
 	}
-	if f.Parent != "" && (v.rare == nil || v.rare.parent != f.Parent) {
+	if f.Parent != "" && v.parent() != f.Parent {
 		return false
 	}
 	for key, want := range f.Labels {

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// monitor is a lock whose holders can tell those who wait that something has changed.
+// monitor is a mutex with a condition that can be waited for under a context.
 type monitor struct {
 	sync.Mutex
 	waiting chan struct{}
@@ -42,12 +42,12 @@ func (m *monitor) await(ctx, owner context.Context, holds func() bool) error {
 	}
 }
 
-// bell wakes one goroutine. Rings that it has not yet heard count as one.
-type bell chan struct{}
+// notifier wakes one goroutine. Notifications that it has not yet received count as one.
+type notifier chan struct{}
 
-func newBell() bell { return make(bell, 1) }
+func newNotifier() notifier { return make(notifier, 1) }
 
-func (b bell) ring() {
+func (b notifier) notify() {
 	select {
 	case b <- struct{}{}:
 	default:

@@ -47,7 +47,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 		},
 		func() (bool, error) { return s.ExportBlobs(ctx, at, &page) },
 		func() (bool, error) { return s.ExportResults(ctx, at, &page) },
-		func() (bool, error) { return m.exportMemory(ctx, at, &page) },
+		func() (bool, error) { return s.ExportDocuments(ctx, at, &page) },
 		func() (bool, error) { return s.ExportIndex(ctx, at, &page) },
 	}
 	if request.Cursor != "" {
@@ -90,14 +90,4 @@ func (m *Manager) encodeGoal(body []byte) []byte {
 		return protocol.Marshal(queuedGoal{Body: body, Refused: err.Error()})
 	}
 	return protocol.Marshal(queuedGoal{Body: body, Settings: &settings})
-}
-
-func (m *Manager) exportMemory(ctx context.Context, at *store.Position, page *backup.Page) (bool, error) {
-	document, seq, err := m.Memory.Next(ctx, at.After)
-	if err != nil || seq == 0 {
-		return true, err
-	}
-	at.After = seq
-	page.Add(backup.Record{Kind: backup.Document, Thread: document.Thread, Data: protocol.Marshal(document)})
-	return false, nil
 }

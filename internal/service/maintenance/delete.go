@@ -60,7 +60,7 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	if err := actors.CheckEnded(directory, ids); err != nil {
 		return protocol.Deleted{}, err
 	}
-	eraseGoals, err := m.Store.SiftGoals(ctx, func(defaultID string, body []byte) (bool, error) {
+	eraseGoals, err := m.Store.FindGoals(ctx, func(defaultID string, body []byte) (bool, error) {
 		return matchesQueuedGoal(defaultID, body, request.Labels, isTarget, directory)
 	})
 	if err == nil && !request.DryRun {
@@ -100,7 +100,7 @@ func matchesQueuedGoal(defaultID string, body []byte, labels map[string]string, 
 	if isTarget[defaultID] || isTarget[goal.ID] {
 		return true, nil
 	}
-	if len(labels) == 0 || directory.Standing(defaultID).Taken() || directory.Standing(goal.ID).Taken() {
+	if len(labels) == 0 || directory.Summary(defaultID).Taken() || directory.Summary(goal.ID).Taken() {
 		return false, nil
 	}
 	for key, want := range labels {

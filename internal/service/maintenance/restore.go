@@ -46,11 +46,6 @@ func (m *Manager) beginRestore(ctx context.Context) error {
 		if _, err := m.Engine.FlushAll(ctx); err != nil {
 			return err
 		}
-		if _, seq, err := m.Memory.Next(ctx, 0); err != nil {
-			return err
-		} else if seq > 0 {
-			return store.ErrNotEmpty
-		}
 	}
 	return m.Store.BeginRestore(ctx)
 }

@@ -36,7 +36,7 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 	}
 	var roots []string
 	err = m.Store.Each(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
-		if thread.Status.Final() && (thread.Parent == "" || directory.Standing(thread.Parent).Deleted) {
+		if thread.Status.Final() && (thread.Parent == "" || directory.Summary(thread.Parent).Deleted) {
 			roots = append(roots, thread.ID)
 		}
 		return true
@@ -65,7 +65,7 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 
 // expired reports whether a thread and all its descendants ended before a time.
 func expired(directory store.Directory, children map[string][]string, id string, before time.Time) bool {
-	standing := directory.Standing(id)
-	return standing.Ended() && standing.UpdatedAt.Before(before) &&
+	summary := directory.Summary(id)
+	return summary.Ended() && summary.UpdatedAt.Before(before) &&
 		!slices.ContainsFunc(children[id], func(child string) bool { return !expired(directory, children, child, before) })
 }

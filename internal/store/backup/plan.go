@@ -81,7 +81,7 @@ func (p *Plan) Send(send func(page []byte, done int) error) error {
 		return send(page.Take(), done)
 	}
 	add := func(r Record) error {
-		// These take a node far longer than their size tells.
+		// These take a node far longer to restore than their size suggests.
 		if page.Add(r); r.Kind != Events && r.Kind != Result && r.Kind != Ended && r.Kind != Deleted {
 			weight++
 		}

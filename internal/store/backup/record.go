@@ -31,7 +31,7 @@ const (
 	// Document is one of memory. One that a person added has no Thread.
 	Document Kind = 'd'
 	// Ended is the index's record of a thread that had ended at its event Last.
-	// Unsure stands for any other record: only the thread's events tell how it stands.
+	// Unsure stands for any other record: that thread's state must be folded from its events.
 	Ended  Kind = 'p'
 	Unsure Kind = '?'
 	// Deleted keeps an id taken.

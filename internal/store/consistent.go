@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,13 +13,13 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// These reads hold even if a deposed leader answers; see package quorum. What
-// must miss no message learns from them what there is, and then insists on finding it.
+// These reads are correct even if a deposed leader answers; see package quorum. A reader that
+// must miss no message first asks what there is, and then retries until it has found that.
 
-// floor is the highest sequence that a stream is known to have committed.
-type floor struct{ atomic.Uint64 }
+// highWater is the highest sequence that a stream is known to have committed.
+type highWater struct{ atomic.Uint64 }
 
-func (f *floor) raise(seq uint64) {
+func (f *highWater) raise(seq uint64) {
 	for {
 		if was := f.Load(); was >= seq || f.CompareAndSwap(was, seq) {
 			return
@@ -28,7 +29,7 @@ func (f *floor) raise(seq uint64) {
 
 // state is no older than any message that this process has written to the stream, or read from it.
 func (st stream) state(ctx context.Context, options ...jetstream.StreamInfoOpt) (state jetstream.StreamState, err error) {
-	least := st.floor.Load()
+	least := st.committed.Load()
 	err = st.retry(ctx, "look at "+st.name, func(ctx context.Context) (err error) {
 		if state, err = quorum.State(ctx, st.Stream, options...); err == nil && st.replicated && state.LastSeq < least {
 			return quorum.ErrBehind
@@ -53,8 +54,31 @@ func (st stream) count(ctx context.Context, subject string) (count uint64, err e
 	return count, err
 }
 
-// insist is get, but takes "there is none" for an answer only if none confirms it.
-func (st stream) insist(ctx context.Context, ask func(context.Context) (*stored, error), none func(context.Context) (bool, error)) (*stored, error) {
+// subjectsUnder returns the subjects with messages whose token after a prefix is one of tokens.
+func (st stream) subjectsUnder(ctx context.Context, prefix string, tokens []string) (subjects []string, err error) {
+	filters, wanted := tokens, make(map[string]bool, len(tokens))
+	for _, token := range tokens {
+		wanted[token] = true
+	}
+	if len(tokens) > 64 { // one long answer is quicker than so many requests
+		filters = []string{"*"}
+	}
+	for _, filter := range filters {
+		state, err := st.state(ctx, jetstream.WithSubjectFilter(prefix+filter+".>"))
+		if err != nil {
+			return nil, err
+		}
+		for subject := range state.Subjects {
+			if token, _, _ := strings.Cut(subject[len(prefix):], "."); wanted[token] {
+				subjects = append(subjects, subject)
+			}
+		}
+	}
+	return subjects, nil
+}
+
+// getConfirmed is get, but accepts "not found" only if none confirms it.
+func (st stream) getConfirmed(ctx context.Context, ask func(context.Context) (*stored, error), none func(context.Context) (bool, error)) (*stored, error) {
 	return st.get(ctx, func(ctx context.Context) (*stored, error) {
 		msg, err := ask(ctx)
 		if !st.replicated || !errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -78,7 +102,7 @@ func (st stream) following(ctx context.Context, subject string, after uint64) (m
 
 // only returns the message of a subject that has at most one, or nil.
 func (st stream) only(ctx context.Context, subject string) (*stored, error) {
-	return st.insist(ctx,
+	return st.getConfirmed(ctx,
 		func(ctx context.Context) (*stored, error) { return st.GetLastMsgForSubject(ctx, subject) },
 		func(ctx context.Context) (bool, error) {
 			count, err := st.count(ctx, subject)
@@ -88,7 +112,7 @@ func (st stream) only(ctx context.Context, subject string) (*stored, error) {
 
 // first returns the first message after a sequence, or nil. The stream is known to have reached through.
 func (st stream) first(ctx context.Context, after, through uint64) (*stored, error) {
-	return st.insist(ctx,
+	return st.getConfirmed(ctx,
 		func(ctx context.Context) (*stored, error) {
 			return st.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(">"))
 		},
@@ -101,11 +125,11 @@ func (st stream) emptyAfter(ctx context.Context, after, through uint64) (bool, e
 	case err != nil:
 		return false, err
 	case state.LastSeq < through:
-		return false, final{protocol.ErrUnavailable.Errorf("%s has not reached message %d; ask again", st.name, through)}
+		return false, permanent{protocol.ErrUnavailable.Errorf("%s has not reached message %d; ask again", st.name, through)}
 	case state.Msgs == 0 || st.keepsLast:
 		return state.Msgs == 0, nil
 	}
-	st.floor.raise(state.LastSeq)
+	st.committed.raise(state.LastSeq)
 	if state, err = st.state(ctx, jetstream.WithDeletedDetails(true)); err != nil || after < state.FirstSeq {
 		return state.Msgs == 0, err
 	}

@@ -10,16 +10,16 @@ func (s *Store) defaultID(seq uint64) string {
 	return strconv.FormatInt(s.created.UnixMicro(), 36) + "-" + strconv.FormatUint(seq, 10)
 }
 
-// SiftGoals shows doomed each goal in the queue, also those that were acked a moment
-// ago, and returns a function that overwrites the ones that it chose.
-func (s *Store) SiftGoals(ctx context.Context, doomed func(defaultID string, body []byte) (bool, error)) (erase func(context.Context) error, err error) {
+// FindGoals calls selects for each goal in the queue, including those that were just
+// acked, and returns a function that erases the selected ones.
+func (s *Store) FindGoals(ctx context.Context, selects func(defaultID string, body []byte) (bool, error)) (erase func(context.Context) error, err error) {
 	end, err := s.goals.end(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var chosen []uint64
 	_, err = s.goals.scan(ctx, 0, end, func(msg *stored) (bool, error) {
-		yes, err := doomed(s.defaultID(msg.Sequence), msg.Data)
+		yes, err := selects(s.defaultID(msg.Sequence), msg.Data)
 		if yes {
 			chosen = append(chosen, msg.Sequence)
 		}

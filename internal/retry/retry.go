@@ -1,0 +1,75 @@
+// Package retry owns the node's retry loops: how long to pause between attempts, and
+// which errors are worth another one. Callers decide what is safe to repeat.
+package retry
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/skein/skein/protocol"
+)
+
+// MaxPause is the longest pause between two attempts.
+const MaxPause = 200 * time.Millisecond
+
+// Attempts yields 1 at once, and each later attempt's number after a pause that doubles. It stops when ctx ends.
+func Attempts(ctx context.Context) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for n, pause := 1, 2*time.Millisecond; yield(n); n, pause = n+1, min(2*pause, MaxPause) {
+			if Sleep(ctx, pause/2+rand.N(pause/2)) != nil {
+				return
+			}
+		}
+	}
+}
+
+// Sleep waits for a duration. If ctx ends first, it returns the cause.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+// Do calls try until it returns something other than protocol.ErrBusy or protocol.ErrUnavailable,
+// or until ctx ends. An error without a code counts as ErrUnavailable.
+func Do[T any](ctx context.Context, try func() (T, error)) (value T, err error) {
+	for range Attempts(ctx) {
+		value, err = try()
+		if err == nil || !errors.Is(err, protocol.ErrBusy) && protocol.AsError(err).Code != protocol.ErrUnavailable {
+			return value, err
+		}
+	}
+	return value, context.Cause(ctx)
+}
+
+// Forever runs a background job until ctx ends, and starts it again a second after each failure.
+func Forever(ctx context.Context, logger *slog.Logger, job string, run func(context.Context) error) {
+	for {
+		if err := run(ctx); ctx.Err() == nil {
+			logger.Warn("cannot "+job+"; trying again", "error", err)
+		}
+		if Sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+}
+
+// While returns a context for retries that ends with ctx, or soon after holds reports false.
+func While(ctx context.Context, holds func() bool) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for holds() {
+			if Sleep(ctx, 100*time.Millisecond) != nil {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}

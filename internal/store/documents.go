@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/protocol"
+)
+
+const (
+	documentWritten  = "document_written"
+	documentsDeleted = "documents_deleted"
+	idsPerEvent      = 1000
+)
+
+// DocumentEvent is a message of memory's stream: a document was written, or those with IDs were deleted.
+type DocumentEvent struct {
+	Type     string            `json:"type"`
+	Document protocol.Document `json:"document,omitzero"`
+	IDs      []string          `json:"ids,omitempty"`
+
+	At DocumentPosition `json:"-"`
+	// Bytes is the size of the message.
+	Bytes int `json:"-"`
+}
+
+// DocumentPosition names an event. Its time tells it from the event at the same sequence of other data.
+type DocumentPosition struct {
+	Seq  uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+}
+
+// Documents is the stream of memory's documents. Package memory validates and searches them.
+type Documents struct{ stream stream }
+
+// Documents returns memory's stream.
+func (s *Store) Documents() Documents { return Documents{s.documents} }
+
+// Digest returns a token of a subject that stands for any text.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// DocumentID returns the id of the document that a thread writes with a key.
+func DocumentID(thread, key string) string {
+	return Digest(documentPrefix + Digest(thread) + "." + key)
+}
+
+// Committed returns the last event that was stored before Open, or that this process has stored since.
+func (d Documents) Committed() uint64 { return d.stream.committed.Load() }
+
+// Put stores a document unless one has its id, and returns the one that is stored.
+func (d Documents) Put(ctx context.Context, document protocol.Document) (protocol.Document, error) {
+	subject := documentPrefix + Digest(document.Thread) + "." + document.ID
+	first, err := d.stream.putOnce(ctx, message(subject, protocol.Marshal(DocumentEvent{Type: documentWritten, Document: document})))
+	if first == nil {
+		return document, err
+	}
+	event, err := decodeDocument(first)
+	return event.Document, err
+}
+
+func decodeDocument(msg *stored) (event DocumentEvent, err error) {
+	if err = protocol.Unmarshal(msg.Data, &event); err != nil {
+		event, err = DocumentEvent{}, damaged("message %d of memory: %w", msg.Sequence, err)
+	}
+	event.At, event.Bytes = DocumentPosition{msg.Sequence, msg.Time}, len(msg.Data)
+	return event, err
+}
+
+// Has reports whether the stream still has the event at a position.
+func (d Documents) Has(ctx context.Context, at DocumentPosition) (bool, error) {
+	msg, err := d.stream.at(ctx, at.Seq)
+	return msg != nil && msg.Time.Equal(at.Time), err
+}
+
+// Follow visits the events after a sequence until ctx ends. One that cannot be decoded has only its position.
+func (d Documents) Follow(ctx context.Context, after uint64, visit func(DocumentEvent)) error {
+	return d.stream.follow(ctx, allDocuments, after, func(msg *stored) error {
+		event, err := decodeDocument(msg)
+		if err != nil {
+			d.stream.store.logger.Warn("an event of memory is left out", "error", err)
+		}
+		visit(event)
+		return nil
+	})
+}
+
+// DeleteThreads removes the documents that these threads wrote. After an error, call it again.
+func (d Documents) DeleteThreads(ctx context.Context, threads ...string) error {
+	var writers []string
+	for _, thread := range threads {
+		if thread != "" { // "" stands for every document that people added
+			writers = append(writers, Digest(thread))
+		}
+	}
+	subjects, err := d.stream.subjectsUnder(ctx, documentPrefix, writers)
+	if err != nil {
+		return err
+	}
+	return d.remove(ctx, subjects)
+}
+
+// remove records the deletion first. After a crash the documents are then still in the
+// stream for the next attempt to find. In the other order, the nodes' indexes would keep them.
+func (d Documents) remove(ctx context.Context, subjects []string) error {
+	for some := range slices.Chunk(subjects, idsPerEvent) {
+		deleted := DocumentEvent{Type: documentsDeleted}
+		for _, subject := range some {
+			deleted.IDs = append(deleted.IDs, subject[strings.LastIndexByte(subject, '.')+1:])
+		}
+		_, err := d.stream.put(ctx, message(documentsDeletedSubject, protocol.Marshal(deleted)))
+		for i := 0; i < len(some) && err == nil; i++ {
+			err = d.stream.erase(ctx, some[i], 0, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
