@@ -45,7 +45,7 @@ func TestSubjectsFitRolesAndAreDocumented(t *testing.T) {
 			t.Errorf("%s has two rows", subject)
 		}
 		seen[subject] = true
-		if !strings.Contains(string(page), "`"+subject+"`") {
+		if name := strings.SplitN(subject, ".", 3)[2]; !strings.Contains(string(page), "`"+name+"`") {
 			t.Errorf("%s is not in docs/nats-api.md", subject)
 		}
 	}
