@@ -10,8 +10,23 @@ type Input struct {
 	// made up, such as instructions or nudges. Every call in it has a result.
 	History []Message
 	// Checkpoint is the state that an earlier run saved last, or "".
-	Checkpoint string
-	Settings   Settings
+	Checkpoint  string
+	Settings    Settings
+	Environment Environment
+}
+
+// Environment is when and where a run works. Each run gets it afresh, and it is
+// logged, so a replay sees the same. It is empty in a run recorded before skein had it.
+type Environment struct {
+	// Date is the day on which the run started, in UTC, such as "2027-01-31". Weekday is its name.
+	Date    string `json:"date,omitzero"`
+	Weekday string `json:"weekday,omitzero"`
+	// Workspace is the agent's folder, and System the node's operating system and
+	// architecture. Both are "" if the thread has no action that uses the folder.
+	Workspace string `json:"workspace,omitzero"`
+	System    string `json:"system,omitzero"`
+	// AgentsMD is the text of AGENTS.md in Workspace, redacted and cut to 32 KiB, or "".
+	AgentsMD string `json:"agents_md,omitzero"`
 }
 
 // Settings are those of the thread's agent, as they were when it was created.

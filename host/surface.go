@@ -27,6 +27,14 @@ const (
 	EffectWrite Effect = "write"
 )
 
+// MaxOffered is the most actions that every provider takes in one request. A thread
+// that has more also has the action SearchTools, whose argument is a query and whose
+// output is a line "NAME: description" for each action that it finds.
+const (
+	MaxOffered  = 127
+	SearchTools = "search_tools"
+)
+
 // Surface is a set of actions that cannot be changed. It is logged once and
 // then passed by name, so its size costs a turn nothing.
 type Surface struct {

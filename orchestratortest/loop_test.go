@@ -156,3 +156,12 @@ func names(calls []host.Call) (text string) {
 	}
 	return text
 }
+
+func TestACorrectionIsAskedForWithoutTools(t *testing.T) {
+	thread := ot.Play(t, ot.Native(orchestrator.Run), ot.Scenario{
+		OutputSchema: `{"type":"object"}`, Actions: map[string]ot.Action{"look": {}}, Replies: []ot.Reply{{Text: "None."}, {Text: "{}"}},
+	})
+	if thread.Answer != "{}" || thread.Requests[0].Actions.Len() != 1 || thread.Requests[1].Actions.Len() != 0 {
+		t.Errorf("the answer is %q, after %+v", thread.Answer, thread.Requests)
+	}
+}

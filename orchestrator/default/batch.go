@@ -2,8 +2,8 @@ package orchestrator
 
 import "github.com/skein/skein/host"
 
-// runBatch is the batch strategy. A reply's calls go to the kernel together,
-// and it decides which may run at once.
+// runBatch makes a reply's calls. They go to the kernel together, and it decides
+// which may run at once.
 func runBatch(r *run, reply *host.Reply) {
 	calls := reply.Message.Calls
 	for i := range calls {
@@ -18,38 +18,49 @@ func runBatch(r *run, reply *host.Reply) {
 	r.retries = 0
 	r.nudges = 0
 
+	if r.repeats != nil {
+		r.batchBegan = r.host.CheckBudget().Seconds
+	}
 	results := r.host.ExecuteActions(calls)
 
-	ordinary, repeats := true, 0
+	ordinary, progress := true, false
 	for i := range results {
 		result := &results[i]
 		add(r, formatResult(result))
 		if result.Error != "" || result.Terminate {
 			ordinary = false
 		}
-		if n := countRepeats(r, &calls[i], result); n > repeats {
-			repeats = n
+		if isNew(r, &calls[i], result) {
+			progress = true
 		}
 	}
-	if ordinary && repeats < warnAtRepeats {
+	if ordinary && progress {
 		r.actionErrors = 0
+		r.repeats = nil
 		return
 	}
-	judgeBatch(r, reply, results, repeats)
+	reviewBatch(r, reply.Finish, calls, results, progress)
 }
 
-// judgeBatch shows the other strategies a batch that holds an error, a hint or a repeat.
-func judgeBatch(r *run, reply *host.Reply, results []host.Result, repeats int) {
+// reviewBatch handles a batch that holds an error or a terminate hint, or that only repeats earlier calls.
+func reviewBatch(r *run, finish host.Finish, calls []host.Call, results []host.Result, progress bool) {
 	if stopOnHint(r, results) {
 		return
 	}
-	stopOnRepeats(r, repeats)
+	if progress {
+		r.repeats = nil
+	} else if waited(r, calls) {
+		r.repeats = map[string]int{}
+		r.actionErrors = 0 // a poll may fail until what it waits for is there
+	} else {
+		stopOnRepeats(r, countRepeats(r, calls, results))
+	}
 	if r.ended {
 		return
 	}
-	if reply.Finish == host.FinishLength {
+	if finish == host.FinishLength {
 		tell(r, "Your reply was cut off at the output limit. Make any call that was cut again, in smaller parts.")
 	}
-	explainGates(r, results)
+	warnAgainstRetry(r, results)
 	recoverFromActionErrors(r, results)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/skein/skein/host"
 )
 
-// withinBudget is the budget strategy. It ends the run once a limit is reached.
+// withinBudget ends the run, and returns false, once a limit is reached.
 func withinBudget(r *run) bool {
 	budget := r.host.CheckBudget()
 	if budget.MaxIterations > 0 && budget.Iterations >= budget.MaxIterations {

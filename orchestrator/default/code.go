@@ -9,7 +9,7 @@ import (
 
 const failAtCodeErrors = 5
 
-// codeIn returns the code that a reply asks to have run, or "". Code in a cut reply may be half of itself.
+// codeIn returns the code that a reply asks to have run, or "". Code in a truncated reply may be incomplete, and is not run.
 func codeIn(r *run, reply *host.Reply) string {
 	if !r.settings.CodeSteps || !strings.Contains(reply.Message.Text, "repl") || r.ended || reply.Finish == host.FinishLength {
 		return ""
@@ -19,9 +19,10 @@ func codeIn(r *run, reply *host.Reply) string {
 
 func runCode(r *run, code string) {
 	r.nudges = 0
+	r.repeats = nil
 	step := r.host.ExecuteCodeStep(code)
 	add(r, data(formatCode(step)))
-	explainGates(r, step.Results)
+	warnAgainstRetry(r, step.Results)
 	if step.Error != "" {
 		r.codeErrors++
 		if r.codeErrors >= failAtCodeErrors {

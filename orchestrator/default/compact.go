@@ -9,10 +9,10 @@ const leastBytes = 2000 // nothing is cut or split to less than this
 // and the recent turns stay. The log keeps everything.
 func compact(r *run, refused bool) bool {
 	before := sizeOf(r.messages)
-	room := roomIn(r, before, refused)
-	share := max(room/3, leastBytes)
+	capacity := capacityFor(r, before, refused)
+	share := max(capacity/3, leastBytes)
 
-	from := recentStart(r, room/3)
+	from := recentStart(r, capacity/3)
 	var recent []host.Message
 	recent = append(recent, r.messages[from:]...)
 	if clipResults(recent, share) {
@@ -23,7 +23,7 @@ func compact(r *run, refused bool) bool {
 	summarized := false
 	// A summary of next to nothing would cost a model call in every turn.
 	if old := r.messages[r.head:from]; len(old) > 0 && (refused || sizeOf(old) > before/10) {
-		summary := summarize(r, formatTranscript(old), room)
+		summary := summarize(r, formatTranscript(old), capacity)
 		if r.ended {
 			return false
 		}
@@ -36,8 +36,8 @@ func compact(r *run, refused bool) bool {
 	return summarized || after < before
 }
 
-// roomIn returns about how many bytes of messages the model takes, given their size now.
-func roomIn(r *run, size int, refused bool) int {
+// capacityFor returns about how many bytes of messages the model takes, given their size now.
+func capacityFor(r *run, size int, refused bool) int {
 	window := r.settings.ContextTokens
 	if window == 0 {
 		return size
@@ -50,7 +50,7 @@ func roomIn(r *run, size int, refused bool) int {
 
 // recentStart returns where the turns that fit in limit bytes begin, or the last
 // turn if none do. A turn begins at a reply or a user's message, so a call and
-// its result are never parted.
+// its result are never separated.
 func recentStart(r *run, limit int) int {
 	from, size := len(r.messages), 0
 	for i := len(r.messages) - 1; i >= r.head; i-- {
@@ -100,6 +100,8 @@ func replaceOld(r *run, summary string, from int) {
 			break
 		}
 	}
+	r.scanned = len(messages)
+	clear(r.recalled)
 	messages = append(messages, r.messages[from:]...)
 	r.messages = messages
 }

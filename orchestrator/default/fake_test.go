@@ -17,12 +17,14 @@ import (
 
 // script is a thread's surroundings, as the fake kernel plays them.
 type script struct {
-	settings   host.Settings
-	history    []host.Message // after the goal
-	checkpoint string
-	docs       []host.Doc
-	replies    []host.Reply
-	steps      []host.CodeResult
+	settings    host.Settings
+	history     []host.Message // after the goal
+	checkpoint  string
+	docs        []host.Doc
+	docsFor     map[string][]host.Doc // by query, beside docs
+	callSeconds float64               // that each call takes
+	replies     []host.Reply
+	steps       []host.CodeResult
 	// signals are by the number of replies so far, and are delivered once.
 	signals map[int]host.Signals
 	// budget is by the number of model calls so far, asides included.
@@ -208,7 +210,7 @@ func (f *fake) CheckBudget() host.Budget {
 	if f.budget != nil {
 		return f.budget(len(f.requests) + len(f.asides))
 	}
-	return host.Budget{Iterations: len(f.requests), MaxIterations: 100}
+	return host.Budget{Iterations: len(f.requests), MaxIterations: 100, Seconds: float64(len(f.calls)) * f.callSeconds}
 }
 
 func (f *fake) surface() host.Surface {
@@ -218,11 +220,14 @@ func (f *fake) surface() host.Surface {
 	return host.NewSurface("s", []host.Action{{Name: "a-b"}, {Name: "a_b"}, {Name: "lookup"}, {Name: "web_search"}})
 }
 
-func (f *fake) GetActions() host.Surface            { f.note("surface"); return f.surface() }
-func (f *fake) RetrieveDocs(string, int) []host.Doc { f.note("docs"); return f.docs }
-func (f *fake) SaveCheckpoint(state string)         { f.note("checkpoint"); f.saved = state }
-func (f *fake) EmitEvent(string, string)            { f.note("note") }
-func (f *fake) TransitionTo(host.Status)            { f.note("transition") }
+func (f *fake) GetActions() host.Surface { f.note("surface"); return f.surface() }
+func (f *fake) RetrieveDocs(query string, _ int) []host.Doc {
+	f.note("docs")
+	return slices.Concat(f.docs, f.docsFor[query])
+}
+func (f *fake) SaveCheckpoint(state string) { f.note("checkpoint"); f.saved = state }
+func (f *fake) EmitEvent(string, string)    { f.note("note") }
+func (f *fake) TransitionTo(host.Status)    { f.note("transition") }
 
 func say(text string) host.Reply {
 	return host.Reply{Message: host.Message{Role: host.RoleAssistant, Text: text}, Finish: host.FinishDone}

@@ -9,47 +9,61 @@ import (
 
 const finalOpen = "FINAL("
 
-// finalIn returns the answer in a reply's FINAL(...). That must be outside any
-// fence, start a sentence or hold a quotation, and end a line: otherwise it is
-// only talked about.
+// finalIn returns the answer in a FINAL(...) that ends a reply. It must be outside
+// any fence and start a sentence. Anywhere else it is quoted or talked about, and
+// taking it for the answer would lose the rest of the text.
 func finalIn(text string) (string, bool) {
 	fence, offset := "", 0
 	for _, line := range strings.SplitAfter(text, "\n") {
 		fence = fenceAfter(fence, line)
-		if before, after, found := strings.Cut(line, finalOpen); found && fence == "" && opensFinal(before, after) {
-			argument, closed := finalArgument(text[offset+len(before)+len(finalOpen):])
-			return unquote(strings.TrimSpace(argument)), closed
+		if at := strings.Index(line, finalOpen); at >= 0 && fence == "" {
+			if !introducesFinal(text[:offset+at]) {
+				return "", false
+			}
+			return finalArgument(text[offset+at+len(finalOpen):])
 		}
 		offset += len(line)
 	}
 	return "", false
 }
 
-func opensFinal(before, after string) bool {
-	if strings.HasSuffix(before, " ") && strings.IndexAny(after, `"'`) == 0 {
+// introducesFinal reports whether the text before FINAL leads up to an answer, and not to an example.
+func introducesFinal(before string) bool {
+	before = strings.ToLower(strings.TrimSuffix(before, "**"))
+	words := strings.TrimSpace(before)
+	line := strings.TrimSpace(before[strings.LastIndex(before, "\n")+1:])
+	switch {
+	case strings.HasSuffix(words, ":"), strings.HasSuffix(words, " is"):
+		return strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(words, ":"), " is"), "answer")
+	case line == "":
 		return true
+	case strings.HasSuffix(line, "e.g."), strings.Trim(line, "0123456789.") == "":
+		return false
 	}
-	before = strings.TrimRight(before, " \t*")
-	return before == "" || strings.ContainsAny(before[len(before)-1:], ".:!?")
+	return strings.ContainsAny(line[len(line)-1:], ".!?")
 }
 
-// finalArgument returns what comes before the parenthesis that closes FINAL. An
-// answer may hold stray ones, so that is the last to end a line, unless it only
-// closes an aside in a remark after the answer.
+// finalArgument returns the answer in the text after "FINAL(", if the parenthesis
+// that ends the reply closes it. An answer may hold stray ones, so they are not counted.
 func finalArgument(rest string) (string, bool) {
-	lines := strings.Split(rest, "\n")
-	for i := len(lines) - 1; i >= 0; i-- {
-		line, closes := strings.CutSuffix(strings.TrimRight(lines[i], " \t\r.;*"), ")")
-		if closes && !endsInAside(line) {
-			lines[i] = line
-			return strings.Join(lines[:i+1], "\n"), true
-		}
+	argument, closed := strings.CutSuffix(strings.TrimRight(rest, " \t\r\n.;*"), ")")
+	argument = strings.TrimSpace(argument)
+	var exact string
+	if closed && strings.HasPrefix(argument, `"`) && json.Unmarshal([]byte(argument), &exact) == nil {
+		return exact, true
 	}
-	return "", false
+	// In each of these, FINAL was closed earlier and the reply went on.
+	if !closed || strings.Contains(argument, finalOpen) || endsInAside(argument[strings.LastIndex(argument, "\n")+1:]) {
+		return "", false
+	}
+	if strings.IndexAny(argument, `"'`) == 0 && !strings.HasPrefix(argument, strings.Repeat(argument[:1], 3)) && strings.Contains(argument, argument[:1]+")") {
+		return "", false
+	}
+	return unquote(argument), true
 }
 
-// endsInAside reports whether a parenthesis is open at the end of line. One in a
-// quotation that has ended is not, nor is a sad face.
+// endsInAside reports whether a parenthesis is open at the end of line. It ignores
+// one inside a finished quotation, and the emoticon ":(".
 func endsInAside(line string) bool {
 	line = strings.TrimSpace(strings.ReplaceAll(line, ":(", ""))
 	return strings.LastIndex(line, "(") > strings.LastIndex(line, ")") &&
@@ -66,10 +80,6 @@ func unquote(argument string) string {
 		if len(quote) > 1 {
 			return inside
 		}
-		var exact string
-		if json.Unmarshal([]byte(argument), &exact) == nil {
-			return exact
-		}
 		return strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, "'", `\n`, "\n", `\t`, "\t").Replace(inside)
 	}
 	return argument
@@ -83,7 +93,7 @@ func finalCall(r *run, calls []host.Call) bool {
 	if len(calls) != 1 || !isFinal(calls[0].Name) || !json.Valid([]byte(calls[0].Arguments)) {
 		return false
 	}
-	if r.surface.Has(resolveNames(r.surface, calls)[0].Name) {
+	if r.surface.Has(resolveName(r.surface, calls[0].Name)) {
 		return false
 	}
 	add(r, host.Message{Role: host.RoleTool, CallID: calls[0].ID, Text: "Received."})

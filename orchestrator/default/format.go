@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	previewCharacters = 500  // of each result of a code step
+	previewCharacters = 500  // of each document from memory
 	codeCharacters    = 8000 // of a code step's whole output
 )
 
-// formatResult returns what the model reads of a result. A message that is left
-// as it is costs the log one number.
+// formatResult returns what the model reads of a result. It leaves the message
+// unchanged if it can, since the log then stores only a reference to it.
 func formatResult(result *host.Result) host.Message {
 	message := result.Message()
 	if message.IsError {
@@ -31,18 +31,18 @@ func formatError(result *host.Result) string {
 	return "Error (" + string(result.Error) + "): " + result.Output
 }
 
-// formatCode returns what the model reads of a code step. The end is kept, so the error comes last.
+// formatCode returns what the model reads of a code step. A call's result is
+// the code's to print, but a failure is named, in case the code ignored it. A long
+// text loses its start, so the error comes last.
 func formatCode(step host.CodeResult) string {
 	var lines []string
 	if step.Stdout != "" {
 		lines = append(lines, strings.TrimSuffix(step.Stdout, "\n"))
 	}
 	for _, result := range step.Results {
-		label := result.Name
 		if result.Error != "" {
-			label += " " + string(result.Error)
+			lines = append(lines, "[a call of "+result.Name+": "+string(result.Error)+"]")
 		}
-		lines = append(lines, "["+label+"] "+preview(result.Output, previewCharacters))
 	}
 	if step.Return != "" {
 		lines = append(lines, "[return] "+step.Return)
@@ -59,7 +59,7 @@ func formatCode(step host.CodeResult) string {
 func formatDocs(docs []host.Doc) string {
 	text := "Prior knowledge, from memory:"
 	for _, doc := range docs {
-		text += "\n\n[" + doc.Type + "] " + doc.Title + "\n" + preview(doc.Text, docCharacters)
+		text += "\n\n[" + doc.Type + "] " + doc.Title + "\n" + preview(doc.Text, previewCharacters)
 	}
 	return text
 }

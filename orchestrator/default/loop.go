@@ -3,8 +3,8 @@
 // check on the answer are the kernel's, whatever this source does.
 //
 // The source is interpreted and replayed, so it uses only package host and pure
-// standard packages. A call pays for every expression in the function, reached or
-// not, so what an ordinary tick does not need goes in a function of its own.
+// standard packages. In the interpreter, the cost of calling a function grows with
+// its size, so rare paths are kept in functions of their own.
 package orchestrator
 
 import "github.com/skein/skein/host"
@@ -20,19 +20,26 @@ type run struct {
 	tokens   int            // about how large they are
 	full     int            // the size at which they are compacted
 
-	iteration int                   // replies so far
-	outputs   map[string]*sightings // by the text of a result
+	recalled map[host.Doc]bool // the documents from memory that are in messages
+	found    []string          // the tools that a search found or the model used, oldest first
+	scanned  int               // how many messages have been read for such tools
+
+	outputs    map[string]*callsWithOutput // every result so far, by its text
+	repeats    map[string]int              // how often each call has been repeated since anything new happened
+	batchBegan float64                     // the thread's clock before the latest batch, kept only while calls repeat
 
 	// How often each thing has happened in a row.
 	retries, nudges, corrections, actionErrors, codeErrors int
+
+	correcting bool // the next request only asks for the answer in the right form
 
 	ended   bool
 	outcome host.Outcome
 }
 
-// Run ticks until a strategy ends the run.
+// Run repeats tick until the run has ended.
 func Run(h *host.Host, in host.Input) host.Outcome {
-	r := &run{host: h, settings: in.Settings, outputs: map[string]*sightings{}}
+	r := &run{host: h, settings: in.Settings, recalled: map[host.Doc]bool{}, outputs: map[string]*callsWithOutput{}}
 	openContext(r, in)
 	for !r.ended {
 		tick(r)
@@ -47,7 +54,7 @@ func tick(r *run) {
 		return
 	}
 
-	// Cancellation, then steering.
+	// A stop, or new messages from the user.
 	drain(r)
 	if r.ended {
 		return
@@ -61,7 +68,7 @@ func tick(r *run) {
 		}
 	}
 
-	// The action surface, a barrier, then the model.
+	// The list of actions, a barrier, then the model.
 	reply := askModel(r, 0)
 	if reply == nil {
 		return

@@ -82,6 +82,11 @@ func TestEndings(t *testing.T) {
 			map[int]string{1: "no tool", 2: "no tool", 4: "no tool"}},
 		"no nudge without tools": {script{replies: replies(say("Let me check.")), noActions: true}, "Let me check.", 1, 0, nil},
 
+		"a broken call in text, again and again": {script{replies: times(9, say(`<tool_call>{"name": "lookup"`))}, "model_error", 4, 0,
+			map[int]string{1: "as text", 2: "as text", 3: "as text"}},
+		"JSON like a call, and meant so": {script{replies: times(3, say(`{"name":"f","arguments":[]}`))}, `{"name":"f","arguments":[]}`, 3, 0,
+			map[int]string{1: "as text", 2: "as text"}},
+
 		"FINAL in text":            {script{replies: replies(say("Let me see.\nFINAL(42)"))}, "42", 1, 0, nil},
 		"FINAL as a call":          {script{replies: replies(ask(`FINAL {"answer":"42","why":"so"}`))}, "42", 1, 0, nil},
 		"FINAL with another field": {script{replies: replies(ask(`final {"result":[1]}`))}, "[1]", 1, 0, nil},
@@ -102,26 +107,31 @@ func TestEndings(t *testing.T) {
 			map[int]string{1: "denied", 2: "denied"}},
 		"an unknown outcome": {script{replies: lookups(1), result: always(host.Result{Error: host.ActionUnknown})}, "done", 2, 1, map[int]string{1: "may have taken effect"}},
 
-		"the same failing call": {script{replies: times(9, a), result: broken}, "no_progress", 3, 3, map[int]string{2: "repeated"}},
+		"the same failing call": {script{replies: times(9, a), result: broken}, "action_errors", 7, 7, map[int]string{3: "wait", 5: "5 calls", 6: "6 calls"}},
 		"the same call, written otherwise": {script{result: same, replies: replies(
-			ask(`web_search {"a":"é","b":[2]}`), ask(`web-search { "b": [2], "a": "é" }`), ask(`web_search {"a":"\u00e9","b":[2]}`),
-		)}, "no_progress", 3, 3, map[int]string{2: "repeated"}},
-		"polling that changes":          {script{replies: append(times(9, a), done)}, "done", 10, 9, nil},
-		"other calls with one result":   {script{replies: lookups(9), result: same}, "done", 10, 9, nil},
-		"a signature counts once":       {script{replies: replies(ask("lookup {}", "lookup {}", "lookup {}"), done), result: same}, "done", 2, 3, nil},
-		"long ids are told apart":       {script{replies: replies(ask(`lookup {"id": 9007199254740992}`), ask(`lookup {"id": 9007199254740993}`), done), result: same}, "done", 3, 2, nil},
-		"three in five iterations":      {script{replies: slices.Concat(times(2, a), lookups(2)[:2], replies(a)), result: same}, "no_progress", 5, 5, map[int]string{2: "repeated"}},
-		"three in six iterations":       {script{replies: slices.Concat(times(2, a), lookups(3)[:3], replies(a, done)), result: same}, "done", 7, 6, map[int]string{2: "repeated", 6: "repeated"}},
-		"every result hints":            {script{replies: replies(ask(wide[:2]...)), result: hint}, "sent\nsent", 1, 2, nil},
-		"one result does not hint":      {script{replies: replies(ask("lookup {}", "missing {}"), done), result: hint}, "done", 2, 2, nil},
-		"a hint with no text":           {script{replies: lookups(1), result: always(host.Result{Terminate: true})}, "done", 2, 1, nil},
-		"a hint that breaks the schema": {script{settings: numbered, replies: replies(a, say(`{"n":1}`)), result: hint}, `{"n":1}`, 2, 1, map[int]string{1: "schema"}},
+			ask(`web_search {"a":"é","b":[2]}`), ask(`web-search { "b": [2], "a": "é" }`), ask(`web_search {"a":"\u00e9","b":[2]}`), done,
+		)}, "done", 4, 3, map[int]string{3: "wait"}},
+		"a poll that never changes":      {script{replies: times(20, a), result: same}, "no_progress", 11, 11, map[int]string{3: "wait", 9: "Warning"}},
+		"a cycle of two calls":           {script{replies: slices.Repeat(replies(a, ask("lookup {}")), 20), result: same}, "no_progress", 21, 21, map[int]string{5: "wait", 6: "wait", 17: "Warning", 18: "Warning"}},
+		"a poll with a sleep in between": {script{replies: append(slices.Repeat(replies(a, ask(`web_search {"command":"sleep 5"}`)), 15), done), result: same}, "done", 31, 30, nil},
+		"a failing poll that sleeps":     {script{replies: append(times(15, ask(`lookup {"command":"sleep 5; curl db"}`)), done), result: broken}, "done", 16, 15, nil},
+		"a build after each edit":        {script{replies: append(interleaved(lookups(15)[:15], a), done), result: same}, "done", 31, 30, nil},
+		"many files read again":          {script{replies: append(lookups(15)[:15], lookups(15)...), result: same}, "done", 31, 30, nil},
+		"polling that changes":           {script{replies: append(times(15, a), done)}, "done", 16, 15, nil},
+		"other calls with one result":    {script{replies: lookups(15), result: same}, "done", 16, 15, nil},
+		"a signature counts once":        {script{replies: append(times(2, ask("lookup {}", "lookup {}", "lookup {}")), done), result: same}, "done", 3, 6, nil},
+		"long ids are told apart":        {script{replies: append(times(2, ask(`lookup {"id": 9007199254740992}`)), ask(`lookup {"id": 9007199254740993}`), done), result: same}, "done", 4, 3, nil},
+		"every result hints":             {script{replies: replies(ask(wide[:2]...)), result: hint}, "sent\nsent", 1, 2, nil},
+		"one result does not hint":       {script{replies: replies(ask("lookup {}", "missing {}"), done), result: hint}, "done", 2, 2, nil},
+		"a hint with no text":            {script{replies: lookups(1), result: always(host.Result{Terminate: true})}, "done", 2, 1, nil},
+		"a hint that breaks the schema":  {script{settings: numbered, replies: replies(a, say(`{"n":1}`)), result: hint}, `{"n":1}`, 2, 1, map[int]string{1: "schema"}},
 
 		"two corrections": {script{settings: numbered, replies: replies(done, say("{}"), say(`{"n":1}`))}, `{"n":1}`, 3, 0,
 			map[int]string{1: "not valid JSON", 2: "missing property"}},
 		"no third correction": {script{settings: numbered, replies: times(9, done)}, "invalid_output", 3, 0, map[int]string{1: "schema", 2: "schema"}},
 
 		"code that answers":     {script{settings: coding, replies: replies(code), steps: []host.CodeResult{{Final: true, Answer: "42"}}}, "42", 1, 0, nil},
+		"a block with no code":  {script{settings: coding, replies: replies(say("repl"), say("```repl\n```"), done)}, "done", 3, 0, map[int]string{1: "no answer", 2: "no answer"}},
 		"code is text when off": {script{replies: replies(code)}, code.Message.Text, 1, 0, nil},
 		"cut code does not run": {script{settings: coding, replies: replies(finishing(host.FinishLength, code), done)}, "done", 2, 0, map[int]string{1: "cut off"}},
 		"five failed steps": {script{settings: coding, replies: times(20, code), steps: []host.CodeResult{failed, {}, failed, failed, failed, failed, failed}},
@@ -132,7 +142,7 @@ func TestEndings(t *testing.T) {
 			{Role: host.RoleAssistant, Calls: []host.Call{{ID: "x", Name: "lookup"}}}, {Role: host.RoleTool, CallID: "x", Text: "42"},
 		}}, "done", 1, 0, nil},
 		"from a reply":     {script{history: []host.Message{cut.Message}, replies: replies(done)}, "done", 1, 0, nil},
-		"from two replies": {script{history: []host.Message{cut.Message, cut.Message}, replies: replies(done)}, "done", 1, 0, map[int]string{0: "Carry on"}},
+		"from two replies": {script{history: []host.Message{cut.Message, cut.Message}, replies: replies(done)}, "done", 1, 0, nil},
 		"from code":        {script{settings: coding, history: []host.Message{code.Message}, replies: replies(done)}, "done", 1, 0, map[int]string{0: "interrupted"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -188,17 +198,57 @@ func TestCodeOutput(t *testing.T) {
 		settings: host.Settings{CodeSteps: true},
 		replies:  replies(both, say("```repl\nb()\n```"), say("done")),
 		steps: []host.CodeResult{
-			{Stdout: "hi\n", Return: "7", Results: []host.Result{{Name: "lookup", Output: strings.Repeat("日", 600)}}},
+			{Stdout: "hi\n", Return: "7", Results: []host.Result{{Name: "lookup", Output: "bulky"}, {Name: "lookup", Output: "why", Error: host.ActionFailed}}},
 			{Stdout: strings.Repeat("😀", 9000), Error: "2: boom"},
 		},
 	})
 	if len(got.calls) != 1 || !slices.Equal(got.code, []string{"a()", "b()"}) {
 		t.Errorf("calls %v, code %q", got.calls, got.code)
 	}
-	if want := data("hi\n[lookup] " + strings.Repeat("日", 500) + "…\n[return] 7"); !reflect.DeepEqual(got.last(1), want) {
+	if want := data("hi\n[a call of lookup: failed]\n[return] 7"); !reflect.DeepEqual(got.last(1), want) {
 		t.Errorf("first step: %+v", got.last(1))
 	}
 	if want := "…" + strings.Repeat("😀", 8000-16) + "\n[error] 2: boom"; got.last(2).Text != want {
 		t.Errorf("second step: %q", got.last(2).Text)
+	}
+}
+
+func interleaved(steps []host.Reply, after host.Reply) (all []host.Reply) {
+	for _, step := range steps {
+		all = append(all, step, after)
+	}
+	return all
+}
+
+func TestAPollThatBlocksIsNotEnded(t *testing.T) {
+	got := play(t, script{replies: append(times(20, ask("lookup {}")), say("done")), result: always(host.Result{Output: "pending"}), callSeconds: 2})
+	got.wantEnding(t, "done")
+}
+
+func TestEachUserMessageSearchesMemory(t *testing.T) {
+	const question = "Where do I live?"
+	address := []host.Doc{{ID: "1", Title: "Address", Text: "12 Elm Street"}}
+	for name, s := range map[string]script{
+		"a follow-up": {history: []host.Message{say("Hello.").Message, host.User(question), host.User("Please.")}, replies: lookups(0)},
+		"a retry":     {history: []host.Message{say("Hello.").Message, host.User(question), say("At").Message}, replies: lookups(0)},
+		"steering":    {signals: map[int]host.Signals{1: {Messages: []host.Message{host.User(question), host.User(question)}}}, replies: lookups(1)},
+	} {
+		s.docsFor = map[string][]host.Doc{question: address}
+		got := play(t, s)
+		if text := formatTranscript(got.requests[len(got.requests)-1]); strings.Count(text, "Elm") != 1 || !strings.Contains(text, "Street\n[user] "+question) {
+			t.Errorf("%s: the document is not given once, before the question:\n%s", name, text)
+		}
+	}
+}
+
+func TestInstructionsEndWithTheEnvironment(t *testing.T) {
+	in := host.Input{Settings: host.Settings{ContextTokens: 2048, CodeSteps: true}}
+	bare := instructions(in)
+	in.Environment = host.Environment{Date: "2027-01-31", Weekday: "Sunday", Workspace: "/shop", System: "linux/arm64", AgentsMD: strings.Repeat("Use tabs. ", 3000)}
+	added, stable := strings.CutPrefix(instructions(in), bare)
+	for _, want := range []string{"Sunday, 2027-01-31", "/shop", "linux/arm64", "Use tabs.", "read AGENTS.md for the rest"} {
+		if !stable || !strings.Contains(added, want) || len(added) > 1300 {
+			t.Fatalf("want %q, briefly, after the fixed part; got %q", want, added)
+		}
 	}
 }

@@ -2,17 +2,17 @@ package orchestrator
 
 import "github.com/skein/skein/host"
 
-const mostReloads = 3 // of a stale surface, in one iteration
+const mostReloads = 3 // of actions that changed meanwhile, in one iteration
 
-// askModel is the model strategy. It adds the model's reply to the context and
-// returns it, or hands it to recovery and returns nil if it cannot be used.
+// askModel adds the model's reply to the context and returns it. If the reply
+// cannot be used, it starts recovery and returns nil.
 func askModel(r *run, reloads int) *host.Reply {
-	loadSurface(r)
-	reply := r.host.LLMComplete(host.Request{Messages: r.messages, Actions: r.surface})
+	actions := loadActions(r)
+	reply := r.host.LLMComplete(host.Request{Messages: r.messages, Actions: actions})
 	if reply.Error != "" {
 		return afterError(r, reply, reloads)
 	}
-	r.iteration++
+	r.correcting = false
 	r.messages = append(r.messages, reply.Message)
 	if reply.InputTokens > 0 {
 		r.tokens = reply.InputTokens + reply.OutputTokens
@@ -36,7 +36,7 @@ func afterEarlyFinish(r *run, reply *host.Reply) *host.Reply {
 		recoverFromRefusal(r, reply.Message.Text)
 		return nil
 	}
-	// A cut reply's calls go on: the kernel runs none whose arguments are broken.
+	// The calls of a truncated reply are still made: the kernel refuses any whose arguments are incomplete.
 	if reply.Finish == host.FinishLength && len(reply.Message.Calls) == 0 {
 		recoverFromCut(r)
 		return nil

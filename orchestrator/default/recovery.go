@@ -7,7 +7,7 @@ import (
 	"github.com/skein/skein/host"
 )
 
-// The recovery strategy: what to do when the model, or its calls, go wrong.
+// What to do when the model, or its calls, go wrong.
 const (
 	mostRetries  = 3 // in a row, of all kinds together
 	warnAtErrors = 5
@@ -46,7 +46,7 @@ func recoverFromError(r *run, reply host.Reply) {
 	}
 }
 
-// recoverFromRefusal takes the model's no for an answer.
+// recoverFromRefusal fails the run: a model that has refused is not asked again.
 func recoverFromRefusal(r *run, text string) {
 	end(r, host.FailedWith(host.ReasonModelError, strings.TrimSpace("The model refused to answer. "+preview(text, 300))))
 }
@@ -67,7 +67,7 @@ func recoverFromBlank(r *run) {
 	}
 }
 
-// fillBlankReply keeps the last reply's place: providers reject a message without content.
+// fillBlankReply gives an empty reply some text, since providers reject a message without content.
 func fillBlankReply(r *run) {
 	last := len(r.messages) - 1
 	if strings.TrimSpace(r.messages[last].Text) == "" {
@@ -83,7 +83,7 @@ func recoverFromActionErrors(r *run, results []host.Result) {
 		if result.Error == "" {
 			r.actionErrors = 0
 			warned = false
-		} else if !heldAtGate(result) {
+		} else if !notAllowed(result) {
 			r.actionErrors++
 		}
 	}

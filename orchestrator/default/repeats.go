@@ -2,46 +2,70 @@ package orchestrator
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/skein/skein/host"
 )
 
-const repeatWindow = 5 // iterations
+// A batch that takes this long has waited for something, or done real work.
+const waitSeconds = 2
 
-// sightings are the calls that gave one output. Most outputs come only once, so
-// the first call's signature is not worked out until there is a second.
-type sightings struct {
+// callsWithOutput are the calls that gave one output. Most outputs come only once,
+// so the first call's signature is not worked out until there is a second.
+type callsWithOutput struct {
 	call       *host.Call
 	result     *host.Result
-	iteration  int
-	iterations map[string][]int // by signature
+	signatures map[string]bool
 }
 
-// countRepeats notes a call, and returns in how many of the last iterations,
-// this one included, the same call gave the same result.
-func countRepeats(r *run, call *host.Call, result *host.Result) int {
+// isNew records a call, and reports whether the run has not had the same call with the same result before.
+func isNew(r *run, call *host.Call, result *host.Result) bool {
 	seen := r.outputs[result.Output]
 	if seen == nil {
-		r.outputs[result.Output] = &sightings{call: call, result: result, iteration: r.iteration}
-		return 1
+		r.outputs[result.Output] = &callsWithOutput{call: call, result: result}
+		return true
 	}
-	return countAmong(r, seen, signature(call, result))
+	return isNewAmong(seen, signature(call, result))
 }
 
-func countAmong(r *run, seen *sightings, key string) int {
-	if seen.iterations == nil {
-		seen.iterations = map[string][]int{}
-		seen.iterations[signature(seen.call, seen.result)] = []int{seen.iteration}
+func isNewAmong(seen *callsWithOutput, key string) bool {
+	if seen.signatures == nil {
+		seen.signatures = map[string]bool{signature(seen.call, seen.result): true}
 	}
-	recent := []int{r.iteration}
-	for _, iteration := range seen.iterations[key] {
-		if iteration != r.iteration && iteration > r.iteration-repeatWindow {
-			recent = append(recent, iteration)
+	known := seen.signatures[key]
+	seen.signatures[key] = true
+	return !known
+}
+
+// countRepeats counts a batch that holds nothing new. It returns how often the
+// most repeated of its calls has come again since anything new happened.
+func countRepeats(r *run, calls []host.Call, results []host.Result) int {
+	if r.repeats == nil {
+		r.repeats = map[string]int{}
+	}
+	most, counted := 0, map[string]bool{}
+	for i := range results {
+		if key := signature(&calls[i], &results[i]) + results[i].Output; !counted[key] {
+			counted[key] = true
+			r.repeats[key]++
+			most = max(most, r.repeats[key])
 		}
 	}
-	seen.iterations[key] = recent
-	return len(recent)
+	return most
+}
+
+var waitingCall = regexp.MustCompile(`(?i)^(\S*[_-])?(sleep|wait)[ _-]|\bsleep \d`)
+
+// waited reports whether a batch let time pass. A model that waits between polls
+// is not stuck, so only its budget ends it.
+func waited(r *run, calls []host.Call) bool {
+	for _, call := range calls {
+		if waitingCall.MatchString(call.Name + " " + call.Arguments) {
+			return true
+		}
+	}
+	return r.repeats != nil && r.host.CheckBudget().Seconds-r.batchBegan >= waitSeconds
 }
 
 func signature(call *host.Call, result *host.Result) string {

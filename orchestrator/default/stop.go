@@ -7,11 +7,14 @@ import (
 	"github.com/skein/skein/host"
 )
 
-// The stop strategy: when a run is over.
+// When a run is over.
 const (
 	mostCorrections = 2 // of an answer that breaks the output schema
-	warnAtRepeats   = 2
-	failAtRepeats   = 3
+
+	// Repeats of one call with one result, with nothing new in between.
+	adviseAtRepeats = 2
+	warnAtRepeats   = 8
+	failAtRepeats   = 10
 )
 
 // readReply handles a reply that asks for nothing to be run.
@@ -22,12 +25,18 @@ func readReply(r *run, text string) {
 			return
 		}
 	}
+	if r.settings.CodeSteps && strings.Trim(text, "`~ \t\r\n") == "repl" {
+		text = "" // a code block with no code in it
+	}
+	if strings.ContainsAny(text, "<{[") && retryTextCall(r, text) {
+		return
+	}
 	if !nudge(r, text) {
 		finish(r, text)
 	}
 }
 
-// finish completes the run, unless the answer will not do or somebody has more to say.
+// finish completes the run, unless the answer is blank or invalid, or the user has sent more.
 func finish(r *run, answer string) {
 	answer = strings.TrimSpace(answer)
 	if answer == "" {
@@ -48,6 +57,7 @@ func fitsSchema(r *run, answer string) bool {
 	}
 	if r.corrections < mostCorrections {
 		r.corrections++
+		r.correcting = true
 		tell(r, "The answer does not satisfy the schema: "+preview(problem, 2000)+"\nReply with only the corrected JSON.")
 	} else {
 		end(r, host.FailedWith(host.ReasonInvalidOutput, "The answer does not satisfy the output schema: "+preview(problem, 500)))
@@ -55,8 +65,8 @@ func fitsSchema(r *run, answer string) bool {
 	return false
 }
 
-// stopOnHint makes the answer of a batch whose every result asks for that, and
-// reports whether it did. If they hold no text, the model answers instead.
+// stopOnHint makes a batch's results the answer if every one has the terminate
+// hint, and reports whether it did. If they hold no text, the model answers instead.
 func stopOnHint(r *run, results []host.Result) bool {
 	var outputs []string
 	for _, result := range results {
@@ -73,13 +83,17 @@ func stopOnHint(r *run, results []host.Result) bool {
 	return true
 }
 
-// stopOnRepeats warns a model that makes no progress, and then ends its run.
+// stopOnRepeats advises and warns a model that makes no progress, and only then ends its run.
 func stopOnRepeats(r *run, repeats int) {
-	if repeats >= failAtRepeats {
+	switch repeats {
+	case adviseAtRepeats:
+		tell(r, "That call keeps giving the same result. If you expect it to change, wait before you check again, "+
+			"with a tool that can sleep if you have one. Otherwise try something else, or answer with what you have.")
+	case warnAtRepeats:
+		tell(r, "Warning: the result is still the same, and repeating the call at once will soon end your work. "+
+			"Wait first, try something else, or answer with what you have.")
+	case failAtRepeats:
 		end(r, host.FailedWith(host.ReasonNoProgress,
-			fmt.Sprintf("The same call gave the same result in %d of the last %d iterations.", repeats, repeatWindow)))
-	} else if repeats >= warnAtRepeats {
-		tell(r, "Warning: you repeated a call and got the same result. Once more will end your work. "+
-			"Try something else, or answer with what you have.")
+			fmt.Sprintf("The same call gave the same result %d more times, with nothing new in between and no wait.", repeats)))
 	}
 }

@@ -20,10 +20,10 @@ const (
 )
 
 // summarize has the model shorten a transcript, in pieces if it is too long for
-// room. Of text that the model does not get to, or makes nothing of, the two ends
-// stand in.
-func summarize(r *run, transcript string, room int) string {
-	pieceBytes := min(max(room/2, leastBytes), mostPieceBytes)
+// capacity. Where the model gives no summary, or the requests run out, the
+// start and the end of the text are kept instead.
+func summarize(r *run, transcript string, capacity int) string {
+	pieceBytes := min(max(capacity/2, leastBytes), mostPieceBytes)
 	summary := ""
 	for left := mostAsides; transcript != ""; left-- {
 		limit := max(pieceBytes/4, leastBytes/2)

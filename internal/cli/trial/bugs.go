@@ -44,7 +44,7 @@ type Bug struct {
 	task   task
 }
 
-// CutResults has the limit that is meant for a code step's previews cut every result.
+// CutResults has the limit that is meant for documents from memory cut every result.
 func CutResults() Edit {
 	const message = "\tmessage := result.Message()\n"
 	return Edit{File: "format.go", Old: message, New: message + "\tmessage.Text = preview(message.Text, previewCharacters)\n"}
@@ -61,8 +61,8 @@ func Bugs() []Bug {
 		Reason:  host.ReasonNoProgress, task: ticketsTask(),
 	}, {
 		Edit: Edit{
-			"recovery.go", "result.Error == \"\" {\n\t\t\tr.actionErrors = 0\n\t\t\twarned = false\n\t\t} else if !heldAtGate(result)",
-			`result.Error != "" && !heldAtGate(result)`,
+			"recovery.go", "result.Error == \"\" {\n\t\t\tr.actionErrors = 0\n\t\t\twarned = false\n\t\t} else if !notAllowed(result)",
+			`result.Error != "" && !notAllowed(result)`,
 		},
 		Symptom: "a call that works does not end a streak of errors",
 		Reason:  host.ReasonActionErrors, task: stockTask(),

@@ -115,10 +115,10 @@ func reportTask() task {
 }
 
 func ticketsTask() task {
-	const tickets = 4
+	const tickets = 12
 	answer := func(n int) string { return fmt.Sprintf("Closed %d to %d.", n, n+tickets-1) }
 	return task{
-		name: "tickets", text: "Close four tickets, one at a time, starting from ticket %d.", answer: answer,
+		name: "tickets", text: "Close twelve tickets, one at a time, starting from ticket %d.", answer: answer,
 		reply: func(n, turn int, _ string) skein.ModelReply {
 			if turn < tickets {
 				return say("", Call("close_ticket", "id", strconv.Itoa(n+turn)))

@@ -229,6 +229,8 @@ func Symbol(name string) any {
 		return (*host.Doc)(nil)
 	case "host.Effect":
 		return (*host.Effect)(nil)
+	case "host.Environment":
+		return (*host.Environment)(nil)
 	case "host.Failed":
 		return host.Failed
 	case "host.FailedWith":

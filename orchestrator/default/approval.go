@@ -2,17 +2,17 @@ package orchestrator
 
 import "github.com/skein/skein/host"
 
-// The gate strategy. The kernel holds a call until it is approved, so all that
-// the loop sees of a gate is a result that came late, or a denial.
+// The kernel holds a call until a person approves it, so the loop never waits
+// for an approval itself. It only sees a result that came late, or a denial.
 
-// heldAtGate reports whether the call was kept from running. That is somebody's
-// decision and not the model's mistake, so it is no part of a streak of errors.
-func heldAtGate(result host.Result) bool {
+// notAllowed reports whether the call was kept from running. That is somebody's
+// decision and not the model's mistake, so it does not count as a failed call.
+func notAllowed(result host.Result) bool {
 	return result.Error == host.ActionDenied || result.Error == host.ActionSkipped
 }
 
-// explainGates advises the model on the two results after which trying again does harm.
-func explainGates(r *run, results []host.Result) {
+// warnAgainstRetry advises the model on the two results after which trying again does harm.
+func warnAgainstRetry(r *run, results []host.Result) {
 	denied, unknown := false, false
 	for _, result := range results {
 		denied = denied || result.Error == host.ActionDenied
