@@ -16,6 +16,7 @@ import (
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
+	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/retry"
@@ -43,8 +44,7 @@ type Node struct {
 	engine    *actors.Engine
 	api       *api.Server
 	service   *service.Service
-	console   string
-	web       web
+	console   *console.Server
 	telemetry *telemetry.Observer
 	place     cluster.Place
 	member    cluster.Member
@@ -85,7 +85,7 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 }
 
 func newNode(config Config, logger *slog.Logger, opts []Option) *Node {
-	n := &Node{config: config, options: options{logger: logger}, done: make(chan struct{})}
+	n := &Node{config: config, options: options{logger: logger}, console: &console.Server{}, done: make(chan struct{})}
 	for _, opt := range opts {
 		opt(&n.options)
 	}
@@ -144,5 +144,6 @@ func (n *Node) Client(ctx context.Context) (*client.Client, error) {
 	return client.Dial(ctx, func(context.Context) (*nats.Conn, error) { return n.Context(natsconf.Admin).Connect() })
 }
 
-// ConsoleURL returns a link that opens the web console as an admin, or "" if the node serves none.
-func (n *Node) ConsoleURL() string { return n.console }
+// ConsoleURL returns a new link that signs one browser in to the web console as an admin,
+// or "" if the node serves no console. Each link works once.
+func (n *Node) ConsoleURL() string { return n.console.AdminLink() }

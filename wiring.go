@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
+	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
@@ -188,9 +189,9 @@ func (n *Node) openActions(context.Context) (err error) {
 
 // secrets returns the values that no action's output may show.
 func (n *Node) secrets() []string {
-	secrets := slices.Concat(n.models.Secrets(), n.config.Secrets())
+	secrets := slices.Concat(n.models.Secrets(), n.config.Secrets(), n.console.Secrets())
 	for _, role := range natsconf.Roles() {
-		secrets = append(secrets, n.Context(role).Password, n.web.tokens[role])
+		secrets = append(secrets, n.Context(role).Password)
 	}
 	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 }
@@ -226,7 +227,7 @@ func (n *Node) openEngine(context.Context) (err error) {
 // join takes this node's share of the partitions and the singleton jobs.
 func (n *Node) join(ctx context.Context) (err error) {
 	n.member, err = cluster.Join(ctx, cluster.Config{
-		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.web.address, Stopping: n.stopping.Load, Logger: n.logger,
+		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.console.Address, Stopping: n.stopping.Load, Logger: n.logger,
 		Jobs: []cluster.Job{
 			{Name: "supervise versions", Run: n.engine.Supervise},
 			{Name: "watch failures", Run: n.watchFailures},
@@ -250,6 +251,27 @@ func (n *Node) serve(ctx context.Context) (err error) {
 	n.onStop(func(context.Context) error { return n.api.Stop() })
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)
+	}
+	return nil
+}
+
+// listenConsole comes early, so that a port that is taken stops the start before any thread has moved.
+func (n *Node) listenConsole(context.Context) error {
+	if n.temporary || *n.config.Console == "" {
+		return nil
+	}
+	server, err := console.Listen(n.config, n.Context, n.logger)
+	if err == nil {
+		n.console = server
+		n.closeOnStop(server.Close)
+	}
+	return err
+}
+
+func (n *Node) serveConsole(context.Context) error {
+	if n.console.Address != "" {
+		n.console.Serve(console.Node{Service: n.service, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.canStore})
+		n.closeOnStop(n.console.Close) // before all that its pages use
 	}
 	return nil
 }

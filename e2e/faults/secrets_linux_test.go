@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/e2e/rig"
+	webconsole "github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/natsconf"
@@ -27,8 +28,8 @@ command = ["sh", "-c", "env > mcp.env"]`)
 	for _, role := range natsconf.Roles() {
 		secrets = append(secrets, rig.Must(natsconf.ReadContext(natsconf.ContextPath(s.Path("data"), role))).Password)
 	}
-	_, token, _ := strings.Cut(strings.TrimSpace(s.Skein("console")), "token=")
-	secrets = append(secrets, token)
+	keys := rig.Must(webconsole.ReadAdmin(s.Path("data")))
+	secrets = append(secrets, keys.Signing, keys.Metrics)
 	s.Write("long", strings.Repeat(strings.Join(secrets, " ")+" and so on\n", 2000))
 	// What the shell writes to a file is not redacted, so it shows what the shell was given.
 	s.plan("a", call("shell", `{"command":"env > shell.env; cat long"}`), standin.Reply{Text: "```repl\nfmt.Println(1)\n```"})

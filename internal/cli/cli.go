@@ -43,7 +43,7 @@ type commands struct {
 	Init       initCmd       `cmd:"" group:"Operate" help:"Write a starting skein.toml."`
 	Doctor     doctorCmd     `cmd:"" group:"Operate" help:"Check the configuration, models, tools and sandbox, and say what to fix."`
 	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
-	Console    consoleCmd    `cmd:"" group:"Operate" help:"Print the link that opens the web console."`
+	Console    consoleCmd    `cmd:"" group:"Operate" help:"Print a link that opens the web console. Each works once."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
 	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`
 	Backup     backupCmd     `cmd:"" group:"Operate" help:"Write all stored data to a file, while the node goes on working."`

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/skein/skein/internal/console"
@@ -20,6 +19,7 @@ type consoleLink struct {
 	Node string `json:"node,omitzero"`
 	Role string `json:"role"`
 	URL  string `json:"url"`
+	keys console.Keys
 }
 
 var errNoConsole = errors.New("no node serves a console; start `skein node`, and see that console is not \"\" in skein.toml")
@@ -32,11 +32,11 @@ func (c *consoleCmd) Run(ctx context.Context, a *app) error {
 	if len(links) == 0 {
 		return errNoConsole
 	}
-	switch _, token := console.SplitLink(links[0].URL); {
+	switch token := links[0].keys.Metrics; {
 	case c.Metrics && a.JSON:
-		printJSON(a.out, map[string]string{"token": console.MetricsToken(token)})
+		printJSON(a.out, map[string]string{"token": token})
 	case c.Metrics:
-		a.out.printf("%s", console.MetricsToken(token))
+		a.out.printf("%s", token)
 	default:
 		return listing[consoleLink]{item: func(link consoleLink) { a.out.printf("%s", link.URL) }}.print(a, all(links))
 	}
@@ -49,11 +49,11 @@ func (a *app) consoleLinks(ctx context.Context) (links []consoleLink, err error)
 		return nil, err
 	}
 	if config.NATS != nil {
-		kept, err := os.ReadFile(console.LinkPath(config.Data))
+		admin, err := console.ReadAdmin(config.Data)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = errNoConsole
 		}
-		return []consoleLink{{Role: string(natsconf.Admin), URL: string(kept)}}, err
+		return []consoleLink{{Role: string(natsconf.Admin), URL: admin.Link(admin.Address, console.LinkTime), keys: admin.Keys}}, err
 	}
 	s, err := a.connect(ctx)
 	if err != nil {
@@ -70,9 +70,10 @@ func (a *app) consoleLinks(ctx context.Context) (links []consoleLink, err error)
 	if !slices.Contains(console.Roles(), natsconf.Role(credentials.User)) || credentials.Description != "skein "+credentials.User {
 		return nil, errors.New("only a context file that a node wrote gives a link; with [nats], run this with the node's skein.toml and data folder")
 	}
+	keys := console.KeysOf(credentials.Password)
 	for _, node := range status.Nodes {
 		if node.Console != "" {
-			links = append(links, consoleLink{node.Name, credentials.User, console.Link(node.Console, console.Token(credentials.Password))})
+			links = append(links, consoleLink{node.Name, credentials.User, keys.Link(node.Console, console.LinkTime), keys})
 		}
 	}
 	return links, nil

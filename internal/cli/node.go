@@ -43,7 +43,11 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	url, link := node.Context(natsconf.Client).URL, node.ConsoleURL()
 	// A log is read by more people than may be admins.
 	if link != "" && !a.log.terminal {
-		link = console.Expiring(link, time.Now().Add(loggedLinkTime))
+		admin, err := console.ReadAdmin(config.Data)
+		if err != nil {
+			return errors.Join(err, node.Stop(a.hurry))
+		}
+		link = admin.Link(admin.Address, loggedLinkTime)
 	}
 	if a.JSON {
 		printJSON(a.log, map[string]string{"msg": "ready", "nats": url, "data": config.Data, "console": link})

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -35,9 +36,10 @@ func TestWayIn(t *testing.T) {
 	stranger.get("/healthz").is(http.StatusOK, "ok")
 
 	_, token, _ := strings.Cut(s.node.ConsoleURL(), "token=")
-	stranger.get("/?token=" + console.MetricsToken(token)).is(http.StatusUnauthorized)
-	s.open(console.Expiring(s.node.ConsoleURL(), time.Now().Add(time.Hour))).get("/").is(http.StatusOK, "private")
-	_, stale, _ := strings.Cut(console.Expiring(s.node.ConsoleURL(), time.Now().Add(-time.Minute)), "token=")
+	keys := console.KeysOf(s.node.Context(natsconf.Admin).Password)
+	stranger.get("/?token=" + keys.Metrics).is(http.StatusUnauthorized)
+	stranger.get("/?token=" + keys.Signing).is(http.StatusUnauthorized)
+	_, stale, _ := strings.Cut(keys.Link(s.address, -time.Minute), "token=")
 	stranger.get("/?token="+stale).is(http.StatusUnauthorized, "out of date")
 	stranger.get("/?token=" + stale + "0").is(http.StatusUnauthorized)
 	stranger.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -50,6 +52,8 @@ func TestWayIn(t *testing.T) {
 	if policy := home.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 		t.Errorf("the policy is %q", policy)
 	}
+	s.stranger().get("/", "Cookie", cookie.Name+"="+token).is(http.StatusUnauthorized)
+	s.stranger().get("/?token=" + cookie.Value).is(http.StatusUnauthorized)
 	s.stranger().get("/", "Cookie", cookie.Name+"=9"+cookie.Value).is(http.StatusUnauthorized)
 
 	admin := s.as(natsconf.Admin)
@@ -70,7 +74,7 @@ func testRoles(t *testing.T, s *site) {
 	}
 	approver, client := s.open(links[0]), s.open(links[1])
 	client.get("/nodes").is(http.StatusOK).lacks("token=")
-	approver.get("/nodes").is(http.StatusOK, links[1]).lacks("admin")
+	approver.get("/nodes").is(http.StatusOK, "A link for one client").lacks("admin")
 
 	for _, decider := range []visitor{approver, admin} {
 		id := client.post("/threads", "goal="+strings.ReplaceAll(writeGoal, ";", "%3B")).is(http.StatusOK).thread()
@@ -100,13 +104,18 @@ func TestRoles(t *testing.T) {
 	s.as(natsconf.Client).get("/").is(http.StatusOK, ">client<")
 }
 
-func TestRolesAndHealthOnTheUsersOwnNATS(t *testing.T) {
-	t.Parallel()
+func ownNATS(t *testing.T) *server.Server {
 	own := must(server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), MaxPayload: protocol.MaxMessageBytes,
 	}))
 	own.Start()
 	t.Cleanup(own.Shutdown)
+	return own
+}
+
+func TestRolesAndHealthOnTheUsersOwnNATS(t *testing.T) {
+	t.Parallel()
+	own := ownNATS(t)
 	config := newConfig(t)
 	config.NATS = &skein.NATSConfig{URL: own.ClientURL()}
 	s := start(t, config)
@@ -161,11 +170,12 @@ func TestTLS(t *testing.T) {
 }
 
 func TestMetricsFromAnotherMachineNeedAToken(t *testing.T) {
-	handler := console.New(console.Config{
-		Seats:   map[natsconf.Role]console.Seat{natsconf.Client: {Token: "t"}},
-		Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
-	})
-	for bearer, want := range map[string]int{"": http.StatusUnauthorized, "t": http.StatusUnauthorized, console.MetricsToken("t"): http.StatusOK} {
+	config := must(newConfig(t).Resolve())
+	handler := must(console.Listen(config, func(role natsconf.Role) natsconf.Context { return natsconf.Context{Password: string(role)} }, slog.Default()))
+	defer handler.Close()
+	handler.Serve(console.Node{Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})})
+	keys := console.KeysOf("client")
+	for bearer, want := range map[string]int{"": http.StatusUnauthorized, keys.Signing: http.StatusUnauthorized, keys.Metrics: http.StatusOK} {
 		request, response := httptest.NewRequest(http.MethodGet, "http://127.0.0.1/metrics", nil), httptest.NewRecorder() // its peer is not loopback
 		request.Header.Set("Authorization", "Bearer "+bearer)
 		if handler.ServeHTTP(response, request); response.Code != want {

@@ -2,14 +2,16 @@ package console
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
-	"github.com/skein/skein/client"
-	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/service"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
 
-// A page cuts no arguments, since a decision binds them all. So it holds few approvals.
+// A decision covers all of a call's arguments, so a page shows them whole, and therefore holds few approvals.
 const (
 	approvalsPerPage = 25
 	// proposalsAmong is how many of the newest approvals the versions' page looks through.
@@ -18,9 +20,9 @@ const (
 
 // approval is one that a page offers to its visitor.
 type approval struct {
-	client.Approval
+	protocol.Approval
 	// Needs is the role that the visitor lacks, or "".
-	Needs natsconf.Role
+	Needs protocol.Role
 	// Back is the page to return to.
 	Back string
 }
@@ -28,30 +30,29 @@ type approval struct {
 // Laid is the arguments, laid out.
 func (a approval) Laid() string { return indented(string(a.Arguments)) }
 
-func (v *visit) offer(list []client.Approval) []approval {
+func (v *visit) offer(list []protocol.Approval) []approval {
 	offered := make([]approval, len(list))
 	for i, a := range list {
-		needs := natsconf.Approver
-		if a.Admin {
-			needs = natsconf.Admin
-		}
-		if covers(v.role, needs) {
-			needs = ""
+		var needs protocol.Role
+		if a.Admin && v.caller.Role != protocol.RoleAdmin {
+			needs = protocol.RoleAdmin
+		} else if !service.Decide.Allows(v.caller.Role) {
+			needs = service.Decide.Roles[0]
 		}
 		offered[i] = approval{a, needs, v.r.URL.Path}
 	}
 	return offered
 }
 
-func (v *visit) waiting(limit int) ([]client.Approval, error) {
-	var list []client.Approval
-	for a, err := range v.Client.Approvals(v.ctx, client.Filter{Limit: limit}) {
-		if err != nil {
-			return nil, err
+func (v *visit) waiting(limit int) ([]protocol.Approval, error) {
+	var list []protocol.Approval
+	for filter := (protocol.Filter{Limit: limit}); ; {
+		page, err := call(v.ctx, v.backend, service.Approvals, filter)
+		if list = append(list, page.Approvals...); err != nil || len(list) >= limit || page.Cursor == "" {
+			return list[:min(len(list), limit)], err
 		}
-		list = append(list, a)
+		filter.Cursor = page.Cursor
 	}
-	return list, nil
 }
 
 type approvalsPage struct {
@@ -69,14 +70,47 @@ func (v *visit) approvals() error {
 	return render(v, http.StatusOK, "approvals", approvalsPage{v.frame("approvals", "Approvals"), v.offer(shown), len(shown) < len(list)})
 }
 
+// approvalOutcome tells the script, in a sentence, what became of an approval that is
+// no longer on a page. If it still waits, the reply has no content.
+func (v *visit) approvalOutcome() error {
+	id := v.r.PathValue("id")
+	thread, _, _ := strings.Cut(id, ".")
+	seq, err := number("an approval's number", strings.TrimPrefix(id, thread+"."))
+	if err != nil {
+		return err
+	}
+	now, err := call(v.ctx, v.backend, service.Thread, protocol.ThreadRequest{ID: thread})
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(now.Approvals, func(a protocol.Approval) bool { return a.ID == id }) {
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	later, err := v.eventsAfter(v.ctx, thread, seq)
+	if err != nil {
+		return err
+	}
+	outcome := "No longer waiting: the thread is " + string(now.Status)
+	for _, event := range later {
+		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
+			outcome = "Denied"
+			if decided.Approved {
+				outcome = "Approved"
+			}
+			outcome = display.Dotted(outcome, decided.By, decided.Reason)
+		}
+	}
+	v.send(http.StatusOK, "text/plain", []byte(line(outcome)))
+	return nil
+}
+
 func (v *visit) decide() error {
 	choice := v.word("decision")
 	if choice != "approve" && choice != "deny" {
-		return client.ErrInvalid.Errorf("the decision must be approve or deny")
+		return protocol.ErrInvalid.Errorf("the decision must be approve or deny")
 	}
-	_, err := v.Decide(v.ctx, client.Decision{
-		ID: v.r.PathValue("id"), Approve: new(choice == "approve"), By: string(v.role) + " in the console", Reason: v.word("reason"),
-	})
+	_, err := call(v.ctx, v.backend, service.Decide, protocol.Decision{ID: v.r.PathValue("id"), Approve: new(choice == "approve"), Reason: v.word("reason")})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
 )
 
@@ -24,26 +23,21 @@ func newRecentLogs() *recentLogs {
 	return recent
 }
 
-// archive reads threads from the node. A log only grows, so a page that is
-// live, or whose slider moves, asks only for what is new. It always asks.
+// archive reads threads from the node. A log only grows, so a live page asks only
+// for new events. It asks every time, so that it notices a deletion.
 type archive struct {
-	*client.Client
+	backend
 	recent *recentLogs
 }
 
 func (a archive) Log(ctx context.Context, id string) ([]events.Event, error) {
 	log, known := a.recent.Get(id)
-	log = slices.Clip(log) // other visits share it
-	for event, err := range a.Events(ctx, id, len(log)) {
-		if _, deleted := event.Body.(*events.ThreadDeleted); deleted {
-			err = client.ErrNotFound.Errorf("thread %s was deleted", id)
-		}
-		if err != nil {
-			a.recent.Remove(id)
-			return nil, err
-		}
-		log = append(log, event)
+	added, err := a.eventsAfter(ctx, id, len(log))
+	if err != nil {
+		a.recent.Remove(id)
+		return nil, err
 	}
+	log = append(slices.Clip(log), added...) // other visits share the slice
 	if a.recent.Add(id, log); !known {
 		time.AfterFunc(recentTime, func() { a.recent.Remove(id) })
 	}

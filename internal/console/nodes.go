@@ -2,31 +2,29 @@ package console
 
 import (
 	"net/http"
+	"slices"
 
-	"github.com/skein/skein/client"
-	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/internal/service"
+	"github.com/skein/skein/protocol"
 )
 
 type nodesPage struct {
 	frame
-	client.Status
+	protocol.Status
 	Healthy bool
-	// Links are those of the roles below the visitor's.
-	Links        map[natsconf.Role]string
-	MetricsToken string
+	// Links are for the roles below the visitor's. They stop working when the visitor signs out.
+	Links map[protocol.Role]string
 }
 
 func (v *visit) nodes() error {
-	status, err := v.Client.Status(v.ctx)
+	status, err := call(v.ctx, v.backend, service.Status, service.Nothing{})
 	if err != nil {
 		return err
 	}
-	page := nodesPage{v.frame("nodes", "Nodes"), status, v.checkHealth() == nil, map[natsconf.Role]string{}, MetricsToken(v.Token)}
+	page := nodesPage{v.frame("nodes", "Nodes"), status, v.checkHealth() == nil, map[protocol.Role]string{}}
 	page.Calm = true
-	for role, seat := range v.Seats {
-		if !covers(role, v.role) {
-			page.Links[role] = Link(v.Address, seat.Token)
-		}
+	for _, role := range Roles()[:slices.Index(Roles(), v.caller.Role)] {
+		page.Links[role] = v.keys[role].link(v.Address, LinkTime, v.session)
 	}
 	return render(v, http.StatusOK, "nodes", page)
 }

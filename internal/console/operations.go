@@ -34,7 +34,7 @@ func (c *console) checkHealth() error {
 	defer cancel()
 	err := c.Health(ctx)
 	if err != nil && h.err == nil {
-		c.Logger.Warn("the health check cannot store anything", "error", err)
+		c.logger.Warn("the health check cannot store anything", "error", err)
 	}
 	h.checked, h.err = time.Now(), err
 	return err
@@ -49,10 +49,20 @@ func (c *console) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (c *console) serveMetrics(w http.ResponseWriter, r *http.Request) {
+func (c *console) mayReadMetrics(r *http.Request) bool {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // what is no address is not loopback
 	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !peer.Addr().IsLoopback() && c.holder(bearer, MetricsToken) == "" && c.visitor(r) == "" {
+	if peer.Addr().IsLoopback() || c.roleWith(bearer, func(keys Keys) string { return keys.Metrics }) != "" {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), healthTime)
+	defer cancel()
+	role, _, _ := c.visitor(ctx, r) // a session that cannot be checked is none
+	return role != ""
+}
+
+func (c *console) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	if !c.mayReadMetrics(r) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "From another machine, /metrics needs the bearer token that `skein console --metrics` prints.", http.StatusUnauthorized)
 		return

@@ -3,7 +3,6 @@ package console
 import (
 	"fmt"
 
-	"github.com/skein/skein/client"
 	"github.com/skein/skein/protocol"
 )
 
@@ -18,7 +17,7 @@ type plot struct {
 }
 
 type column struct {
-	client.Version
+	protocol.Version
 	// X is the middle, and Left the left of its bars.
 	X, Left float64
 	// Sound is the share of runs that were no failure, and Cost that of the dearest version's cost for a run.
@@ -34,7 +33,7 @@ func (c column) Failed() float64 { return 100 - c.Sound }
 // CostTop is where the bar of cost begins.
 func (c column) CostTop() float64 { return 100 - c.Cost }
 
-func plotVersions(all []client.Version) plot {
+func plotVersions(all []protocol.Version) plot {
 	shown := all[max(len(all)-plottedVersions, 0):]
 	step := 100 / float64(len(shown))
 	middle := func(version int) float64 { return max(step*(float64(version-shown[0].Version)+0.5), 0) }

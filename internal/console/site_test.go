@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -107,7 +108,7 @@ func (s *site) run(id, goal string) client.Thread {
 }
 
 func (s *site) link(role natsconf.Role) string {
-	return console.Link(s.address, console.Token(s.node.Context(role).Password))
+	return console.KeysOf(s.node.Context(role).Password).Link(s.address, time.Hour)
 }
 
 // visitor is a browser with no script.

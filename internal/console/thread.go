@@ -2,12 +2,14 @@ package console
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
-	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/replay"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
 
@@ -16,9 +18,9 @@ const shownMessages = 30
 
 type threadPage struct {
 	frame
-	client.Thread
+	protocol.Thread
 	Approvals []approval
-	Children  client.ThreadPage
+	Children  protocol.ThreadPage
 	Story     *transcript
 	Timeline  timeline
 	Moment    moment
@@ -37,7 +39,7 @@ type moment struct {
 }
 
 func (v *visit) openThread() (*replay.Thread, error) {
-	return v.replayers[v.role].Open(v.ctx, v.r.PathValue("id"))
+	return v.replayers[v.caller.Role].Open(v.ctx, v.r.PathValue("id"))
 }
 
 func (v *visit) thread() error {
@@ -56,12 +58,12 @@ func (v *visit) thread() error {
 		}
 	}
 	page := threadPage{
-		frame: v.frame("threads", thread.ID), Thread: now.Thread, Approvals: v.offer(now.Thread.Approvals), Models: v.Models,
+		frame: v.frame("threads", thread.ID), Thread: now.Thread, Approvals: v.offer(now.Thread.Approvals), Models: slices.Sorted(maps.Keys(v.config.Models)),
 		Story: tell(thread.Log, then.Thread.Seq), Timeline: draw(thread.Log, then.Thread.Seq), Moment: describe(thread, then),
 	}
 	page.Calm = now.Thread.Status.Final()
 	if page.Story.Spawned {
-		if page.Children, err = v.Client.ThreadPage(v.ctx, client.Filter{Parent: thread.ID, Limit: protocol.MaxChildren}); err != nil {
+		if page.Children, err = call(v.ctx, v.backend, service.Threads, protocol.Filter{Parent: thread.ID, Limit: protocol.MaxChildren}); err != nil {
 			return err
 		}
 	}
@@ -117,14 +119,14 @@ func (v *visit) wholeRequest() error {
 		return err
 	}
 	if at.Request == nil {
-		return client.ErrNotFound.Errorf("by event %d the run had not asked the model", at.Event.Seq)
+		return protocol.ErrNotFound.Errorf("by event %d the run had not asked the model", at.Event.Seq)
 	}
 	v.send(http.StatusOK, "application/json", []byte(indented(string(protocol.Marshal(at.Request)))))
 	return nil
 }
 
 func (v *visit) wholeOutput() error {
-	blob, err := v.Client.Blob(v.ctx, v.r.PathValue("id"), v.r.PathValue("hash"))
+	blob, err := v.Blob(v.ctx, v.r.PathValue("id"), v.r.PathValue("hash"))
 	if err == nil {
 		v.send(http.StatusOK, "text/plain", blob.Data)
 	}
@@ -132,7 +134,8 @@ func (v *visit) wholeOutput() error {
 }
 
 func (v *visit) signal() error {
-	thread, err := v.Client.Signal(v.ctx, client.Signal{ID: v.r.PathValue("id"), Signal: protocol.SignalKind(v.word("signal")), Text: v.text("text")})
+	signal := protocol.Signal{ID: v.r.PathValue("id"), Signal: protocol.SignalKind(v.word("signal")), Text: v.text("text"), Key: v.idempotencyKey()}
+	thread, err := call(v.ctx, v.backend, service.Signal, signal)
 	if err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func (v *visit) signal() error {
 }
 
 func (v *visit) fork() (err error) {
-	fork := client.Fork{ID: v.r.PathValue("id"), Model: v.word("model"), Message: v.text("message")}
+	fork := protocol.Fork{ID: v.r.PathValue("id"), NewID: v.idempotencyKey(), Model: v.word("model"), Message: v.text("message")}
 	if fork.At, err = number("at", v.word("at")); err != nil {
 		return err
 	}
@@ -154,7 +157,7 @@ func (v *visit) fork() (err error) {
 	if result := v.text("result"); result != "" {
 		fork.Result = &result
 	}
-	thread, err := v.Client.Fork(v.ctx, fork)
+	thread, err := call(v.ctx, v.backend, service.Fork, fork)
 	if err != nil {
 		return err
 	}

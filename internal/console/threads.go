@@ -4,10 +4,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
-	"github.com/skein/skein/client"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
 
@@ -15,8 +16,8 @@ const threadsPerPage = 50
 
 type threadsPage struct {
 	frame
-	Threads  []client.Thread
-	Filter   client.Filter
+	Threads  []protocol.Thread
+	Filter   protocol.Filter
 	Label    string
 	Filtered bool
 	Tabs     []tab
@@ -36,16 +37,16 @@ func (v *visit) threads() error {
 	if err != nil {
 		return err
 	}
-	filter := client.Filter{
+	filter := protocol.Filter{
 		Status: host.Status(v.word("status")), Reason: host.Reason(v.word("reason")), Agent: v.word("agent"), Labels: labels,
 		Parent: v.word("parent"), Since: v.word("since"), Until: v.word("until"), Cursor: v.word("cursor"), Limit: threadsPerPage,
 	}
-	found, err := v.Client.ThreadPage(v.ctx, filter)
+	found, err := call(v.ctx, v.backend, service.Threads, filter)
 	if err != nil {
 		return err
 	}
 	page := threadsPage{
-		frame: v.frame("threads", "Threads"), Threads: found.Threads, Filter: filter, Label: v.word("label"), Reasons: protocol.Reasons(), Agents: v.Agents,
+		frame: v.frame("threads", "Threads"), Threads: found.Threads, Filter: filter, Label: v.word("label"), Reasons: protocol.Reasons(), Agents: slices.Sorted(maps.Keys(v.config.Agents)),
 		Filtered: v.listAddress("cursor", "") != "/", Tabs: []tab{{"all", v.listAddress("status", ""), filter.Status == ""}},
 	}
 	for _, status := range protocol.Statuses() {
@@ -82,7 +83,7 @@ func parseLabels(text string) (map[string]string, error) {
 			last = strings.TrimSpace(key)
 			labels[last] = strings.TrimSpace(value)
 		case last == "":
-			return nil, client.ErrInvalid.Errorf("the label %.40q is not KEY=VALUE", part)
+			return nil, protocol.ErrInvalid.Errorf("the label %.40q is not KEY=VALUE", part)
 		default:
 			labels[last] += "," + part
 		}
@@ -95,7 +96,7 @@ func (v *visit) submit() error {
 	if err != nil {
 		return err
 	}
-	thread, err := v.Client.Submit(v.ctx, client.Goal{Text: v.text("goal"), Agent: v.word("agent"), Labels: labels})
+	thread, err := call(v.ctx, v.backend, service.Submit, protocol.Goal{ID: v.idempotencyKey(), Text: v.text("goal"), Agent: v.word("agent"), Labels: labels})
 	if err != nil {
 		return err
 	}

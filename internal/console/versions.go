@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/text/display"
-	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
@@ -19,7 +18,7 @@ const shownChanges = 50
 type versionsPage struct {
 	frame
 	// Versions and Changes are newest first.
-	Versions  []client.Version
+	Versions  []protocol.Version
 	Changes   []change
 	Plot      plot
 	Proposals []approval
@@ -35,7 +34,7 @@ type change struct {
 }
 
 func (v *visit) versions() error {
-	all, err := v.Client.Versions(v.ctx)
+	all, err := call(v.ctx, v.backend, service.Versions, service.Nothing{})
 	if err != nil {
 		return err
 	}
@@ -45,11 +44,11 @@ func (v *visit) versions() error {
 	}
 	page := versionsPage{
 		frame: v.frame("versions", "Versions"), Plot: plotVersions(all.Versions), Versions: slices.Clone(all.Versions),
-		Proposals: v.offer(slices.DeleteFunc(waiting, func(a client.Approval) bool { return !a.Admin })),
+		Proposals: v.offer(slices.DeleteFunc(waiting, func(a protocol.Approval) bool { return !a.Admin })),
 	}
 	page.Calm = true
 	slices.Reverse(page.Versions)
-	if covers(v.role, natsconf.Admin) {
+	if service.Rollback.Allows(v.caller.Role) {
 		page.Leaving = leaving(all)
 	}
 	for _, data := range slices.Backward(all.Log[max(len(all.Log)-shownChanges, 0):]) {
@@ -63,11 +62,11 @@ func (v *visit) versions() error {
 }
 
 // leaving returns the canary if there is one, and otherwise the active version.
-func leaving(all client.Versions) int {
-	if canary := slices.IndexFunc(all.Versions, func(v client.Version) bool { return v.Canary > 0 }); canary >= 0 {
+func leaving(all protocol.Versions) int {
+	if canary := slices.IndexFunc(all.Versions, func(v protocol.Version) bool { return v.Canary > 0 }); canary >= 0 {
 		return canary
 	}
-	return slices.IndexFunc(all.Versions, func(v client.Version) bool { return v.Active })
+	return slices.IndexFunc(all.Versions, func(v protocol.Version) bool { return v.Active })
 }
 
 func changeOf(e events.Event) change {
@@ -96,14 +95,14 @@ func (v *visit) rollBack() error {
 	if err != nil {
 		return err
 	}
-	all, err := v.Client.Versions(v.ctx)
+	all, err := call(v.ctx, v.backend, service.Versions, service.Nothing{})
 	if err != nil {
 		return err
 	}
 	if leaving(all) != meant {
-		return client.ErrConflict.Errorf("version %d is no longer the one in service; look at the versions again", meant)
+		return protocol.ErrConflict.Errorf("version %d is no longer the one in service; look at the versions again", meant)
 	}
-	if _, err := v.Client.Rollback(v.ctx); err != nil {
+	if _, err := service.Rollback.Call(v.ctx, v.service, v.caller, service.Nothing{}); err != nil {
 		return err
 	}
 	return v.redirect("/versions")
@@ -111,16 +110,16 @@ func (v *visit) rollBack() error {
 
 type versionPage struct {
 	frame
-	client.Version
+	protocol.Version
 	// Against is the version that Diffs start from.
 	Against int
-	All     []client.Version
+	All     []protocol.Version
 	Diffs   []display.FileDiff
 	Files   map[string]string
 }
 
 func (v *visit) version() error {
-	all, err := v.Client.Versions(v.ctx)
+	all, err := call(v.ctx, v.backend, service.Versions, service.Nothing{})
 	if err != nil {
 		return err
 	}
@@ -144,14 +143,18 @@ func (v *visit) version() error {
 	return render(v, http.StatusOK, "version", page)
 }
 
-func (v *visit) source(all client.Versions, text string) (client.Version, map[string]string, error) {
+func (v *visit) source(all protocol.Versions, text string) (protocol.Version, map[string]string, error) {
 	n, err := number("a version", text)
 	if err != nil {
-		return client.Version{}, nil, err
+		return protocol.Version{}, nil, err
 	}
 	if n < 0 || n >= len(all.Versions) {
-		return client.Version{}, nil, client.ErrNotFound.Errorf("there is no version %d", n)
+		return protocol.Version{}, nil, protocol.ErrNotFound.Errorf("there is no version %d", n)
 	}
-	source, err := v.Client.Source(v.ctx, all.Versions[n])
+	blob, err := v.Blob(v.ctx, "", all.Versions[n].Source)
+	if err != nil {
+		return protocol.Version{}, nil, err
+	}
+	source, err := blob.Source()
 	return all.Versions[n], source, err
 }

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
 
@@ -23,28 +23,29 @@ const (
 	mostCounted = 99
 )
 
-// visit is one request. Its role is "" until the visitor has signed in.
+var errSlow = protocol.ErrUnavailable.Errorf("the node did not answer within %s; try again", visitTime)
+
+// visit is one request. Its role and session are "" until the visitor has signed in.
 type visit struct {
 	*console
-	Seat
-	role natsconf.Role
-	ctx  context.Context
-	w    http.ResponseWriter
-	r    *http.Request
+	backend
+	session string
+	// formKey is the Key of the page that answers.
+	formKey string
+	ctx     context.Context
+	w       http.ResponseWriter
+	r       *http.Request
 }
 
-func (v *visit) run(serve func(*visit) error) error {
-	var cancel context.CancelFunc
-	v.ctx, cancel = context.WithTimeout(v.r.Context(), visitTime)
-	defer cancel()
+func (v *visit) readForm() error {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, formBytes)
 	err := v.r.ParseForm()
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return client.ErrTooLarge.Errorf("the form is too large; a goal or a message is limited to %d bytes", protocol.MaxGoalBytes)
+		return protocol.ErrTooLarge.Errorf("the form is too large; a goal or a message is limited to %d bytes", protocol.MaxGoalBytes)
 	} else if err != nil {
-		return client.ErrInvalid.Errorf("the request cannot be read: %v", err)
+		return protocol.ErrInvalid.Errorf("the request cannot be read: %v", err)
 	}
-	return serve(v)
+	return nil
 }
 
 // text returns a field as it was typed. Browsers send each new line as CRLF.
@@ -55,10 +56,19 @@ func (v *visit) text(name string) string {
 // word returns a field in which space means nothing.
 func (v *visit) word(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
 
+// idempotencyKey names what a form asks for, so that sending it again does nothing more. A form
+// carries a random key until it has been answered. If the visitor edits it meanwhile, it is a new request.
+func (v *visit) idempotencyKey() string {
+	if v.word("key") == "" {
+		return protocol.NewID()
+	}
+	return strings.ToLower(sign(v.r.URL.Path, v.r.Form.Encode())[:16])
+}
+
 func number(name, text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil {
-		return 0, client.ErrInvalid.Errorf("%s must be a whole number, not %.40q", name, text)
+		return 0, protocol.ErrInvalid.Errorf("%s must be a whole number, not %.40q", name, text)
 	}
 	return n, nil
 }
@@ -71,17 +81,19 @@ func (v *visit) redirect(address string) error {
 // frame is what every page has around it.
 type frame struct {
 	Title, Section string
-	Role           natsconf.Role
+	Role           protocol.Role
 	// Waiting counts the threads that wait for a person.
 	Waiting string
 	// Calm says that the page seldom changes, so the script may ask less often.
 	Calm bool
+	// Key goes in the page's forms; see idempotencyKey.
+	Key string
 }
 
 func (v *visit) frame(section, title string) frame {
-	f := frame{Title: title, Section: section, Role: v.role}
+	f := frame{Title: title, Section: section, Role: v.caller.Role, Key: v.formKey}
 	// The page itself reports a node that does not answer.
-	waiting, _ := v.Client.ThreadPage(v.ctx, client.Filter{Status: client.StatusWaiting, Limit: mostCounted})
+	waiting, _ := call(v.ctx, v.backend, service.Threads, protocol.Filter{Status: host.StatusWaiting, Limit: mostCounted})
 	if len(waiting.Threads) > 0 {
 		f.Waiting = strconv.Itoa(len(waiting.Threads))
 	}
@@ -97,7 +109,8 @@ func render[Page any](v *visit, status int, name string, page Page) error {
 	if err := v.templates().ExecuteTemplate(&html, name+".html", page); err != nil {
 		return err
 	}
-	tag := strconv.Quote(events.Hash(html.Bytes()))
+	// The key is new each time, and is no reason to send a page again.
+	tag := strconv.Quote(events.Hash(bytes.ReplaceAll(html.Bytes(), []byte(v.formKey), nil)))
 	if status == http.StatusOK && v.r.Header.Get("If-None-Match") == tag {
 		v.w.WriteHeader(http.StatusNotModified)
 		return nil
@@ -126,8 +139,8 @@ func statusOf(err error) int {
 		return refused.status
 	}
 	return map[protocol.Code]int{
-		client.ErrInvalid: http.StatusBadRequest, client.ErrNotFound: http.StatusNotFound, client.ErrConflict: http.StatusConflict,
-		client.ErrTooLarge: http.StatusRequestEntityTooLarge, client.ErrBusy: http.StatusTooManyRequests, client.ErrUnavailable: http.StatusServiceUnavailable,
+		protocol.ErrInvalid: http.StatusBadRequest, protocol.ErrNotFound: http.StatusNotFound, protocol.ErrConflict: http.StatusConflict,
+		protocol.ErrTooLarge: http.StatusRequestEntityTooLarge, protocol.ErrBusy: http.StatusTooManyRequests, protocol.ErrUnavailable: http.StatusServiceUnavailable,
 	}[protocol.AsError(err).Code]
 }
 
@@ -139,7 +152,7 @@ type errorPage struct {
 
 func (v *visit) fail(err error) {
 	status := statusOf(err)
-	page := errorPage{frame{Title: http.StatusText(status), Role: v.role}, err.Error(), status == http.StatusUnauthorized}
+	page := errorPage{frame{Title: http.StatusText(status), Role: v.caller.Role}, err.Error(), status == http.StatusUnauthorized}
 	if err := render(v, status, "error", page); err != nil {
 		http.Error(v.w, err.Error(), http.StatusInternalServerError)
 	}

@@ -13,9 +13,10 @@ function adopt(element) {
 }
 
 function patch(region, fresh) {
+  if ("steady" in region.dataset) return patchSteady(region, fresh);
   const old = [...region.children];
   const unchanged = Map.groupBy(old, (element) => served.get(element));
-  let wanted = [...fresh.children].map((element) => {
+  const wanted = [...fresh.children].map((element) => {
     const same = unchanged.get(element.outerHTML)?.shift();
     if (same) return same;
     adopt(element);
@@ -23,15 +24,58 @@ function patch(region, fresh) {
     if (before?.querySelector("details[open]")) element.querySelector("details")?.toggleAttribute("open", true);
     return element;
   });
-  // A new approval goes last, so that it cannot slide under a click that was meant for another.
-  if ("steady" in region.dataset) {
-    wanted = [...old.filter((element) => wanted.includes(element)), ...wanted.filter((element) => !old.includes(element))];
-  }
   for (const element of old) if (!wanted.includes(element)) element.remove();
   wanted.forEach((element, i) => {
     if (region.children[i] !== element) region.insertBefore(element, region.children[i] ?? null);
   });
   region.toggleAttribute("data-calm", "calm" in fresh.dataset);
+}
+
+const mostCards = 200;
+const isCard = (element) => "approval" in element.dataset;
+
+// patchSteady updates a region that holds approvals. So that no call slides under a click that was
+// meant for another, a card is never removed or moved, and whatever is new goes last.
+function patchSteady(region, fresh) {
+  const identity = (element) => (isCard(element) ? element.id : (served.get(element) ?? element.outerHTML));
+  const added = new Map([...fresh.children].map((element) => [identity(element), element]));
+  for (const element of [...region.children]) {
+    if (added.delete(identity(element))) delete element.dataset.checked;
+    else if (!isCard(element)) element.remove();
+    else if (!element.dataset.checked) settle(element);
+  }
+  for (const element of added.values()) {
+    if (region.children.length >= mostCards) return say("Reload the page to see newer approvals.", "full");
+    region.append(adopt(element));
+  }
+}
+
+// settle replaces a card's buttons with its outcome, and keeps its size. A card that has only dropped off the newest page stays as it is.
+async function settle(card) {
+  if (card.matches(".settled")) return;
+  card.dataset.checked = "yes";
+  const response = await fetch(`/approvals/${card.dataset.approval}`).catch(() => {});
+  if (response?.status === 204) return;
+  if (response?.status !== 200 && response?.status !== 404) return delete card.dataset.checked;
+  const outcome = response.ok ? await response.text() : "The thread has been deleted";
+  card.style.height = `${card.getBoundingClientRect().height}px`;
+  card.classList.add("settled");
+  card.querySelector("footer").textContent = outcome;
+  card.querySelector(".pill").textContent = "closed";
+}
+
+// movedAt holds when an update last moved a card's buttons, as a heading above them that wraps would.
+const movedAt = new WeakMap();
+const settlingTime = 2000;
+
+function watchingCards(update) {
+  const top = (footer) => footer.getBoundingClientRect().top + scrollY;
+  const before = [...document.querySelectorAll("[data-approval] footer")].map((footer) => [footer, top(footer)]);
+  // What is above the cards may grow, but not shrink.
+  const heading = before.length > 0 && document.getElementById("title");
+  if (heading) heading.style.minHeight = `${heading.getBoundingClientRect().height}px`;
+  update();
+  for (const [footer, was] of before) if (Math.abs(top(footer) - was) > 8) movedAt.set(footer, performance.now());
 }
 
 function showTimes() {
@@ -70,7 +114,12 @@ async function refresh() {
     while (stale) {
       stale = false;
       const response = await fetch(location.href, { headers: { "If-None-Match": tag } });
-      if (response.status !== 304) show(await read(response));
+      // The session has ended, perhaps in another tab. The page must not go on showing what it could see.
+      if (response.status === 401) return location.reload();
+      if (response.status !== 304) {
+        const page = await read(response);
+        watchingCards(() => show(page));
+      }
       tag = response.headers.get("ETag") ?? tag;
     }
     if (notice.dataset.kind === "live") say("");
@@ -78,7 +127,7 @@ async function refresh() {
     say(explain(error), "live");
   }
   loading = false;
-  showTimes();
+  watchingCards(showTimes);
 }
 
 function show(page) {
@@ -105,14 +154,21 @@ document.getElementById("fork")?.addEventListener("toggle", () => inspect(slider
 
 document.addEventListener("click", async (event) => {
   if (notice.dataset.kind === "form") say("");
-  // The second half of a double click would land on the approval that has moved up.
+  // The second half of a double click would land on the button that has taken the first one's place.
   if (event.detail > 1 && event.target.closest("button")) return event.preventDefault();
+  if (event.target.closest("button") && performance.now() - movedAt.get(event.target.closest("footer")) < settlingTime) {
+    say("The page has just moved, so nothing was decided. Check the call, and click again.", "form");
+    return event.preventDefault();
+  }
   const link = event.target.closest('a[href^="?at="]');
   if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   await inspect(link.getAttribute("href").slice("?at=".length));
   document.querySelector(".story .current")?.scrollIntoView({ block: "nearest" });
 });
+
+// keys holds a form's idempotency key from when it is first sent until a reply arrives. So if a reply is lost, sending it again is safe.
+const keys = new WeakMap();
 
 // A form that is refused keeps what was typed, and one on its way cannot be sent twice.
 document.addEventListener("submit", async (event) => {
@@ -121,17 +177,22 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   const body = new URLSearchParams(new FormData(form, event.submitter));
+  if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  body.set("key", keys.get(form));
+  const card = form.closest("[data-approval]");
   form.inert = true;
   try {
     const response = await fetch(form.action, { method: "POST", body });
     await read(response);
+    keys.delete(form);
     form.reset();
     if (new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
     history.replaceState(null, "", response.url);
     await refresh();
   } catch (error) {
-    say(explain(error), "form");
+    say(error instanceof TypeError ? "The node did not answer. It is safe to try again: nothing is done twice." : error.message, "form");
   } finally {
+    if (card) await settle(card);
     form.inert = false;
   }
 });
