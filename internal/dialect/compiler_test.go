@@ -57,6 +57,9 @@ func file(text string) string {
 			head += fmt.Sprintf("import %q; ", importPath)
 		}
 	}
+	if strings.Contains(text, "os.Stdout") { // as a code step may use it
+		head += `import "os"; `
+	}
 	return head + text
 }
 

@@ -53,6 +53,7 @@ func RunStep(s Step) (StepResult, error) {
 	var returned error
 	c, err := compile(pkg, false, link.Environment{Stdout: s.Stdout, Supplied: map[string]any{
 		check.StepCall: s.Call, check.StepAsk: s.Ask, check.StepState: &s.State,
+		check.StepStdout: &s.Stdout, check.StepStderr: &s.Stdout,
 		check.StepFinal: func(answer any) {
 			result = StepResult{Final: true, Answer: rt.Unbox(answer)}
 			panic(rt.Exit{})

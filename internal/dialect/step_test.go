@@ -77,13 +77,66 @@ func TestSteps(t *testing.T) {
 		"func f(s []int) int {\nreturn s[3]\n}\nfmt.Print(1)\nf(nil)": "1error repl:2: panic: runtime error: index out of range",
 		"\ngo func() {}()":          "error repl:2:1: go is not supported",
 		"import \"os\"\nos.Exit(1)": `error repl:2:1: package "os" is not available`,
-		"time.Now()":                `error repl:1:1: package "time" is not available`,
+		"time.Now()":                "error repl:1:6: time.Now does not exist or is not available here; code here has no clock",
 		"State = nil":               "error repl:1:1: State itself cannot be replaced",
 		"host.Stopped()":            "error repl:1:1: undefined: host",
 	} {
 		if got := play(code, nil); got != want && (!strings.Contains(want, "error ") || !strings.HasPrefix(got, want)) {
 			t.Errorf("%q\ngot  %q\nwant %q", code, got, want)
 		}
+	}
+}
+
+func TestOrdinaryStepsPrintWhatGoPrints(t *testing.T) {
+	t.Parallel()
+	programs := parsePrograms(t, "testdata/steps.txt")
+	for i, want := range compileAll(t, programs, len(programs)) {
+		p := programs[i]
+		if got := play(p.declarations+"\n"+printFunc+p.body+"\nreturn", nil); got != want || strings.HasSuffix(want, "panic\n") {
+			t.Errorf("%s\ngot:\n%s\nwant:\n%s", p.name, got, want)
+		}
+	}
+}
+
+func TestAllRefusalsComeAtOnceWithARemedy(t *testing.T) {
+	lines := []struct{ code, remedy string }{
+		{`import "math/rand/v2"`, ""},
+		{`func keys[K comparable](m map[K]int) []K { return nil }`, "declare it for each type"},
+		{`type stack[T any] struct{ items []T }`, "declare it for each type"},
+		{`func (s *stack[T]) push(x T) { s.items = append(s.items, x) }`, "declare it for each type"},
+		{`var s stack[int]; s.push(len(keys(map[int]int{})))`, ""},
+		{`data, _ := os.ReadFile("a.csv")`, "read_file"},
+		{`os.WriteFile("b.csv", data, 0o644)`, ""},
+		{`defer fmt.Println(len(data))`, "make the call before each return"},
+		{`start := time.Now()`, "time.Parse"},
+		{`time.Sleep(start.Sub(start))`, "leave it out"},
+		{`http.Get("a")`, "use an action"},
+		{`done := make(chan int); <-done`, "use a slice"},
+		{`var mu sync.Mutex; mu.Lock()`, "one after another"},
+		{`log.Fatal(1)`, "fmt.Println"},
+		{`rand.IntN(3)`, "sha256.Sum256"},
+		{`filepath.Glob("*")`, "list_dir"},
+		{`decimal.New(1)`, "math/big, math/bits, net/url"},
+		{`total++`, "only State lasts"},
+		{`println(1)`, "use fmt.Println"},
+		{`json.Unmarshal()`, "not enough arguments"},
+		{`*time.UTC = time.Location{}`, "keep the pointer"},
+		{`fmt.Println(recover())`, "return an error instead"},
+	}
+	var code []string
+	for _, line := range lines {
+		code = append(code, line.code)
+	}
+	report := strings.TrimPrefix(play(strings.Join(code, "\n"), nil), "error ")
+	problems := strings.Split(report, "\n")
+	for i, line := range lines {
+		if line.remedy == "" {
+			continue
+		}
+		if len(problems) == 0 || !strings.HasPrefix(problems[0], fmt.Sprintf("repl:%d:", i+1)) || !strings.Contains(problems[0], line.remedy) || strings.HasSuffix(problems[0], "…") {
+			t.Fatalf("want %q for line %d, and nothing before it, in:\n%s", line.remedy, i+1, report)
+		}
+		problems = problems[1:]
 	}
 }
 

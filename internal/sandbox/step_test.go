@@ -53,6 +53,34 @@ func TestCodeSteps(t *testing.T) {
 			answers: []hostcall.Answer{result(strings.Repeat("x", 6_000_000))},
 			want:    events.CodeFinished{Return: "12000000", State: state{"last_a": ""}},
 		},
+		"large integers": {
+			code: `v, _ := Call("a", nil); list := v.([]any)
+				fmt.Printf("%T %T %T %T %T %T %T %T", append(list, State["id"], State["float"])...)
+				State["list"], State["made"] = list, []any{1e18, int64(1e18), json.Number("1"), time.Second}
+				return list[1]`,
+			state:   state{"id": "9007199254740993", "float": "1e+18"},
+			answers: []hostcall.Answer{result("[9007199254740992,9007199254740993,-9007199254740993,18446744073709551615,123456789012345678901234567890,0.5]")},
+			want: events.CodeFinished{
+				Stdout: "float64 int64 int64 uint64 json.Number float64 int64 float64", Return: "9007199254740993",
+				State: state{
+					"list":   "[9007199254740992,9007199254740993,-9007199254740993,18446744073709551615,123456789012345678901234567890,0.5]",
+					"last_a": "[9007199254740992,9007199254740993,-9007199254740993,18446744073709551615,123456789012345678901234567890,0.5]",
+					"made":   "[1e+18,1000000000000000000,1,1000000000]",
+				},
+			},
+		},
+		"FINAL of large numbers": {
+			code: `FINAL([]any{State["id"], 1e18, big.NewInt(7)})`, state: state{"id": "9007199254740993"},
+			want: events.CodeFinished{Final: true, Answer: "[9007199254740993,1000000000000000000,7]"},
+		},
+		"time zones": {
+			code: `zone, err := time.LoadLocation("Asia/Tokyo"); fmt.Print(time.Unix(0, 0), " ", time.Unix(0, 0).In(zone).Hour(), err)`,
+			want: events.CodeFinished{Stdout: "1970-01-01 00:00:00 +0000 UTC 9 <nil>"},
+		},
+		"an Ask that is cut": {
+			code: `fmt.Print(Ask("?"))`, answers: []hostcall.Answer{{Reply: &host.Reply{Message: host.Message{Text: "half"}, Finish: host.FinishLength}}},
+			want: events.CodeFinished{Error: "the reply was cut"},
+		},
 		"a failed action": {
 			code: `_, err := Call("a", nil); fmt.Print(err)`, answers: []hostcall.Answer{failure},
 			want: events.CodeFinished{Stdout: "a: denied: not allowed"},

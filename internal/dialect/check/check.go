@@ -34,6 +34,8 @@ type Package struct {
 	// header is the number of lines that were put before the author's first.
 	header   int
 	problems []problem
+	// erased are the names of refused generic declarations, whose uses are no further problem.
+	erased map[string]bool
 }
 
 type problem struct {
@@ -75,10 +77,10 @@ func printable(r rune) rune {
 // run applies stages until one finds problems, since each relies on those before it.
 func (p *Package) run(stages ...func()) (accepted *Package, err error) {
 	defer func() {
-		if r := recover(); r != nil && r != (enough{}) {
-			accepted, err = nil, fmt.Errorf("the source could not be checked: %v; simplify it", r)
-		} else if len(p.problems) > 0 {
+		if r := recover(); len(p.problems) > 0 {
 			accepted, err = nil, p.report()
+		} else if r != nil {
+			accepted, err = nil, fmt.Errorf("the source could not be checked: %v; simplify it", r)
 		}
 	}()
 	for _, stage := range stages {
@@ -87,6 +89,15 @@ func (p *Package) run(stages ...func()) (accepted *Package, err error) {
 		}
 	}
 	return p, nil
+}
+
+// together makes one stage of several that do not rely on each other, so that their problems are reported at once.
+func together(stages ...func()) func() {
+	return func() {
+		for _, stage := range stages {
+			stage()
+		}
+	}
 }
 
 func (p *Package) report() error {
@@ -114,7 +125,7 @@ func Orchestrator(files map[string]string) (*Package, error) {
 	typeCheck := func() {
 		p.typeCheck(types.NewPackage(library.SourcePath, "orchestrator"), library.NewImporter(), p.typeError)
 	}
-	return p.run(parse, p.checkLimits, p.refuseSyntax, p.refuseLayout, typeCheck, p.findRun, p.refuseTyped, p.refuseSharing)
+	return p.run(parse, p.checkLimits, together(p.refuseSyntax, p.refuseLayout, typeCheck, p.refuseTyped), p.findRun, p.refuseSharing)
 }
 
 func (p *Package) parse(name, text string) {
@@ -144,18 +155,25 @@ func (p *Package) typeCheck(pkg *types.Package, importer types.Importer, handle 
 	}
 	config := types.Config{GoVersion: "go1.26", Importer: importer, Sizes: sizes(), Error: func(err error) {
 		var typeError types.Error
-		if errors.As(err, &typeError) {
+		if errors.As(err, &typeError) && !p.followsFromRefusal(typeError) {
 			handle(typeError)
 		}
 	}}
 	_ = types.NewChecker(&config, p.fset, pkg, p.Info).Files(p.Files) // handle has seen every error
 }
 
+// followsFromRefusal reports whether an error is only about what refuseSyntax has erased.
+func (p *Package) followsFromRefusal(e types.Error) bool {
+	name, isUndefined := strings.CutPrefix(e.Msg, "undefined: ")
+	return len(p.problems) > 0 && (isUndefined && p.erased[name] || strings.Contains(e.Msg, "invalid type"))
+}
+
 func sizes() types.Sizes { return types.SizesFor("gc", "amd64") }
 
 func (p *Package) typeError(e types.Error) {
 	if name, ok := strings.CutPrefix(e.Msg, "undefined: "); ok && strings.Contains(name, ".") {
-		p.refuse(e.Pos, "%s does not exist or is not available here; use another function of that package, or write it out", name)
+		p.refuse(e.Pos, "%s does not exist or is not available here; %s", name,
+			cmp.Or(library.Remedy(name), "use another function of that package, or write it out"))
 		return
 	}
 	// An import's error carries the importer's own explanation in brackets.
@@ -217,6 +235,9 @@ func (p *Package) ImportedCallee(e ast.Expr) string {
 // TypeOf returns the type of an expression's first value, with an untyped constant's default type.
 func (p *Package) TypeOf(e ast.Expr) types.Type {
 	t := p.Info.TypeOf(e)
+	if t == nil {
+		return types.Typ[types.Invalid] // the source has a type error
+	}
 	if tuple, ok := t.(*types.Tuple); ok && tuple.Len() > 0 {
 		t = tuple.At(0).Type()
 	}

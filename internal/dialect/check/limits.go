@@ -40,7 +40,7 @@ const (
 	maxValueBytes    = 16 << 20
 
 	maxProblems     = 20
-	maxProblemBytes = 500
+	maxProblemBytes = 580
 )
 
 func checkFiles(files map[string]string) error {

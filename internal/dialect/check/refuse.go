@@ -21,47 +21,78 @@ func (p *Package) inspect(visit func(n, parent ast.Node)) {
 	}
 }
 
-// refuseSyntax runs before go/types, which must never meet generic declarations: they can expand without bound.
+// refuseSyntax runs before go/types. It erases the generic declarations and channel types that it refuses,
+// which could make go/types expand types without bound, so that the rest of the source can still be checked.
 func (p *Package) refuseSyntax() {
-	const (
-		channels = "channels are not supported; use a slice"
-		generics = "type parameters are not supported; declare it for each type that needs it"
-	)
+	const channels = "channels are not supported; use a slice"
+	p.erased = map[string]bool{}
+	generic := func(name *ast.Ident, parameters ast.Node) {
+		p.refuse(parameters.Pos(), "type parameters are not supported; declare it for each type that needs it")
+		p.erased[name.Name], name.Name = true, "_"
+	}
 	p.inspect(func(n, _ ast.Node) {
 		switch n := n.(type) {
 		case *ast.GoStmt:
 			p.refuse(n.Pos(), "go is not supported, since a run must repeat exactly; call the function directly")
 		case *ast.DeferStmt:
 			p.refuse(n.Pos(), "defer is not supported; make the call before each return")
-		case *ast.ChanType, *ast.SendStmt, *ast.SelectStmt:
+		case *ast.ChanType:
 			p.refuse(n.Pos(), channels)
-		case *ast.FuncType:
-			if n.TypeParams != nil {
-				p.refuse(n.TypeParams.Pos(), generics)
-			}
+			n.Value = erasedType(n.Value)
+		case *ast.SendStmt, *ast.SelectStmt:
+			p.refuse(n.Pos(), channels)
 		case *ast.TypeSpec:
 			if n.TypeParams != nil {
-				p.refuse(n.TypeParams.Pos(), generics)
+				generic(n.Name, n.TypeParams)
+				n.TypeParams, n.Type = nil, erasedType(n.Type)
 			}
 		case *ast.InterfaceType:
 			for _, member := range n.Methods.List {
 				switch member.Type.(type) {
 				case *ast.BinaryExpr, *ast.UnaryExpr:
 					p.refuse(member.Pos(), "constraints are not supported; list methods instead")
+					member.Type = erasedType(member.Type)
 				}
 			}
 		case *ast.FuncDecl:
-			if n.Body == nil {
+			switch parameters := typeParameters(n); {
+			case parameters != nil:
+				generic(n.Name, parameters)
+				n.Recv, n.Type = nil, &ast.FuncType{Func: n.Pos(), Params: &ast.FieldList{}}
+			case n.Body == nil:
 				p.refuse(n.Pos(), "%s has no body; give it one", n.Name.Name)
+				n.Type.Results = nil
+			default:
+				return
 			}
+			n.Body = &ast.BlockStmt{Lbrace: n.Name.Pos(), Rbrace: n.Name.Pos()}
 		}
 	})
+}
+
+func erasedType(e ast.Expr) ast.Expr { return &ast.BadExpr{From: e.Pos(), To: e.End()} }
+
+// typeParameters returns those of a function or of its receiver, or nil.
+func typeParameters(function *ast.FuncDecl) ast.Node {
+	if function.Type.TypeParams != nil {
+		return function.Type.TypeParams
+	}
+	if function.Recv != nil {
+		for n := range ast.Preorder(function.Recv) {
+			switch n.(type) {
+			case *ast.IndexExpr, *ast.IndexListExpr:
+				return n
+			}
+		}
+	}
+	return nil
 }
 
 func (p *Package) refuseLayout() {
 	for _, file := range p.Files {
 		if file.Name.Name != "orchestrator" {
 			p.refuse(file.Name.Pos(), "the package is named %s; write package orchestrator", file.Name.Name)
+			file.Name.Name = "orchestrator" // or go/types would skip the file
 		}
 		for _, group := range file.Comments {
 			for _, comment := range group.List {
@@ -73,6 +104,7 @@ func (p *Package) refuseLayout() {
 	}
 }
 
+// refuseTyped also runs on source with type errors, where an expression may have no type.
 func (p *Package) refuseTyped() {
 	judged, decoded := map[types.Type]bool{}, map[types.Type]bool{}
 	p.inspect(func(n, parent ast.Node) {
@@ -87,11 +119,15 @@ func (p *Package) refuseTyped() {
 		case *ast.TypeSpec:
 			p.refuseDefinition(n)
 		case *ast.StructType:
-			p.refuseFields(p.TypeOf(n).(*types.Struct))
+			if fields, ok := p.TypeOf(n).(*types.Struct); ok {
+				p.refuseFields(fields)
+			}
+		case *ast.StarExpr:
+			p.refuseSharedTarget(n)
 		case *ast.RangeStmt:
 			p.refuseRange(n)
 		case *ast.CallExpr:
-			if callee := p.ImportedCallee(n); callee == "json.Unmarshal" || callee == "json.Decoder.Decode" {
+			if callee := p.ImportedCallee(n); len(n.Args) > 0 && (callee == "json.Unmarshal" || callee == "json.Decoder.Decode") {
 				target := n.Args[len(n.Args)-1]
 				p.refuseDecoding(target.Pos(), p.TypeOf(target), decoded)
 			}
@@ -204,7 +240,7 @@ func (p *Package) refuseFields(fields *types.Struct) {
 			p.refuse(field.Pos(), "%s has methods and cannot be embedded; give the field a name", TypeName(named))
 		}
 		method, _, _ := types.LookupFieldOrMethod(named, true, nil, "IsZero")
-		if method != nil && strings.Contains(reflect.StructTag(fields.Tag(i)).Get("json"), ",omitzero") {
+		if method != nil && !library.IsImported(method) && strings.Contains(reflect.StructTag(fields.Tag(i)).Get("json"), ",omitzero") {
 			p.refuse(field.Pos(), "omitzero cannot call the IsZero method of %s here; use a pointer and omitempty", TypeName(named))
 		}
 	}
@@ -238,7 +274,7 @@ func (p *Package) refuseDecoding(pos token.Pos, t types.Type, judged map[types.T
 
 func (p *Package) refuseRange(loop *ast.RangeStmt) {
 	ranged, callee := p.TypeOf(loop.X), p.ImportedCallee(loop.X)
-	if Is[*types.Signature](ranged) && !library.IsSequence(callee) && !library.IsMapSequence(callee) {
+	if Is[*types.Signature](ranged) && !library.IsSequence(callee) && !library.IsMapSequence(callee) && !library.IsSliceSequence(callee) {
 		p.refuse(loop.X.Pos(), "ranging over this function is not supported; range over a slice, such as slices.Collect gives")
 	}
 	p.refuseUnordered(loop.X.Pos(), ranged)
@@ -268,6 +304,13 @@ func (p *Package) refuseImportedUse(e ast.Expr, parent ast.Node) {
 		if call, ok := parent.(*ast.CallExpr); !ok || !strings.HasPrefix(p.ImportedCallee(call), "unicode.") {
 			p.refuse(e.Pos(), "%s may only be passed straight to unicode.Is or unicode.In", types.ExprString(e))
 		}
+	}
+}
+
+// refuseSharedTarget keeps what time.UTC, base64.StdEncoding and their kin point to, which every run shares, as it is.
+func (p *Package) refuseSharedTarget(e *ast.StarExpr) {
+	if name := TypeName(p.TypeOf(e)); p.Info.Types[e].IsValue() && (name == "time.Location" || name == "base64.Encoding") {
+		p.refuse(e.Pos(), "a %s cannot be copied or replaced; keep the pointer to it", name)
 	}
 }
 

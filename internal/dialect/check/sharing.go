@@ -168,6 +168,8 @@ func (s *sharing) methodReads(method *types.Func, origin *types.Var) bool {
 	case strings.HasPrefix(name, "regexp.Regexp."):
 		// SubexpNames hands out the expression's own slice.
 		return !slices.Contains([]string{"Longest", "UnmarshalText", "SubexpNames", "Copy"}, method.Name())
+	case strings.HasPrefix(name, "time.Time."):
+		return !Is[*types.Pointer](receiver.Type())
 	default:
 		return strings.HasPrefix(name, "strings.Replacer.")
 	}

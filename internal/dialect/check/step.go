@@ -26,6 +26,8 @@ const (
 	StepState  = "step.State"
 	StepFinal  = "step.FINAL"
 	StepReturn = "step." + stepReturn
+	StepStdout = "os.Stdout"
+	StepStderr = "os.Stderr"
 )
 
 // step makes a package of a model's block.
@@ -51,7 +53,7 @@ func Step(code string) (*Package, error) {
 		s.parse(stepFile, "package main\n"+declarations)
 		s.parse(stepFile, "package main; func _() {\n"+strings.TrimRight(statements, " \t\r\n")+"\n}")
 	}
-	return s.run(parse, s.checkLimits, s.refuseSyntax, s.assemble, s.typeCheck, s.refuseTyped)
+	return s.run(parse, s.checkLimits, s.assemble, together(s.refuseSyntax, s.typeCheck, s.refuseTyped))
 }
 
 // split separates a block's package-level declarations from its statements.
@@ -120,7 +122,7 @@ func (s *step) assemble() {
 		if spec.Name != nil {
 			s.imports[spec.Name.Name] = importPath
 		} else {
-			s.imports[path.Base(importPath)] = importPath
+			s.imports[path.Base(strings.TrimSuffix(importPath, "/v2"))] = importPath
 		}
 	}
 	outer.Decls = slices.DeleteFunc(outer.Decls, func(decl ast.Decl) bool {
@@ -191,14 +193,13 @@ func (s *step) callMain() {
 
 // importUsed imports the exposed packages that a file seems to use. A local name hides one as usual.
 func (s *step) importUsed(file *ast.File) {
+	importable := append(library.Standard(), "os")
 	available := map[string]string{}
-	for _, importPath := range library.Paths() {
-		if !strings.Contains(importPath, ".") {
-			available[path.Base(importPath)] = importPath
-		}
+	for _, importPath := range importable {
+		available[path.Base(importPath)] = importPath
 	}
 	for name, importPath := range s.imports {
-		if available[name] = importPath; !slices.Contains(library.Paths(), importPath) || strings.Contains(importPath, ".") {
+		if available[name] = importPath; !slices.Contains(importable, importPath) {
 			delete(available, name)
 		}
 	}
@@ -226,29 +227,78 @@ func (s *step) importUsed(file *ast.File) {
 
 func (s *step) typeCheck() {
 	// Only types can tell whether the last call has a value. If it has none, check again with it bare.
-	if s.typeCheckOnce() {
-		s.problems, s.last.X, s.last = nil, s.bare, nil
+	if before := len(s.problems); s.typeCheckOnce() {
+		s.problems, s.last.X, s.last = s.problems[:before], s.bare, nil
 		s.typeCheckOnce()
 	}
 	s.Entry, _ = s.Types.Scope().Lookup(stepEntry).(*types.Func)
 }
 
 func (s *step) typeCheckOnce() (lastIsVoid bool) {
-	s.Package.typeCheck(s.scope(), library.NewImporter(), func(e types.Error) {
+	explained := map[string]bool{}
+	s.Package.typeCheck(s.scope(), stepImporter{library.NewImporter()}, func(e types.Error) {
 		name, isUndefined := strings.CutPrefix(e.Msg, "undefined: ")
+		if strings.HasPrefix(name, "os.") {
+			name = "os"
+			e.Pos -= token.Pos(len("os."))
+		}
 		switch {
 		case e.Soft && strings.Contains(e.Msg, "not used"):
 		case s.last != nil && e.Pos == s.bare.Pos() && strings.HasSuffix(e.Msg, "(no value) used as value"):
 			lastIsVoid = true
-		case isUndefined && s.imports[name] != "":
-			s.refuse(e.Pos, "%v", library.Unavailable(s.imports[name]))
-		case isUndefined && slices.Contains([]string{"os", "time", "rand", "http", "exec"}, name):
-			s.refuse(e.Pos, "%v", library.Unavailable(name))
-		default:
+		case !isUndefined:
 			s.typeError(e)
+		case !explained[name]: // once for each name, so that repeats do not crowd out other problems
+			explained[name] = true
+			s.undefined(name, e)
 		}
 	})
 	return lastIsVoid
+}
+
+func (s *step) undefined(name string, e types.Error) {
+	switch {
+	case strings.Contains(name, "."):
+		s.typeError(e)
+	case s.imports[name] != "":
+		s.refuse(e.Pos, "%v", library.Unavailable(s.imports[name]))
+	case !s.isQualifier(e.Pos):
+		s.refuse(e.Pos, "undefined: %s; declare it in this block, since only State lasts from one block to the next", name)
+	case library.Remedy(name) != "":
+		s.refuse(e.Pos, "%v", library.Unavailable(name))
+	default:
+		s.refuse(e.Pos, "undefined: %s; declare it in this block, or use one of the packages %s", name, strings.Join(library.Standard(), ", "))
+	}
+}
+
+// isQualifier reports whether the name at pos is used as a package's is, before a dot and a capital letter.
+func (s *step) isQualifier(pos token.Pos) (found bool) {
+	s.inspect(func(n, _ ast.Node) {
+		if selector, ok := n.(*ast.SelectorExpr); ok && selector.X.Pos() == pos && selector.Sel.IsExported() {
+			_, isName := selector.X.(*ast.Ident)
+			found = found || isName
+		}
+	})
+	return found
+}
+
+// stepImporter adds a package os with only Stdout and Stderr, so that an encoder or a table can be printed.
+type stepImporter struct{ *library.Importer }
+
+func (i stepImporter) Import(importPath string) (*types.Package, error) {
+	if importPath != "os" {
+		return i.Importer.Import(importPath)
+	}
+	streams, err := i.Importer.Import("io")
+	if err != nil {
+		return nil, err
+	}
+	pkg := types.NewPackage("os", "os")
+	for _, name := range []string{"Stdout", "Stderr"} {
+		pkg.Scope().Insert(types.NewVar(token.NoPos, pkg, name, streams.Scope().Lookup("Writer").Type()))
+	}
+	pkg.MarkComplete()
+	return pkg, nil
 }
 
 // scope returns a package that already holds what the runner supplies, except names that the block declares itself.

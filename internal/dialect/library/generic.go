@@ -44,6 +44,8 @@ func Instance(name string, signature reflect.Type) any {
 		candidates = []any{slices.Index[[]string], slices.Index[[]int]}
 	case "slices.Sort":
 		candidates = []any{slices.Sort[[]string], slices.Sort[[]int], slices.Sort[[]float64]}
+	case "slices.Collect":
+		candidates = []any{func(all func(func(string) bool)) []string { return slices.Collect(all) }}
 	case "cmp.Compare":
 		candidates = []any{cmp.Compare[string], cmp.Compare[int], cmp.Compare[float64]}
 	}
@@ -240,6 +242,21 @@ func editing(name string) Body {
 		}
 	case "slices.Concat":
 		edit = concat
+	case "slices.Repeat":
+		edit = func(s value, in values, result reflect.Type) value {
+			repeated := reflect.MakeSlice(result, 0, len(slices.Repeat(make([]struct{}, s.Len()), int(in[1].Int()))))
+			for repeated.Len() < repeated.Cap() {
+				repeated = reflect.AppendSlice(repeated, s)
+			}
+			return repeated
+		}
+	case "slices.AppendSeq":
+		edit = func(s value, in values, _ reflect.Type) value {
+			for element := range in[1].Seq() {
+				s = reflect.Append(s, element)
+			}
+			return s
+		}
 	case "maps.Clone":
 		edit = func(m value, _ values, result reflect.Type) value {
 			if m.IsNil() {
@@ -277,70 +294,4 @@ func copyMap(to, from value) value {
 		to.SetMapIndex(key, element)
 	}
 	return to
-}
-
-func iterating(name string) Body {
-	switch name {
-	case "maps.Keys":
-		return mapSequence(func(key, _ value) value { return key })
-	case "maps.Values":
-		return mapSequence(func(_, element value) value { return element })
-	case "maps.Copy":
-		return func(in values, _ reflect.Type) values { copyMap(in[0], in[1]); return nil }
-	case "maps.Equal":
-		return func(in values, _ reflect.Type) values { return results(equalMaps(in[0], in[1])) }
-	case "maps.DeleteFunc":
-		return func(in values, _ reflect.Type) values {
-			for key, element := range rt.Entries(in[0]) {
-				if relation(in[1])(key, element) {
-					in[0].SetMapIndex(key, value{})
-				}
-			}
-			return nil
-		}
-	case "slices.Collect":
-		return collecting(func(values, values) {})
-	case "slices.Sorted":
-		return collecting(func(s, _ values) { slices.SortFunc(s, rt.Compare) })
-	case "slices.SortedFunc":
-		return collecting(func(s, in values) { slices.SortFunc(s, comparison(in[1])) })
-	}
-	return nil
-}
-
-func equalMaps(a, b value) bool {
-	if a.Len() != b.Len() {
-		return false
-	}
-	for key, element := range rt.Entries(a) {
-		if other := b.MapIndex(key); !other.IsValid() || !equal(element, other) {
-			return false
-		}
-	}
-	return true
-}
-
-func mapSequence(pick func(key, element value) value) Body {
-	return func(in values, sequence reflect.Type) values {
-		return values{reflect.MakeFunc(sequence, func(yield values) values {
-			for key, element := range rt.Entries(in[0]) {
-				if !predicate(yield[0])(pick(key, element)) {
-					break
-				}
-			}
-			return nil
-		})}
-	}
-}
-
-func collecting(order func(s, in values)) Body {
-	return func(in values, result reflect.Type) values {
-		s := slices.Collect(in[0].Seq())
-		order(s, in)
-		collected := reflect.Zero(result)
-		for _, element := range s {
-			collected = reflect.Append(collected, element)
-		}
-		return values{collected}
-	}
 }

@@ -8,13 +8,13 @@ package library
 
 import (
 	"embed"
-	"fmt"
+	"encoding/binary"
 	"go/token"
 	"go/types"
 	"path"
 	"reflect"
 	"slices"
-	"strings"
+	_ "time/tzdata" // for time.LoadLocation, since a worker can read no file
 
 	"golang.org/x/tools/go/gcexportdata"
 )
@@ -58,13 +58,6 @@ func (i *Importer) Import(importPath string) (*types.Package, error) {
 	return visible, nil
 }
 
-// Unavailable returns the error for a package that is not exposed.
-func Unavailable(importPath string) error {
-	standard := slices.DeleteFunc(Paths(), func(p string) bool { return strings.Contains(p, ".") })
-	return fmt.Errorf("package %q is not available: code here has no files, network, clock or randomness; use an action for those, or one of %s",
-		importPath, strings.Join(standard, ", "))
-}
-
 // Name returns the name that Symbol and Generic know an imported object by:
 // "strings.Join", or "strings.Builder.Len" for a method.
 func Name(object types.Object) string {
@@ -86,11 +79,18 @@ func Name(object types.Object) string {
 // IsSequence reports whether name is a function that returns a finite iterator
 // with no effects, over which a loop may range after collecting it.
 func IsSequence(name string) bool {
-	return slices.Contains([]string{"strings.SplitSeq", "strings.SplitAfterSeq", "strings.FieldsSeq", "strings.Lines"}, name)
+	return slices.Contains([]string{"strings.SplitSeq", "strings.SplitAfterSeq", "strings.FieldsSeq", "strings.Lines", "slices.Chunk"}, name)
 }
 
 // IsMapSequence reports whether name is a function that returns an iterator over a map.
-func IsMapSequence(name string) bool { return name == "maps.Keys" || name == "maps.Values" }
+func IsMapSequence(name string) bool {
+	return name == "maps.Keys" || name == "maps.Values" || name == "maps.All"
+}
+
+// IsSliceSequence reports whether name is a function that returns an iterator over a slice's elements.
+func IsSliceSequence(name string) bool {
+	return name == "slices.Values" || name == "slices.All" || name == "slices.Backward"
+}
 
 // GoType returns the run-time type of a named type from outside the source.
 // It returns nil for one that is represented by its structure alone.
@@ -101,7 +101,11 @@ func GoType(named *types.Named) reflect.Type {
 	switch name := Name(named.Obj()); name {
 	case "error":
 		return reflect.TypeFor[error]()
-	case "fmt.Stringer", "json.Token":
+	case "binary.bigEndian":
+		return reflect.TypeOf(binary.BigEndian)
+	case "binary.littleEndian":
+		return reflect.TypeOf(binary.LittleEndian)
+	case "fmt.Stringer", "json.Token", "sort.Interface", "heap.Interface":
 		// These must be able to hold a box.
 		return nil
 	default:
@@ -115,7 +119,7 @@ func GoType(named *types.Named) reflect.Type {
 // IsAvailable reports whether values of a named type can exist at run time.
 func IsAvailable(named *types.Named) bool {
 	name := Name(named.Obj())
-	return !IsImported(named.Obj()) || name == "error" || name == "iter.Seq" || Symbol(name) != nil
+	return !IsImported(named.Obj()) || name == "iter.Seq" || name == "iter.Seq2" || Symbol(name) != nil || GoType(named) != nil
 }
 
 // SourcePath is the import path that source is checked under.

@@ -3,20 +3,41 @@
 package library
 
 import (
+	"bufio"
 	"bytes"
+	"container/heap"
+	"container/list"
+	"crypto/hmac"
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/csv"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
+	"hash/crc32"
+	"hash/fnv"
+	"html"
 	"io"
 	"math"
+	"math/big"
 	"math/bits"
+	"net/url"
 	"path"
+	"path/filepath"
 	"regexp"
 	"sort"
 	"strconv"
 	"strings"
+	"text/tabwriter"
+	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/skein/skein/host"
@@ -25,24 +46,45 @@ import (
 // Paths returns the packages that source may import.
 func Paths() []string {
 	return []string{
+		"bufio",
 		"bytes",
 		"cmp",
+		"container/heap",
+		"container/list",
+		"crypto/hmac",
+		"crypto/md5",
+		"crypto/sha1",
+		"crypto/sha256",
+		"crypto/sha512",
+		"encoding/base64",
+		"encoding/binary",
+		"encoding/csv",
 		"encoding/hex",
 		"encoding/json",
 		"errors",
 		"fmt",
 		"github.com/skein/skein/host",
+		"hash",
+		"hash/crc32",
+		"hash/fnv",
+		"html",
 		"io",
 		"maps",
 		"math",
+		"math/big",
 		"math/bits",
+		"net/url",
 		"path",
+		"path/filepath",
 		"regexp",
 		"slices",
 		"sort",
 		"strconv",
 		"strings",
+		"text/tabwriter",
+		"time",
 		"unicode",
+		"unicode/utf16",
 		"unicode/utf8",
 	}
 }
@@ -51,6 +93,32 @@ func Paths() []string {
 // the type of a name such as "strings.Join", or nil if it is not exposed.
 func Symbol(name string) any {
 	switch name {
+	case "bufio.ErrTooLong":
+		return &bufio.ErrTooLong
+	case "bufio.NewReader":
+		return bufio.NewReader
+	case "bufio.NewReaderSize":
+		return bufio.NewReaderSize
+	case "bufio.NewScanner":
+		return bufio.NewScanner
+	case "bufio.NewWriter":
+		return bufio.NewWriter
+	case "bufio.Reader":
+		return (*bufio.Reader)(nil)
+	case "bufio.ScanBytes":
+		return bufio.ScanBytes
+	case "bufio.ScanLines":
+		return bufio.ScanLines
+	case "bufio.ScanRunes":
+		return bufio.ScanRunes
+	case "bufio.ScanWords":
+		return bufio.ScanWords
+	case "bufio.Scanner":
+		return (*bufio.Scanner)(nil)
+	case "bufio.SplitFunc":
+		return (*bufio.SplitFunc)(nil)
+	case "bufio.Writer":
+		return (*bufio.Writer)(nil)
 	case "bytes.Buffer":
 		return (*bytes.Buffer)(nil)
 	case "bytes.Clone":
@@ -139,10 +207,110 @@ func Symbol(name string) any {
 		return bytes.TrimSpace
 	case "bytes.TrimSuffix":
 		return bytes.TrimSuffix
+	case "heap.Fix":
+		return heap.Fix
+	case "heap.Init":
+		return heap.Init
+	case "heap.Interface":
+		return (*heap.Interface)(nil)
+	case "heap.Pop":
+		return heap.Pop
+	case "heap.Push":
+		return heap.Push
+	case "heap.Remove":
+		return heap.Remove
+	case "list.Element":
+		return (*list.Element)(nil)
+	case "list.List":
+		return (*list.List)(nil)
+	case "list.New":
+		return list.New
+	case "hmac.Equal":
+		return hmac.Equal
+	case "hmac.New":
+		return hmac.New
+	case "md5.New":
+		return md5.New
+	case "md5.Sum":
+		return md5.Sum
+	case "sha1.New":
+		return sha1.New
+	case "sha1.Sum":
+		return sha1.Sum
+	case "sha256.New":
+		return sha256.New
+	case "sha256.New224":
+		return sha256.New224
+	case "sha256.Sum224":
+		return sha256.Sum224
+	case "sha256.Sum256":
+		return sha256.Sum256
+	case "sha512.New":
+		return sha512.New
+	case "sha512.New384":
+		return sha512.New384
+	case "sha512.Sum384":
+		return sha512.Sum384
+	case "sha512.Sum512":
+		return sha512.Sum512
+	case "base64.CorruptInputError":
+		return (*base64.CorruptInputError)(nil)
+	case "base64.Encoding":
+		return (*base64.Encoding)(nil)
+	case "base64.RawStdEncoding":
+		return &base64.RawStdEncoding
+	case "base64.RawURLEncoding":
+		return &base64.RawURLEncoding
+	case "base64.StdEncoding":
+		return &base64.StdEncoding
+	case "base64.URLEncoding":
+		return &base64.URLEncoding
+	case "binary.AppendUvarint":
+		return binary.AppendUvarint
+	case "binary.AppendVarint":
+		return binary.AppendVarint
+	case "binary.BigEndian":
+		return &binary.BigEndian
+	case "binary.LittleEndian":
+		return &binary.LittleEndian
+	case "binary.PutUvarint":
+		return binary.PutUvarint
+	case "binary.PutVarint":
+		return binary.PutVarint
+	case "binary.Uvarint":
+		return binary.Uvarint
+	case "binary.Varint":
+		return binary.Varint
+	case "csv.ErrBareQuote":
+		return &csv.ErrBareQuote
+	case "csv.ErrFieldCount":
+		return &csv.ErrFieldCount
+	case "csv.ErrQuote":
+		return &csv.ErrQuote
+	case "csv.NewReader":
+		return csv.NewReader
+	case "csv.NewWriter":
+		return csv.NewWriter
+	case "csv.ParseError":
+		return (*csv.ParseError)(nil)
+	case "csv.Reader":
+		return (*csv.Reader)(nil)
+	case "csv.Writer":
+		return (*csv.Writer)(nil)
+	case "hex.Decode":
+		return hex.Decode
 	case "hex.DecodeString":
 		return hex.DecodeString
+	case "hex.DecodedLen":
+		return hex.DecodedLen
+	case "hex.Dump":
+		return hex.Dump
+	case "hex.Encode":
+		return hex.Encode
 	case "hex.EncodeToString":
 		return hex.EncodeToString
+	case "hex.EncodedLen":
+		return hex.EncodedLen
 	case "json.Compact":
 		return json.Compact
 	case "json.Decoder":
@@ -209,6 +377,8 @@ func Symbol(name string) any {
 		return fmt.Sscan
 	case "fmt.Sscanf":
 		return fmt.Sscanf
+	case "fmt.Sscanln":
+		return fmt.Sscanln
 	case "fmt.Stringer":
 		return (*fmt.Stringer)(nil)
 	case "host.Action":
@@ -271,24 +441,68 @@ func Symbol(name string) any {
 		return host.System
 	case "host.User":
 		return host.User
+	case "hash.Hash":
+		return (*hash.Hash)(nil)
+	case "hash.Hash32":
+		return (*hash.Hash32)(nil)
+	case "hash.Hash64":
+		return (*hash.Hash64)(nil)
+	case "crc32.ChecksumIEEE":
+		return crc32.ChecksumIEEE
+	case "crc32.NewIEEE":
+		return crc32.NewIEEE
+	case "fnv.New32":
+		return fnv.New32
+	case "fnv.New32a":
+		return fnv.New32a
+	case "fnv.New64":
+		return fnv.New64
+	case "fnv.New64a":
+		return fnv.New64a
+	case "html.EscapeString":
+		return html.EscapeString
+	case "html.UnescapeString":
+		return html.UnescapeString
+	case "io.Copy":
+		return io.Copy
+	case "io.Discard":
+		return &io.Discard
 	case "io.EOF":
 		return &io.EOF
 	case "io.ErrUnexpectedEOF":
 		return &io.ErrUnexpectedEOF
+	case "io.LimitReader":
+		return io.LimitReader
+	case "io.MultiReader":
+		return io.MultiReader
+	case "io.MultiWriter":
+		return io.MultiWriter
+	case "io.ReadAll":
+		return io.ReadAll
+	case "io.ReadFull":
+		return io.ReadFull
 	case "io.Reader":
 		return (*io.Reader)(nil)
+	case "io.WriteString":
+		return io.WriteString
 	case "io.Writer":
 		return (*io.Writer)(nil)
 	case "math.Abs":
 		return math.Abs
 	case "math.Acos":
 		return math.Acos
+	case "math.Acosh":
+		return math.Acosh
 	case "math.Asin":
 		return math.Asin
+	case "math.Asinh":
+		return math.Asinh
 	case "math.Atan":
 		return math.Atan
 	case "math.Atan2":
 		return math.Atan2
+	case "math.Atanh":
+		return math.Atanh
 	case "math.Cbrt":
 		return math.Cbrt
 	case "math.Ceil":
@@ -299,12 +513,32 @@ func Symbol(name string) any {
 		return math.Cos
 	case "math.Cosh":
 		return math.Cosh
+	case "math.Dim":
+		return math.Dim
 	case "math.Erf":
 		return math.Erf
+	case "math.Erfc":
+		return math.Erfc
+	case "math.Erfinv":
+		return math.Erfinv
 	case "math.Exp":
 		return math.Exp
 	case "math.Exp2":
 		return math.Exp2
+	case "math.Expm1":
+		return math.Expm1
+	case "math.Frexp":
+		return math.Frexp
+	case "math.Ldexp":
+		return math.Ldexp
+	case "math.Lgamma":
+		return math.Lgamma
+	case "math.Nextafter":
+		return math.Nextafter
+	case "math.Remainder":
+		return math.Remainder
+	case "math.Sincos":
+		return math.Sincos
 	case "math.Float32bits":
 		return math.Float32bits
 	case "math.Float32frombits":
@@ -347,8 +581,6 @@ func Symbol(name string) any {
 		return math.Pow
 	case "math.Pow10":
 		return math.Pow10
-	case "math.Remainder":
-		return math.Remainder
 	case "math.Round":
 		return math.Round
 	case "math.RoundToEven":
@@ -367,24 +599,94 @@ func Symbol(name string) any {
 		return math.Tanh
 	case "math.Trunc":
 		return math.Trunc
+	case "big.Accuracy":
+		return (*big.Accuracy)(nil)
+	case "big.Float":
+		return (*big.Float)(nil)
+	case "big.Int":
+		return (*big.Int)(nil)
+	case "big.NewFloat":
+		return big.NewFloat
+	case "big.NewInt":
+		return big.NewInt
+	case "big.NewRat":
+		return big.NewRat
+	case "big.ParseFloat":
+		return big.ParseFloat
+	case "big.Rat":
+		return (*big.Rat)(nil)
+	case "big.RoundingMode":
+		return (*big.RoundingMode)(nil)
+	case "big.Word":
+		return (*big.Word)(nil)
+	case "bits.Add64":
+		return bits.Add64
+	case "bits.LeadingZeros":
+		return bits.LeadingZeros
+	case "bits.LeadingZeros32":
+		return bits.LeadingZeros32
 	case "bits.LeadingZeros64":
 		return bits.LeadingZeros64
 	case "bits.Len":
 		return bits.Len
+	case "bits.Len32":
+		return bits.Len32
 	case "bits.Len64":
 		return bits.Len64
+	case "bits.Mul64":
+		return bits.Mul64
 	case "bits.OnesCount":
 		return bits.OnesCount
+	case "bits.OnesCount32":
+		return bits.OnesCount32
 	case "bits.OnesCount64":
 		return bits.OnesCount64
+	case "bits.OnesCount8":
+		return bits.OnesCount8
+	case "bits.Reverse32":
+		return bits.Reverse32
+	case "bits.Reverse64":
+		return bits.Reverse64
+	case "bits.Reverse8":
+		return bits.Reverse8
 	case "bits.RotateLeft32":
 		return bits.RotateLeft32
 	case "bits.RotateLeft64":
 		return bits.RotateLeft64
 	case "bits.TrailingZeros":
 		return bits.TrailingZeros
+	case "bits.TrailingZeros32":
+		return bits.TrailingZeros32
 	case "bits.TrailingZeros64":
 		return bits.TrailingZeros64
+	case "url.Error":
+		return (*url.Error)(nil)
+	case "url.JoinPath":
+		return url.JoinPath
+	case "url.Parse":
+		return url.Parse
+	case "url.ParseQuery":
+		return url.ParseQuery
+	case "url.ParseRequestURI":
+		return url.ParseRequestURI
+	case "url.PathEscape":
+		return url.PathEscape
+	case "url.PathUnescape":
+		return url.PathUnescape
+	case "url.QueryEscape":
+		return url.QueryEscape
+	case "url.QueryUnescape":
+		return url.QueryUnescape
+	case "url.URL":
+		return (*url.URL)(nil)
+	case "url.User":
+		return url.User
+	case "url.UserPassword":
+		return url.UserPassword
+	case "url.Userinfo":
+		return (*url.Userinfo)(nil)
+	case "url.Values":
+		return (*url.Values)(nil)
 	case "path.Base":
 		return path.Base
 	case "path.Clean":
@@ -401,6 +703,32 @@ func Symbol(name string) any {
 		return path.Match
 	case "path.Split":
 		return path.Split
+	case "filepath.Base":
+		return filepath.Base
+	case "filepath.Clean":
+		return filepath.Clean
+	case "filepath.Dir":
+		return filepath.Dir
+	case "filepath.Ext":
+		return filepath.Ext
+	case "filepath.FromSlash":
+		return filepath.FromSlash
+	case "filepath.IsAbs":
+		return filepath.IsAbs
+	case "filepath.IsLocal":
+		return filepath.IsLocal
+	case "filepath.Join":
+		return filepath.Join
+	case "filepath.Match":
+		return filepath.Match
+	case "filepath.Rel":
+		return filepath.Rel
+	case "filepath.Split":
+		return filepath.Split
+	case "filepath.SplitList":
+		return filepath.SplitList
+	case "filepath.ToSlash":
+		return filepath.ToSlash
 	case "regexp.Compile":
 		return regexp.Compile
 	case "regexp.Match":
@@ -413,12 +741,24 @@ func Symbol(name string) any {
 		return regexp.QuoteMeta
 	case "regexp.Regexp":
 		return (*regexp.Regexp)(nil)
+	case "sort.Float64Slice":
+		return (*sort.Float64Slice)(nil)
 	case "sort.Float64s":
 		return sort.Float64s
+	case "sort.Float64sAreSorted":
+		return sort.Float64sAreSorted
+	case "sort.IntSlice":
+		return (*sort.IntSlice)(nil)
+	case "sort.Interface":
+		return (*sort.Interface)(nil)
 	case "sort.Ints":
 		return sort.Ints
 	case "sort.IntsAreSorted":
 		return sort.IntsAreSorted
+	case "sort.IsSorted":
+		return sort.IsSorted
+	case "sort.Reverse":
+		return sort.Reverse
 	case "sort.Search":
 		return sort.Search
 	case "sort.SearchFloat64s":
@@ -433,6 +773,12 @@ func Symbol(name string) any {
 		return sort.SliceIsSorted
 	case "sort.SliceStable":
 		return sort.SliceStable
+	case "sort.Sort":
+		return sort.Sort
+	case "sort.Stable":
+		return sort.Stable
+	case "sort.StringSlice":
+		return (*sort.StringSlice)(nil)
 	case "sort.Strings":
 		return sort.Strings
 	case "sort.StringsAreSorted":
@@ -597,6 +943,44 @@ func Symbol(name string) any {
 		return strings.TrimSpace
 	case "strings.TrimSuffix":
 		return strings.TrimSuffix
+	case "tabwriter.NewWriter":
+		return tabwriter.NewWriter
+	case "tabwriter.Writer":
+		return (*tabwriter.Writer)(nil)
+	case "time.Date":
+		return time.Date
+	case "time.Duration":
+		return (*time.Duration)(nil)
+	case "time.FixedZone":
+		return time.FixedZone
+	case "time.LoadLocation":
+		return time.LoadLocation
+	case "time.Local":
+		return &time.Local
+	case "time.Location":
+		return (*time.Location)(nil)
+	case "time.Month":
+		return (*time.Month)(nil)
+	case "time.Parse":
+		return time.Parse
+	case "time.ParseDuration":
+		return time.ParseDuration
+	case "time.ParseError":
+		return (*time.ParseError)(nil)
+	case "time.ParseInLocation":
+		return time.ParseInLocation
+	case "time.Time":
+		return (*time.Time)(nil)
+	case "time.UTC":
+		return &time.UTC
+	case "time.Unix":
+		return time.Unix
+	case "time.UnixMicro":
+		return time.UnixMicro
+	case "time.UnixMilli":
+		return time.UnixMilli
+	case "time.Weekday":
+		return (*time.Weekday)(nil)
 	case "unicode.Arabic":
 		return &unicode.Arabic
 	case "unicode.Cyrillic":
@@ -657,6 +1041,16 @@ func Symbol(name string) any {
 		return unicode.ToTitle
 	case "unicode.ToUpper":
 		return unicode.ToUpper
+	case "utf16.Decode":
+		return utf16.Decode
+	case "utf16.DecodeRune":
+		return utf16.DecodeRune
+	case "utf16.Encode":
+		return utf16.Encode
+	case "utf16.EncodeRune":
+		return utf16.EncodeRune
+	case "utf16.IsSurrogate":
+		return utf16.IsSurrogate
 	case "utf8.AppendRune":
 		return utf8.AppendRune
 	case "utf8.DecodeLastRune":

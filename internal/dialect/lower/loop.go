@@ -114,20 +114,16 @@ func (l *lowerer) iterator(s *ast.RangeStmt) (iteration, func()) {
 	switch {
 	case library.IsMapSequence(callee):
 		entries := l.entries(l.evaluate(ast.Unparen(s.X).(*ast.CallExpr).Args[0]))
-		return func(end label) (value, value) {
-			key, element := entries(end)
-			if callee == "maps.Values" {
-				return element, element
-			}
-			return key, key
-		}, func() {}
+		if callee == "maps.Values" {
+			entries = onlyElements(entries)
+		}
+		return entries, func() {}
+	case library.IsSliceSequence(callee):
+		return l.sliceSequence(callee, l.held(ast.Unparen(s.X).(*ast.CallExpr).Args[0]))
 	case library.IsSequence(callee):
-		parts := l.runtime("Collect", []types.Type{types.NewSlice(stringType)}, l.evaluate(s.X))[0]
-		indexed, advance := l.counting(l.length("len", parts), func(i value) value { return element(parts, i) })
-		return func(end label) (value, value) {
-			_, part := indexed(end)
-			return part, part
-		}, advance
+		parts := []types.Type{types.NewSlice(types.Unalias(t).(*types.Named).TypeArgs().At(0))}
+		collect := l.native("slices.Collect", check.Signature([]types.Type{t}, parts, false))
+		return l.sliceSequence("slices.Values", l.emitCall(collect, l.evaluate(s.X).text, parts)[0])
 	case check.Is[*types.Map](t):
 		return l.entries(l.evaluate(s.X)), func() {}
 	case isBasic(t, types.IsInteger):
@@ -141,6 +137,31 @@ func (l *lowerer) iterator(s *ast.RangeStmt) (iteration, func()) {
 		return l.counting(l.length("len", x), func(i value) value { return element(l.throughPointer(x, s.X.Pos()), i) })
 	}
 	return l.counting(l.length("len", x), func(i value) value { return i })
+}
+
+// onlyElements gives an iteration's element to the loop's first variable.
+func onlyElements(next iteration) iteration {
+	return func(end label) (value, value) {
+		_, element := next(end)
+		return element, element
+	}
+}
+
+// sliceSequence ranges over what slices.All, slices.Values or slices.Backward gives.
+func (l *lowerer) sliceSequence(callee string, slice value) (iteration, func()) {
+	if callee == "slices.Backward" {
+		i := l.length("len", slice)
+		return func(end label) (value, value) {
+			l.below(l.integer(intType, 0), i, end)
+			l.emit("%s--", i.text)
+			return i, element(slice, i)
+		}, func() {}
+	}
+	next, advance := l.counting(l.length("len", slice), func(i value) value { return element(slice, i) })
+	if callee == "slices.Values" {
+		next = onlyElements(next)
+	}
+	return next, advance
 }
 
 func (l *lowerer) counting(limit value, at func(i value) value) (iteration, func()) {

@@ -144,9 +144,6 @@ func Max(a, b float64) float64 { return max(a, b) }
 // Shift panics as Go does if a shift's count is negative.
 func Shift(count int64) { _ = 1 << count }
 
-// Collect returns all that one of package strings' iterators gives.
-func Collect(parts func(yield func(string) bool)) []string { return slices.Collect(parts) }
-
 // NotNil panics as Go does when a method is taken from a nil interface.
 func NotNil(x any) {
 	if x == nil {
@@ -158,7 +155,7 @@ func NotNil(x any) {
 func Intrinsic(name string) any {
 	return map[string]any{
 		"rt.As": As, "rt.Assert": Assert, "rt.Box": Box, "rt.BoxError": BoxError, "rt.Clear": Clear,
-		"rt.Collect": Collect, "rt.Max": Max, "rt.Min": Min, "rt.Next": Next, "rt.NotNil": NotNil,
+		"rt.Max": Max, "rt.Min": Min, "rt.Next": Next, "rt.NotNil": NotNil,
 		"rt.Panic": Panic, "rt.Range": Range, "rt.RuneAt": RuneAt, "rt.Shift": Shift,
 	}[name]
 }

@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/skein/skein/host"
 )
@@ -114,9 +115,18 @@ func (p *printer) scalar(d directive, o operand) {
 	p.WriteString(text)
 }
 
-// method prints o by its Error or String method, and reports whether it did.
+var formatterType, goStringerType = reflect.TypeFor[fmt.Formatter](), reflect.TypeFor[fmt.GoStringer]()
+
+// method prints o by its Format, GoString, Error or String method, and reports whether it did.
 func (p *printer) method(d directive, o operand) (printed bool) {
-	if o.private || !o.CanInterface() || d.goSyntax() || !strings.ContainsRune("vsxXq", d.verb) {
+	if o.private || !o.CanInterface() {
+		return false
+	}
+	if t := o.Type(); o.own == nil && (t.Implements(formatterType) || d.goSyntax() && t.Implements(goStringerType)) {
+		p.leaf(d, o.Interface()) // a standard type that prints itself, such as *big.Int
+		return true
+	}
+	if d.goSyntax() || !strings.ContainsRune("vsxXq", d.verb) {
 		return false
 	}
 	name, text := o.textMethod()
@@ -195,8 +205,9 @@ func (p *printer) begin(d directive, o operand, opening, closing string) (separa
 
 func (p *printer) fields(d directive, o operand) {
 	separator, end := p.begin(d, o, "{", "}")
-	// What a Host holds is the kernel's, and differs between a run and its replay.
-	for i := 0; i < o.NumField() && o.Type() != reflect.TypeFor[host.Host](); i++ {
+	// The private fields of these types differ between a run and its replay.
+	hidden := o.Type() == reflect.TypeFor[host.Host]() || o.Type() == reflect.TypeFor[time.Location]()
+	for i := 0; i < o.NumField() && !hidden; i++ {
 		if i > 0 {
 			p.WriteString(separator)
 		}

@@ -46,6 +46,11 @@ func Substitute(name string, stdout io.Writer) any {
 			targets := unboxAll(a)
 			return fmt.Sscanf(text, format, targets...)
 		}
+	case "fmt.Sscanln":
+		return func(text string, a ...any) (int, error) {
+			targets := unboxAll(a)
+			return fmt.Sscanln(text, targets...)
+		}
 	case "errors.Is":
 		return errorsIs
 	case "errors.As":
@@ -71,7 +76,7 @@ func Substitute(name string, stdout io.Writer) any {
 	case "sort.SliceIsSorted":
 		return func(x any, less func(i, j int) bool) bool { return sort.SliceIsSorted(Unbox(x), less) }
 	}
-	return nil
+	return sortingSubstitute(name)
 }
 
 func unboxAll(a []any) []any {

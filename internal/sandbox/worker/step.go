@@ -9,9 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/dialect"
@@ -32,18 +29,18 @@ type step struct {
 	pipe   hostcall.Pipe
 	state  map[string]any
 	stdout tail
-	// fleeting are the keys that Call has set to an output too long to keep.
-	fleeting map[string]bool
+	// callOutputs are the keys of State that Call has set. They are dropped after the step if they are too long.
+	callOutputs map[string]bool
 }
 
-// rehearseStep has the interpreter load what any step needs while the worker is still a spare.
-func rehearseStep() {
+// warmUpStep has the interpreter load what any step needs while the worker is still a spare.
+func warmUpStep() {
 	_, _ = dialect.RunStep(dialect.Step{Code: "fmt.Sprint(1)", State: map[string]any{}, Stdout: io.Discard})
 }
 
 func interpretStep(code string, state map[string]string) func(*run) {
 	return func(r *run) {
-		s := &step{pipe: r, state: make(map[string]any, len(state)), fleeting: map[string]bool{}}
+		s := &step{pipe: r, state: make(map[string]any, len(state)), callOutputs: map[string]bool{}}
 		var outcome events.CodeFinished
 		if err := s.run(code, state, &outcome); err != nil {
 			outcome = events.CodeFinished{Error: protocol.Cut(err.Error(), maxDetailBytes), State: outcome.State}
@@ -81,14 +78,14 @@ func (s *step) run(code string, state map[string]string, outcome *events.CodeFin
 
 func conclude(result dialect.StepResult, outcome *events.CodeFinished) (err error) {
 	if result.HasReturn {
-		if outcome.Return, err = encode("the returned value", result.Return); err != nil {
+		if outcome.Return, err = encode("the returned value", result.Return, forState); err != nil {
 			return err
 		}
 	}
 	if outcome.Final = result.Final; result.Final {
 		var isText bool
 		if outcome.Answer, isText = result.Answer.(string); !isText {
-			outcome.Answer, err = encode("FINAL's answer", result.Answer)
+			outcome.Answer, err = encode("FINAL's answer", result.Answer, forOthers)
 		}
 	}
 	return err
@@ -98,12 +95,12 @@ func conclude(result dialect.StepResult, outcome *events.CodeFinished) (err erro
 func (s *step) changes(before map[string]string) (changed map[string]string, first error) {
 	changed = map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(s.state)) {
-		text, err := encode(fmt.Sprintf("State[%q]", key), s.state[key])
+		text, err := encode(fmt.Sprintf("State[%q]", key), s.state[key], forState)
 		switch {
 		case err != nil && first == nil:
 			first = err
 		case err != nil:
-		case s.fleeting[key] && len(text) > maxLastBytes:
+		case s.callOutputs[key] && len(text) > maxLastBytes:
 			delete(s.state, key)
 		case !sameValue(before[key], text):
 			changed[key] = text
@@ -117,17 +114,8 @@ func (s *step) changes(before map[string]string) (changed map[string]string, fir
 	return changed, first
 }
 
-// sameValue reports whether before, read and written again, gives after.
-func sameValue(before, after string) bool {
-	if before == after {
-		return true
-	}
-	value, err := decode(before)
-	return err == nil && string(protocol.Marshal(value)) == after
-}
-
 func (s *step) call(name string, args map[string]any) (any, error) {
-	arguments, err := encode(fmt.Sprintf("the arguments of %q", name), args)
+	arguments, err := encode(fmt.Sprintf("the arguments of %q", name), args, forOthers)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +126,7 @@ func (s *step) call(name string, args map[string]any) (any, error) {
 	}
 	// State gets a value of its own, so that changing the one returned does not change it.
 	s.state["last_"+name] = output(result.Output)
-	s.fleeting["last_"+name] = true
+	s.callOutputs["last_"+name] = true
 	return output(result.Output), nil
 }
 
@@ -158,27 +146,10 @@ func (s *step) ask(prompt string) string {
 		// Code cannot recover, so this ends the step, with the line that asked.
 		panic(fmt.Sprintf("Ask failed (%s): %s", reply.Error, reply.Detail))
 	}
+	if reply.Finish == host.FinishLength {
+		panic("Ask failed: the reply was cut at the model's limit on output; ask for less at a time")
+	}
 	return reply.Message.Text
-}
-
-func encode(what string, value any) (string, error) {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		return string(data), nil
-	}
-	// The library varies its own wording on purpose, and replay compares ours.
-	if cause := (*json.SemanticError)(nil); errors.As(err, &cause) && cause.GoType != nil {
-		err = fmt.Errorf("it holds a %v", cause.GoType)
-		if cause.Err != nil {
-			err = fmt.Errorf("%w: %w", err, cause.Err)
-		}
-	}
-	return "", fmt.Errorf("%s cannot be written as JSON: %w; use strings, numbers, booleans, slices and maps", what, err)
-}
-
-func decode(text string) (value any, err error) {
-	err = json.Unmarshal([]byte(text), &value, jsontext.AllowInvalidUTF8(true))
-	return value, err
 }
 
 // tail keeps the last maxStdoutBytes that are written to it.

@@ -71,6 +71,8 @@ func serve(terms string) error {
 	}
 	// With one processor a switch between goroutines wakes no thread. The pool uses more cores by starting more workers.
 	runtime.GOMAXPROCS(1)
+	// A replay on a machine in another time zone must give the same result.
+	time.Local = time.UTC
 	// A service manager signals every process of a service. The node needs its workers until it has drained.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
@@ -80,7 +82,7 @@ func serve(terms string) error {
 	w.out.Put(&wire.Frame{Kind: wire.Hello, Walls: walls.Raise(w.guard.dataLimit())})
 	if w.terms.Role == wire.Step {
 		w.flush()
-		rehearseStep()
+		warmUpStep()
 	}
 
 	in := wire.NewReader(w, math.MaxInt)
