@@ -171,7 +171,7 @@ func (t *thread) invocation(call host.Call) actions.Invocation {
 
 func (t *thread) runAction(e kernel.RunAction) {
 	call := t.invocation(e.Call)
-	call.Key, call.Effect = e.Key, e.Effect
+	call.Key, call.Effect, call.WholeBytes = e.Key, e.Effect, t.kernel.State().Run.WholeOutputBytes()
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
 		if _, err := retry.Do(ctx, t.stillOwned); err != nil {
