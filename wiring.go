@@ -203,7 +203,7 @@ func (n *Node) settings(goal protocol.Goal) (events.Settings, error) {
 func (n *Node) openEngine(context.Context) (err error) {
 	n.engine, err = actors.NewEngine(actors.Config{
 		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: n.memory,
-		Settings: n.settings, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
+		Settings: n.settings, Agent: n.config.AgentRights(), MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
 		Observe: n.telemetry.Observe,
 		Text: func(thread string, piece protocol.TextPiece) {
 			if subject := protocol.TextPrefix + thread; n.place.Heard(subject) {

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/projections"
@@ -44,6 +45,7 @@ func startEngine(t *testing.T, config Config) *Engine {
 		}
 		return events.Settings{}, nil
 	}
+	config.Agent = func(string) *policy.Agent { return nil }
 	engine := must(NewEngine(config))
 	t.Cleanup(engine.Close)
 	owned := must(engine.Own(t.Context(), 0, func() bool { return true }))

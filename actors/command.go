@@ -47,6 +47,8 @@ type Command struct {
 
 	Goal        *protocol.Goal `json:"goal,omitzero"`
 	Traceparent string         `json:"traceparent,omitzero"`
+	// Nonce, if set, is that of the thread that Goal makes. By default it is random.
+	Nonce string `json:"nonce,omitzero"`
 	// Created is set instead of Goal where the runtime has chosen the settings: for a child or a mission.
 	Created  *events.ThreadCreated `json:"created,omitzero"`
 	Detail   string                `json:"detail,omitzero"`

@@ -59,6 +59,8 @@ func (t *thread) perform(effect kernel.Effect) {
 		t.searchDocs(e)
 	case kernel.SignalChild:
 		t.signalChild(e.Signal)
+	case kernel.StopChild:
+		t.stopChild(e)
 	case kernel.WakeParent:
 		t.wakeParent(e)
 	}
@@ -136,7 +138,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
 		NeedsPrice: state.Settings.Budget.USD != nil,
 		// A child continues its parent's work, so its first call does not count as new work.
-		Fresh: state.Parent == "" && state.Spending.Spent.Iterations+state.Spending.Asides == 0,
+		Fresh: state.Parent == "" && state.Spending.Spent.ModelCalls() == 0,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.config.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
 			if wait > 0 {
@@ -162,10 +164,10 @@ func (t *thread) callModel(e kernel.CallModel) {
 }
 
 func (t *thread) invocation(call host.Call) actions.Invocation {
-	state := t.kernel.State()
+	state, rights := t.kernel.State(), t.kernel.Rights()
 	return actions.Invocation{
 		Thread: state.ID, Action: call.Name, Arguments: call.Arguments, Labels: state.Created.Goal.Labels,
-		Workspace: state.Settings.Workspace, MemoryScope: state.Created.Goal.MemoryScope, Grant: state.Settings.Grant,
+		Workspace: rights.Workspace, MemoryScope: state.Created.Goal.MemoryScope, Grant: rights.Grant,
 	}
 }
 
@@ -236,7 +238,7 @@ func (t *thread) signalChild(signal protocol.Signal) {
 		defer close(delivered)
 		ctx, cancel := context.WithTimeout(e.ctx, signalTimeout)
 		defer cancel()
-		_, err := e.DoWithRetry(ctx, Command{Op: OpSignal, Thread: signal.ID, Signal: &signal})
+		_, err := e.DoWithRetry(ctx, signalCommand(signal))
 		if err != nil && e.ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
 			e.config.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
 		}
@@ -264,6 +266,23 @@ func (t *thread) afterChildren(done Done) Done {
 			done(reply, err)
 		}()
 	}
+}
+
+func (t *thread) stopChild(e kernel.StopChild) {
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		ctx, cancel := context.WithTimeout(ctx, signalTimeout)
+		defer cancel()
+		reply, err := t.engine.DoWithRetry(ctx, signalCommand(protocol.Signal{ID: e.Child, Signal: protocol.SignalStop}))
+		spent := &reply.Spent
+		if err != nil && !errors.Is(err, protocol.ErrNotFound) { // a child that was never created has spent nothing
+			spent = nil
+		}
+		return func(now time.Time) { t.kernel.ChildStopped(now, e.Job, spent) }
+	})
+}
+
+func signalCommand(signal protocol.Signal) Command {
+	return Command{Op: OpSignal, Thread: signal.ID, Signal: &signal}
 }
 
 func (t *thread) wakeParent(e kernel.WakeParent) {

@@ -40,6 +40,8 @@ type Config struct {
 	Memory   *memory.Memory
 	// Settings resolves a goal against the node's agents.
 	Settings func(protocol.Goal) (events.Settings, error)
+	// Agent returns what an agent may do now, or nil if there is no such agent. It must not block.
+	Agent func(name string) *policy.Agent
 	// Text publishes a piece of a reply. It must not block.
 	Text func(thread string, piece protocol.TextPiece)
 	// Observe, if set, sees each entry as it is appended, with the state after it. It must not block, or keep the state.
@@ -220,6 +222,7 @@ type world struct {
 
 func (world) Engine() string                           { return dialect.Engine }
 func (w world) Actions(grant events.Grant) policy.View { return w.engine.config.Actions.View(grant) }
+func (w world) Agent(name string) *policy.Agent        { return w.engine.config.Agent(name) }
 func (w world) HasMemory() bool                        { return !w.engine.config.Memory.Empty() }
 
 // warnings drops the actor library's messages below the level Warn.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -45,7 +46,7 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 				<-earlier
 			}
 			if invalid == nil {
-				invalid = e.take(ctx, id, goal, queued.Traceparent)
+				invalid = e.take(ctx, id, goal, queued)
 			}
 			if invalid != nil && ctx.Err() == nil {
 				e.refuse(ctx, queued, invalid)
@@ -59,8 +60,8 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 	})
 }
 
-func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, traceparent string) error {
-	_, err := e.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: traceparent})
+func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, queued store.QueuedGoal) error {
+	_, err := e.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: queued.Traceparent, Nonce: kernel.NonceFrom(queued.DefaultID)})
 	if errors.Is(err, protocol.ErrConflict) {
 		// Recording a deleted thread's goal as refused would store it again.
 		if _, gone := e.DoWithRetry(ctx, Command{Op: OpGet, Thread: id}); errors.Is(gone, protocol.ErrNotFound) {

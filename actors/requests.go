@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"time"
@@ -71,7 +72,7 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 	case OpSubmit:
 		err = t.create(now, c)
 	case OpReject:
-		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: Nonce()}, c.Detail)
+		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: randomNonce()}, c.Detail)
 	case OpSignal:
 		err = k.Signal(now, *c.Signal)
 	case OpDecide:
@@ -100,12 +101,12 @@ func (t *thread) create(now time.Time, c Command) error {
 		created = &events.ThreadCreated{Goal: *c.Goal, Settings: settings, Traceparent: c.Traceparent}
 	}
 	own := *created
-	own.Nonce = Nonce()
+	own.Nonce = cmp.Or(own.Nonce, c.Nonce, randomNonce())
 	return t.kernel.Create(now, own)
 }
 
-// Nonce returns the random part of a new thread's idempotency keys.
-func Nonce() string { return rand.Text()[:16] }
+// randomNonce returns the random part of a new thread's idempotency keys.
+func randomNonce() string { return rand.Text()[:16] }
 
 func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 	k := t.kernel
@@ -165,7 +166,7 @@ func (t *thread) fork(r *request) {
 
 func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 	e := t.engine
-	origin := kernel.Origin{Request: request, Nonce: Nonce()}
+	origin := kernel.Origin{Request: request, Nonce: randomNonce()}
 	if version := request.Version; version != nil && !e.config.Versions.State().Has(*version) {
 		return origin, protocol.ErrNotFound.Errorf("there is no version %d; `skein orchestrator list` shows those there are", *version)
 	}

@@ -48,9 +48,17 @@ func spawnAction() actions.Definition {
 
 func (s *spawn) run(ctx context.Context) (actions.Output, error) {
 	id := s.child.ID
+	var signals []protocol.Signal
+	if s.child.RetryKey != "" {
+		signals = append(signals, protocol.Signal{ID: id, Signal: protocol.SignalRetry, Key: s.child.RetryKey})
+	}
 	if s.child.Resume {
-		resume := Command{Op: OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalResume}}
-		if _, err := s.engine.DoWithRetry(ctx, resume); err != nil && !errors.Is(err, protocol.ErrNotFound) {
+		signals = append(signals, protocol.Signal{ID: id, Signal: protocol.SignalResume})
+	}
+	for _, signal := range signals {
+		// A child that does not exist yet, or that needs no retry, is left as it is.
+		_, err := s.engine.DoWithRetry(ctx, signalCommand(signal))
+		if err != nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
 			return actions.Output{}, err
 		}
 	}

@@ -36,6 +36,8 @@ type ActionStarted struct {
 	Index  int         `json:"index"`
 	Action string      `json:"action"`
 	Effect host.Effect `json:"effect"`
+	// Key is the call's idempotency key. Older logs lack it.
+	Key string `json:"key,omitzero"`
 	// Child is the thread that the call spawns, and Budget its share of this thread's.
 	Child  string          `json:"child,omitzero"`
 	Budget protocol.Budget `json:"budget,omitzero"`
@@ -56,12 +58,24 @@ type ActionFinished struct {
 	Whole     string           `json:"whole,omitzero"`
 	Error     host.ActionError `json:"error,omitzero"`
 	Terminate bool             `json:"terminate,omitzero"`
+	// Reuses is set if the call did not run because an earlier run had made it. It is the seq of that call's result.
+	Reuses int `json:"reuses,omitzero"`
 	// Spent is what a child thread used. It is charged to this one.
 	Spent *Spent `json:"spent,omitzero"`
 }
 
 // Spent is what a thread, with its children, has used of a budget.
 type Spent struct {
-	Iterations int            `json:"iterations"`
-	Usage      protocol.Usage `json:"usage"`
+	Iterations int `json:"iterations"`
+	// Asides counts the model calls that are not iterations.
+	Asides int            `json:"asides,omitzero"`
+	Usage  protocol.Usage `json:"usage"`
 }
+
+// Add returns the sum.
+func (s Spent) Add(other Spent) Spent {
+	return Spent{Iterations: s.Iterations + other.Iterations, Asides: s.Asides + other.Asides, Usage: s.Usage.Add(other.Usage)}
+}
+
+// ModelCalls counts the iterations and the asides.
+func (s Spent) ModelCalls() int { return s.Iterations + s.Asides }

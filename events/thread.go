@@ -21,8 +21,8 @@ type ThreadCreated struct {
 	Traceparent string `json:"traceparent,omitzero"`
 }
 
-// Settings are the agent's, narrowed by the goal. They are recorded so that
-// editing the configuration changes no thread that exists.
+// Settings are the agent's, narrowed by the goal. They are recorded so that a thread replays the same under any
+// configuration. A later configuration can take actions away from the thread, but gives it none.
 type Settings struct {
 	Agent        string `json:"agent"`
 	Instructions string `json:"instructions,omitzero"`
@@ -35,6 +35,8 @@ type Settings struct {
 	Grant           Grant           `json:"grant,omitzero"`
 	CodeSteps       bool            `json:"code_steps,omitzero"`
 	CheckpointBytes int             `json:"checkpoint_bytes"`
+	// ConfirmWrites makes every call that is not a read ask for approval. It is set in a fork that is not live.
+	ConfirmWrites bool `json:"confirm_writes,omitzero"`
 	// Version pins the thread's runs to one version. By default each takes the active one.
 	Version *int `json:"version,omitzero"`
 }
@@ -89,6 +91,8 @@ type StatusChanged struct {
 	Status host.Status `json:"status"`
 	Reason host.Reason `json:"reason,omitzero"`
 	Detail string      `json:"detail,omitzero"`
+	// Recovered says that a node has picked up a running thread. The time since the event before is not charged to its budget.
+	Recovered bool `json:"recovered,omitzero"`
 }
 
 // SignalReceived records a signal, before it is acknowledged.

@@ -2,7 +2,6 @@ package projections
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/skein/skein/events"
@@ -29,19 +28,20 @@ type Call struct {
 	// Waiting is set while the child that the call spawned waits for a person.
 	Waiting *events.ChildWaiting
 	Result  *host.Result
+	// Whole is the hash of the blob that holds all of the result's output, if the result has only a part.
+	Whole string
+	// Earlier is the call of an earlier run that this one repeats, or nil. It has started and has a result.
+	Earlier *Call
+	callIdentity
 }
 
 // Undecided reports whether the call waits for a person.
 func (c *Call) Undecided() bool { return c.Approval != nil && c.Decision == nil && c.Result == nil }
 
-// Key returns the idempotency key of a call of the batch under way.
-func (s *State) Key(batch *Batch, index int) string {
-	return fmt.Sprintf("%s-%d-%d", s.Nonce, batch.Seq, index)
-}
-
-func (b *Batch) forgetApprovals() {
+// forked leaves the calls' approvals and keys to the original.
+func (b *Batch) forked() {
 	for i := range b.Calls {
-		b.Calls[i].Approval, b.Calls[i].Decision = nil, nil
+		b.Calls[i].Approval, b.Calls[i].Decision, b.Calls[i].key = nil, nil, ""
 	}
 }
 
@@ -70,6 +70,9 @@ func (s *State) actionsRequested(e events.Event, body *events.ActionsRequested) 
 	if step == nil {
 		return false
 	}
+	for i := range batch.Calls {
+		s.identities.requested(&batch.Calls[i], s.Run)
+	}
 	step.Batch, step.Done = batch, batch.open == 0
 	s.Run.IdleCalls += max(len(body.Calls)-1, 0)
 	return true
@@ -94,6 +97,7 @@ func (s *State) batchEvent(e events.Event, step *Step) (fits bool) {
 		if call = batch.unfinished(body.Index); call != nil {
 			call.Started = body
 			s.actionStarted(body)
+			s.identifyStarted(batch, body)
 		}
 	case *events.ChildWaiting:
 		if call = batch.unfinished(body.Index); call != nil {
@@ -126,7 +130,7 @@ func (s *State) actionStarted(body *events.ActionStarted) {
 }
 
 func (s *State) actionFinished(e events.Event, body *events.ActionFinished, step *Step, call *Call) {
-	call.Waiting = nil
+	call.Waiting, call.Whole = nil, body.Whole
 	call.Result = &host.Result{
 		Seq: e.Seq, CallID: call.ID, Name: call.Name, Output: body.Output, Error: body.Error, Terminate: body.Terminate,
 	}

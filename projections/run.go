@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -32,6 +33,10 @@ type Run struct {
 	IdleBytes int
 
 	requests requests
+	// lastReply is the model's latest reply that was not to an aside.
+	lastReply host.Message
+	// startedOver says that the run's first request showed the model none of its earlier replies.
+	startedOver bool
 }
 
 // Step is one host call and, once it is done, its answer. Live runs and replay
@@ -133,6 +138,7 @@ func (s *State) hostCall(e events.Event) (fits bool) {
 		return run.answer(e, 0, hostcall.Answer{})
 	case *events.CheckpointSaved:
 		s.Checkpoint = body.State
+		s.identities.checkpointSaved()
 		return run.answer(e, len(body.State), hostcall.Answer{})
 	case *events.NoteEmitted:
 		return run.answer(e, len(body.Name)+len(body.Text), hostcall.Answer{})
@@ -147,7 +153,7 @@ func (s *State) hostCall(e events.Event) (fits bool) {
 		}
 		return ok
 	case *events.ModelRequested:
-		return run.begin(e, 0) != nil && run.requests.apply(body)
+		return run.modelRequested(e, body)
 	case *events.ModelReplied:
 		return s.modelReplied(e, body)
 	case *events.CodeStarted:
@@ -168,6 +174,7 @@ func (s *State) signalsChecked(e events.Event, body *events.SignalsChecked) bool
 	if body.Messages > 0 {
 		signals.Messages, s.Inbox = s.Inbox[:body.Messages:body.Messages], s.Inbox[body.Messages:]
 		s.History.add(signals.Messages...)
+		s.identities.unmatched = nil // calls made for a new message are new calls
 		s.Run.requests.remember(signals.Messages...)
 	}
 	return s.Run.answer(e, 0, hostcall.Answer{Signals: signals})
@@ -186,6 +193,17 @@ func (s *State) transitionRequested(e events.Event, body *events.TransitionReque
 		s.Run.Final, step.Done = body.Status, true
 	default:
 		step.Done = true
+	}
+	return true
+}
+
+func (r *Run) modelRequested(e events.Event, body *events.ModelRequested) bool {
+	first := r.requests.latest == nil
+	if r.begin(e, 0) == nil || !r.requests.apply(body) {
+		return false
+	}
+	if first && !body.Aside {
+		r.startedOver = !slices.ContainsFunc(r.requests.conversation.raw, func(m host.Message) bool { return m.Role == host.RoleAssistant })
 	}
 	return true
 }
@@ -216,6 +234,7 @@ func (s *State) modelReplied(e events.Event, body *events.ModelReplied) bool {
 		run.requests.remember(reply.Message)
 		if !asked.Aside {
 			s.History.reply(reply.Message)
+			run.lastReply = reply.Message
 		}
 	}
 	return true

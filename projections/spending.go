@@ -13,17 +13,15 @@ type Spending struct {
 	// Usage and ChildUsage cover the thread's whole life.
 	Usage      protocol.Usage
 	ChildUsage protocol.Usage
-	// Spent, Asides and Children count against the present budget. Spent includes finished children.
+	// Spent and Children count against the present budget. Spent includes finished children.
 	Spent    events.Spent
-	Asides   int
 	Children int
 
 	elapsed time.Duration
 	since   time.Time // zero while the clock is stopped
 }
 
-// Elapsed returns the time spent running on the present budget. Time during
-// which no node ran the thread counts, as it does for whoever waits for it.
+// Elapsed returns the time spent running on the present budget.
 func (s *Spending) Elapsed(now time.Time) time.Duration {
 	if s.since.IsZero() {
 		return s.elapsed
@@ -48,15 +46,14 @@ func (s *Spending) forked(lastEvent time.Time) {
 func (s *Spending) modelCall(aside bool, usage protocol.Usage) {
 	s.Usage, s.Spent.Usage = s.Usage.Add(usage), s.Spent.Usage.Add(usage)
 	if aside {
-		s.Asides++
+		s.Spent.Asides++
 	} else {
 		s.Spent.Iterations++
 	}
 }
 
 func (s *Spending) child(spent events.Spent) {
-	s.ChildUsage, s.Spent.Usage = s.ChildUsage.Add(spent.Usage), s.Spent.Usage.Add(spent.Usage)
-	s.Spent.Iterations += spent.Iterations
+	s.ChildUsage, s.Spent = s.ChildUsage.Add(spent.Usage), s.Spent.Add(spent)
 }
 
 // MaxIterations returns the thread's limit on iterations, which every thread has.

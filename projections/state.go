@@ -57,6 +57,7 @@ type State struct {
 	Decisions map[int]*events.ApprovalDecided
 
 	signalKeys map[string]bool
+	identities identities
 }
 
 // Quota is one of a goal's call quotas, and how much of it has been used.
@@ -142,6 +143,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 	s.GrantChanges++
 	s.Stop, s.Suspend, s.signalKeys, s.Decisions = false, false, nil, nil
 	s.Spending.forked(s.UpdatedAt)
+	s.identities.forked()
 	if s.Status.Final() {
 		return
 	}
@@ -153,7 +155,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 	s.Run.Counted = false
 	s.Run.Usage = protocol.Usage{}
 	if batch := s.Run.Batch(); batch != nil {
-		batch.forgetApprovals()
+		batch.forked()
 	}
 }
 
@@ -163,6 +165,9 @@ func (s *State) setStatus(status host.Status, at time.Time) {
 }
 
 func (s *State) statusChanged(e events.Event, body *events.StatusChanged) {
+	if body.Recovered {
+		s.Spending.clock(false, s.UpdatedAt)
+	}
 	s.setStatus(body.Status, e.Time)
 	switch {
 	case body.Status.Final():
@@ -237,6 +242,7 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 		s.Checkpoint = ""
 	case events.CauseFork, events.CauseEngine:
 	}
+	s.identities.runStarted(body.Cause, s.Checkpoint != "")
 	s.History.add(s.Inbox...)
 	s.Inbox, s.Due, s.Ended = nil, "", events.RunEnded{}
 	s.Run = newRun(e.Seq, body, s.input())

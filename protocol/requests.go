@@ -123,6 +123,8 @@ type Fork struct {
 	Message string `json:"message,omitzero"`
 	// Result replaces the output of event At, which must be an action_finished.
 	Result *string `json:"result,omitzero"`
+	// Live lets the fork's writes follow the ordinary permissions. Otherwise each one asks for approval.
+	Live bool `json:"live,omitzero"`
 }
 
 // Validate checks the form of a fork whose NewID is set.

@@ -15,6 +15,7 @@ type forkCmd struct {
 	Model   string  `placeholder:"NAME" help:"Run on this model of skein.toml's [models]."`
 	Message string  `placeholder:"TEXT" help:"Add a message in the user's voice."`
 	Result  *string `placeholder:"TEXT" help:"Replace the action's result at that event; - reads it from stdin."`
+	Live    bool    `help:"Let writes follow the ordinary permissions. Otherwise each one asks for approval."`
 }
 
 func (c *forkCmd) Run(ctx context.Context, a *app) (err error) {
@@ -34,7 +35,7 @@ func (c *forkCmd) Run(ctx context.Context, a *app) (err error) {
 		return err
 	}
 	thread, err := s.Fork(ctx, client.Fork{
-		ID: c.ID, At: c.At, NewID: c.NewID, Version: c.Version, Model: c.Model, Message: c.Message, Result: c.Result,
+		ID: c.ID, At: c.At, NewID: c.NewID, Version: c.Version, Model: c.Model, Message: c.Message, Result: c.Result, Live: c.Live,
 	})
 	if err != nil {
 		return err

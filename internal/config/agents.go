@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/protocol"
 )
@@ -21,6 +22,17 @@ func (c Config) Settings(set *models.Set, goal protocol.Goal) (events.Settings, 
 	}
 	return c.AgentSettings(set, name, agent, goal)
 }
+
+// AgentRights returns a function that looks up what an agent may do, and gives nil for an unknown one.
+func (c Config) AgentRights() func(name string) *policy.Agent {
+	rights := map[string]*policy.Agent{}
+	for name, agent := range c.Agents {
+		rights[name] = &policy.Agent{Actions: agent.Actions, Permissions: agent.Permissions, Workspace: agent.Workspace, CodeSteps: agent.hasCodeSteps()}
+	}
+	return func(name string) *policy.Agent { return rights[name] }
+}
+
+func (a Agent) hasCodeSteps() bool { return a.CodeSteps == nil || *a.CodeSteps }
 
 // AgentSettings combines an agent and a goal into what a thread is created with.
 func (c Config) AgentSettings(set *models.Set, name string, agent Agent, goal protocol.Goal) (events.Settings, error) {
@@ -46,6 +58,6 @@ func (c Config) AgentSettings(set *models.Set, name string, agent Agent, goal pr
 	return events.Settings{
 		Agent: name, Instructions: agent.Instructions, Model: agent.Model, ContextTokens: model.ContextTokens,
 		OutputSchema: cmp.Or(string(goal.OutputSchema), agent.OutputSchema), Workspace: agent.Workspace, Budget: budget, Grant: grant,
-		CodeSteps: agent.CodeSteps == nil || *agent.CodeSteps, CheckpointBytes: c.CheckpointBytes,
+		CodeSteps: agent.hasCodeSteps(), CheckpointBytes: c.CheckpointBytes,
 	}, nil
 }

@@ -143,7 +143,7 @@ func (v *visit) signal() error {
 }
 
 func (v *visit) fork() (err error) {
-	fork := protocol.Fork{ID: v.r.PathValue("id"), NewID: v.idempotencyKey(), Model: v.word("model"), Message: v.text("message")}
+	fork := protocol.Fork{ID: v.r.PathValue("id"), NewID: v.idempotencyKey(), Model: v.word("model"), Message: v.text("message"), Live: v.word("live") != ""}
 	if fork.At, err = number("at", v.word("at")); err != nil {
 		return err
 	}

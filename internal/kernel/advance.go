@@ -35,6 +35,7 @@ const (
 	previewJob
 	actionJob
 	childJob
+	stopJob
 	parentJob
 )
 
@@ -46,6 +47,8 @@ type job struct {
 	askAgain bool
 	// repeat says that an earlier try of the action was cut off.
 	repeat bool
+	// result is what a stopJob records for its call, once the child has stopped.
+	result *events.ActionFinished
 }
 
 func (k *Kernel) startJob(kind jobKind, index int) ID {
@@ -106,14 +109,9 @@ func (k *Kernel) step() bool {
 	case s.Stop:
 		return k.stepStop()
 	case k.outOfTime():
-		k.endRun(k.overBudget(host.ReasonWallClockLimit))
-		return true
+		return k.endRun(k.overBudget(host.ReasonWallClockLimit))
 	case k.ending != nil:
-		if k.hasJob(actionJob) {
-			return false
-		}
-		k.endRun(*k.ending)
-		return true
+		return !k.hasJob(actionJob) && k.endRun(*k.ending)
 	case s.Suspend:
 		k.endSessions()
 		if len(k.jobs) == 0 {

@@ -30,6 +30,9 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 			}
 			continue
 		}
+		if k.reusesResult(call) {
+			return k.proceed() && k.reuseResult(i, call.Earlier)
+		}
 		ruling := k.rule(call)
 		if call.Started == nil && ruling.Refusal == "" && call.Decision == nil && (ruling.Ask || call.Approval != nil) {
 			if k.stepApproval(i, call) {
@@ -72,22 +75,39 @@ func (k *Kernel) isParallel(batch *projections.Batch) bool {
 	return k.parallel
 }
 
-// rule applies the call quotas, then the grant, the schema and the policy, all as
+// rule applies the call quotas, then the thread's rights, the schema and the policy, all as
 // they are now: an approval does not outlast the right to the action.
 func (k *Kernel) rule(call *projections.Call) policy.Ruling {
-	for _, quota := range k.state.Quotas {
-		switch {
-		case call.Started != nil || !protocol.Matches(call.Name, quota.Actions):
-		case quota.Uses != nil && quota.Used >= *quota.Uses:
-			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The call quota of %s allows %d calls, and they are used up.", quota.Actions, *quota.Uses)}
-		case quota.Expires != nil && !k.now.Before(quota.Granted.Add(time.Duration(*quota.Expires))):
-			return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("The call quota of %s has expired.", quota.Actions)}
-		}
+	if refusal := k.checkQuotas(call.Name); refusal != "" && call.Started == nil {
+		return policy.Ruling{Refusal: host.ActionDenied, Detail: refusal}
 	}
 	if err := protocol.CheckDepth("arguments", []byte(call.Arguments)); err != nil {
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: err.Error()}
 	}
-	return k.view().Rule(call.Call)
+	ruling := k.view().Rule(call.Call)
+	if k.state.Settings.ConfirmWrites && ruling.Refusal == "" && ruling.Effect != host.EffectRead {
+		ruling.Ask = true
+	}
+	return ruling
+}
+
+// reusesResult reports whether a call that an earlier run has made gets that call's result instead of running.
+// One that failed runs again only in a retry, since that is what a retry is for.
+func (k *Kernel) reusesResult(call *projections.Call) bool {
+	earlier := call.Earlier
+	if earlier == nil || call.Started != nil || call.Approval != nil {
+		return false
+	}
+	failed := earlier.Result.Error == host.ActionFailed || earlier.Result.Error == host.ActionUnknown
+	return earlier.MayHaveTakenEffect() || failed && k.state.Run.Started.Cause != events.CauseRetry
+}
+
+func (k *Kernel) reuseResult(index int, earlier *projections.Call) bool {
+	result := earlier.Result
+	k.emit(&events.ActionFinished{
+		Index: index, Action: earlier.Name, Output: result.Output, Whole: earlier.Whole, Error: result.Error, Terminate: result.Terminate, Reuses: result.Seq,
+	})
+	return true
 }
 
 // stepAction starts, repeats or refuses a call that is not waiting for an approval.
@@ -113,7 +133,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 		k.refuse(index, call, ruling.Refusal, ruling.Detail)
 		return
 	default:
-		started := &events.ActionStarted{Index: index, Action: call.Name, Effect: ruling.Effect}
+		started := &events.ActionStarted{Index: index, Action: call.Name, Effect: ruling.Effect, Key: k.state.NewKey(call)}
 		if call.Name == SpawnAction {
 			if err := k.allocateChild(batch, started); err != nil {
 				k.refuse(index, call, host.ActionDenied, err.Error())
@@ -124,7 +144,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	}
 	run := RunAction{Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
 	if call.Started.Child != "" {
-		run.Job, run.Child = k.startJob(childJob, index), k.child(call)
+		run.Job, run.Child = k.startJob(childJob, index), k.child(call, run.Key)
 	} else {
 		run.Job = k.startJob(actionJob, index)
 	}
@@ -138,7 +158,6 @@ func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionErro
 
 // interrupt records the result of a call that started, but whose real result will never arrive.
 func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
-	k.signalChild(call, protocol.SignalStop, "")
 	if call.Started.Effect == host.EffectRead && call.Started.Child == "" {
 		k.refuse(index, call, host.ActionFailed, cause+" while this call was running, so it has no result.")
 		return
@@ -147,9 +166,9 @@ func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
 		Index: index, Action: call.Name, Error: host.ActionUnknown,
 		Output: cause + " while this call was running, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.",
 	}
-	// The thread or its parent may go on with this budget, and must not spend the child's share again.
-	if call.Started.Child != "" && (k.state.Parent != "" || !k.state.Stop && !k.outOfTime()) {
-		finished.Spent = wholeShare(call.Started.Budget)
+	if call.Started.Child != "" {
+		k.stopChild(call, finished)
+		return
 	}
 	k.emit(finished)
 }
@@ -183,11 +202,8 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 			"the first may have taken effect. Check before you repeat it. Of the second try: " + result.Output
 	case j.kind != childJob:
 	case result.Child == nil:
-		// What the child spent is unknown, so it is stopped and its whole share is charged.
-		k.signalChild(call, protocol.SignalStop, "")
-		if j.repeat || result.Error != host.ActionDenied {
-			finished.Spent = wholeShare(call.Started.Budget)
-		}
+		k.stopChild(call, finished) // the spawn failed or was refused, but the child may exist
+		return
 	case result.Child.Status.Final():
 		finished.Spent = &result.Spent
 	default:

@@ -29,7 +29,7 @@ func (k *Kernel) exhausted(aside bool) host.Reason {
 		return host.ReasonCostBudget
 	case k.outOfTime():
 		return host.ReasonWallClockLimit
-	case aside && spending.Asides/asidesPerIteration >= k.state.MaxIterations(),
+	case aside && spending.Spent.Asides/asidesPerIteration >= k.state.MaxIterations(),
 		!aside && spending.Spent.Iterations >= k.state.MaxIterations():
 		return host.ReasonIterationLimit
 	}
@@ -39,6 +39,15 @@ func (k *Kernel) exhausted(aside bool) host.Reason {
 func (k *Kernel) outOfTime() bool {
 	limit := k.state.Settings.Budget.Time
 	return limit != nil && k.state.Spending.Elapsed(k.now) >= time.Duration(*limit)
+}
+
+// recordDowntime stops the time budget from counting the time during which no node ran the thread.
+// It must come before any other event of a recovered thread.
+func (k *Kernel) recordDowntime() {
+	if k.recovering {
+		k.recovering = false
+		k.emit(&events.StatusChanged{Status: host.StatusRunning, Recovered: true})
+	}
 }
 
 // overBudget is the end of a run that has reached a limit. Only the default limit on iterations counts against
@@ -56,7 +65,7 @@ func (k *Kernel) overBudget(reason host.Reason) events.RunEnded {
 	default:
 		what = fmt.Sprintf("reached its limit of %d iterations", k.state.MaxIterations())
 		if spent.Iterations < k.state.MaxIterations() {
-			what = fmt.Sprintf("made %d asides, the most that %d iterations allow", k.state.Spending.Asides, k.state.MaxIterations())
+			what = fmt.Sprintf("made %d asides, the most that %d iterations allow", spent.Asides, k.state.MaxIterations())
 		}
 		if limits.Iterations == nil {
 			verdict = events.VerdictSuspect

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,7 +99,9 @@ func (k *Kernel) ChildMoved(now time.Time, child string, fresh bool) (Orders, er
 		if k.hasJob(parentJob) {
 			return Orders{}, protocol.ErrBusy.Errorf("thread %s is waking its own parent; ask again", k.id)
 		}
-		return Orders{Wanted: true, Suspended: k.state.Suspend, Withheld: k.state.Settings.Grant.Withhold}, nil
+		j := k.jobOf(call.Started.Index)
+		wanted := !k.state.Stop && k.ending == nil && (j == nil || j.kind != stopJob)
+		return Orders{Wanted: wanted, Suspended: k.state.Suspend, Withheld: k.state.Settings.Grant.Withhold}, nil
 	}
 	return Orders{}, nil
 }
@@ -117,10 +120,24 @@ func (k *Kernel) children() (calls []*projections.Call) {
 	return calls
 }
 
-func (k *Kernel) signalChild(call *projections.Call, signal protocol.SignalKind, text string) {
-	if call.Started.Child != "" {
-		k.afterBarrier(0, SignalChild{protocol.Signal{ID: call.Started.Child, Signal: signal, Text: text}})
+// stopChild has a call's child stopped, and records the call's result once it has ended. The call stays open until
+// then, so a crash cannot lose the stop, and the result can carry what the child really spent.
+func (k *Kernel) stopChild(call *projections.Call, result *events.ActionFinished) {
+	job := k.startJob(stopJob, result.Index)
+	k.jobOf(result.Index).result = result
+	k.afterBarrier(job, StopChild{Job: job, Child: call.Started.Child})
+}
+
+// ChildStopped takes what a stopped child has spent. If that is nil the child could not be reached, and its whole share is charged.
+func (k *Kernel) ChildStopped(now time.Time, id ID, spent *events.Spent) {
+	j := k.finishJob(now, id)
+	if j == nil {
+		return
 	}
+	j.result.Spent = cmp.Or(spent, wholeShare(k.state.Run.Batch().Calls[j.index].Started.Budget))
+	k.emit(j.result)
+	k.Flush()
+	k.advance()
 }
 
 // allocateChild names a new child and sets its share of the remaining budget. The parent, and each spawn still
@@ -140,13 +157,14 @@ func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionS
 		case call.Started == nil:
 			shares++
 		default:
-			share := wholeShare(call.Started.Budget)
-			taken = events.Spent{Iterations: taken.Iterations + share.Iterations, Usage: taken.Usage.Add(share.Usage)}
+			taken = taken.Add(*wholeShare(call.Started.Budget))
 		}
 	}
 	shares = min(shares, protocol.MaxChildren-s.Spending.Children+1)
 	limits := s.Settings.Budget
-	share := protocol.Budget{Iterations: new((s.MaxIterations() - taken.Iterations) / shares)}
+	// A child may make asidesPerIteration asides for each iteration of its share, so both must be left.
+	used := max(taken.Iterations, (taken.Asides+asidesPerIteration-1)/asidesPerIteration)
+	share := protocol.Budget{Iterations: new((s.MaxIterations() - used) / shares)}
 	if limits.Tokens != nil {
 		share.Tokens = new((*limits.Tokens - taken.Usage.Tokens()) / shares)
 	}
@@ -159,20 +177,20 @@ func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionS
 	if share.Validate() != nil || !paysForACall(share, &s.Spending) {
 		return errors.New("too little of the budget is left to share with a child; finish the work here")
 	}
-	started.Child = protocol.Cut(k.id, 100) + "-" + events.Hash([]byte(s.Key(batch, started.Index)))[:12]
+	started.Child = protocol.Cut(k.id, 100) + "-" + events.Hash([]byte(started.Key))[:12]
 	started.Budget = share
 	return nil
 }
 
-// paysForACall reports whether a share covers the average model call so far. A
-// limit is checked only between calls, so each child with less would overshoot it.
+// paysForACall reports whether a share covers the average model call so far. A child with less would fail at
+// once.
 func paysForACall(share protocol.Budget, spending *projections.Spending) bool {
-	calls, usage := max(1, spending.Spent.Iterations+spending.Asides), spending.Spent.Usage
+	calls, usage := max(1, spending.Spent.ModelCalls()), spending.Spent.Usage
 	return (share.Tokens == nil || *share.Tokens >= usage.Tokens()/calls) && (share.USD == nil || *share.USD >= usage.USD/float64(calls))
 }
 
 func wholeShare(share protocol.Budget) *events.Spent {
-	spent := &events.Spent{Iterations: *share.Iterations}
+	spent := &events.Spent{Iterations: *share.Iterations, Asides: asidesPerIteration * *share.Iterations}
 	if share.Tokens != nil {
 		spent.Usage.InputTokens, spent.Usage.Estimated = *share.Tokens, true
 	}
@@ -193,7 +211,7 @@ func spawnArguments(text string) (protocol.Goal, error) {
 
 // child describes the thread that a started call spawns. It has at most its
 // parent's actions, and none that is under a quota, which two threads could not count together.
-func (k *Kernel) child(call *projections.Call) *Child {
+func (k *Kernel) child(call *projections.Call, key string) *Child {
 	s := k.state
 	goal, _ := spawnArguments(call.Arguments) // allocateChild has checked them
 	goal.ID, goal.Agent = call.Started.Child, s.Created.Goal.Agent
@@ -215,7 +233,11 @@ func (k *Kernel) child(call *projections.Call) *Child {
 	}
 	resume := k.toResume[goal.ID]
 	delete(k.toResume, goal.ID)
-	return &Child{ID: goal.ID, Resume: resume, Created: events.ThreadCreated{
-		Goal: goal, Settings: settings, Parent: k.id, Depth: depth, Traceparent: s.Created.Traceparent,
+	child := &Child{ID: goal.ID, Resume: resume, Created: events.ThreadCreated{
+		Goal: goal, Settings: settings, Nonce: NonceFrom(key), Parent: k.id, Depth: depth, Traceparent: s.Created.Traceparent,
 	}}
+	if call.Resumes() != nil {
+		child.RetryKey = fmt.Sprint("parent-run-", s.Run.Seq)
+	}
+	return child
 }

@@ -141,8 +141,12 @@ func (k *Kernel) forwardToChildren(signal protocol.Signal) {
 		fallthrough
 	case protocol.SignalRevoke:
 		for _, call := range k.children() {
-			k.signalChild(call, signal.Signal, signal.Text)
+			k.afterBarrier(0, SignalChild{protocol.Signal{ID: call.Started.Child, Signal: signal.Signal, Text: signal.Text}})
 		}
 	default:
 	}
 }
+
+// NonceFrom derives a thread's nonce from a unique name that a backup keeps: the id of its queued goal, or the key of the
+// call that spawned it. If the thread is created again after a restore, its calls then have the same idempotency keys.
+func NonceFrom(origin string) string { return events.Hash([]byte("nonce " + origin))[:16] }

@@ -63,6 +63,8 @@ type Child struct {
 	Created events.ThreadCreated
 	// Resume says to resume it first, since its parent was resumed.
 	Resume bool
+	// RetryKey is set if the child failed or was stopped in an earlier run. Send it a retry signal with this key first.
+	RetryKey string
 }
 
 // Preview asks what a call would do, for the person who will decide on it. Report to PreviewDone.
@@ -79,6 +81,12 @@ type SearchDocs struct {
 
 // SignalChild passes a signal on to a child. Nothing need be reported.
 type SignalChild struct{ Signal protocol.Signal }
+
+// StopChild stops a child and waits until it has ended. Report to ChildStopped.
+type StopChild struct {
+	Job   ID
+	Child string
+}
 
 // WakeParent has Parent's kernel told ChildMoved. Report to ParentAwake.
 type WakeParent struct {
@@ -97,4 +105,5 @@ func (RunAction) effect()   {}
 func (Preview) effect()     {}
 func (SearchDocs) effect()  {}
 func (SignalChild) effect() {}
+func (StopChild) effect()   {}
 func (WakeParent) effect()  {}

@@ -49,6 +49,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 	k.setTime(now)
 
 	settings := k.state.Settings
+	settings.ConfirmWrites = !request.Live
 	if request.Model != "" {
 		settings.Model, settings.ContextTokens = request.Model, origin.ContextTokens
 	}

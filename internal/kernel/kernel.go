@@ -24,6 +24,8 @@ type World interface {
 	Engine() string
 	// Actions returns the actions that a grant has.
 	Actions(events.Grant) policy.View
+	// Agent returns what an agent may do now, or nil if it has been removed.
+	Agent(name string) *policy.Agent
 	// Pick returns the code for a new run: the pinned version if there is one,
 	// else the active one or, for its share of tickets, a canary.
 	Pick(pinned *int, ticket string) events.Code
@@ -43,9 +45,10 @@ type Kernel struct {
 	awake    bool
 	draining bool
 	// surfaces holds each one that the open run has been given, for replay.
-	surfaces    map[string]host.Surface
-	actions     policy.View
-	actionsFrom int // the GrantChanges that actions was made at
+	surfaces map[string]host.Surface
+	rights   *Rights
+	// recovering is set in a thread with a time budget that was loaded while running, until its downtime is recorded.
+	recovering bool
 
 	run
 	family
@@ -66,7 +69,8 @@ func Load(world World, id string, log []events.Event, surfaces map[string]host.S
 		return nil, err
 	}
 	k := &Kernel{world: world, id: id, state: state, now: state.UpdatedAt, surfaces: surfaces}
-	k.stored, k.published, k.mustNotifyParent = state.Seq, state.Status, len(log) > 0
+	k.stored, k.published, k.mustNotifyParent = state.Seq, k.summary(), len(log) > 0
+	k.recovering = state.Status == host.StatusRunning && state.Settings.Budget.Time != nil
 	return k, nil
 }
 
@@ -98,7 +102,9 @@ func (k *Kernel) Exists() error {
 // Wake lets the thread carry on from wherever its log ends.
 func (k *Kernel) Wake(now time.Time) {
 	k.awake = true
-	k.Tick(now)
+	k.setTime(now)
+	k.recordDowntime()
+	k.advance()
 }
 
 // Awake reports whether the thread has been woken since it was loaded.
@@ -142,6 +148,9 @@ func (k *Kernel) Deadline() time.Time {
 		earlier(k.now.Add(time.Duration(*limit) - s.Spending.Elapsed(k.now)))
 	}
 	earlier(s.WakeAt())
+	if k.hasJob(stopJob) && !deadline.After(k.now) {
+		return time.Time{} // the run ends when its children have stopped
+	}
 	return deadline
 }
 
@@ -156,11 +165,4 @@ func (k *Kernel) setTime(now time.Time) {
 func (k *Kernel) newID() ID {
 	k.lastID++
 	return k.lastID
-}
-
-func (k *Kernel) view() policy.View {
-	if k.actions == nil || k.actionsFrom != k.state.GrantChanges {
-		k.actions, k.actionsFrom = k.world.Actions(k.state.Settings.Grant), k.state.GrantChanges
-	}
-	return k.actions
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
 )
 
 // outbox holds what the kernel has decided and its owner has not yet taken.
@@ -16,7 +17,17 @@ type outbox struct {
 	effects   []Effect
 	held      []held
 	stored    int
-	published host.Status // as of the last entry taken
+	published summary // as of the last entry taken
+}
+
+// summary is the part of a thread's state that lists and totals must follow at once.
+type summary struct {
+	status            host.Status
+	usage, childUsage protocol.Usage
+}
+
+func (k *Kernel) summary() summary {
+	return summary{k.state.Status, k.state.Spending.Usage, k.state.Spending.ChildUsage}
 }
 
 type held struct {
@@ -38,9 +49,9 @@ func (k *Kernel) Ready() (events.Entry, []Effect) {
 	entry := k.entry
 	k.entry = events.Entry{}
 	entry.Thread = k.id
-	if k.state.Status != k.published || len(entry.Results) > 0 || len(entry.Runs) > 0 {
+	if k.summary() != k.published || len(entry.Results) > 0 || len(entry.Runs) > 0 {
 		thread := k.state.Thread()
-		entry.State, entry.WakeAt, k.published = &thread, k.state.WakeAt(), thread.Status
+		entry.State, entry.WakeAt, k.published = &thread, k.state.WakeAt(), k.summary()
 	}
 	return entry, effects
 }
@@ -68,6 +79,7 @@ func (k *Kernel) StoredSeq() int { return k.stored }
 // emit appends an event. It panics if the event does not fit the state, since
 // storing it would leave a log that cannot be read.
 func (k *Kernel) emit(body events.Body) {
+	k.recordDowntime()
 	k.record(events.Event{Thread: k.id, Seq: k.state.Seq + 1, Time: k.now, Body: body})
 }
 

@@ -145,8 +145,10 @@ func (k *Kernel) stepStop() bool {
 		return false
 	}
 	if k.stopBy.IsZero() {
+		if !k.cancelCalls("The thread was stopped") {
+			return false
+		}
 		k.stopBy = k.now.Add(stopGrace)
-		k.cancelCalls("The thread was stopped")
 	}
 	if k.orchestrator != nil && k.state.Run.Pending() == nil && k.now.Before(k.stopBy) {
 		k.answer(k.orchestrator)
@@ -156,13 +158,18 @@ func (k *Kernel) stepStop() bool {
 	if k.ending != nil {
 		ended.Returned = k.ending.Returned
 	}
-	k.endRun(ended)
-	return true
+	return k.endRun(ended)
 }
 
 // cancelCalls cancels every job and gives every call in flight a result, which voids its approval.
-func (k *Kernel) cancelCalls(cause string) {
-	notStarted := k.cancelJobs(func(*job) bool { return true })
+// It returns false while children are being stopped. Their calls get results when they have.
+func (k *Kernel) cancelCalls(cause string) bool {
+	// Only a running thread is recovered, and after a crash this one must stop its children again.
+	if len(k.children()) > 0 && (k.draining || !k.proceed()) {
+		k.Flush()
+		return false
+	}
+	notStarted := k.cancelJobs(func(j *job) bool { return j.kind != stopJob })
 	run := k.state.Run
 	if step := run.Pending(); step != nil {
 		if answer := cancelled(step.Event.Body, cause); answer != nil {
@@ -170,7 +177,7 @@ func (k *Kernel) cancelCalls(cause string) {
 		} else if step.Batch != nil {
 			for i := range step.Batch.Calls {
 				switch call := &step.Batch.Calls[i]; {
-				case call.Result != nil:
+				case call.Result != nil || k.jobOf(i) != nil:
 				case call.Started == nil || slices.Contains(notStarted, i) && call.Started.Effect == host.EffectWrite:
 					k.refuse(i, call, host.ActionSkipped, cause+" before this call began, so it did not run.")
 				default:
@@ -179,14 +186,21 @@ func (k *Kernel) cancelCalls(cause string) {
 			}
 		}
 	}
+	if k.hasJob(stopJob) {
+		return false
+	}
 	if run.Code() != nil {
 		k.failCode(cause + " while the code was running.")
 	}
+	return true
 }
 
-func (k *Kernel) endRun(ended events.RunEnded) {
-	k.endSessions()
-	k.cancelCalls("The run ended")
+// endRun ends the open run now and returns true, or returns false and ends it once its children have stopped.
+func (k *Kernel) endRun(ended events.RunEnded) bool {
+	k.end(ended)
+	if !k.cancelCalls("The run ended") {
+		return false
+	}
 	k.run = run{}
 	this := k.state.Run
 	ended.Version = this.Started.Version
@@ -204,4 +218,5 @@ func (k *Kernel) endRun(ended events.RunEnded) {
 	if ended.Next == "" {
 		k.publishResult()
 	}
+	return true
 }

@@ -37,7 +37,7 @@ func (k *Kernel) stepSession() bool {
 		k.do(StartRun{Session: k.orchestrator.id, Source: run.Started.Source, Run: start})
 	case code == nil:
 		k.answer(k.orchestrator)
-	case !k.state.Settings.CodeSteps:
+	case !k.Rights().CodeSteps:
 		k.failCode("code steps are turned off for this agent; call actions instead")
 		return true
 	case k.code == nil:

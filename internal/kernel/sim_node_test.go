@@ -333,6 +333,8 @@ func (a *actor) perform(effect kernel.Effect) {
 		a.later(func() {
 			a.command(e.Signal.ID, func(child *kernel.Kernel) error { return child.Signal(a.now, e.Signal) }, func() {})
 		})
+	case kernel.StopChild:
+		a.stopChild(e)
 	case kernel.WakeParent:
 		a.wakeParent(e)
 	}
@@ -364,23 +366,46 @@ func (a *actor) spawn(e kernel.RunAction) {
 			return
 		}
 		child := a.actor(e.Child.ID)
-		created := e.Child.Created
-		created.Nonce = a.token()
-		if err := child.kernel.Create(a.now, created); err != nil {
+		if err := child.kernel.Create(a.now, e.Child.Created); err != nil {
 			a.failf(a.id, "its child cannot be created: %v", err)
+		}
+		if e.Child.RetryKey != "" {
+			_ = child.kernel.Signal(a.now, protocol.Signal{Signal: protocol.SignalRetry, Key: e.Child.RetryKey})
 		}
 		if e.Child.Resume {
 			_ = child.kernel.Signal(a.now, protocol.Signal{Signal: protocol.SignalResume})
 		}
 		child.kernel.Wake(a.now)
-		child.pump()
-		child = a.actor(e.Child.ID)
-		if state := child.kernel.State(); state.Thread().Settled() {
-			thread, spent := state.Thread(), state.Spending.Spent
-			child.acks = append(child.acks, ack{child.kernel.Flush(), func() { settled(thread, spent) }})
-		} else {
-			child.waiters = append(child.waiters, settled)
+		child.whenSettled(settled)
+	})
+}
+
+func (a *actor) whenSettled(settled func(protocol.Thread, events.Spent)) {
+	a.pump()
+	a = a.actor(a.id)
+	if state := a.kernel.State(); state.Thread().Settled() {
+		thread, spent := state.Thread(), state.Spending.Spent
+		a.acks = append(a.acks, ack{a.kernel.Flush(), func() { settled(thread, spent) }})
+	} else {
+		a.waiters = append(a.waiters, settled)
+	}
+	a.pump()
+}
+
+func (a *actor) stopChild(e kernel.StopChild) {
+	stopped := func(_ protocol.Thread, spent events.Spent) {
+		a.job(e.Job, func() { a.kernel.ChildStopped(a.now, e.Job, &spent) })
+	}
+	a.later(func() {
+		if a.draining {
+			return
 		}
-		child.pump()
+		child := a.actor(e.Child)
+		if child.kernel.Signal(a.now, protocol.Signal{Signal: protocol.SignalStop}) != nil {
+			child.pump()
+			stopped(protocol.Thread{}, events.Spent{})
+			return
+		}
+		child.whenSettled(stopped)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 
@@ -59,6 +60,7 @@ type sim struct {
 	// tasks is all that could happen next.
 	tasks []task
 
+	agent   *policy.Agent
 	version int
 	tools   int
 	faults  bool
@@ -73,7 +75,7 @@ type task struct {
 func newSim(t *testing.T, seed uint64) *sim {
 	s := &sim{
 		t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 1)), now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
-		disk: map[string]*stored{}, ledger: newLedger(),
+		disk: map[string]*stored{}, ledger: newLedger(), agent: agents[0],
 	}
 	s.node = s.newNode()
 	return s

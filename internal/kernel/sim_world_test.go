@@ -53,6 +53,16 @@ func (w world) Pick(pinned *int, _ string) events.Code {
 func (w world) Rescuer(int) events.Code                { return w.Pick(new(0), "") }
 func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, grant} }
 
+func (w world) Agent(string) *policy.Agent { return w.agent }
+
+// agents are what the agent may do, as the configuration changes. Threads are granted the first.
+var agents = []*policy.Agent{
+	{CodeSteps: true},
+	{CodeSteps: true, Permissions: map[string]events.Permission{"write": events.Deny}},
+	{Actions: []string{"read", "write", "guarded*"}},
+	nil,
+}
+
 type view struct {
 	*sim
 	grant events.Grant
@@ -63,9 +73,9 @@ func (v view) Offer() policy.Offer { return offers()[v.tools] }
 func (v view) Rule(call host.Call) policy.Ruling {
 	ruling, known := rulings[call.Name]
 	switch {
-	case !known:
+	case !known || !policy.Allows(v.grant, call.Name):
 		return policy.Ruling{Refusal: host.ActionNotFound, Detail: "unknown"}
-	case protocol.Matches(call.Name, v.grant.Withhold...):
+	case protocol.Matches(call.Name, v.grant.Withhold...) || v.grant.Permissions[call.Name] == events.Deny:
 		return rulings["forbidden"]
 	case !jsontext.Value(call.Arguments).IsValid():
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: "broken"}

@@ -88,6 +88,11 @@ func (w *world) Engine() string                         { return dialect.Engine 
 func (w *world) Actions(grant events.Grant) policy.View { return w.catalog.View(grant) }
 func (w *world) HasMemory() bool                        { return len(w.scenario.Docs) > 0 }
 
+// unrestricted leaves a scenario's settings as they are.
+var unrestricted = &policy.Agent{CodeSteps: true}
+
+func (w *world) Agent(string) *policy.Agent { return unrestricted }
+
 // Pick gives version 0, so that a fault ends the thread and nothing rescues it.
 func (w *world) Pick(*int, string) events.Code { return events.Code{Source: w.source} }
 func (w *world) Rescuer(int) events.Code       { return w.Pick(nil, "") }

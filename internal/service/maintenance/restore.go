@@ -156,7 +156,7 @@ func (r *restoring) goal(ctx context.Context, record backup.Record) error {
 			if queued.Settings == nil {
 				return protocol.ErrInvalid.Errorf("%s", queued.Refused)
 			}
-			return k.Create(time.Now(), events.ThreadCreated{Goal: goal, Settings: *queued.Settings, Nonce: actors.Nonce()})
+			return k.Create(time.Now(), events.ThreadCreated{Goal: goal, Settings: *queued.Settings, Nonce: kernel.NonceFrom(record.Thread)})
 		})
 	}
 	if err == nil || protocol.AsError(err).Code == protocol.ErrUnavailable {
@@ -166,7 +166,7 @@ func (r *restoring) goal(ctx context.Context, record backup.Record) error {
 		if k.Exists() == nil {
 			return nil
 		}
-		return k.Reject(time.Now(), events.ThreadCreated{Goal: actors.RefusedGoal(queued.Body), Nonce: actors.Nonce()}, err.Error())
+		return k.Reject(time.Now(), events.ThreadCreated{Goal: actors.RefusedGoal(queued.Body), Nonce: kernel.NonceFrom(record.Thread)}, err.Error())
 	})
 }
 
