@@ -65,7 +65,7 @@ type doctor struct {
 func Check(ctx context.Context, config config.Config, models *models.Set, catalog *actions.Catalog) iter.Seq[Finding] {
 	d := doctor{config, models, catalog}
 	return func(yield func(Finding) bool) {
-		for _, check := range []func(context.Context) []Finding{d.checkConfig, d.checkCertificate, d.checkData, d.checkModels, d.checkTools, checkWalls, d.checkShell} {
+		for _, check := range []func(context.Context) []Finding{d.checkConfig, d.checkCertificate, d.checkData, d.checkModels, d.checkTools, checkSandbox, d.checkShell} {
 			for _, finding := range check(ctx) {
 				if ctx.Err() != nil || !yield(finding) {
 					return
@@ -205,13 +205,13 @@ func (d doctor) checkTools(ctx context.Context) (findings []Finding) {
 	return findings
 }
 
-func checkWalls(context.Context) (findings []Finding) {
-	for _, wall := range sandbox.Walls() {
-		finding := Finding{Check: "sandbox " + wall.Name, Health: Healthy, Detail: wall.Detail}
+func checkSandbox(context.Context) (findings []Finding) {
+	for _, protection := range sandbox.Protections() {
+		finding := Finding{Check: "sandbox " + protection.Name, Health: Healthy, Detail: protection.Detail}
 		switch {
-		case wall.Name == "worker":
+		case protection.Name == "worker":
 			finding.Health, finding.Fix = Problem, "No thread can run until this binary can start itself; check the limits on processes and memory."
-		case !wall.Stands:
+		case !protection.Active:
 			finding.Health, finding.Fix = Warning, "Orchestrators and code steps run without this second line of defence."
 		}
 		findings = append(findings, finding)

@@ -12,24 +12,24 @@ import (
 )
 
 // A handle is the node's side of one worker, from before its process starts
-// until its runs have been told of its end. Frames gather in it meanwhile.
+// until its runs have been told of its end. It buffers the frames for the worker.
 type handle struct {
-	pool  *Pool
-	terms wire.Terms
+	pool   *Pool
+	config wire.Config
 	// source is the hash of what it runs, or "" for a code step.
 	source string
-	// trial says that it is for a suspect and has yet to start, and abandoned
-	// that it never will. The pool's lock guards both.
-	trial, abandoned bool
-	// slots bounds how many like it compute at once. It is nil for a shared worker.
+	// awaitsReplay says that it is for an isolated replay and has not started, and abandoned
+	// that the replay is cancelled. The pool's lock guards both.
+	awaitsReplay, abandoned bool
+	// slots bounds how many workers of its role compute at once. It is nil for a shared worker.
 	slots *semaphore.Weighted
 
-	// life ends to stop the worker.
-	life context.Context
+	// ctx is cancelled to stop the worker.
+	ctx  context.Context
 	stop context.CancelFunc
-	// loaded is closed once the source has compiled, and gone once the worker has ended, for the reason in verdict.
+	// loaded is closed once the source has compiled, and gone once the worker has ended, for the reason in exitFault.
 	loaded, gone chan struct{}
-	verdict      hostcall.Fault
+	exitFault    hostcall.Fault
 	wake         chan struct{}
 
 	mu       sync.Mutex // taken after the pool's
@@ -86,14 +86,15 @@ func (h *handle) remove(s *Session) {
 	}
 }
 
-// close has the worker take no more runs, and end with the last that it has.
+// close stops new runs from being placed on the worker, which then exits after its last run.
 func (h *handle) close() {
-	if h.closed = true; len(h.sessions) == 0 {
+	h.closed = true
+	if len(h.sessions) == 0 {
 		h.stop()
 	}
 }
 
-// abandon calls off a trial. The caller holds the pool's lock.
+// abandon cancels an isolated replay. The caller holds the pool's lock.
 func (h *handle) abandon() {
 	h.abandoned = true
 	h.stop()

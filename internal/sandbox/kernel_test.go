@@ -16,7 +16,7 @@ const patience = 2 * time.Minute
 
 func testPool(t testing.TB, change func(*limits)) *Pool {
 	l := defaultLimits()
-	l.spread = 1
+	l.maxShared = 1
 	if change != nil {
 		change(&l)
 	}

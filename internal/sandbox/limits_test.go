@@ -13,13 +13,13 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// misbehaving runs deed, between two calls, if the goal is "bad".
-func misbehaving(deed string) events.Blob {
+// misbehaving runs action, between two calls, if the goal is "bad".
+func misbehaving(action string) events.Blob {
 	return source(`
 		h.ExecuteAction(host.Call{})
 		if in.Goal == "bad" {
 			h.EmitEvent("about to", "")
-			`+deed+`
+			`+action+`
 		}
 		return host.Completed(in.Goal)`,
 		`func deep(n int) int { return deep(n+1) + 1 }`)
@@ -41,8 +41,8 @@ func TestARunThatKillsItsWorkerIsTriedAlone(t *testing.T) {
 	// Under load, or the race detector, filling memory may take longer than the CPU limit.
 	unhurried := func(l *limits) { l.shared.CPUMillis, l.alone.CPUMillis = 60_000, 60_000 }
 	for name, c := range map[string]struct {
-		deed, charge string
-		limits       func(*limits)
+		action, cause string
+		limits        func(*limits)
 	}{
 		"endless loop":      {spin, "more than 2s of CPU", nil},
 		"recursion":         {`deep(0)`, "unbounded recursion", unhurried},
@@ -52,7 +52,7 @@ func TestARunThatKillsItsWorkerIsTriedAlone(t *testing.T) {
 		"doubling":          {`s := "x"; for len(s) > 0 { s += s }`, "64 MiB", func(l *limits) { unhurried(l); l.shared.MemoryMiB, l.alone.MemoryMiB = 64, 64 }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, src := testPool(t, c.limits), misbehaving(c.deed)
+			p, src := testPool(t, c.limits), misbehaving(c.action)
 			bystander, bad := waiting(t, p, src, goal("good")), waiting(t, p, src, goal("bad"))
 			bad.Answer(result(""))
 			bad.expectFault(hostcall.Suspect, "")
@@ -61,7 +61,7 @@ func TestARunThatKillsItsWorkerIsTriedAlone(t *testing.T) {
 			bystander, bad = waiting(t, p, src, goal("good")), waiting(t, p, src, alone("bad"))
 			bad.Answer(result(""))
 			bad.expect(hostcall.Note)
-			bad.expectFault(hostcall.Guilty, c.charge)
+			bad.expectFault(hostcall.Guilty, c.cause)
 			bystander.Answer(result(""))
 			bystander.expectAnswer("good")
 		})
@@ -71,8 +71,8 @@ func TestARunThatKillsItsWorkerIsTriedAlone(t *testing.T) {
 func TestARunThatLeavesItsWorkerStandingIsGuiltyAtOnce(t *testing.T) {
 	p := testPool(t, nil)
 	for name, c := range map[string]struct {
-		deed, charge string
-		calls        int
+		action, cause string
+		calls         int
 	}{
 		"panic":           {`var none []int; in.Goal = fmt.Sprint(none[len(in.Goal)])`, "out of range", 1},
 		"storm":           {`for len(in.Goal) > 0 { h.EmitEvent("n", "") }`, "4096 host calls", 4096},
@@ -81,10 +81,10 @@ func TestARunThatLeavesItsWorkerStandingIsGuiltyAtOnce(t *testing.T) {
 		"many references": {`s := strings.Repeat("x", 1<<20); var m []host.Message; for len(m) < 5000 { m = append(m, host.User(s)) }; h.LLMComplete(host.Request{Messages: m})`, "5 MiB", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			src := misbehaving(c.deed)
+			src := misbehaving(c.action)
 			bystander, bad := waiting(t, p, src, goal("good")), waiting(t, p, src, goal("bad"))
 			bad.Answer(result(""))
-			if calls := bad.expectFault(hostcall.Guilty, c.charge); calls != c.calls {
+			if calls := bad.expectFault(hostcall.Guilty, c.cause); calls != c.calls {
 				t.Errorf("%d calls came first, want %d", calls, c.calls)
 			}
 			bystander.Answer(result(""))
@@ -159,8 +159,8 @@ func TestAStarvedWorkerBlamesNobody(t *testing.T) {
 }
 
 func TestTrialsComputeAFewAtATime(t *testing.T) {
-	p, src := testPool(t, func(l *limits) { l.trials, l.alone.CPUMillis = 1, 60_000 }), misbehaving(spin)
-	// A trial that waits for an answer holds no place.
+	p, src := testPool(t, func(l *limits) { l.isolatedRuns, l.alone.CPUMillis = 1, 60_000 }), misbehaving(spin)
+	// An isolated run that waits for an answer holds no slot.
 	parked, bad := waiting(t, p, src, alone("good")), waiting(t, p, src, alone("bad"))
 	bad.Answer(result(""))
 	bad.expect(hostcall.Note)
@@ -169,7 +169,7 @@ func TestTrialsComputeAFewAtATime(t *testing.T) {
 
 	waiting(t, p, src, goal("good")) // takes longer than either would
 	if !parked.silent() || !queued.silent() {
-		t.Error("two trials computed at once")
+		t.Error("two isolated runs computed at once")
 	}
 	bad.Abort()
 	parked.expectAnswer("good")
@@ -177,7 +177,7 @@ func TestTrialsComputeAFewAtATime(t *testing.T) {
 }
 
 func TestRetireAbandonsSuspects(t *testing.T) {
-	p, src := testPool(t, func(l *limits) { l.trials, l.alone.CPUMillis, l.shared.CPUMillis = 1, 60_000, 300 }), misbehaving(spin)
+	p, src := testPool(t, func(l *limits) { l.isolatedRuns, l.alone.CPUMillis, l.shared.CPUMillis = 1, 60_000, 300 }), misbehaving(spin)
 	onTrial := waiting(t, p, src, alone("bad"))
 	onTrial.Answer(result(""))
 	onTrial.expect(hostcall.Note)
@@ -186,7 +186,7 @@ func TestRetireAbandonsSuspects(t *testing.T) {
 	queued.expectFault(hostcall.Abandoned, "rolled back")
 	start(t, p, src, alone("bad")).expectFault(hostcall.Abandoned, "rolled back")
 	if !onTrial.silent() {
-		t.Error("a trial that had begun was cut short")
+		t.Error("an isolated run that had begun was cut short")
 	}
 	onTrial.Abort()
 

@@ -20,28 +20,28 @@ import (
 const (
 	// backlog is how many runs must wait for their turn in each of a source's workers before it gets another.
 	backlog = 16
-	// After a worker was full, its source's workers take no more runs than it
-	// kept, for crowdedFor. minRoom keeps one greedy run from scattering the rest.
-	crowdedFor = time.Minute
-	minRoom    = 16
+	// After a worker runs short of memory, the workers of its source are capped at the number of runs
+	// that it kept, for capDuration. minRunCap stops one large run from forcing a worker for each of the others.
+	capDuration = time.Minute
+	minRunCap   = 16
 )
 
 // Options are those of a Pool.
 type Options struct {
-	// Logger hears of lost workers and missing walls. The default discards.
+	// Logger reports lost workers and missing protections. By default nothing is logged.
 	Logger *slog.Logger
 }
 
 // Pool is a node's workers. It starts none until one is needed.
 type Pool struct {
-	log           *slog.Logger
-	limits        limits
-	program       executable
-	trials, steps *semaphore.Weighted
-	spare         spare
-	wallsNoted    sync.Once
+	log                 *slog.Logger
+	limits              limits
+	program             executable
+	isolatedRuns, steps *semaphore.Weighted
+	spare               spare
+	protectionsLogged   sync.Once
 
-	life    context.Context
+	ctx     context.Context
 	stop    context.CancelFunc
 	working sync.WaitGroup
 
@@ -54,9 +54,9 @@ type Pool struct {
 // sourceWorkers are the workers of one source, shared or not.
 type sourceWorkers struct {
 	shared, own []*handle
-	// room bounds a shared worker's runs until crowded has passed.
-	room    int
-	crowded time.Time
+	// maxRuns limits the runs of a shared worker until the time cappedUntil.
+	maxRuns     int
+	cappedUntil time.Time
 }
 
 // NewPool returns a Pool, which must be closed.
@@ -64,15 +64,15 @@ func NewPool(options Options) *Pool { return newPool(options, defaultLimits()) }
 
 func newPool(options Options, limits limits) *Pool {
 	p := &Pool{
-		log:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		limits:  limits,
-		program: findExecutable(),
-		trials:  semaphore.NewWeighted(int64(limits.trials)),
-		steps:   semaphore.NewWeighted(int64(limits.steps)),
-		sources: map[string]*sourceWorkers{},
-		retired: map[string]bool{},
+		log:          cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		limits:       limits,
+		program:      findExecutable(),
+		isolatedRuns: semaphore.NewWeighted(int64(limits.isolatedRuns)),
+		steps:        semaphore.NewWeighted(int64(limits.steps)),
+		sources:      map[string]*sourceWorkers{},
+		retired:      map[string]bool{},
 	}
-	p.life, p.stop = context.WithCancel(context.Background())
+	p.ctx, p.stop = context.WithCancel(context.Background())
 	return p
 }
 
@@ -103,7 +103,7 @@ func (p *Pool) StartCode(code hostcall.Code, sink Sink) *Session {
 	return p.start(p.open(p.limits.step, events.Blob{}, false), sink, &wire.Frame{Kind: wire.StartCode, Code: code})
 }
 
-// start is called with the locks of the pool and of h, and gives up both.
+// start is called with the locks of the pool and of h, and releases both.
 func (p *Pool) start(h *handle, sink Sink, f *wire.Frame) *Session {
 	defer h.mu.Unlock()
 	p.lastID++
@@ -112,7 +112,7 @@ func (p *Pool) start(h *handle, sink Sink, f *wire.Frame) *Session {
 	return h.add(sink, f)
 }
 
-// Warm has a worker ready for source, and undoes Retire. Its error is the
+// Warm prepares a worker for source, and undoes Retire. Its error is the
 // compiler's, unless it is ctx's or has ErrUnavailable in its chain.
 func (p *Pool) Warm(ctx context.Context, source events.Blob) error {
 	p.mu.Lock()
@@ -130,21 +130,21 @@ func (p *Pool) Warm(ctx context.Context, source events.Blob) error {
 		return ctx.Err()
 	case <-h.gone:
 	}
-	if h.verdict.Blame == hostcall.Guilty {
-		return errors.New(h.verdict.Detail)
+	if h.exitFault.Blame == hostcall.Guilty {
+		return errors.New(h.exitFault.Detail)
 	}
-	return fmt.Errorf("%w: %s", ErrUnavailable, h.verdict.Detail)
+	return fmt.Errorf("%w: %s", ErrUnavailable, h.exitFault.Detail)
 }
 
-// Retire says that a source has been rolled back. Its runs go on, but suspects
-// that wait for a trial, and those yet to be, get a Fault of Abandoned.
+// Retire says that a source has been rolled back. Its runs go on, but one that
+// waits for an isolated replay, or needs one later, gets a Fault of Abandoned.
 func (p *Pool) Retire(sourceHash string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.retired[sourceHash] = true
 	if workers := p.sources[sourceHash]; workers != nil {
 		for _, h := range workers.own {
-			if h.trial {
+			if h.awaitsReplay {
 				h.abandon()
 			}
 		}
@@ -158,15 +158,15 @@ func (p *Pool) place(source events.Blob) *handle {
 	if workers == nil {
 		return p.open(p.limits.shared, source, false)
 	}
-	room := p.limits.runs
-	if workers.room > 0 && time.Now().Before(workers.crowded) {
-		room = workers.room
+	maxRuns := p.limits.runs
+	if workers.maxRuns > 0 && time.Now().Before(workers.cappedUntil) {
+		maxRuns = workers.maxRuns
 	}
 	var best *handle
 	fewest, candidates := 0, 0
 	for _, h := range workers.shared {
 		h.mu.Lock()
-		if !h.closed && len(h.sessions) < room && h.bytes < p.limits.bytes {
+		if !h.closed && len(h.sessions) < maxRuns && h.bytes < p.limits.bytes {
 			if h.busy < backlog {
 				return h
 			}
@@ -176,7 +176,7 @@ func (p *Pool) place(source events.Blob) *handle {
 		}
 		h.mu.Unlock()
 	}
-	if candidates >= p.limits.spread {
+	if candidates >= p.limits.maxShared {
 		if best.mu.Lock(); !best.closed {
 			return best
 		}
@@ -186,42 +186,42 @@ func (p *Pool) place(source events.Blob) *handle {
 }
 
 // open returns a new worker, locked. The caller holds the pool's lock.
-func (p *Pool) open(terms wire.Terms, source events.Blob, trace bool) *handle {
+func (p *Pool) open(config wire.Config, source events.Blob, trace bool) *handle {
 	h := &handle{
-		pool: p, terms: terms, source: source.Hash, closed: terms.Role != wire.Shared, writing: true,
+		pool: p, config: config, source: source.Hash, closed: config.Role != wire.Shared, writing: true,
 		sessions: map[uint64]*Session{},
 		loaded:   make(chan struct{}), gone: make(chan struct{}), wake: make(chan struct{}, 1),
 	}
 	h.mu.Lock()
-	h.life, h.stop = context.WithCancel(p.life)
+	h.ctx, h.stop = context.WithCancel(p.ctx)
 	h.idle = time.AfterFunc(p.limits.idle, h.closeIfIdle)
-	if terms.Role == wire.Step {
+	if config.Role == wire.Step {
 		h.slots = p.steps
 	} else {
-		p.enrol(h, source, trace)
+		p.register(h, source, trace)
 	}
-	if p.life.Err() == nil {
-		p.working.Go(h.live)
+	if p.ctx.Err() == nil {
+		p.working.Go(h.supervise)
 	} else {
-		go h.live()
+		go h.supervise()
 	}
 	return h
 }
 
-// enrol makes h a worker of source.
-func (p *Pool) enrol(h *handle, source events.Blob, trace bool) {
+// register makes h a worker of source.
+func (p *Pool) register(h *handle, source events.Blob, trace bool) {
 	workers := p.sources[source.Hash]
 	if workers == nil {
 		workers = &sourceWorkers{}
 		p.sources[source.Hash] = workers
 	}
-	if h.terms.Role == wire.Shared {
+	if h.config.Role == wire.Shared {
 		workers.shared = append(workers.shared, h)
 	} else {
 		workers.own = append(workers.own, h)
-		h.slots, h.trial = p.trials, !trace
+		h.slots, h.awaitsReplay = p.isolatedRuns, !trace
 	}
-	if h.trial && p.retired[source.Hash] {
+	if h.awaitsReplay && p.retired[source.Hash] {
 		h.abandon()
 	}
 	h.out.Put(&wire.Frame{Kind: wire.Load, ID: wire.LoadID, Source: wire.Source{Blob: string(source.Data), Hash: source.Hash, Trace: trace}})
@@ -247,18 +247,18 @@ func (p *Pool) noteFull(h *handle, kept int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if workers := p.sources[h.source]; workers != nil {
-		workers.room, workers.crowded = min(max(kept, minRoom), p.limits.runs), time.Now().Add(crowdedFor)
+		workers.maxRuns, workers.cappedUntil = min(max(kept, minRunCap), p.limits.runs), time.Now().Add(capDuration)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.close()
 }
 
-func (p *Pool) noteWalls(walls []Wall) {
-	p.wallsNoted.Do(func() {
-		for _, wall := range walls {
-			if !wall.Stands {
-				p.log.Info("workers run without a wall", "wall", wall.Name, "why", wall.Detail)
+func (p *Pool) logProtections(protections []Protection) {
+	p.protectionsLogged.Do(func() {
+		for _, protection := range protections {
+			if !protection.Active {
+				p.log.Info("workers run without a protection", "protection", protection.Name, "reason", protection.Detail)
 			}
 		}
 	})

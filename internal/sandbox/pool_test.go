@@ -136,7 +136,7 @@ func TestAWorkerThatCannotStart(t *testing.T) {
 }
 
 func TestABacklogGetsAnotherWorker(t *testing.T) {
-	p := testPool(t, func(l *limits) { l.spread = 2 })
+	p := testPool(t, func(l *limits) { l.maxShared = 2 })
 	first := start(t, p, echo(), goal(""))
 	first.expect(hostcall.Actions)
 	signal(t, first.pid(), syscall.SIGSTOP)

@@ -13,15 +13,15 @@ import (
 
 // A process is a started worker, and the node's ends of what it inherited.
 type process struct {
-	cmd    *exec.Cmd
-	socket *os.File
-	raw    syscall.RawConn
-	in     *wire.Reader
-	mark   *os.File
-	stderr head
+	cmd        *exec.Cmd
+	socket     *os.File
+	raw        syscall.RawConn
+	in         *wire.Reader
+	currentRun *os.File
+	stderr     head
 }
 
-func launch(program executable, terms wire.Terms) (_ *process, err error) {
+func launch(program executable, config wire.Config) (_ *process, err error) {
 	path, err := program.path()
 	if err != nil {
 		return nil, err
@@ -30,13 +30,13 @@ func launch(program executable, terms wire.Terms) (_ *process, err error) {
 	defer func() {
 		if err != nil {
 			p.socket.Close()
-			p.mark.Close()
+			p.currentRun.Close()
 		}
 	}()
-	if p.mark, err = anonymousFile(); err != nil {
+	if p.currentRun, err = anonymousFile(); err != nil {
 		return nil, err
 	}
-	if err := p.mark.Truncate(wire.MarkBytes); err != nil {
+	if err := p.currentRun.Truncate(wire.CurrentRunBytes); err != nil {
 		return nil, err
 	}
 	ends, err := socketPair()
@@ -56,10 +56,10 @@ func launch(program executable, terms wire.Terms) (_ *process, err error) {
 	p.in = wire.NewReader(p.socket, wire.MaxWorkerFrame)
 	p.cmd = &exec.Cmd{
 		Path:       path,
-		Args:       []string{wire.Argv0, string(protocol.Marshal(terms))},
+		Args:       []string{wire.Argv0, string(protocol.Marshal(config))},
 		Env:        []string{},
 		Stderr:     &p.stderr,
-		ExtraFiles: []*os.File{wire.SocketFD - 3: theirs, wire.MarkFD - 3: p.mark},
+		ExtraFiles: []*os.File{wire.SocketFD - 3: theirs, wire.CurrentRunFD - 3: p.currentRun},
 		// In a session of its own it has no terminal, and gets no signal meant for the node's group.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
@@ -76,9 +76,9 @@ func (p *process) read(f *wire.Frame) error {
 	return p.in.Body(f)
 }
 
-// offer writes as much of data as the socket takes at once, and returns the rest.
-func (p *process) offer(data []byte) []byte {
-	// An error is met again by whoever writes the rest.
+// tryWrite writes as much of data as the socket takes at once, and returns the rest.
+func (p *process) tryWrite(data []byte) []byte {
+	// An error will recur, and be handled, when the rest is written.
 	_ = p.raw.Write(func(fd uintptr) bool {
 		n, _ := syscall.Write(int(fd), data)
 		data = data[max(n, 0):]
@@ -92,16 +92,16 @@ func (p *process) kill() {
 }
 
 // reap kills the process if need be, and returns how it ended.
-func (p *process) reap() ending {
+func (p *process) reap() exitInfo {
 	p.kill()
-	_ = p.cmd.Wait() // the ending says more
-	end := ending{state: p.cmd.ProcessState, stderr: string(p.stderr)}
-	var mark [wire.MarkBytes]byte
-	if _, err := p.mark.ReadAt(mark[:], 0); err == nil {
-		end.computing = binary.NativeEndian.Uint64(mark[:])
+	_ = p.cmd.Wait() // the exit status is read below
+	end := exitInfo{state: p.cmd.ProcessState, stderr: string(p.stderr)}
+	var currentRun [wire.CurrentRunBytes]byte
+	if _, err := p.currentRun.ReadAt(currentRun[:], 0); err == nil {
+		end.computing = binary.NativeEndian.Uint64(currentRun[:])
 	}
 	p.socket.Close()
-	p.mark.Close()
+	p.currentRun.Close()
 	return end
 }
 

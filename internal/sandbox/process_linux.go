@@ -22,7 +22,7 @@ func anonymousFile() (*os.File, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
-	return os.NewFile(uintptr(fd), "mark"), nil
+	return os.NewFile(uintptr(fd), "current run"), nil
 }
 
 func socketPair() ([2]int, error) {

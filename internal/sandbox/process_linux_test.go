@@ -16,7 +16,7 @@ func TestAWorkerIsBehindItsWalls(t *testing.T) {
 	r := start(t, testPool(t, nil), echo(), goal(""))
 	r.expect(hostcall.Actions)
 	want := map[string]string{"environ": `^$`, "limits": `Max core file size +0 +0 `}
-	if slices.ContainsFunc(Walls(), func(w Wall) bool { return w.Name == "RLIMIT_DATA" && w.Stands }) {
+	if slices.ContainsFunc(Protections(), func(w Protection) bool { return w.Name == "RLIMIT_DATA" && w.Active }) {
 		want["limits"] = `(?s)Max data size +1342177280 +1342177280 .*` + want["limits"]
 	}
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", r.pid()))
@@ -34,12 +34,12 @@ func TestAWorkerIsBehindItsWalls(t *testing.T) {
 }
 
 func TestWallsAreReported(t *testing.T) {
-	stands := map[string]bool{}
-	for _, wall := range Walls() {
-		t.Log(wall)
-		stands[wall.Name] = wall.Stands
+	active := map[string]bool{}
+	for _, protection := range Protections() {
+		t.Log(protection)
+		active[protection.Name] = protection.Active
 	}
-	if len(stands) != 4 || !stands["seccomp"] || !stands["core dumps"] {
-		t.Errorf("got %v", stands)
+	if len(active) != 4 || !active["seccomp"] || !active["core dumps"] {
+		t.Errorf("got %v", active)
 	}
 }

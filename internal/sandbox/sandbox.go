@@ -1,9 +1,9 @@
 // Package sandbox owns the worker processes in which orchestrators and code
 // steps are interpreted: it starts them, places runs on them, carries calls and
-// answers, and says whose doing it was when one is lost. It does not look into
+// answers, and decides which run is to blame when one is lost. It does not look into
 // calls, log anything of a thread or replay anything: that is for its caller.
 //
-// A worker is this same binary. Importing the package is what lets a binary be one.
+// A worker is this same binary. Any binary that imports this package can act as one.
 package sandbox
 
 import (
@@ -23,20 +23,20 @@ func init() {
 // ErrUnavailable is in the chain of Warm's error if that is not the source's fault.
 var ErrUnavailable = errors.New("no worker is available")
 
-// Wall is one of the operating system's barriers around a worker.
-type Wall = wire.Wall
+// Protection is one of the operating system's restrictions on a worker.
+type Protection = wire.Protection
 
-// Walls starts a worker and reports which walls it could raise. If none
-// starts, there is one Wall, named "worker", that says why.
-func Walls() []Wall {
+// Protections starts a worker and reports which protections it could apply. If none
+// starts, there is one Protection, named "worker", that says why.
+func Protections() []Protection {
 	p, err := launch(findExecutable(), defaultLimits().shared)
 	if err != nil {
-		return []Wall{{Name: "worker", Detail: err.Error()}}
+		return []Protection{{Name: "worker", Detail: err.Error()}}
 	}
 	var hello wire.Frame
 	err = p.read(&hello)
 	if end := p.reap(); err != nil {
-		return []Wall{{Name: "worker", Detail: "it ended at once: " + end.String()}}
+		return []Protection{{Name: "worker", Detail: "it ended at once: " + end.String()}}
 	}
-	return hello.Walls
+	return hello.Protections
 }

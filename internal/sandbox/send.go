@@ -7,7 +7,7 @@ import (
 )
 
 // send queues a frame. If no other run is likely to add one, it writes it at
-// once, which spares a lone run the waking of another goroutine.
+// once, which saves waking the writer goroutine.
 func (h *handle) send(s *Session, f *wire.Frame) {
 	size := h.out.Put(f)
 	s.bytes += size
@@ -17,7 +17,7 @@ func (h *handle) send(s *Session, f *wire.Frame) {
 	}
 	if len(h.sessions) == 1 && h.trySlot() {
 		h.written = h.out.Take(h.written)
-		if h.unwritten = h.process.offer(h.written); len(h.unwritten) == 0 {
+		if h.unwritten = h.process.tryWrite(h.written); len(h.unwritten) == 0 {
 			return
 		}
 	}
@@ -28,7 +28,7 @@ func (h *handle) send(s *Session, f *wire.Frame) {
 // write is the goroutine that writes what send has left.
 func (h *handle) write(p *process) {
 	for {
-		// Whoever is ready to answer another run goes first, and shares the write.
+		// Yield, so that answers to other runs can join this write.
 		runtime.Gosched()
 		h.mu.Lock()
 		if !h.awaitSlot() {
@@ -51,7 +51,7 @@ func (h *handle) write(p *process) {
 		}
 		select {
 		case <-h.wake:
-		case <-h.life.Done():
+		case <-h.ctx.Done():
 			return
 		}
 	}
@@ -68,15 +68,15 @@ func (h *handle) trySlot() bool {
 }
 
 // awaitSlot waits until the worker may compute, and reports false if it is
-// stopped first. The caller holds the lock, which is given up meanwhile.
+// stopped first. The caller holds the lock, which is released while it waits.
 func (h *handle) awaitSlot() bool {
 	if h.needsSlot() {
 		h.mu.Unlock()
-		err := h.slots.Acquire(h.life, 1)
+		err := h.slots.Acquire(h.ctx, 1)
 		h.mu.Lock()
 		h.holdsSlot = err == nil
 	}
-	return h.life.Err() == nil
+	return h.ctx.Err() == nil
 }
 
 func (h *handle) freeSlot() {

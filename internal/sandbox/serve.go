@@ -9,9 +9,9 @@ import (
 	"github.com/skein/skein/internal/sandbox/wire"
 )
 
-// live is the worker's goroutine. It is the only one that calls the Sinks of its runs.
-func (h *handle) live() {
-	culprit, fault := h.serve()
+// supervise is the worker's goroutine. It is the only one that calls the Sinks of its runs.
+func (h *handle) supervise() {
+	blamed, fault := h.serve()
 	h.stop()
 	retired := h.pool.forget(h)
 	h.mu.Lock()
@@ -21,14 +21,14 @@ func (h *handle) live() {
 	h.freeSlot()
 	h.mu.Unlock()
 
-	h.verdict = fault
+	h.exitFault = fault
 	close(h.gone)
 	for id, s := range sessions {
 		switch {
-		case culprit != 0 && fault.Blame == hostcall.Suspect && retired && s.answers >= 0:
-			// Those whose turn had yet to come would each stall the next worker in the same way.
+		case blamed != 0 && fault.Blame == hostcall.Suspect && retired && s.answers >= 0:
+			// The runs that are waiting to compute would each stall the next worker in the same way.
 			s.sink.Fault(abandoned)
-		case culprit == 0 || culprit == id:
+		case blamed == 0 || blamed == id:
 			s.sink.Fault(fault)
 		default:
 			s.sink.Fault(hostcall.Fault{Blame: hostcall.Bystander, Detail: "another run " + fault.Detail})
@@ -42,12 +42,12 @@ var (
 )
 
 // serve runs the worker to its end. It returns the fault of one run, or of all of them if that is 0.
-func (h *handle) serve() (culprit uint64, fault hostcall.Fault) {
+func (h *handle) serve() (blamed uint64, fault hostcall.Fault) {
 	h.mu.Lock()
 	admitted := h.awaitSlot()
 	h.mu.Unlock()
 	h.pool.mu.Lock()
-	h.trial = false
+	h.awaitsReplay = false
 	h.pool.mu.Unlock()
 	switch {
 	case h.abandoned:
@@ -55,19 +55,19 @@ func (h *handle) serve() (culprit uint64, fault hostcall.Fault) {
 	case !admitted:
 		return 0, shutDown
 	}
-	p, err := h.pool.launch(h.terms)
+	p, err := h.pool.launch(h.config)
 	if err != nil {
 		return 0, hostcall.Fault{Blame: hostcall.Unavailable, Detail: err.Error()}
 	}
 	h.mu.Lock()
 	h.process = p
 	h.mu.Unlock()
-	context.AfterFunc(h.life, p.kill)
+	context.AfterFunc(h.ctx, p.kill)
 	var writer sync.WaitGroup
 	writer.Go(func() { h.write(p) })
 
 	greeted, refusal, err := h.read(p)
-	stopped := h.life.Err() != nil
+	stopped := h.ctx.Err() != nil
 	h.stop()
 	end := p.reap()
 	writer.Wait()
@@ -80,29 +80,29 @@ func (h *handle) serve() (culprit uint64, fault hostcall.Fault) {
 	case stopped:
 		return 0, shutDown
 	}
-	return h.judge(end, greeted)
+	return h.assignBlame(end, greeted)
 }
 
-// judge says whose doing a worker's death was.
-func (h *handle) judge(end ending, greeted bool) (culprit uint64, fault hostcall.Fault) {
-	charge := end.charge(h.terms)
-	if h.terms.Role != wire.Step || charge == "" {
-		h.pool.log.Warn("a worker was lost", "source", h.source, "cause", end.String(), "charge", charge)
+// assignBlame decides which run caused a worker's exit.
+func (h *handle) assignBlame(end exitInfo, greeted bool) (blamed uint64, fault hostcall.Fault) {
+	cause := end.cause(h.config)
+	if h.config.Role != wire.Step || cause == "" {
+		h.pool.log.Warn("a worker was lost", "source", h.source, "exit", end.String(), "cause", cause)
 	}
 	switch {
-	case charge != "" && !greeted:
+	case cause != "" && !greeted:
 		return 0, hostcall.Fault{Blame: hostcall.Unavailable, Detail: "a worker ended as it started: " + end.String()}
-	case charge != "" && end.computing == wire.LoadID:
-		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: "the source " + charge}
-	case charge != "" && h.terms.Role != wire.Shared:
-		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: charge}
-	case charge != "" && end.computing != 0:
-		return end.computing, hostcall.Fault{Blame: hostcall.Suspect, Detail: charge}
+	case cause != "" && end.computing == wire.LoadID:
+		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: "the source " + cause}
+	case cause != "" && h.config.Role != wire.Shared:
+		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: cause}
+	case cause != "" && end.computing != 0:
+		return end.computing, hostcall.Fault{Blame: hostcall.Suspect, Detail: cause}
 	}
 	return 0, hostcall.Fault{Blame: hostcall.Bystander, Detail: "its worker was lost: " + end.String()}
 }
 
-// read hands on the worker's frames until there are no more, or it refuses its source.
+// read dispatches the worker's frames until it exits or its source fails to compile.
 func (h *handle) read(p *process) (greeted bool, refusal string, err error) {
 	loaded := sync.OnceFunc(func() { close(h.loaded) })
 	for f := new(wire.Frame); ; {
@@ -111,7 +111,7 @@ func (h *handle) read(p *process) (greeted bool, refusal string, err error) {
 		}
 		switch {
 		case f.Kind == wire.Calls:
-			if s := h.took(f.ID, f.Calls); s != nil {
+			if s := h.countCalls(f.ID, f.Calls); s != nil {
 				s.sink.Calls(f.Calls)
 			}
 		case f.Kind == wire.Fault && f.ID == wire.LoadID:
@@ -122,7 +122,7 @@ func (h *handle) read(p *process) (greeted bool, refusal string, err error) {
 			}
 		case f.Kind == wire.Hello:
 			greeted = true
-			h.pool.noteWalls(f.Walls)
+			h.pool.logProtections(f.Protections)
 		case f.Kind == wire.Loaded:
 			loaded()
 		case f.Kind == wire.Full:
@@ -133,8 +133,8 @@ func (h *handle) read(p *process) (greeted bool, refusal string, err error) {
 	}
 }
 
-// took accounts for calls, and returns their run unless it has been aborted.
-func (h *handle) took(id uint64, calls []hostcall.Call) *Session {
+// countCalls counts the answers that calls ask for, and returns their run unless it has been aborted.
+func (h *handle) countCalls(id uint64, calls []hostcall.Call) *Session {
 	asked := 0
 	for i := range calls {
 		if wire.Last(calls[i].Kind) {

@@ -15,9 +15,9 @@ type spare struct {
 }
 
 // launch returns a process for a worker. It is called by that worker's goroutine.
-func (p *Pool) launch(terms wire.Terms) (*process, error) {
-	if terms.Role != wire.Step {
-		return launch(p.program, terms)
+func (p *Pool) launch(config wire.Config) (*process, error) {
+	if config.Role != wire.Step {
+		return launch(p.program, config)
 	}
 	next := make(chan *process)
 	defer p.working.Go(func() { p.keepSpare(next) })
@@ -30,16 +30,16 @@ func (p *Pool) launch(terms wire.Terms) (*process, error) {
 			return spare, nil
 		}
 	}
-	return launch(p.program, terms)
+	return launch(p.program, config)
 }
 
 func (p *Pool) keepSpare(ready chan<- *process) {
 	defer close(ready)
 	spare, err := launch(p.program, p.limits.step)
 	if err != nil {
-		return // the next step meets the error itself
+		return // the next step will get the same error
 	}
-	wanted, cancel := context.WithTimeout(p.life, p.limits.idle)
+	wanted, cancel := context.WithTimeout(p.ctx, p.limits.idle)
 	defer cancel()
 	select {
 	case ready <- spare:

@@ -12,7 +12,7 @@ import (
 var (
 	// ErrTooLarge says that a call holds more than protocol.MaxCallBytes of text, or more than maxItems elements.
 	ErrTooLarge = errors.New("the call is too large")
-	// ErrBroken says that bytes are no frame.
+	// ErrBroken says that the bytes are not a valid frame.
 	ErrBroken = errors.New("broken frame")
 )
 

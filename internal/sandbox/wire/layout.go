@@ -12,7 +12,7 @@ import (
 
 // A layout says how to encode the values of one type. It is derived from the
 // type once, so a new field needs no code here. Values are then reached by
-// offset, which is about twice as fast as reflection.
+// offset, which keeps reflection off the hot path.
 type layout []field
 
 // A field is a part of a value that is not itself a struct: those are flattened.
@@ -168,7 +168,7 @@ func (c *coder) body(f *Frame) {
 	case Answer:
 		code(c, &f.Answer)
 	case Hello:
-		code(c, &f.Walls)
+		code(c, &f.Protections)
 	case Fault:
 		code(c, &f.Fault)
 	case Abort, Loaded, Full:

@@ -10,18 +10,18 @@ import (
 	"github.com/skein/skein/internal/kernel/hostcall"
 )
 
-// Argv0 is the program name that makes a process a worker. Its one argument is its Terms, as JSON.
+// Argv0 is the program name that makes a process a worker. Its one argument is its Config, as JSON.
 const Argv0 = "skein-sandbox-worker"
 
 // The files that a worker inherits.
 const (
 	// SocketFD carries frames.
 	SocketFD = 3
-	// MarkFD is a file of MarkBytes, which the worker maps. It keeps there, in the
-	// machine's byte order, the ID of the run that is computing, or 0. So the
-	// node can tell who was even if the worker dies without a word.
-	MarkFD    = 4
-	MarkBytes = 8
+	// CurrentRunFD is a shared file of CurrentRunBytes. It holds the ID of the run that is
+	// computing, or 0, in the machine's byte order. The node reads it after a
+	// crash, to tell which run to blame.
+	CurrentRunFD    = 4
+	CurrentRunBytes = 8
 )
 
 // LoadID stands for compiling the source wherever a run's ID is expected.
@@ -46,8 +46,8 @@ const (
 	Step
 )
 
-// Terms are a worker's role and limits.
-type Terms struct {
+// Config is a worker's role and limits.
+type Config struct {
 	Role Role
 	// CPUMillis is how long a run may compute: between two answers if Shared,
 	// between two calls if Alone, and in all if Step.
@@ -56,7 +56,7 @@ type Terms struct {
 }
 
 // CPU returns CPUMillis as a duration.
-func (t Terms) CPU() time.Duration { return time.Duration(t.CPUMillis) * time.Millisecond }
+func (t Config) CPU() time.Duration { return time.Duration(t.CPUMillis) * time.Millisecond }
 
 // Kind says what a Frame is.
 type Kind uint8
@@ -88,13 +88,13 @@ type Frame struct {
 	// ID names the run.
 	ID uint64
 
-	Source Source
-	Run    hostcall.Run
-	Code   hostcall.Code
-	Answer hostcall.Answer
-	Walls  []Wall
-	Calls  []hostcall.Call
-	Fault  hostcall.Fault
+	Source      Source
+	Run         hostcall.Run
+	Code        hostcall.Code
+	Answer      hostcall.Answer
+	Protections []Protection
+	Calls       []hostcall.Call
+	Fault       hostcall.Fault
 }
 
 // Source is what a worker compiles.
@@ -104,10 +104,10 @@ type Source struct {
 	Trace      bool
 }
 
-// Wall is one of the operating system's barriers around a worker.
-type Wall struct {
+// Protection is one of the operating system's restrictions on a worker.
+type Protection struct {
 	Name   string
-	Stands bool
-	// Detail says what the wall does, or why it does not stand.
+	Active bool
+	// Detail says what the protection does, or why it is not active.
 	Detail string
 }

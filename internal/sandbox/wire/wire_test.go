@@ -72,7 +72,7 @@ func randomFrame(r *rand.Rand) Frame {
 		field reflect.Value
 	}{
 		{Load, reflect.ValueOf(&f.Source)}, {StartRun, reflect.ValueOf(&f.Run)}, {StartCode, reflect.ValueOf(&f.Code)},
-		{Answer, reflect.ValueOf(&f.Answer)}, {Hello, reflect.ValueOf(&f.Walls)}, {Fault, reflect.ValueOf(&f.Fault)},
+		{Answer, reflect.ValueOf(&f.Answer)}, {Hello, reflect.ValueOf(&f.Protections)}, {Fault, reflect.ValueOf(&f.Fault)},
 		{Calls, reflect.ValueOf(&call)}, {Abort, reflect.ValueOf(new(bool))},
 	}
 	chosen := fields[r.IntN(len(fields))]

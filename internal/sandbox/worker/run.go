@@ -47,14 +47,14 @@ func (w *worker) start(id uint64, answers []hostcall.Answer, body func(*run)) {
 		r.turn, w.idle = w.idle[n-1], w.idle[:n-1]
 	} else {
 		r.turn = make(chan *run)
-		go w.carry(r.turn)
+		go w.runLoop(r.turn)
 	}
 	w.runs[id] = r
 	r.resume()
 }
 
-// carry is the goroutine of one run after another, until one of them is ended by runtime.Goexit.
-func (w *worker) carry(turn chan *run) {
+// runLoop executes one run after another, until one of them is ended by runtime.Goexit.
+func (w *worker) runLoop(turn chan *run) {
 	defer func() { w.yield <- struct{}{} }()
 	for {
 		r := <-turn
@@ -92,8 +92,8 @@ func (r *run) Send(call hostcall.Call) {
 	if r.queuedBytes > maxQueuedBytes {
 		r.fail("sent more than %d MiB in host calls that wait for nothing", maxQueuedBytes>>20)
 	}
-	if r.worker.terms.Role == wire.Alone {
-		r.worker.guard.renew()
+	if r.worker.config.Role == wire.Alone {
+		r.worker.watchdog.renew()
 	}
 	r.queuedBytes += r.put(call)
 }
@@ -105,9 +105,9 @@ func (r *run) put(call hostcall.Call) int {
 	if err != nil {
 		r.fail("passed more than the limit of %d MiB of new text, or of %d items, in one call", protocol.MaxCallBytes>>20, protocol.MaxEvents)
 	}
-	// The calls of a run on trial must reach the log even if it is about to kill its worker.
-	if w.terms.Role != wire.Shared || w.out.Len() >= wire.BatchBytes {
-		w.guard.checkMemory()
+	// The calls of an isolated run must reach the log even if it is about to kill its worker.
+	if w.config.Role != wire.Shared || w.out.Len() >= wire.BatchBytes {
+		w.watchdog.checkMemory()
 		w.flush()
 	}
 	return size
@@ -129,11 +129,11 @@ func (r *run) Receive() hostcall.Answer {
 		r.answers = r.answers[1:]
 	}
 	r.queuedCalls, r.queuedBytes = 0, 0
-	r.worker.guard.renew()
+	r.worker.watchdog.renew()
 	return answer
 }
 
-// print is no host call: an endless loop that prints is still an endless loop.
+// print does not reset the CPU limit as a host call does, so an endless loop that prints is still stopped.
 func (r *run) print(text string) {
 	if r.prints == maxPrints || r.printBytes >= maxPrintBytes {
 		return
@@ -163,7 +163,7 @@ func (w *worker) orchestrate(in host.Input, trace bool) func(*run) {
 
 const movedDetail = "its worker was short of memory"
 
-// shed sends the younger half of the runs back to the node, to be replayed
+// shed sends the newer half of the runs back to the node, to be replayed
 // elsewhere, before runs that are each within the limit pass it together.
 func (w *worker) shed() {
 	ids := slices.Sorted(maps.Keys(w.runs))

@@ -21,7 +21,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/dialect"
 	"github.com/skein/skein/internal/kernel/hostcall"
-	"github.com/skein/skein/internal/sandbox/walls"
+	"github.com/skein/skein/internal/sandbox/isolation"
 	"github.com/skein/skein/internal/sandbox/wire"
 	"github.com/skein/skein/protocol"
 )
@@ -31,10 +31,10 @@ import (
 const gatherTime = 250 * time.Microsecond
 
 // Main runs the worker and exits. It is called during package initialization.
-func Main(terms string) {
+func Main(config string) {
 	// The calling goroutine is tied to the main thread, so each switch to it would be a switch of threads.
 	go func() {
-		if err := serve(terms); !errors.Is(err, io.EOF) {
+		if err := serve(config); !errors.Is(err, io.EOF) {
 			fmt.Fprintln(os.Stderr, "fatal error:", err)
 			os.Exit(1)
 		}
@@ -44,8 +44,8 @@ func Main(terms string) {
 }
 
 type worker struct {
-	terms wire.Terms
-	guard *guard
+	config   wire.Config
+	watchdog *watchdog
 
 	out     wire.Writer
 	written []byte
@@ -61,13 +61,13 @@ type worker struct {
 	idle []chan *run
 }
 
-func serve(terms string) error {
+func serve(config string) error {
 	w := &worker{runs: map[uint64]*run{}, yield: make(chan struct{})}
-	if err := protocol.Unmarshal([]byte(terms), &w.terms); err != nil {
+	if err := protocol.Unmarshal([]byte(config), &w.config); err != nil {
 		return err
 	}
-	if w.terms.Role > wire.Step {
-		return fmt.Errorf("unknown role %d", w.terms.Role)
+	if w.config.Role > wire.Step {
+		return fmt.Errorf("unknown role %d", w.config.Role)
 	}
 	// With one processor a switch between goroutines wakes no thread. The pool uses more cores by starting more workers.
 	runtime.GOMAXPROCS(1)
@@ -76,11 +76,11 @@ func serve(terms string) error {
 	// A service manager signals every process of a service. The node needs its workers until it has drained.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
-	if w.guard, err = newGuard(w.terms); err != nil {
+	if w.watchdog, err = newWatchdog(w.config); err != nil {
 		return err
 	}
-	w.out.Put(&wire.Frame{Kind: wire.Hello, Walls: walls.Raise(w.guard.dataLimit())})
-	if w.terms.Role == wire.Step {
+	w.out.Put(&wire.Frame{Kind: wire.Hello, Protections: isolation.Apply(w.watchdog.dataLimit())})
+	if w.config.Role == wire.Step {
 		w.flush()
 		warmUpStep()
 	}
@@ -90,8 +90,8 @@ func serve(terms string) error {
 		if err := in.Head(f); err != nil {
 			return err
 		}
-		// A frame too large to hold is its run's doing too.
-		w.guard.begin(f.ID)
+		// A frame too large to hold counts against its run too.
+		w.watchdog.begin(f.ID)
 		if err := in.Body(f); err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func serve(terms string) error {
 		if time.Since(w.gathering) >= gatherTime || w.out.Len() >= wire.BatchBytes {
 			w.deliver()
 		}
-		w.guard.end()
+		w.watchdog.end()
 	}
 }
 
@@ -111,10 +111,10 @@ func (w *worker) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// deliver follows any turn that took long, as one that takes much memory does.
+// deliver checks memory and sends the buffered calls. It follows every slow turn, and a turn that allocates much is slow.
 func (w *worker) deliver() {
-	if live := w.guard.checkMemory(); live > w.guard.memory/2 && len(w.runs) > 1 {
-		w.guard.end()
+	if live := w.watchdog.checkMemory(); live > w.watchdog.memory/2 && len(w.runs) > 1 {
+		w.watchdog.end()
 		w.shed()
 	}
 	w.flush()

@@ -1,4 +1,4 @@
-package walls
+package isolation
 
 import (
 	"errors"

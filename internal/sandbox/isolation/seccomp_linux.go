@@ -1,4 +1,4 @@
-package walls
+package isolation
 
 import (
 	"fmt"
@@ -8,6 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+// The filter is written out because no library serves. libseccomp needs cgo. elastic/go-seccomp-bpf (v1.6.0)
+// reports success when the kernel cannot apply a filter to all threads, and after a failed condition it goes
+// on to compare the call's argument, not its number, with the remaining rules.
 
 // Where a filter finds a system call's number, architecture and the low half of its first argument.
 const (
@@ -20,7 +24,7 @@ func load(at uint32) unix.SockFilter {
 	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: at}
 }
 
-func verdict(v uint32) unix.SockFilter { return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: v} }
+func returns(v uint32) unix.SockFilter { return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: v} }
 
 // when skips that many instructions unless the loaded word passes a test against k.
 func when(test uint16, k uint32, skip uint8) unix.SockFilter {
@@ -30,11 +34,11 @@ func when(test uint16, k uint32, skip uint8) unix.SockFilter {
 // filter allows what the Go runtime, and the C library's threads in a binary
 // with cgo, need to compute and to use files that are already open.
 func filter(arch uint32) []unix.SockFilter {
-	allow, refuse := verdict(unix.SECCOMP_RET_ALLOW), verdict(unix.SECCOMP_RET_ERRNO|uint32(unix.EPERM))
+	allow, refuse := returns(unix.SECCOMP_RET_ALLOW), returns(unix.SECCOMP_RET_ERRNO|uint32(unix.EPERM))
 	program := []unix.SockFilter{
 		load(atArch),
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: arch, Jt: 1},
-		verdict(unix.SECCOMP_RET_KILL_PROCESS),
+		returns(unix.SECCOMP_RET_KILL_PROCESS),
 		load(atNumber),
 	}
 	for _, number := range []uint32{
@@ -54,7 +58,7 @@ func filter(arch uint32) []unix.SockFilter {
 		// Signals, but only to itself.
 		when(unix.BPF_JEQ, unix.SYS_TGKILL, 4), load(atArgument), when(unix.BPF_JEQ, uint32(os.Getpid()), 1), allow, refuse,
 		// A filter cannot see clone3's flags. This error has the C library use clone.
-		when(unix.BPF_JEQ, unix.SYS_CLONE3, 1), verdict(unix.SECCOMP_RET_ERRNO|uint32(unix.ENOSYS)),
+		when(unix.BPF_JEQ, unix.SYS_CLONE3, 1), returns(unix.SECCOMP_RET_ERRNO|uint32(unix.ENOSYS)),
 		refuse)
 }
 

@@ -1,4 +1,4 @@
-package walls
+package isolation
 
 import (
 	"errors"
@@ -16,21 +16,21 @@ import (
 	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
 )
 
-const prisoner = "walls-prisoner"
+const childName = "isolation-child"
 
-// TestMain lets this binary raise one wall and then try the test's own file and listener.
+// TestMain lets this binary apply one protection and then try the test's own file and listener.
 func TestMain(m *testing.M) {
-	if os.Args[0] != prisoner {
+	if os.Args[0] != childName {
 		os.Exit(m.Run())
 	}
-	wall, file, address := os.Args[1], os.Args[2], os.Args[3]
-	// The tries come from a thread that is older than the wall, and did not raise it.
-	ready, raised, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	protection, file, address := os.Args[1], os.Args[2], os.Args[3]
+	// The tries come from a thread that is older than the protection, and did not apply it.
+	ready, applied, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
 		close(ready)
-		<-raised
+		<-applied
 		_, err := os.ReadFile(file)
 		fmt.Print("read:", refused(err))
 		fmt.Print(" create:", refused(os.WriteFile(file+".new", nil, 0o600)))
@@ -40,11 +40,11 @@ func TestMain(m *testing.M) {
 		fmt.Print(" exec:", refused(err))
 	}()
 	<-ready
-	if err := map[string]func() error{"none": func() error { return nil }, "Landlock": restrictAccess, "seccomp": filterCalls}[wall](); err != nil {
-		fmt.Print("no wall: ", err)
+	if err := map[string]func() error{"none": func() error { return nil }, "Landlock": restrictAccess, "seccomp": filterCalls}[protection](); err != nil {
+		fmt.Print("no protection: ", err)
 		syscall.Exit(0)
 	}
-	close(raised)
+	close(applied)
 	<-done
 	// The runtime must still be able to make threads, and to collect.
 	var started sync.WaitGroup
@@ -67,11 +67,11 @@ func refused(err error) string {
 	return err.Error()
 }
 
-func TestEachWallRefusesByItself(t *testing.T) {
+func TestEachProtectionRefusesByItself(t *testing.T) {
 	const all = "read:refused create:refused dial:refused exec:refused"
 	want := map[string]string{"none": "read:done create:done dial:done exec:done", "seccomp": all, "Landlock": all}
 	if version, err := kernel.LandlockGetABIVersion(); err != nil {
-		want["Landlock"] = "no wall: it needs Linux 5.13"
+		want["Landlock"] = "no protection: it needs Linux 5.13"
 	} else if version < 4 {
 		want["Landlock"] = strings.Replace(all, "dial:refused", "dial:done", 1)
 	}
@@ -80,14 +80,14 @@ func TestEachWallRefusesByItself(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	for wall, want := range want {
+	for protection, want := range want {
 		file := filepath.Join(t.TempDir(), "secret")
 		if err := os.WriteFile(file, nil, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		got, err := (&exec.Cmd{Path: "/proc/self/exe", Args: []string{prisoner, wall, file, listener.Addr().String()}}).CombinedOutput()
-		if t.Logf("%s: %s", wall, got); err != nil || !strings.HasPrefix(string(got), want) {
-			t.Errorf("%s: got %v, want %q", wall, err, want)
+		got, err := (&exec.Cmd{Path: "/proc/self/exe", Args: []string{childName, protection, file, listener.Addr().String()}}).CombinedOutput()
+		if t.Logf("%s: %s", protection, got); err != nil || !strings.HasPrefix(string(got), want) {
+			t.Errorf("%s: got %v, want %q", protection, err, want)
 		}
 	}
 }

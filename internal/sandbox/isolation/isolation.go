@@ -1,7 +1,7 @@
-// Package walls has the operating system shut the calling process in. It is a
-// second line: accepted source has no way to ask for what the walls refuse. It
-// knows nothing of runs, and what it does cannot be undone.
-package walls
+// Package isolation has the operating system restrict the calling process, for good.
+// It is defence in depth: accepted source has no way to ask for what is refused
+// here. The package knows nothing of runs.
+package isolation
 
 import (
 	"syscall"
@@ -9,10 +9,10 @@ import (
 	"github.com/skein/skein/internal/sandbox/wire"
 )
 
-// Raise raises each wall that this machine has, on all threads, and reports on
+// Apply applies each protection that this machine has, on all threads, and reports on
 // all of them. The process can map no more than dataBytes afterwards.
-func Raise(dataBytes uint64) []wire.Wall {
-	return []wire.Wall{
+func Apply(dataBytes uint64) []wire.Protection {
+	return []wire.Protection{
 		report("core dumps", "no transcript is written out in a crash", limit(syscall.RLIMIT_CORE, 0)),
 		report("RLIMIT_DATA", "the kernel refuses memory far past the limit", limitData(dataBytes)),
 		report("Landlock", "no files; no TCP from Linux 6.7", restrictAccess()),
@@ -20,11 +20,11 @@ func Raise(dataBytes uint64) []wire.Wall {
 	}
 }
 
-func report(name, effect string, err error) wire.Wall {
+func report(name, effect string, err error) wire.Protection {
 	if err != nil {
-		return wire.Wall{Name: name, Detail: err.Error()}
+		return wire.Protection{Name: name, Detail: err.Error()}
 	}
-	return wire.Wall{Name: name, Stands: true, Detail: effect}
+	return wire.Protection{Name: name, Active: true, Detail: effect}
 }
 
 // limit lowers a resource limit to n, unless it is lower already.

@@ -27,10 +27,10 @@ const (
 	smallestHeap = 4 << 20
 )
 
-// A guard ends the process at a limit, since nothing can stop one goroutine.
-// It counts CPU time, so a worker that is starved or stopped passes no limit.
-type guard struct {
-	terms  wire.Terms
+// A watchdog ends the process at a limit, since Go cannot stop one goroutine.
+// It counts CPU time, so a worker that is starved or stopped does not exceed a limit.
+type watchdog struct {
+	config wire.Config
 	memory uint64
 	// computing is the word that the node reads after the worker's death.
 	computing *atomic.Uint64
@@ -43,18 +43,18 @@ type guard struct {
 	gcPercent int
 }
 
-func newGuard(terms wire.Terms) (*guard, error) {
-	mark, err := syscall.Mmap(wire.MarkFD, 0, wire.MarkBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+func newWatchdog(config wire.Config) (*watchdog, error) {
+	currentRun, err := syscall.Mmap(wire.CurrentRunFD, 0, wire.CurrentRunBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("mapping the memory shared with the node: %w", err)
 	}
-	if err := syscall.Close(wire.MarkFD); err != nil {
+	if err := syscall.Close(wire.CurrentRunFD); err != nil {
 		return nil, err
 	}
-	g := &guard{
-		terms:     terms,
-		memory:    uint64(terms.MemoryMiB) << 20,
-		computing: (*atomic.Uint64)(unsafe.Pointer(&mark[0])),
+	g := &watchdog{
+		config:    config,
+		memory:    uint64(config.MemoryMiB) << 20,
+		computing: (*atomic.Uint64)(unsafe.Pointer(&currentRun[0])),
 		active:    make(chan struct{}, 1),
 		samples: [3]metrics.Sample{
 			{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
@@ -67,12 +67,12 @@ func newGuard(terms wire.Terms) (*guard, error) {
 	return g, nil
 }
 
-// dataLimit is the kernel's limit, for what outruns the guard. It leaves room
+// dataLimit is the kernel's limit, for allocations that are too fast for the watchdog. It leaves room
 // for threads' stacks and for address space that the heap has used and given back.
-func (g *guard) dataLimit() uint64 { return 2*g.memory + 256<<20 }
+func (g *watchdog) dataLimit() uint64 { return 2*g.memory + 256<<20 }
 
 // begin starts a run's turn.
-func (g *guard) begin(id uint64) {
+func (g *watchdog) begin(id uint64) {
 	g.computing.Store(id)
 	g.renew()
 	select {
@@ -81,20 +81,20 @@ func (g *guard) begin(id uint64) {
 	}
 }
 
-func (g *guard) end() { g.computing.Store(0) }
+func (g *watchdog) end() { g.computing.Store(0) }
 
 // renew starts the CPU limit afresh. A code step has one limit for all of its
 // turns, which is checked here too because watch may miss every short one.
-func (g *guard) renew() {
-	if g.terms.Role != wire.Step {
+func (g *watchdog) renew() {
+	if g.config.Role != wire.Step {
 		g.progress.Add(1)
-	} else if cpuTime() > g.terms.CPU() {
+	} else if cpuTime() > g.config.CPU() {
 		syscall.Exit(wire.ExitCPU)
 	}
 }
 
 // watch looks at the limits while runs compute, and sleeps while none does.
-func (g *guard) watch(node int) {
+func (g *watchdog) watch(node int) {
 	var progress uint64
 	var since time.Duration
 	for {
@@ -102,7 +102,7 @@ func (g *guard) watch(node int) {
 		if os.Getppid() != node {
 			syscall.Exit(0)
 		}
-		id, now, limit := g.computing.Load(), cpuTime(), g.terms.CPU()
+		id, now, limit := g.computing.Load(), cpuTime(), g.config.CPU()
 		if id == wire.LoadID {
 			limit = loadCPU
 		}
@@ -128,7 +128,7 @@ func cpuTime() time.Duration {
 
 // checkMemory ends the process if it holds more than its limit, garbage aside.
 // It returns what the last collection found.
-func (g *guard) checkMemory() uint64 {
+func (g *watchdog) checkMemory() uint64 {
 	all, live := g.measure()
 	// Only one huge allocation gets that far ahead of the collector. It counts even if it is garbage by now.
 	over := live > g.memory || all > live+g.memory
@@ -143,7 +143,7 @@ func (g *guard) checkMemory() uint64 {
 	return live
 }
 
-func (g *guard) measure() (all, live uint64) {
+func (g *watchdog) measure() (all, live uint64) {
 	g.sampling.Lock()
 	defer g.sampling.Unlock()
 	metrics.Read(g.samples[:])
@@ -152,7 +152,7 @@ func (g *guard) measure() (all, live uint64) {
 	return objects + stacks, kept + stacks
 }
 
-func (g *guard) pace(kept uint64) {
+func (g *watchdog) pace(kept uint64) {
 	if percent := int(max(100, 100*garbageBytes/max(kept, smallestHeap))); percent != g.gcPercent {
 		g.gcPercent = percent
 		debug.SetGCPercent(percent)
