@@ -32,7 +32,12 @@ func (c *Client) Deploy(ctx context.Context, deploy Deploy) (Deployed, error) {
 
 // Rollback makes the active version's parent active. It needs an admin.
 func (c *Client) Rollback(ctx context.Context) (Versions, error) {
-	return ask[Versions](ctx, c, protocol.SubjectRollback, once, nothing{})
+	return ask[Versions](ctx, c, protocol.SubjectRollback, once, protocol.Rollback{})
+}
+
+// RollbackFrom is Rollback for one version. It fails with ErrConflict if that version is no longer the one in service.
+func (c *Client) RollbackFrom(ctx context.Context, version int) (Versions, error) {
+	return ask[Versions](ctx, c, protocol.SubjectRollback, once, protocol.Rollback{Version: &version})
 }
 
 // Reset makes version 0 active. It needs an admin.

@@ -114,10 +114,18 @@ func errMoved(parent, active int) error {
 		parent, active, parent, active, active)
 }
 
-// Rollback withdraws the canary if there is one, and otherwise makes the active version's parent active.
-func (v *Versions) Rollback(ctx context.Context) error {
+// Rollback withdraws the canary if there is one, and otherwise makes the active
+// version's parent active. Of two requests for one version, the second is a conflict.
+func (v *Versions) Rollback(ctx context.Context, request protocol.Rollback) error {
+	meant := request.Version
 	return v.change(ctx, func(now *projections.Versions) (events.Body, error) {
 		from := now.InService()[0].Version
+		if meant == nil {
+			meant = &from
+		}
+		if *meant != from {
+			return nil, protocol.ErrConflict.Errorf("version %d is not the one in service, version %d is, so nothing was rolled back; see `skein orchestrator list`", *meant, from)
+		}
 		if from == 0 {
 			return nil, protocol.ErrConflict.Errorf("version 0 is active, and there is nothing before it to roll back to")
 		}

@@ -3,10 +3,12 @@ package orchestrator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/replay"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/protocol"
@@ -24,29 +26,36 @@ type Records interface {
 	RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error)
 }
 
-// Try is the gate. It takes one candidate at a time and one run at a time, in
-// workers of its own, so whatever the source does it takes one core from live runs.
+// Try is the gate: it refuses source that crashes, or that fails a goal which the
+// active version completes. It takes one candidate and one run at a time, in workers
+// of its own, so whatever the source does it takes only one core from live runs.
 func (v *Versions) Try(ctx context.Context, source events.Blob, records Records) (protocol.GateReport, error) {
+	state := v.State()
+	parent, err := v.Source(ctx, state.All[state.Active.Version].Source)
+	if err != nil {
+		return protocol.GateReport{}, err
+	}
 	select {
 	case v.gating <- struct{}{}:
 		defer func() { <-v.gating }()
-		return try(ctx, source, records)
+		return try(ctx, source, parent, records)
 	case <-ctx.Done():
 		return protocol.GateReport{}, context.Cause(ctx)
 	}
 }
 
-// attempt is one candidate's way through the gate.
+// attempt is the gate's check of one candidate.
 type attempt struct {
 	source events.Blob
+	parent events.Blob // the active version, which it would replace
 	pool   *sandbox.Pool
 	report protocol.GateReport
-	// halted says that the candidate has run away. Each further run might take seconds to say the same.
+	// halted says that the candidate has hit a limit of the sandbox. Each further run might take seconds to show the same.
 	halted bool
 }
 
-func try(ctx context.Context, source events.Blob, records Records) (protocol.GateReport, error) {
-	a := &attempt{source: source, pool: sandbox.NewPool(sandbox.Options{}), report: protocol.GateReport{Passed: true}}
+func try(ctx context.Context, source, parent events.Blob, records Records) (protocol.GateReport, error) {
+	a := &attempt{source: source, parent: parent, pool: sandbox.NewPool(sandbox.Options{}), report: protocol.GateReport{Passed: true}}
 	defer a.pool.Close()
 	switch err := a.pool.Warm(ctx, source); {
 	case err == nil:
@@ -56,7 +65,7 @@ func try(ctx context.Context, source events.Blob, records Records) (protocol.Gat
 		a.halted = true
 		a.find(protocol.GateFinding{Scenario: "loading", Crash: true, Detail: err.Error()})
 	}
-	if err := a.rehearse(ctx); err != nil {
+	if err := a.playScenarios(ctx); err != nil {
 		return protocol.GateReport{}, err
 	}
 	if err := a.replay(ctx, records); err != nil {
@@ -65,27 +74,27 @@ func try(ctx context.Context, source events.Blob, records Records) (protocol.Gat
 	return a.report, nil
 }
 
-// find keeps a finding unless there is one like it: a changed prompt differs in every run.
+// find keeps a finding unless there is one like it, since a changed prompt differs in every run.
 func (a *attempt) find(finding protocol.GateFinding) {
-	a.report.Passed = a.report.Passed && !finding.Crash
+	a.report.Passed = a.report.Passed && !finding.Refuses()
 	if cut := protocol.Cut(finding.Detail, findingBytes); cut != finding.Detail {
 		finding.Detail = cut + "\n[cut; `skein replay THREAD --orchestrator PATH` shows a recorded run's whole difference]"
 	}
 	findings := a.report.Findings
-	if slices.ContainsFunc(findings, func(f protocol.GateFinding) bool { return gist(f) == gist(finding) }) {
+	if slices.ContainsFunc(findings, func(f protocol.GateFinding) bool { return essence(f) == essence(finding) }) {
 		return
 	}
 	at := len(findings)
-	if firstDifference := slices.IndexFunc(findings, func(f protocol.GateFinding) bool { return !f.Crash }); finding.Crash && firstDifference >= 0 {
+	if firstDifference := slices.IndexFunc(findings, func(f protocol.GateFinding) bool { return !f.Refuses() }); finding.Refuses() && firstDifference >= 0 {
 		at = firstDifference
 	}
 	findings = slices.Insert(findings, at, finding)
 	a.report.Findings = findings[:min(len(findings), mostFindings)]
 }
 
-// gist leaves out the lines of a diff that only show where it is.
-func gist(finding protocol.GateFinding) string {
-	if finding.Crash {
+// essence is what alike findings share: it leaves out the context lines of a diff.
+func essence(finding protocol.GateFinding) string {
+	if finding.Refuses() {
 		return finding.Detail
 	}
 	var changed strings.Builder
@@ -95,4 +104,10 @@ func gist(finding protocol.GateFinding) string {
 		}
 	}
 	return changed.String()
+}
+
+// regression words a failure of the candidate where its parent completes.
+func regression(status host.Status, reason host.Reason, detail string) string {
+	return fmt.Sprintf("The active version completes this goal, but on the candidate it is %s. %s",
+		strings.TrimSuffix(string(status)+" with "+string(reason), " with "), detail)
 }

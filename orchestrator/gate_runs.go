@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/replay"
 	"github.com/skein/skein/internal/replay/executor"
+	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
@@ -25,7 +27,7 @@ const (
 
 var errOutOfTime = errors.New("the gate is out of time")
 
-// failuresFirst returns the runs to try, in order. A mission's are none of a loop's ordinary work.
+// failuresFirst returns the runs to try, in order. It leaves out missions, which always run on version 0.
 func failuresFirst(records []events.RunRecord) []events.RunRecord {
 	var failed, others []events.RunRecord
 	for _, record := range slices.Backward(records) {
@@ -55,9 +57,8 @@ func (a *attempt) replay(ctx context.Context, records Records) error {
 		if replay.Gone(err) {
 			continue
 		}
-		var result replay.Result
 		if err == nil {
-			result, err = replayer.Run(ctx, thread, thread.RunAt(queue[0].Seq), replay.Options{Candidate: &a.source, Onward: true})
+			err = a.replayRun(ctx, replayer, thread, thread.RunAt(queue[0].Seq))
 		}
 		if err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
 			break
@@ -65,14 +66,31 @@ func (a *attempt) replay(ctx context.Context, records Records) error {
 		if err != nil {
 			return err
 		}
-		a.count(thread.ID, result)
 		left--
 	}
 	a.report.Untried = min(len(queue), left)
 	return nil
 }
 
-// count takes a recorded fault that happens again for a crash too: the candidate has not mended it.
+func (a *attempt) replayRun(ctx context.Context, replayer *replay.Replayer, thread *replay.Thread, run *projections.Run) error {
+	result, err := replayer.Run(ctx, thread, run, replay.Options{Candidate: &a.source, Onward: true})
+	if err != nil {
+		return err
+	}
+	a.count(thread.ID, result)
+	outcome := result.Outcome
+	if result.Fault != "" || run.Ended.Status != host.StatusCompleted || outcome.Status == "" || outcome.Status == host.StatusCompleted {
+		return nil
+	}
+	// The run may have been recorded on a version other than the parent.
+	parents, err := replayer.Run(ctx, thread, run, replay.Options{Candidate: &a.parent, Onward: true})
+	if parents.Outcome.Status == host.StatusCompleted {
+		a.find(protocol.GateFinding{Thread: thread.ID, Seq: result.Seq, Regression: true, Detail: regression(outcome.Status, outcome.Reason, outcome.Detail)})
+	}
+	return err
+}
+
+// count takes a recorded fault that happens again for a crash too: the candidate has not fixed it.
 func (a *attempt) count(thread string, result replay.Result) {
 	a.halted = result.Runaway
 	switch {

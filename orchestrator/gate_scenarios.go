@@ -28,6 +28,9 @@ var scenariosJSON []byte
 
 type scenario struct {
 	Name string `json:"name"`
+	// Basic marks ordinary work. A loop written from nothing must complete it if its parent
+	// does, but need not recover from all the trouble that its parent recovers from.
+	Basic bool `json:"basic"`
 	rehearsal.Scenario
 }
 
@@ -38,6 +41,8 @@ func scenarios() ([]scenario, error) {
 	for i := range file.Scenarios {
 		s := &file.Scenarios[i]
 		s.Budget = s.Budget.Narrow(protocol.Budget{Iterations: new(scenarioIterations), Tokens: new(scenarioTokens)})
+		// A candidate may ask the model more often than the default loop does.
+		s.Replies[len(s.Replies)-1].Repeat = scenarioIterations
 		s.Asides = append(s.Asides, rehearsal.Reply{Text: "The work so far: some calls were made."})
 	}
 	return file.Scenarios, err
@@ -45,48 +50,79 @@ func scenarios() ([]scenario, error) {
 
 var errTooSlow = fmt.Errorf("the scenarios did not end within %v; the source computes too much between host calls, or never stops making them", scenariosTime)
 
-// rehearse holds only faults against the candidate. What it answers, or whether it does, is its own affair.
-func (a *attempt) rehearse(ctx context.Context) error {
+func (a *attempt) playScenarios(ctx context.Context) error {
 	all, err := scenarios()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, scenariosTime, errTooSlow)
 	defer cancel()
-	loop := rehearsal.Loop{Source: a.source, Start: executor.Sandboxed(a.pool), Pool: a.pool}
+	patch := patches(a.source, a.parent)
 	for _, s := range all {
 		if a.halted {
 			break
 		}
 		a.report.Scenarios++
-		played, err := rehearsal.Play(ctx, loop, s.Scenario)
-		switch {
+		switch err := a.playScenario(ctx, s, patch || s.Basic); {
 		case errors.Is(err, errTooSlow):
 			a.halted = true
 			a.find(protocol.GateFinding{Scenario: s.Name, Crash: true, Detail: err.Error()})
-			return nil
 		case err != nil:
-			return err
-		}
-		a.halted = played.Runaway
-		if err := a.judge(s.Name, played.Events); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *attempt) judge(scenario string, log []events.Event) error {
+// patches reports whether source has most of its parent's files, and so was made from it.
+func patches(source, parent events.Blob) bool {
+	files, _ := source.Source() // both have passed the type check
+	parents, _ := parent.Source()
+	shared := 0
+	for name := range parents {
+		if _, ok := files[name]; ok {
+			shared++
+		}
+	}
+	return 2*shared > len(parents)
+}
+
+// playScenario looks for a crash and, with compare, for a regression.
+func (a *attempt) playScenario(ctx context.Context, s scenario, compare bool) error {
+	play := func(source events.Blob) (*rehearsal.Rehearsal, error) {
+		return rehearsal.Play(ctx, rehearsal.Loop{Source: source, Start: executor.Sandboxed(a.pool), Pool: a.pool}, s.Scenario)
+	}
+	played, err := play(a.source)
+	if err != nil {
+		return err
+	}
+	a.halted = played.Runaway
+	crashed, err := a.findCrashes(s.Name, played.Events)
+	thread := played.Thread()
+	if err != nil || crashed || !compare || !thread.Status.Final() || thread.Status == host.StatusCompleted {
+		return err
+	}
+	if played, err = play(a.parent); err != nil {
+		return err
+	}
+	if played.Thread().Status == host.StatusCompleted {
+		a.find(protocol.GateFinding{Scenario: s.Name, Regression: true, Detail: regression(thread.Status, thread.Reason, thread.Detail)})
+	}
+	return nil
+}
+
+func (a *attempt) findCrashes(scenario string, log []events.Event) (crashed bool, err error) {
 	for _, e := range log {
 		switch ended, ok := e.Body.(*events.RunEnded); {
 		case !ok:
 		case ended.Reason == host.ReasonHostUnavailable:
-			return protocol.ErrUnavailable.Errorf("the gate could not try the source. %s", ended.Detail)
+			return false, protocol.ErrUnavailable.Errorf("the gate could not try the source. %s", ended.Detail)
 		case ended.Verdict == events.VerdictFault:
 			// A candidate has no number yet.
 			detail := strings.TrimPrefix(ended.Detail, "Orchestrator version 0 failed: ")
 			a.find(protocol.GateFinding{Scenario: scenario, Crash: true, Detail: detail})
+			crashed = true
 		}
 	}
-	return nil
+	return crashed, nil
 }

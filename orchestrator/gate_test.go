@@ -16,15 +16,15 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// shelf is Records in which each thread is a copy of one run of version 0.
-type shelf struct {
+// recordings is Records in which each thread is a copy of one run of version 0.
+type recordings struct {
 	replay.File
 	runs []events.RunRecord
 }
 
-func (s *shelf) RecentRuns(context.Context, int) ([]events.RunRecord, error) { return s.runs, nil }
+func (s *recordings) RecentRuns(context.Context, int) ([]events.RunRecord, error) { return s.runs, nil }
 
-func (s *shelf) Log(_ context.Context, thread string) ([]events.Event, error) {
+func (s *recordings) Log(_ context.Context, thread string) ([]events.Event, error) {
 	if thread == "deleted" {
 		return nil, protocol.ErrNotFound.Errorf("it was deleted")
 	}
@@ -37,7 +37,7 @@ func loopOf(t *testing.T, source events.Blob) rehearsal.Loop {
 	return rehearsal.Loop{Source: source, Start: executor.Sandboxed(pool), Pool: pool}
 }
 
-func newShelf(t *testing.T, threads int) *shelf {
+func newRecordings(t *testing.T, threads int) *recordings {
 	played, err := rehearsal.Play(t.Context(), loopOf(t, Builtin()), rehearsal.Scenario{
 		Goal: "recorded", Actions: map[string]rehearsal.Action{"look": {Results: []rehearsal.Result{{Output: "rare"}}}},
 		Replies: []rehearsal.Reply{{Calls: []host.Call{{Name: "look"}}}, {Text: "Seen."}},
@@ -45,7 +45,7 @@ func newShelf(t *testing.T, threads int) *shelf {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &shelf{File: replay.File{Events: played.Events, Blobs: played.Blobs()}}
+	s := &recordings{File: replay.File{Events: played.Events, Blobs: played.Blobs()}}
 	for i := range threads {
 		s.runs = append(s.runs, events.RunRecord{Thread: fmt.Sprint("t", i), Seq: len(played.Events), Verdict: events.VerdictAnswer})
 	}
@@ -75,10 +75,11 @@ func TestGate(t *testing.T) {
 	const (
 		format     = "\tmessage := result.Message()\n"
 		onRare     = format + `if result.Output == "rare" { `
+		batch      = "\t\tresult := &results[i]\n"
 		prompt     = "Work on the user's request"
 		everything = 200
 	)
-	records := newShelf(t, everything+50)
+	records := newRecordings(t, everything+50)
 	for _, c := range []struct {
 		name                         string
 		source                       events.Blob
@@ -88,9 +89,13 @@ func TestGate(t *testing.T) {
 	}{
 		{name: "version 0", source: Builtin(), same: everything},
 		{name: "an echo", source: running(`return host.Completed("You asked: " + in.Goal)`), differ: everything},
-		{name: "giving up", source: running(`return host.Failed("no")`), differ: everything},
+		{name: "giving up", source: running(`return host.Failed("no")`), differ: everything, crashes: "failed with gave_up"},
+		{name: "the schema's condition inverted", source: patched(t, `r.settings.OutputSchema == "" ||`, `r.settings.OutputSchema != "" ||`), differ: everything, crashes: "active version completes"},
+		{name: "only answers with a schema fail", source: patched(t, `problem == ""`, `problem != ""`), same: everything, crashes: "invalid_output"},
+		{name: "a failure on recorded data", source: patched(t, batch, batch+`if result.Output == "rare" { end(r, host.Failed("odd")) }`+"\n"), differ: everything, crashes: "odd"},
+		{name: "a second question", source: running(`h.LLMComplete(host.Request{Messages: in.History}); return host.Completed("Said: " + h.LLMComplete(host.Request{Messages: in.History}).Message.Text)`), differ: everything},
 		{name: "waiting for ever", source: running(`for { h.TransitionTo(host.StatusWaiting); h.CheckSignals() }`), differ: everything},
-		{name: "asking for ever", source: running(`for { h.LLMComplete(host.Request{Messages: in.History}) }`), differ: everything},
+		{name: "asking for ever", source: running(`for { h.LLMComplete(host.Request{Messages: in.History}) }`), differ: everything, crashes: "iteration_limit"},
 		{name: "another prompt", source: patched(t, prompt, "Work"), differ: everything},
 		{name: "a panic", source: running(`panic("oops")`), crash: everything, crashes: "loop.go:3: panic: oops"},
 		{name: "a blank answer", source: running(`return host.Completed("")`), crash: everything, crashes: "blank answer"},
@@ -103,14 +108,14 @@ func TestGate(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			got, err := try(t.Context(), c.source, records)
+			got, err := try(t.Context(), c.source, Builtin(), records)
 			if err != nil {
 				t.Fatal(err)
 			}
 			if got.Same != c.same || got.Differ != c.differ || got.Crash != c.crash || got.Untried != c.untried || got.Passed != (c.crashes == "") {
 				t.Fatalf("got %+v", got)
 			}
-			if !got.Passed && (!got.Findings[0].Crash || !strings.Contains(got.Findings[0].Detail, c.crashes)) || len(got.Findings) > 3 {
+			if !got.Passed && (!got.Findings[0].Refuses() || !strings.Contains(got.Findings[0].Detail, c.crashes)) || len(got.Findings) > 4 {
 				t.Errorf("got %+v", got.Findings)
 			}
 		})
@@ -118,12 +123,19 @@ func TestGate(t *testing.T) {
 }
 
 func TestTheGateTakesFailuresFirst(t *testing.T) {
-	records := newShelf(t, 300)
+	records := newRecordings(t, 300)
 	records.runs[0].Reason = host.ReasonNoProgress
 	records.runs[1].Reason, records.runs[1].Thread = host.ReasonNoProgress, "deleted"
 	records.runs[2].Reason, records.runs[2].Mission = host.ReasonNoProgress, true
-	got, err := try(t.Context(), running(`return host.Failed("no")`), records)
+	got, err := try(t.Context(), running(`return host.Completed("no")`), Builtin(), records)
 	if err != nil || got.Differ != mostRuns || len(got.Findings) != 1 || got.Findings[0].Thread != "t0" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestWhatTheParentFailsTooIsNoRegression(t *testing.T) {
+	got, err := try(t.Context(), running(`return host.Failed("no")`), running(`return host.Failed("never")`), newRecordings(t, 1))
+	if err != nil || !got.Passed {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -43,7 +43,7 @@ const (
 	SubjectAdminApproval = "skein.admin.approval"
 	SubjectCheck         = "skein.admin.check"      // Deploy -> GateReport
 	SubjectDeploy        = "skein.admin.deploy"     // Deploy -> Deployed
-	SubjectRollback      = "skein.admin.rollback"   // nothing -> Versions
+	SubjectRollback      = "skein.admin.rollback"   // Rollback -> Versions
 	SubjectReset         = "skein.admin.reset"      // nothing -> Versions
 	SubjectImprove       = "skein.admin.improve"    // ThreadRequest -> the mission's Thread, once it is on disk
 	SubjectDelete        = "skein.admin.delete"     // Delete -> Deleted

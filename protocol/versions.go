@@ -54,7 +54,7 @@ type Deployed struct {
 
 // GateReport says how a candidate did on the built-in scenarios and on recorded runs.
 type GateReport struct {
-	// Passed is false if the candidate crashed. A difference does not count against it.
+	// Passed is false if the candidate crashed, or failed a goal that the active version completes. Other differences do not count against it.
 	Passed    bool `json:"passed"`
 	Scenarios int  `json:"scenarios"`
 	// Same, Differ and Crash count recorded runs.
@@ -63,15 +63,38 @@ type GateReport struct {
 	Crash  int `json:"crash"`
 	// Untried counts the recorded runs that were left out after a runaway, or for lack of time.
 	Untried int `json:"untried,omitzero"`
-	// Findings holds crashes first. One stands for all that are alike, and there are at most 20.
+	// Findings holds crashes and regressions first. One stands for all that are alike, and there are at most 20.
 	Findings []GateFinding `json:"findings,omitempty"`
 }
 
-// GateFinding is a crash, or the first difference, in one scenario or one thread's run.
+// GateFinding is a crash, a regression or the first difference, in one scenario or one thread's run.
 type GateFinding struct {
 	Scenario string `json:"scenario,omitzero"`
 	Thread   string `json:"thread,omitzero"`
 	Seq      int    `json:"seq,omitzero"`
 	Crash    bool   `json:"crash"`
-	Detail   string `json:"detail"`
+	// Regression says that the candidate fails a goal that the active version completes.
+	Regression bool   `json:"regression,omitzero"`
+	Detail     string `json:"detail"`
+}
+
+// Refuses reports whether the finding keeps the candidate from being deployed.
+func (f GateFinding) Refuses() bool { return f.Crash || f.Regression }
+
+// Verb says what the candidate does: "crashes", "fails" or "differs".
+func (f GateFinding) Verb() string {
+	switch {
+	case f.Crash:
+		return "crashes"
+	case f.Regression:
+		return "fails"
+	}
+	return "differs"
+}
+
+// Rollback takes a version out of service: the canary if there is one, and otherwise the active version.
+type Rollback struct {
+	// Version is the one that the caller means. If it is not that one any more, the
+	// answer is ErrConflict. By default it is the one in service when the request arrives.
+	Version *int `json:"version,omitzero"`
 }

@@ -99,24 +99,31 @@ func (*logCmd) Run(ctx context.Context, a *app) error {
 	}.print(a, all(versions.Log))
 }
 
-type rollbackCmd struct{}
+type rollbackCmd struct {
+	Version *int `arg:"" optional:"" help:"Roll back only if this version is the one in service."`
+}
 
-func (*rollbackCmd) Run(ctx context.Context, a *app) error {
-	return a.activate(ctx, (*client.Client).Rollback)
+func (c *rollbackCmd) Run(ctx context.Context, a *app) error {
+	if c.Version == nil {
+		return a.activate(ctx, func(admin *client.Client) (client.Versions, error) { return admin.Rollback(ctx) })
+	}
+	return a.activate(ctx, func(admin *client.Client) (client.Versions, error) {
+		return admin.RollbackFrom(ctx, *c.Version)
+	})
 }
 
 type resetCmd struct{}
 
 func (*resetCmd) Run(ctx context.Context, a *app) error {
-	return a.activate(ctx, (*client.Client).Reset)
+	return a.activate(ctx, func(admin *client.Client) (client.Versions, error) { return admin.Reset(ctx) })
 }
 
-func (a *app) activate(ctx context.Context, change func(*client.Client, context.Context) (client.Versions, error)) error {
+func (a *app) activate(ctx context.Context, change func(*client.Client) (client.Versions, error)) error {
 	s, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
-	versions, err := change(s.Client, ctx)
+	versions, err := change(s.Client)
 	switch {
 	case err != nil:
 		return err

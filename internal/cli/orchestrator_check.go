@@ -53,7 +53,7 @@ func readSource(path string) (map[string]string, error) {
 		}
 		paths = nil
 		for _, entry := range entries {
-			if !entry.IsDir() && isSource(entry.Name()) {
+			if !entry.IsDir() && isSource(sourceName(entry.Name())) {
 				paths = append(paths, filepath.Join(path, entry.Name()))
 			}
 		}
@@ -70,9 +70,19 @@ func readSource(path string) (map[string]string, error) {
 		if size += len(text); size > protocol.MaxMessageBytes {
 			return nil, fmt.Errorf("the source in %s is over the limit of %d bytes", path, protocol.MaxMessageBytes)
 		}
-		files[filepath.Base(file)] = text
+		name := sourceName(file)
+		if _, twice := files[name]; twice {
+			return nil, usagef("%s holds two files named %s, apart from the case of the extension; remove one", path, name)
+		}
+		files[name] = text
 	}
 	return files, nil
+}
+
+// sourceName returns a file's name with its extension in lower case, as Go needs it.
+func sourceName(path string) string {
+	extension := filepath.Ext(path)
+	return strings.TrimSuffix(filepath.Base(path), extension) + strings.ToLower(extension)
 }
 
 func isSource(name string) bool {
@@ -81,9 +91,9 @@ func isSource(name string) bool {
 
 func printGate(s *screen, report client.GateReport) {
 	for _, finding := range report.Findings {
-		kind, where := yellow.of("differs"), dotted(suffix("scenario ", finding.Scenario), suffix("thread ", finding.Thread))
-		if finding.Crash {
-			kind = red.of("crashes")
+		kind, where := yellow.of(finding.Verb()), dotted(suffix("scenario ", finding.Scenario), suffix("thread ", finding.Thread))
+		if finding.Refuses() {
+			kind = red.of(finding.Verb())
 		}
 		if finding.Seq > 0 {
 			where += fmt.Sprintf(" at event %d", finding.Seq)

@@ -95,14 +95,7 @@ func (v *visit) rollBack() error {
 	if err != nil {
 		return err
 	}
-	all, err := call(v.ctx, v.backend, service.Versions, service.Nothing{})
-	if err != nil {
-		return err
-	}
-	if leaving(all) != meant {
-		return protocol.ErrConflict.Errorf("version %d is no longer the one in service; look at the versions again", meant)
-	}
-	if _, err := service.Rollback.Call(v.ctx, v.service, v.caller, service.Nothing{}); err != nil {
+	if _, err := service.Rollback.Call(v.ctx, v.service, v.caller, protocol.Rollback{Version: &meant}); err != nil {
 		return err
 	}
 	return v.redirect("/versions")

@@ -95,7 +95,7 @@ func (m Missions) try(ctx context.Context, call actions.Invocation, p patch) (st
 	return describe(report, call), err
 }
 
-// preview is what an admin decides on. A patch that the gate refuses reaches nobody.
+// preview is what an admin decides on. A patch that the gate refuses goes back to the model instead.
 func (m Missions) preview(ctx context.Context, call actions.Invocation, p patch) (string, error) {
 	c, report, err := m.check(ctx, call, p)
 	if err != nil {
@@ -148,10 +148,7 @@ func describe(report protocol.GateReport, call actions.Invocation) string {
 		fmt.Fprintf(&text, "%d more were not tried.\n", report.Untried)
 	}
 	for _, finding := range report.Findings[:min(len(report.Findings), findingsShown)] {
-		what := "differs"
-		if finding.Crash {
-			what = "crashes"
-		}
+		what := finding.Verb()
 		switch {
 		case finding.Thread == "":
 			fmt.Fprintf(&text, "- scenario %s %s: %s\n", finding.Scenario, what, protocol.Cut(finding.Detail, eventBytes))

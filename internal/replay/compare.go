@@ -53,6 +53,9 @@ func (c *comparison) expected() events.Event {
 // take compares the next call, and reports whether another is wanted.
 func (c *comparison) take(call hostcall.Call) bool {
 	expected := c.expected()
+	if call.Kind == hostcall.Return {
+		c.result.Outcome = *call.Outcome
+	}
 	switch {
 	case call.Kind == hostcall.Print:
 		c.print(expected.Seq, call.Text)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/projections"
@@ -54,6 +55,8 @@ type Result struct {
 
 	// Positions maps the seq of each call's event to its "file.go:line", in a traced replay.
 	Positions map[int]string `json:"-"`
+	// Outcome is what the source returned, if the replay got that far.
+	Outcome host.Outcome `json:"-"`
 	// Runaway says that the fault took a worker with it, as an endless loop or a memory bomb does.
 	Runaway bool `json:"-"`
 }

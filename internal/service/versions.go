@@ -23,8 +23,8 @@ func (s *Service) deploy(ctx context.Context, _ Caller, r protocol.Deploy) (prot
 	return s.config.Versions.Deploy(ctx, r, "", s.config.Gate)
 }
 
-func (s *Service) rollback(ctx context.Context, caller Caller, _ Nothing) (protocol.Versions, error) {
-	if err := s.config.Versions.Rollback(ctx); err != nil {
+func (s *Service) rollback(ctx context.Context, caller Caller, r protocol.Rollback) (protocol.Versions, error) {
+	if err := s.config.Versions.Rollback(ctx, r); err != nil {
 		return protocol.Versions{}, err
 	}
 	return s.versions(ctx, caller, Nothing{})

@@ -52,6 +52,9 @@ func checkFiles(files map[string]string) error {
 	}
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !strings.HasSuffix(name, ".go") {
+			return fmt.Errorf("%.80q does not end in .go, in lower case, so Go would not compile it; rename it", name)
+		}
 		if !isSourceName(name) {
 			return fmt.Errorf("%.80q is not a file that Go would always compile; use a plain name such as loop.go, with no folder and no _test or platform suffix", name)
 		}
@@ -65,7 +68,7 @@ func isSourceName(name string) bool {
 		return io.NopCloser(strings.NewReader("package p")), nil
 	}}
 	matches, _ := nowhere.MatchFile("", name)
-	return matches && len(name) <= 255 && strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") &&
+	return matches && len(name) <= 255 && !strings.HasSuffix(name, "_test.go") &&
 		!strings.ContainsAny(name, `/\`) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
