@@ -66,7 +66,7 @@ func summarise(s *screen, thread client.Thread, story *story) {
 	fact("created", plain.of(moment(thread.CreatedAt)))
 	fact("parent", plain.of(thread.Parent))
 	fact("labels", plain.of(pairs(thread.Labels)))
-	fact("work", plain.of(dotted(count(story.turns, "turn"), count(story.calls, "call"), "version "+strconv.Itoa(thread.Version))))
+	fact("work", plain.of(dotted(count(story.Turns, "turn"), count(story.Calls, "call"), "version "+strconv.Itoa(thread.Version))))
 	fact("time", plain.of(story.breakdown()))
 	if usage := thread.Usage; usage.Tokens() > 0 {
 		fact("cost", plain.of(dotted(spending(usage), fmt.Sprintf("%s in, %s out", grouped(usage.InputTokens), grouped(usage.OutputTokens))+some(usage.CachedTokens, "cached"))))

@@ -8,6 +8,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/text/display"
+	"github.com/skein/skein/internal/text/narration"
 	"github.com/skein/skein/protocol"
 )
 
@@ -94,11 +95,8 @@ func (v *visit) approvalOutcome() error {
 	outcome := "No longer waiting: the thread is " + string(now.Status)
 	for _, event := range later {
 		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
-			outcome = "Denied"
-			if decided.Approved {
-				outcome = "Approved"
-			}
-			outcome = display.Dotted(outcome, decided.By, decided.Reason)
+			step := narration.Decided(decided)
+			outcome = display.Dotted(capitalised(step.Title), step.Text)
 		}
 	}
 	v.send(http.StatusOK, "text/plain", []byte(line(outcome)))

@@ -37,7 +37,7 @@ func TestADecidedCardStaysUnderThePointer(t *testing.T) {
 	// Somebody else decides the top card, and a new call arrives.
 	must(s.Deny(t.Context(), must(s.Thread(t.Context(), "top")).Approvals[0].ID, "A", "<b>Not now</b>"))
 	b.sees(card("new"), "Approve")
-	b.sees(top+" footer", "Denied · A · <b>Not now</b>")
+	b.sees(top+" footer", "Denied by A · <b>Not now</b>")
 	b.do(chromedp.MouseClickXY(at[0], at[1]))
 
 	// A card also stays when its thread is stopped, and when this visitor decides it.
@@ -47,7 +47,7 @@ func TestADecidedCardStaysUnderThePointer(t *testing.T) {
 		t.Fatalf("the click reached the next card, whose thread is %s", status)
 	}
 	b.do(chromedp.Click(middle + " .primary"))
-	b.sees(middle+" footer", "Approved · admin in the console")
+	b.sees(middle+" footer", "Approved by admin in the console")
 	if after := evaluate[string](b, places); after != before {
 		t.Errorf("the cards were at %s, and are at %s", before, after)
 	}

@@ -86,7 +86,7 @@ func TestInChromium(t *testing.T) {
 	b.sees("#position", "action_finished")
 	b.sees("#moment", "running")
 	b.do(chromedp.Click("#fork summary"), chromedp.SendKeys("#fork [name=result]", "edited"), chromedp.Click("#fork .primary"))
-	b.sees("#story", "Forked at event")
+	b.sees("#story", "Forked from other at event")
 	b.sees("#story", "edited")
 
 	for _, path := range s.runMarkup() {

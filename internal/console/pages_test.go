@@ -69,13 +69,13 @@ func TestThread(t *testing.T) {
 
 	fork := v.post("/threads/t/fork", fmt.Sprint("result=pong&at=", seqOf[*events.ActionFinished](s, "t"))).is(http.StatusOK).thread()
 	must(s.Wait(t.Context(), fork))
-	v.get("/threads/"+fork).is(http.StatusOK, "Forked at event", "pong", "All done.")
+	v.get("/threads/"+fork).is(http.StatusOK, "Forked from t at event", "pong", "All done.")
 	v.post("/threads/t/signal", "signal=inject&text=One+more").is(http.StatusOK, "One more")
 
 	s.run("w", writeGoal)
 	v.get("/threads/w").is(http.StatusOK, `<span class="add">&#43;one`, "a.txt", `value="stop"`)
 	v.post("/threads/w/signal", "signal=stop").is(http.StatusOK, "pill stopped", `value="retry"`)
-	v.post("/threads/w/signal", "signal=retry").is(http.StatusOK, "Signal: retry")
+	v.post("/threads/w/signal", "signal=retry").is(http.StatusOK, "Signal retry")
 
 	must(s.Wait(t.Context(), "t"))
 	must(s.Delete(t.Context(), client.Delete{IDs: []string{"t"}}))

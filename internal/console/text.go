@@ -35,6 +35,9 @@ func line(text string) string {
 	return strings.Join(strings.Fields(display.Printable(kept)), " ")
 }
 
+// capitalised takes text that starts with one of skein's own words, which are ASCII.
+func capitalised(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
 // passage is a text as a page shows it.
 type passage struct {
 	Text string

@@ -2,17 +2,12 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/text/display"
-	"github.com/skein/skein/projections"
-	"github.com/skein/skein/protocol"
+	"github.com/skein/skein/internal/text/narration"
 )
 
 const entriesPerPage = 60
@@ -22,46 +17,48 @@ type transcript struct {
 	Entries []*entry
 	// Earlier and Later are events on the pages on either side, or 0.
 	Earlier, Later int
-	Turns, Calls   int
 	Spawned        bool
+	narration.Narrator
 
-	clock projections.Clock
-	batch []*entry
-	code  *entry
-	aside bool
+	// calls holds the latest entry for each narration.Step.Index.
+	calls map[int]*entry
 }
 
-// entry keeps its events and puts them in words only if it is shown.
+// entry is a step, or a call with what became of it.
 type entry struct {
-	// Kind is "user", "model", "call" or "note". Tone is "", "good", "bad", "wait" or "busy".
-	Kind, Tone    string
-	Title, Status string
-	Text, Output  string
-	// Link is a thread that the entry speaks of.
-	Link    string
-	Current bool
+	narration.Step
+	// Status is the latest word on it, and Output a call's result.
+	Status, Output string
+	Current        bool
 	// Number counts the thread's entries from 0.
 	Number int
 	// Event began the entry. Outcome is a call's result.
 	Event, Outcome events.Event
-	took           time.Duration
-	usage          protocol.Usage
+}
+
+// Class is the entry's layout: "user", "model", "call" or "note".
+func (e *entry) Class() string {
+	return cmp.Or(map[narration.Kind]string{narration.Goal: "user", narration.Message: "user", narration.Turn: "model", narration.Call: "call"}[e.Kind], "note")
+}
+
+// Heading is the title as the page shows it.
+func (e *entry) Heading() string {
+	switch e.Kind {
+	case narration.Call:
+		return e.Title
+	case narration.Message:
+		return "Message"
+	default:
+		return capitalised(e.Title)
+	}
 }
 
 // Seq is the event that stands for the entry.
 func (e *entry) Seq() int { return cmp.Or(e.Outcome.Seq, e.Event.Seq) }
 
-// Facts are its time and cost.
-func (e *entry) Facts() string {
-	if e.took == 0 {
-		return display.Spending(e.usage)
-	}
-	return display.Dotted(display.Elapsed(e.took), display.Spending(e.usage))
-}
-
 // Said is its text, or a call's arguments.
 func (e *entry) Said() passage {
-	if e.Kind == "call" && len(e.Text) <= shownBytes {
+	if e.Kind == narration.Call && len(e.Text) <= shownBytes {
 		return excerpt(eventAddress(e.Event), indented(e.Text))
 	}
 	return excerpt(eventAddress(e.Event), e.Text)
@@ -77,10 +74,11 @@ func (e *entry) Returned() passage {
 
 // tell returns the page that holds an event. Pages are counted from the end, where a live thread grows.
 func tell(log []events.Event, at int) *transcript {
-	t := &transcript{}
+	t := &transcript{calls: map[int]*entry{}}
 	for _, e := range log {
-		t.clock.Tick(e)
-		t.take(e)
+		for _, step := range t.Next(e) {
+			t.take(e, step)
+		}
 	}
 	all := t.Entries
 	current := slices.IndexFunc(all, func(e *entry) bool { return e.Outcome.Seq == at })
@@ -100,124 +98,25 @@ func tell(log []events.Event, at int) *transcript {
 	return t
 }
 
-func (t *transcript) add(e events.Event, kind, tone, title, text string) *entry {
-	added := &entry{Number: len(t.Entries), Event: e, Kind: kind, Tone: tone, Title: title, Text: text}
-	t.Entries = append(t.Entries, added)
-	return added
-}
-
-func (t *transcript) take(e events.Event) {
-	switch body := e.Body.(type) {
-	case *events.ThreadCreated:
-		t.add(e, "user", "", "Goal", body.Goal.Text)
-	case *events.ThreadForked:
-		t.add(e, "note", "busy", fmt.Sprintf("Forked at event %d of", body.At), "").Link = body.From
-	case *events.RunStarted:
-		if run := t.add(e, "note", "", fmt.Sprintf("Run on version %d", body.Version), ""); body.Cause != events.CauseGoal {
-			run.Status = string(body.Cause)
-		}
-	case *events.RunEnded:
-		t.runEnded(e, body)
-	case *events.StatusChanged:
-		if body.Status != host.StatusRunning { // the decision or the signal before it says that
-			t.add(e, "note", toneOf(body.Status), "Thread "+string(body.Status), body.Detail).Status = string(body.Reason)
-		}
-	case *events.SignalReceived:
-		if body.Signal == protocol.SignalInject {
-			t.add(e, "user", "", "Message", body.Text)
-		} else {
-			t.add(e, "note", "busy", "Signal: "+string(body.Signal), body.Text)
-		}
-	case *events.ModelRequested:
-		t.aside = body.Aside
-	case *events.ModelReplied:
-		t.modelReplied(e, body)
-	case *events.DocsRetrieved:
-		for _, doc := range body.Docs {
-			t.add(e, "note", "", "Recalled "+doc.Title, "").Status = doc.Type
-		}
-	case *events.NoteEmitted:
-		t.add(e, "note", "", body.Name, body.Text)
-	case *events.CodeStarted:
-		t.code = t.add(e, "call", "busy", "code step", body.Code)
-	case *events.CodeFinished:
-		t.code.finish(e, body.Stdout+cmp.Or(body.Error, body.Return), t.code.Event.Time, body.Error != "")
+// take finds a call for each progress or result, since the log has been folded without error.
+func (t *transcript) take(e events.Event, step narration.Step) {
+	if changed, ok := e.Body.(*events.StatusChanged); ok && changed.Status == host.StatusRunning {
+		return // the decision or the signal before it says that
+	}
+	switch call := t.calls[step.Index]; step.Kind {
+	case narration.Progress:
+		call.Tone, call.Status, call.Thread = step.Tone, strings.TrimPrefix(step.Title, call.Title+" "), cmp.Or(step.Thread, call.Thread)
+		t.Spawned = t.Spawned || step.Thread != ""
+	case narration.Result:
+		call.Outcome, call.Output, call.Tone, call.Status, call.Took, call.Usage = e, step.Text, step.Tone, step.Problem, step.Took, step.Usage
 	default:
-		t.takeCall(e)
-	}
-}
-
-// takeCall may index the batch, since the log has been folded without error.
-func (t *transcript) takeCall(e events.Event) {
-	switch body := e.Body.(type) {
-	case *events.ActionsRequested:
-		t.batch = t.batch[:0]
-		for _, call := range body.Calls {
-			t.Calls++
-			t.batch = append(t.batch, t.add(e, "call", "", call.Name, call.Arguments))
+		if step.Kind == narration.RunEnd && strings.TrimSpace(t.Entries[len(t.Entries)-1].Text) == strings.TrimSpace(step.Text) {
+			step.Text = "" // the last turn has just said it
 		}
-	case *events.ApprovalRequested:
-		t.batch[body.Index].Tone, t.batch[body.Index].Status = "wait", "needs approval"
-	case *events.ApprovalDecided:
-		tone, title := "bad", "Denied"
-		if body.Approved {
-			tone, title = "good", "Approved"
-		}
-		t.add(e, "note", tone, title, body.Reason).Status = body.By
-	case *events.ActionStarted:
-		call := t.batch[body.Index]
-		call.Tone, call.Status, call.Link = "busy", "running", body.Child
-		t.Spawned = t.Spawned || body.Child != ""
-	case *events.ChildWaiting:
-		t.batch[body.Index].Tone, t.batch[body.Index].Status = "wait", "its child waits"
-	case *events.ActionFinished:
-		call := t.batch[body.Index]
-		began, _ := t.clock.Started(body.Index)
-		call.finish(e, body.Output, began, body.Error != "")
-		if call.Status = string(body.Error); body.Spent != nil {
-			call.usage = body.Spent.Usage
+		added := &entry{Step: step, Status: cmp.Or(step.Problem, step.Detail), Number: len(t.Entries), Event: e}
+		t.Entries = append(t.Entries, added)
+		if step.Kind == narration.Call {
+			t.calls[step.Index] = added
 		}
 	}
-}
-
-func (e *entry) finish(outcome events.Event, output string, began time.Time, failed bool) {
-	if e.Outcome, e.Output, e.Tone = outcome, output, "good"; failed {
-		e.Tone = "bad"
-	}
-	if !began.IsZero() {
-		e.took = outcome.Time.Sub(began)
-	}
-}
-
-func (t *transcript) modelReplied(e events.Event, reply *events.ModelReplied) {
-	title := "Aside"
-	if !t.aside {
-		t.Turns++
-		title = "Turn " + strconv.Itoa(t.Turns)
-	}
-	turn := t.add(e, "model", "", title, cmp.Or(reply.Detail, reply.Text))
-	turn.took, turn.usage = e.Time.Sub(t.clock.Asked), reply.Usage
-	switch {
-	case reply.Error != "":
-		turn.Tone, turn.Status = "bad", string(reply.Error)
-	case reply.Finish == host.FinishLength || reply.Finish == host.FinishRefusal:
-		turn.Tone, turn.Status = "wait", "ended by "+string(reply.Finish)
-	}
-}
-
-func (t *transcript) runEnded(e events.Event, run *events.RunEnded) {
-	title, text := "Run "+string(run.Status), cmp.Or(run.Detail, run.Answer)
-	if run.Next == events.CauseRescue {
-		title = fmt.Sprintf("Version %d faulted", run.Version)
-	}
-	if strings.TrimSpace(t.Entries[len(t.Entries)-1].Text) == strings.TrimSpace(text) {
-		text = ""
-	}
-	t.add(e, "note", toneOf(run.Status), title, text).Status = string(run.Reason)
-}
-
-func toneOf(status host.Status) string {
-	return map[host.Status]string{
-		host.StatusCompleted: "good", host.StatusFailed: "bad", host.StatusWaiting: "wait", host.StatusSuspended: "wait",
-	}[status]
 }
