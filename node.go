@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/console"
+	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/retry"
@@ -26,6 +27,14 @@ import (
 	"github.com/skein/skein/internal/telemetry"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/orchestrator"
+)
+
+// Why Start may find a data folder taken.
+var (
+	// ErrLocked means that another node has the data folder.
+	ErrLocked = datalock.ErrLocked
+	// ErrLockedTemporarily comes with ErrLocked if the other is a Temporary one.
+	ErrLockedTemporarily = datalock.ErrLockedTemporarily
 )
 
 // Node is a running skein.

@@ -18,6 +18,7 @@ import (
 	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/console"
+	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
@@ -55,7 +56,7 @@ func (n *Node) steps() []func(context.Context) error {
 }
 
 func (n *Node) lock(context.Context) error {
-	unlock, err := lockData(n.config.Data, n.temporary)
+	unlock, err := datalock.Take(n.config.Data, n.temporary)
 	if err == nil {
 		n.closeOnStop(unlock)
 	}

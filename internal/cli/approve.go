@@ -30,7 +30,7 @@ func (f DecisionFlags) decide(ctx context.Context, a *app, approve bool, done st
 	if err != nil {
 		return err
 	}
-	if !s.fleeting.Load() {
+	if !s.temporary.Load() {
 		a.acknowledge(thread, "%s %s.", done, f.Approval)
 		return nil
 	}

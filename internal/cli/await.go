@@ -60,7 +60,7 @@ func (s *session) interrupted(id string) {
 	if a.log.terminal {
 		a.log.line() // past the echo of ^C
 	}
-	if s.fleeting.Load() {
+	if s.temporary.Load() {
 		a.log.printf("Interrupted. Thread %s is saved. To carry on:\n  %s", id, a.suggest("resume", id))
 		return
 	}

@@ -53,7 +53,7 @@ func (a *app) checkNode(ctx context.Context, config skein.Config) skein.Finding 
 		if err != nil {
 			return finding(skein.Problem, "%v", err)
 		}
-		if !s.fleeting.Load() {
+		if !s.temporary.Load() {
 			return finding(skein.Healthy, "%s running", count(len(status.Nodes), "node"))
 		}
 	}

@@ -65,7 +65,9 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 
 // startNode waits for a command's node to go, but not for a lasting one.
 func (a *app) startNode(ctx context.Context, config skein.Config, options ...skein.Option) (*skein.Node, error) {
-	explain := sync.OnceFunc(func() { a.log.note("Waiting for the command that is using %s to end.", config.Data) })
+	explain := sync.OnceFunc(func() {
+		a.log.note("Waiting for the command that is using %s to end.%s", config.Data, ifSuspended(config.Data))
+	})
 	for {
 		node, err := skein.Start(ctx, config, options...)
 		if !errors.Is(err, skein.ErrLocked) {

@@ -51,7 +51,7 @@ func retryOne(ctx context.Context, s *session, id string) error {
 	switch {
 	case err != nil:
 		return err
-	case s.fleeting.Load():
+	case s.temporary.Load():
 		return s.await(ctx, id, before.Seq)
 	}
 	s.app.acknowledge(thread, "%s %s", id, thread.Status)
@@ -62,7 +62,7 @@ func (c *retryCmd) retryMany(ctx context.Context, s *session, ids []string) erro
 	a := s.app
 	retry := func(ctx context.Context, id string) (client.Thread, error) {
 		thread, err := s.Retry(ctx, id)
-		if err == nil && s.fleeting.Load() {
+		if err == nil && s.temporary.Load() {
 			return s.Wait(ctx, id)
 		}
 		return thread, err
@@ -78,7 +78,7 @@ func (c *retryCmd) retryMany(ctx context.Context, s *session, ids []string) erro
 			return err
 		}
 		retried++
-		if s.fleeting.Load() && exitStatus(thread) == statusFailed { //nolint:errorlint // it is a bare status
+		if s.temporary.Load() && exitStatus(thread) == statusFailed { //nolint:errorlint // it is a bare status
 			failed++
 		} else if thread.Settled() && !thread.Status.Final() {
 			pending++
@@ -89,7 +89,7 @@ func (c *retryCmd) retryMany(ctx context.Context, s *session, ids []string) erro
 	a.log.printf("Retried %s of %s%s.", grouped(retried), count(len(ids), "thread"),
 		some(failed, "failed again")+some(pending, "waiting")+some(refused, "refused"))
 	switch {
-	case ctx.Err() != nil && s.fleeting.Load():
+	case ctx.Err() != nil && s.temporary.Load():
 		a.log.printf("Those that were under way are saved. To carry them on:\n  %s", a.suggest("node"))
 		return ctx.Err()
 	case err != nil:

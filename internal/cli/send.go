@@ -34,7 +34,7 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	// On another command's node, a running thread is that command's to wait for.
-	unattended := s.hosts() || s.fleeting.Load() && before.Status != client.StatusRunning
+	unattended := s.hosts() || s.temporary.Load() && before.Status != client.StatusRunning
 	asleep := thread.Settled() && thread.Status == before.Status
 	if before.Status.Final() || unattended && !asleep {
 		return s.await(ctx, c.ID, before.Seq)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/natsconf"
 )
 
@@ -26,8 +27,8 @@ type session struct {
 	config skein.Config
 	// own is the node that this process runs, if it does.
 	own atomic.Pointer[skein.Node]
-	// fleeting says that the node is a command's, this one's or another's, and so advances only what is waited for.
-	fleeting atomic.Bool
+	// temporary says that the node belongs to a command, this one or another, and so advances only what is waited for.
+	temporary atomic.Bool
 	// lasting says that the last connection was to the data folder's "skein node". Only dial touches it.
 	lasting bool
 	stalled sync.Once
@@ -105,8 +106,8 @@ func (a *app) close(ctx context.Context) {
 
 func (s *session) hosts() bool { return s.own.Load() != nil }
 
-// patience outlasts a node that has stopped answering but lets its actions finish.
-func (s *session) patience() time.Duration {
+// maxWait is long enough for a node that is shutting down to let its actions finish.
+func (s *session) maxWait() time.Duration {
 	return time.Duration(s.config.ShutdownGrace) + 30*time.Second
 }
 
@@ -119,8 +120,8 @@ func (s *session) retry(setback client.Setback) bool {
 		return true
 	case s.hosts():
 		return false
-	case s.fleeting.Load():
-		return setback.For < s.patience()
+	case s.temporary.Load():
+		return setback.For < s.maxWait()
 	}
 	return client.DefaultRetry(setback)
 }
@@ -146,29 +147,52 @@ func (s *session) dial(ctx context.Context) (*nats.Conn, error) {
 		node, err := skein.Start(ctx, config, skein.Temporary(), skein.WithLogger(logger))
 		if err == nil {
 			s.own.Store(node)
-			s.fleeting.Store(true)
+			s.temporary.Store(true)
 			return s.dial(ctx)
 		}
 		if !errors.Is(err, skein.ErrLocked) {
 			return nil, err
 		}
 		s.lasting = !errors.Is(err, skein.ErrLockedTemporarily)
-		s.fleeting.Store(!s.lasting)
+		s.temporary.Store(!s.lasting)
 
 		conn, err := s.dialHolder()
 		if err == nil {
+			go s.watchHolder(conn)
 			return conn, nil
 		}
 		switch waited := time.Since(start); {
-		case waited > s.patience():
-			return nil, fmt.Errorf("a process holds the data folder %s but does not serve it: %w", s.config.Data, err)
+		case waited > s.maxWait():
+			return nil, fmt.Errorf("a process holds the data folder %s but does not serve it: %w.%s", s.config.Data, err, ifSuspended(s.config.Data))
 		case waited > silence:
-			s.stalled.Do(func() { s.app.log.note("Waiting for the node that holds %s to start or stop.", s.config.Data) })
+			s.stalled.Do(func() {
+				s.app.log.note("Waiting for the node that holds %s to start or stop.%s", s.config.Data, ifSuspended(s.config.Data))
+			})
 		}
 		if err := pause(ctx, min(2*time.Millisecond+time.Since(start)/4, 200*time.Millisecond)); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// watchHolder says so each time that the folder's holder falls silent, until conn closes.
+// A suspended process keeps its connections open, so requests to it would only wait.
+func (s *session) watchHolder(conn *nats.Conn) {
+	for silent := false; !conn.IsClosed(); time.Sleep(time.Second) {
+		wasSilent := silent
+		if silent = errors.Is(conn.FlushTimeout(silence), nats.ErrTimeout); silent && !wasSilent {
+			s.app.log.note("Waiting for the node that holds %s, which does not answer.%s", s.config.Data, ifSuspended(s.config.Data))
+		}
+	}
+}
+
+// ifSuspended names the process that holds a data folder, and says how to wake it.
+func ifSuspended(data string) string {
+	pid := datalock.ReadHolder(data).PID
+	if pid == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" It is process %d; if that is suspended, as by Ctrl-Z, continue it with `fg` or `kill -CONT %[1]d`.", pid)
 }
 
 func (s *session) dialHolder() (*nats.Conn, error) {

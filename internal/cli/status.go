@@ -19,7 +19,7 @@ func (*statusCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if s.fleeting.Load() {
+	if s.temporary.Load() {
 		a.log.note("No node is running on %s. This is the node of a command.", s.config.Data)
 	}
 	if a.JSON {

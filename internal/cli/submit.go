@@ -10,7 +10,7 @@ func (c *submitCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	a.acknowledge(thread, "%s", thread.ID)
-	if s.fleeting.Load() && !thread.Settled() {
+	if s.temporary.Load() && !thread.Settled() {
 		a.log.printf("No node is running, so the thread is only saved. To run it, or to run every thread:\n  %s\n  %s",
 			a.suggest("resume", thread.ID), a.suggest("node"))
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -291,4 +292,29 @@ func TestAChildsApprovalCarriesItsParentOn(t *testing.T) {
 	if answer, open := p.piped("approve", approval), p.piped("threads", "--ids", "--status", "waiting"); answer != "Done.\n" || open != "" {
 		t.Errorf("approve printed %q, and these still wait: %q", answer, open)
 	}
+}
+
+func TestCommandsNameASuspendedHolder(t *testing.T) {
+	hold := make(chan struct{})
+	p := newProject(t, standin.Reply{Text: "Thinking it over", Hold: hold, HoldAfter: 2})
+	holder := p.terminal("run", "--id", "a", "hello")
+	holder.expect("Thinking")
+	connected := p.terminal("watch", "a")
+	connected.expect("hello")
+	if err := holder.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	late, node := p.terminal("threads"), p.terminal("node")
+	for _, term := range []*terminal{connected, late, node} {
+		term.expect(fmt.Sprint("kill -CONT ", holder.cmd.Process.Pid))
+	}
+	node.press("\x03")
+	node.exits(0)
+	if err := holder.cmd.Process.Signal(syscall.SIGCONT); err != nil {
+		t.Fatal(err)
+	}
+	late.exits(0)
+	close(hold)
+	holder.exits(0)
+	connected.exits(0)
 }
