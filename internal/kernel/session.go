@@ -109,19 +109,19 @@ func (k *Kernel) Fault(now time.Time, id ID, fault hostcall.Fault) {
 	switch {
 	case fault.Blame == hostcall.Unavailable || k.lost > maxLostWorkers:
 		k.end(failure(host.ReasonHostUnavailable, events.VerdictNeutral, "The node could not keep a worker running: "+fault.Detail))
-	case from == k.code && fault.Blame == hostcall.Guilty && k.state.Run.Pending() == nil:
+	case from == k.code && fault.Blame == hostcall.SourceFault && k.state.Run.Pending() == nil:
 		k.failCode(fault.Detail)
 	case from == k.code:
 		k.endSession(&k.code)
-	case fault.Blame == hostcall.Guilty:
+	case fault.Blame == hostcall.SourceFault:
 		k.fault(host.ReasonOrchestratorError, fault.Detail)
-	case fault.Blame == hostcall.Abandoned && k.state.Run.Started.Version > 0:
+	case fault.Blame == hostcall.RolledBack && k.state.Run.Started.Version > 0:
 		ended := failure(host.ReasonOrchestratorError, events.VerdictNeutral, "Its worker was lost, and its version has been rolled back.")
 		ended.Next = events.CauseRescue
 		k.end(ended)
 	default:
 		k.endSession(&k.orchestrator)
-		k.alone = fault.Blame != hostcall.Bystander
+		k.alone = fault.Blame != hostcall.WorkerLost
 	}
 	k.advance()
 }

@@ -114,7 +114,7 @@ func (s *sim) loseWorker() {
 	for _, a := range s.node.sortedActors() {
 		for _, id := range slices.Sorted(maps.Keys(a.sessions)) {
 			if a.sessions[id] != nil {
-				a.fault(id, hostcall.Fault{Blame: pick(s, hostcall.Bystander, hostcall.Suspect)})
+				a.fault(id, hostcall.Fault{Blame: pick(s, hostcall.WorkerLost, hostcall.NeedsIsolation)})
 			}
 		}
 	}

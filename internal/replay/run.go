@@ -114,14 +114,14 @@ func (r *Replayer) Run(ctx context.Context, t *Thread, run *projections.Run, o O
 			return Result{}, err
 		case fault == nil:
 			return c.result, nil
-		case fault.Blame == hostcall.Guilty:
+		case fault.Blame == hostcall.SourceFault:
 			c.faulted(fault.Detail)
 			c.result.Runaway = alone
 			return c.result, nil
 		case fault.Blame == hostcall.Unavailable || try == mostTries:
 			return Result{}, fmt.Errorf("cannot replay thread %s: %w: %s", t.ID, sandbox.ErrUnavailable, fault.Detail)
 		}
-		alone = alone || fault.Blame == hostcall.Suspect
+		alone = alone || fault.Blame == hostcall.NeedsIsolation
 	}
 }
 

@@ -55,13 +55,13 @@ func TestARunThatKillsItsWorkerIsTriedAlone(t *testing.T) {
 			p, src := testPool(t, c.limits), misbehaving(c.action)
 			bystander, bad := waiting(t, p, src, goal("good")), waiting(t, p, src, goal("bad"))
 			bad.Answer(result(""))
-			bad.expectFault(hostcall.Suspect, "")
-			bystander.expectFault(hostcall.Bystander, "")
+			bad.expectFault(hostcall.NeedsIsolation, "")
+			bystander.expectFault(hostcall.WorkerLost, "")
 
 			bystander, bad = waiting(t, p, src, goal("good")), waiting(t, p, src, alone("bad"))
 			bad.Answer(result(""))
 			bad.expect(hostcall.Note)
-			bad.expectFault(hostcall.Guilty, c.cause)
+			bad.expectFault(hostcall.SourceFault, c.cause)
 			bystander.Answer(result(""))
 			bystander.expectAnswer("good")
 		})
@@ -84,7 +84,7 @@ func TestARunThatLeavesItsWorkerStandingIsGuiltyAtOnce(t *testing.T) {
 			src := misbehaving(c.action)
 			bystander, bad := waiting(t, p, src, goal("good")), waiting(t, p, src, goal("bad"))
 			bad.Answer(result(""))
-			if calls := bad.expectFault(hostcall.Guilty, c.cause); calls != c.calls {
+			if calls := bad.expectFault(hostcall.SourceFault, c.cause); calls != c.calls {
 				t.Errorf("%d calls came first, want %d", calls, c.calls)
 			}
 			bystander.Answer(result(""))
@@ -126,7 +126,7 @@ func TestAnAbortedRunawayBlamesNobody(t *testing.T) {
 	bad.Answer(result(""))
 	bad.Abort()
 	bystander.Answer(result(""))
-	bystander.expectFault(hostcall.Bystander, "")
+	bystander.expectFault(hostcall.WorkerLost, "")
 	p.Close()
 	if !bad.silent() {
 		t.Error("the aborted run sent something")
@@ -140,7 +140,7 @@ func TestAWorkerKilledFromOutsideBlamesNobody(t *testing.T) {
 	computing.expect(hostcall.Note)
 	for _, r := range []*recorder{computing, parked} {
 		signal(t, r.pid(), syscall.SIGKILL)
-		r.expectFault(hostcall.Bystander, "killed")
+		r.expectFault(hostcall.WorkerLost, "killed")
 	}
 }
 
@@ -183,8 +183,8 @@ func TestRetireAbandonsSuspects(t *testing.T) {
 	onTrial.expect(hostcall.Note)
 	queued := start(t, p, src, alone("bad"))
 	p.Retire(src.Hash)
-	queued.expectFault(hostcall.Abandoned, "rolled back")
-	start(t, p, src, alone("bad")).expectFault(hostcall.Abandoned, "rolled back")
+	queued.expectFault(hostcall.RolledBack, "rolled back")
+	start(t, p, src, alone("bad")).expectFault(hostcall.RolledBack, "rolled back")
 	if !onTrial.silent() {
 		t.Error("an isolated run that had begun was cut short")
 	}
@@ -195,9 +195,9 @@ func TestRetireAbandonsSuspects(t *testing.T) {
 	bad.Answer(result(""))
 	next.Answer(result(""))
 	signal(t, parked.pid(), syscall.SIGCONT)
-	bad.expectFault(hostcall.Abandoned, "rolled back")
-	next.expectFault(hostcall.Abandoned, "rolled back")
-	parked.expectFault(hostcall.Bystander, "")
+	bad.expectFault(hostcall.RolledBack, "rolled back")
+	next.expectFault(hostcall.RolledBack, "rolled back")
+	parked.expectFault(hostcall.WorkerLost, "")
 
 	if err := p.Warm(t.Context(), src); err != nil {
 		t.Fatal(err)
@@ -240,7 +240,7 @@ func TestHonestRunsOutgrowAWorker(t *testing.T) {
 							break
 						}
 						if fault != nil {
-							if moves++; fault.Blame != hostcall.Bystander || !strings.Contains(fault.Detail, "short of memory") || moves > c.moves*c.runs {
+							if moves++; fault.Blame != hostcall.WorkerLost || !strings.Contains(fault.Detail, "short of memory") || moves > c.moves*c.runs {
 								t.Fatalf("run %d got %+v, which is move %d", i, fault, moves)
 							}
 							r = start(t, p, src, hostcall.Run{Input: input, Answers: answers})

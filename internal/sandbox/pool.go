@@ -85,7 +85,7 @@ func (p *Pool) Close() {
 	p.working.Wait()
 }
 
-// Start starts or replays a run of source, and never blocks. Source that does not compile is a Guilty fault.
+// Start starts or replays a run of source, and never blocks. Source that does not compile is a SourceFault.
 func (p *Pool) Start(source events.Blob, run hostcall.Run, sink Sink) *Session {
 	p.mu.Lock()
 	var h *handle
@@ -130,14 +130,14 @@ func (p *Pool) Warm(ctx context.Context, source events.Blob) error {
 		return ctx.Err()
 	case <-h.gone:
 	}
-	if h.exitFault.Blame == hostcall.Guilty {
+	if h.exitFault.Blame == hostcall.SourceFault {
 		return errors.New(h.exitFault.Detail)
 	}
 	return fmt.Errorf("%w: %s", ErrUnavailable, h.exitFault.Detail)
 }
 
 // Retire says that a source has been rolled back. Its runs go on, but one that
-// waits for an isolated replay, or needs one later, gets a Fault of Abandoned.
+// waits for an isolated replay, or needs one later, gets a Fault of RolledBack.
 func (p *Pool) Retire(sourceHash string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -74,9 +74,9 @@ func TestSourceThatDoesNotCompile(t *testing.T) {
 	if err := p.Warm(t.Context(), broken); err == nil || !strings.Contains(err.Error(), "missing") || errors.Is(err, ErrUnavailable) {
 		t.Errorf("Warm returned %v", err)
 	}
-	start(t, p, broken, goal("")).expectFault(hostcall.Guilty, "missing")
-	start(t, p, broken, alone("")).expectFault(hostcall.Guilty, "missing")
-	start(t, p, events.NewBlob([]byte("?")), goal("")).expectFault(hostcall.Guilty, "holds no source")
+	start(t, p, broken, goal("")).expectFault(hostcall.SourceFault, "missing")
+	start(t, p, broken, alone("")).expectFault(hostcall.SourceFault, "missing")
+	start(t, p, events.NewBlob([]byte("?")), goal("")).expectFault(hostcall.SourceFault, "holds no source")
 	if err := p.Warm(t.Context(), echo()); err != nil {
 		t.Error(err)
 	}

@@ -25,19 +25,19 @@ func (h *handle) supervise() {
 	close(h.gone)
 	for id, s := range sessions {
 		switch {
-		case blamed != 0 && fault.Blame == hostcall.Suspect && retired && s.answers >= 0:
+		case blamed != 0 && fault.Blame == hostcall.NeedsIsolation && retired && s.answers >= 0:
 			// The runs that are waiting to compute would each stall the next worker in the same way.
 			s.sink.Fault(abandoned)
 		case blamed == 0 || blamed == id:
 			s.sink.Fault(fault)
 		default:
-			s.sink.Fault(hostcall.Fault{Blame: hostcall.Bystander, Detail: "another run " + fault.Detail})
+			s.sink.Fault(hostcall.Fault{Blame: hostcall.WorkerLost, Detail: "another run " + fault.Detail})
 		}
 	}
 }
 
 var (
-	abandoned = hostcall.Fault{Blame: hostcall.Abandoned, Detail: "its worker was lost, and its version has been rolled back"}
+	abandoned = hostcall.Fault{Blame: hostcall.RolledBack, Detail: "its worker was lost, and its version has been rolled back"}
 	shutDown  = hostcall.Fault{Blame: hostcall.Unavailable, Detail: "the node is shutting down"}
 )
 
@@ -76,7 +76,7 @@ func (h *handle) serve() (blamed uint64, fault hostcall.Fault) {
 	}
 	switch {
 	case refusal != "":
-		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: refusal}
+		return 0, hostcall.Fault{Blame: hostcall.SourceFault, Detail: refusal}
 	case stopped:
 		return 0, shutDown
 	}
@@ -93,13 +93,13 @@ func (h *handle) assignBlame(end exitInfo, greeted bool) (blamed uint64, fault h
 	case cause != "" && !greeted:
 		return 0, hostcall.Fault{Blame: hostcall.Unavailable, Detail: "a worker ended as it started: " + end.String()}
 	case cause != "" && end.computing == wire.LoadID:
-		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: "the source " + cause}
+		return 0, hostcall.Fault{Blame: hostcall.SourceFault, Detail: "the source " + cause}
 	case cause != "" && h.config.Role != wire.Shared:
-		return 0, hostcall.Fault{Blame: hostcall.Guilty, Detail: cause}
+		return 0, hostcall.Fault{Blame: hostcall.SourceFault, Detail: cause}
 	case cause != "" && end.computing != 0:
-		return end.computing, hostcall.Fault{Blame: hostcall.Suspect, Detail: cause}
+		return end.computing, hostcall.Fault{Blame: hostcall.NeedsIsolation, Detail: cause}
 	}
-	return 0, hostcall.Fault{Blame: hostcall.Bystander, Detail: "its worker was lost: " + end.String()}
+	return 0, hostcall.Fault{Blame: hostcall.WorkerLost, Detail: "its worker was lost: " + end.String()}
 }
 
 // read dispatches the worker's frames until it exits or its source fails to compile.

@@ -143,7 +143,7 @@ func TestAStepIsKilledAtItsLimits(t *testing.T) {
 		`m := map[string]any{}; m["m"] = m; fmt.Println(m)`:                    "contains itself",
 		`Call("a", map[string]any{"text": strings.Repeat("x", 6<<20)})`:        "5 MiB",
 	} {
-		startCode(t, p, hostcall.Code{Code: code}).expectFault(hostcall.Guilty, limit)
+		startCode(t, p, hostcall.Code{Code: code}).expectFault(hostcall.SourceFault, limit)
 	}
 	if got := startCode(t, p, hostcall.Code{Code: `b := make([]byte, 200<<20); len(b) >> 20`}).expect(hostcall.CodeReturn).Code; got.Return != "200" {
 		t.Errorf("within the limit, got %+v", got)
@@ -163,7 +163,7 @@ func TestAStepHasOneCPULimitForAllItsTurns(t *testing.T) {
 		}
 		r.Answer(result(""))
 	}
-	r.expectFault(hostcall.Guilty, "500ms of computing")
+	r.expectFault(hostcall.SourceFault, "500ms of computing")
 }
 
 func TestStepsThatWaitLetOthersCompute(t *testing.T) {

@@ -48,19 +48,19 @@ type Fault struct {
 	Blame  Blame
 }
 
-// Blame says whose doing a Fault is, and so what comes next.
+// Blame says what caused a Fault, and so what the kernel does next.
 type Blame uint8
 
-// The kinds of blame.
+// The causes.
 const (
-	// Guilty is the source's own fault.
-	Guilty Blame = iota
-	// Suspect was computing when a shared worker was lost. It is to be replayed Alone.
-	Suspect
-	// Bystander lost its worker to another run, or from outside. It is to be replayed.
-	Bystander
-	// Abandoned is a suspect that is not worth a trial, because its version has been rolled back.
-	Abandoned
+	// SourceFault means that the source itself crashed or exceeded a limit.
+	SourceFault Blame = iota
+	// NeedsIsolation means that the run was computing when a shared worker was lost. It is replayed Alone.
+	NeedsIsolation
+	// WorkerLost means that another run, or something outside, ended the worker. The run is replayed.
+	WorkerLost
+	// RolledBack is NeedsIsolation for a version that has been rolled back, which is not replayed.
+	RolledBack
 	// Unavailable means that no worker can be started.
 	Unavailable
 )

@@ -86,7 +86,7 @@ func (r *Rehearsal) hear(ctx context.Context) {
 	case m.fault == nil:
 		r.kernel.Calls(r.now(), m.session, []hostcall.Call{m.call})
 	default:
-		r.Runaway = r.Runaway || m.alone && m.fault.Blame == hostcall.Guilty
+		r.Runaway = r.Runaway || m.alone && m.fault.Blame == hostcall.SourceFault
 		r.kernel.Fault(r.now(), m.session, *m.fault)
 	}
 }

@@ -39,7 +39,7 @@ type run struct {
 
 func (w *worker) start(id uint64, answers []hostcall.Answer, body func(*run)) {
 	if w.full {
-		w.fault(id, hostcall.Bystander, movedDetail)
+		w.fault(id, hostcall.WorkerLost, movedDetail)
 		return
 	}
 	r := &run{worker: w, id: id, body: body, answers: answers}
@@ -80,7 +80,7 @@ func (r *run) exit() {
 }
 
 func (r *run) fail(format string, args ...any) {
-	r.worker.fault(r.id, hostcall.Guilty, fmt.Sprintf(format, args...))
+	r.worker.fault(r.id, hostcall.SourceFault, fmt.Sprintf(format, args...))
 	r.exit()
 }
 
@@ -172,7 +172,7 @@ func (w *worker) shed() {
 	w.out.Put(&wire.Frame{Kind: wire.Full, ID: uint64(kept)})
 	for _, id := range ids[kept:] {
 		w.runs[id].resume()
-		w.fault(id, hostcall.Bystander, movedDetail)
+		w.fault(id, hostcall.WorkerLost, movedDetail)
 	}
 	w.flush()
 	runtime.GC()

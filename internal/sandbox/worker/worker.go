@@ -155,7 +155,7 @@ func (w *worker) load(source wire.Source) {
 		w.program, err = dialect.Compile(files, dialect.Options{Trace: source.Trace})
 	}
 	if err != nil {
-		w.fault(wire.LoadID, hostcall.Guilty, err.Error())
+		w.fault(wire.LoadID, hostcall.SourceFault, err.Error())
 		w.flush()
 		syscall.Exit(0)
 	}
