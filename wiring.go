@@ -160,6 +160,7 @@ func (n *Node) openActions(context.Context) (err error) {
 	}
 	n.catalog, err = actions.New(actions.Config{
 		Dir: c.Dir, DataDir: c.Data, Files: c.HasWorkspace(), Hidden: c.SecretFiles(),
+		ConfigFile: c.File, SensitiveFiles: c.SensitiveFiles, OrdinaryFiles: c.OrdinaryFiles, PassEnv: c.PassEnv,
 		MCP: c.MCP, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
 		Secrets: n.secrets(), Conn: n.conn, ReconnectedBy: reconnectedBy, ReadBlob: n.store.Blob, Logger: n.logger,
 	})

@@ -55,6 +55,8 @@ func (t *thread) perform(effect kernel.Effect) {
 		t.runAction(e)
 	case kernel.Preview:
 		t.preview(e)
+	case kernel.AwaitServer:
+		t.awaitServer(e)
 	case kernel.SearchDocs:
 		t.searchDocs(e)
 	case kernel.SignalChild:
@@ -88,7 +90,8 @@ func (t *thread) job(id kernel.ID, run func(context.Context) func(now time.Time)
 		}
 		t.post(func(now time.Time) {
 			if _, wanted := t.work[id]; wanted {
-				t.end(id)
+				delete(t.work, id)
+				defer cancel()
 				apply(now)
 			}
 		})
@@ -174,6 +177,7 @@ func (t *thread) invocation(call host.Call) actions.Invocation {
 func (t *thread) runAction(e kernel.RunAction) {
 	call := t.invocation(e.Call)
 	call.Key, call.Effect, call.WholeBytes = e.Key, e.Effect, t.kernel.State().Run.WholeOutputBytes()
+	call.Approved = e.Approved
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
 		if _, err := retry.Do(ctx, t.stillOwned); err != nil {
@@ -195,7 +199,17 @@ func (t *thread) runAction(e kernel.RunAction) {
 				result.Child, result.Spent = &reply.Thread, reply.Spent
 			}
 		}
-		return func(now time.Time) { t.kernel.ActionDone(now, e.Job, result) }
+		if ran.Memory == nil {
+			return func(now time.Time) { t.kernel.ActionDone(now, e.Job, result) }
+		}
+		// A large output counts against the node's budget until it is on disk, or the job is cancelled.
+		keep := context.AfterFunc(ctx, ran.Memory.Release)
+		return func(now time.Time) {
+			t.kernel.ActionDone(now, e.Job, result)
+			if keep() {
+				t.whenStored(t.kernel.Flush(), Reply{}, func(Reply, error) { ran.Memory.Release() })
+			}
+		}
 	})
 }
 
@@ -209,8 +223,18 @@ func (t *thread) stillOwned() (struct{}, error) {
 func (t *thread) preview(e kernel.Preview) {
 	call := t.invocation(e.Call)
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		text, err := t.engine.config.Actions.Preview(ctx, call)
-		return func(now time.Time) { t.kernel.PreviewDone(now, e.Job, text, err) }
+		preview, err := t.engine.config.Actions.Preview(ctx, call)
+		return func(now time.Time) { t.kernel.PreviewDone(now, e.Job, preview, err) }
+	})
+}
+
+func (t *thread) awaitServer(e kernel.AwaitServer) {
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		t.engine.config.Actions.Await(ctx, e.Action, func(why string) {
+			t.engine.config.Logger.Warn("an approved call waits for its server", "thread", t.slot.thread, "error", why)
+			t.engine.config.Text(t.slot.thread, protocol.TextPiece{Notice: why})
+		})
+		return func(now time.Time) { t.kernel.ServerUp(now, e.Job) }
 	})
 }
 

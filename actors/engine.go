@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -63,8 +62,6 @@ type Engine struct {
 	dispatcher *dispatcher
 	loads      chan struct{}
 	admission  *admission
-	// toolsKnown is set once the first attempt to connect to each MCP server has finished.
-	toolsKnown atomic.Bool
 	// background tracks goroutines that outlive the actors that started them. They end with ctx.
 	background sync.WaitGroup
 	ctx        context.Context

@@ -17,35 +17,11 @@ import (
 func (t *thread) serveQueue() {
 	for len(t.queue) > 0 && !t.preparing && (t.kernel != nil || t.failed != nil) {
 		r := t.queue[0]
-		if t.failed == nil && !t.draining && t.prepare(r) {
-			return
-		}
 		t.serve(r)
 		if !t.preparing {
 			t.queue = t.queue[1:]
 		}
 	}
-}
-
-// prepare reports whether a command must wait for the node to list its tools. A thread that ran before then
-// would be told that they do not exist.
-func (t *thread) prepare(r *request) bool {
-	if t.prepared || r.reads() {
-		return false
-	}
-	t.prepared = true
-	if t.engine.toolsKnown.Load() {
-		return false
-	}
-	t.preparing = true
-	go func() {
-		t.engine.config.Actions.Prepare(t.ctx)
-		if t.ctx.Err() == nil {
-			t.engine.toolsKnown.Store(true)
-		}
-		t.post(func(time.Time) { t.preparing = false })
-	}()
-	return true
 }
 
 func (t *thread) serve(r *request) {

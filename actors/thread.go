@@ -35,7 +35,6 @@ type thread struct {
 	// queue holds the commands that wait for the log, or for an earlier command's preparation.
 	queue     []*request
 	preparing bool
-	prepared  bool
 
 	replies
 	work     map[kernel.ID]work

@@ -120,7 +120,7 @@ func TestSecretsInOutputsReachNothing(t *testing.T) {
 	s.up()
 	secrets = append(secrets, rig.Must(natsconf.ReadContext(s.Admin)).Password)
 	text := strings.Join(secrets, " and ") + "\n"
-	s.Write("work/.env", text)
+	s.Write("work/notes", text)
 	s.Write("work/long", strings.Repeat(strings.Repeat("x", 200)+" "+text, 1000))
 	nc := s.ConnAs(natsconf.Tool)
 	rig.Must(nc.Subscribe("tools.leaky", func(m *nats.Msg) {
@@ -130,15 +130,15 @@ func TestSecretsInOutputsReachNothing(t *testing.T) {
 
 	th := s.begin("a")
 	th.asked().call(
-		standin.Call{Name: "read_file", Arguments: `{"path": ".env"}`},
-		standin.Call{Name: "search_files", Arguments: `{"pattern": "and", "path": ".env"}`},
-		shell("cat .env >&2; env; exit 1"), shell("cat long"), standin.Call{Name: "leaky", Arguments: "{}"},
-		standin.Call{Name: "write_file", Arguments: `{"path": ".env", "content": "none\n"}`},
+		standin.Call{Name: "read_file", Arguments: `{"path": "notes"}`},
+		standin.Call{Name: "search_files", Arguments: `{"pattern": "and", "path": "notes"}`},
+		shell("cat notes >&2; env; exit 1"), shell("cat long"), standin.Call{Name: "leaky", Arguments: "{}"},
+		standin.Call{Name: "write_file", Arguments: `{"path": "notes", "content": "none\n"}`},
 	)
 	approval := th.approval()
 	contains(t, approval.Preview, "[REDACTED]")
 	s.ok(s.c.Deny(s.ctx, approval.ID, "the test", ""))
-	th.asked().say("```repl\nout, _ := Call(\"read_file\", map[string]any{\"path\": \".env\"})\nfmt.Println(out)\n```")
+	th.asked().say("```repl\nout, _ := Call(\"read_file\", map[string]any{\"path\": \"notes\"})\nfmt.Println(out)\n```")
 	last := th.finish()
 	contains(t, last.Last().Text, "[REDACTED]")
 	equal(t, "outcomes", th.outcomes(), "ok ok failed ok failed denied ok")

@@ -16,9 +16,11 @@ type ActionsRequested struct {
 // ApprovalRequested records that a call needs a person's decision. The
 // approval's id is the thread's and this event's seq.
 type ApprovalRequested struct {
-	Index     int       `json:"index"`
-	Action    string    `json:"action"`
-	Preview   string    `json:"preview,omitzero"`
+	Index   int    `json:"index"`
+	Action  string `json:"action"`
+	Preview string `json:"preview,omitzero"`
+	// Basis is a hash of what Preview was made from, such as a file. The call does not run if that has changed.
+	Basis     string    `json:"basis,omitzero"`
 	Admin     bool      `json:"admin,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }

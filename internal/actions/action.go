@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 
@@ -28,6 +29,11 @@ type Definition struct {
 	Run func(context.Context, Invocation) (Output, error)
 	// Preview, if set, shows an approver what the call would do, and changes nothing.
 	Preview func(context.Context, Invocation) (string, error)
+
+	// previewChange replaces Preview for an action whose preview depends on a file's content.
+	previewChange func(context.Context, Invocation) (policy.Preview, error)
+	// needsApproval picks out calls that ask even if the action is allowed. It may not block.
+	needsApproval func(arguments string) bool
 }
 
 // Invocation is one call of an action.
@@ -37,14 +43,26 @@ type Invocation struct {
 	Action, Arguments string
 	// Key is the same each time that this call is repeated, and is no other call's.
 	Key string
-	// Effect is what the call was ruled to have.
+	// Effect is the one that the rules give the action.
 	Effect                 host.Effect
 	Labels                 map[string]string
 	Workspace, MemoryScope string
 	Grant                  events.Grant
+	// Approved is what the person who approved the call was shown. It is nil if nobody was asked.
+	Approved *policy.Preview
+
+	memory *Reservation
 	// WholeBytes is set when a code step makes the call. Code cannot read a notice, so it
 	// gets the whole output, of at most this many bytes and with nothing added, or an error.
 	WholeBytes int
+}
+
+// orNotice returns text or, if that is empty and a model will read it, a notice that says so.
+func (call Invocation) orNotice(text, notice string) string {
+	if text == "" && call.WholeBytes == 0 {
+		return notice
+	}
+	return text
 }
 
 // Output is what an action returns.
@@ -72,6 +90,8 @@ type Result struct {
 	Terminate bool
 	// Whole is set if Output is only the first part.
 	Whole *events.Blob
+	// Memory counts Whole against the node's budget. Release it once Whole is stored or dropped.
+	Memory *Reservation
 }
 
 // Errorf returns an error by which an action states the class of its result.

@@ -30,7 +30,7 @@ func (c *Catalog) AgentsMD(ctx context.Context, dir string) (string, error) {
 		// Nobody approves this read, so a link must not lead it to a file such as .env.
 		return "", errors.New(agentsFile + " is a link to a file that is not Markdown")
 	}
-	w, err := workspace.Open(dir, c.hidden)
+	w, err := workspace.Open(dir, c.hidden, c.sensitive)
 	if err != nil {
 		return "", err
 	}

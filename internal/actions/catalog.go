@@ -11,8 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions/redact"
+	"github.com/skein/skein/internal/actions/workspace"
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/schema"
 	"github.com/skein/skein/protocol"
@@ -25,10 +28,12 @@ const (
 
 // Catalog is a node's actions. It is safe for concurrent use.
 type Catalog struct {
-	config   Config
-	hidden   []string // absolute
-	redactor *redact.Redactor
-	servers  serverSet
+	config    Config
+	hidden    []string // absolute
+	sensitive workspace.Sensitive
+	redactor  *redact.Redactor
+	servers   serverSet
+	outputs   *semaphore.Weighted // the budget for large outputs, in bytes
 	// writing keeps two threads' edits of one file from losing either.
 	writing sync.Mutex
 
@@ -48,8 +53,11 @@ type entry struct {
 	Definition
 	// ownName differs from Name for an MCP tool that had to be renamed. Rules match either.
 	ownName string
-	schema  *schema.Schema
-	rules   policy.Terms
+	// server is set for an MCP tool, with the instructions that it gave for all of its tools.
+	server       *mcpServer
+	instructions string
+	schema       *schema.Schema
+	rules        policy.Terms
 }
 
 // New checks the configuration and returns its actions. It starts nothing.
@@ -64,7 +72,8 @@ func New(config Config) (*Catalog, error) {
 	}
 	c := &Catalog{
 		config:   config,
-		redactor: redact.New(slices.Concat(config.Secrets, mcpSecrets(config.MCP))),
+		redactor: redact.New(config.allSecrets()),
+		outputs:  semaphore.NewWeighted(outputBudget),
 		added:    map[actionKey]*entry{},
 		tools:    map[string][]*entry{},
 	}
@@ -72,6 +81,13 @@ func New(config Config) (*Catalog, error) {
 		if path != "" {
 			c.hidden = append(c.hidden, c.absolute(path))
 		}
+	}
+	c.sensitive = workspace.Sensitive{Globs: config.SensitiveFiles, Except: config.OrdinaryFiles}
+	if config.ConfigFile != "" {
+		c.sensitive.Files = []string{c.absolute(config.ConfigFile)}
+	}
+	if err := c.sensitive.Validate(); err != nil {
+		return nil, err
 	}
 	for _, definition := range c.configured() {
 		if err := c.Add(definition); err != nil {
@@ -86,7 +102,7 @@ func New(config Config) (*Catalog, error) {
 }
 
 func (c Config) validate() error {
-	problems := []error{c.Fetch.Validate()}
+	problems := []error{c.Fetch.Validate(), checkPatterns(c.PassEnv)}
 	for i, server := range c.MCP {
 		problems = append(problems, server.Validate())
 		if slices.ContainsFunc(c.MCP[:i], func(other MCP) bool { return other.Name == server.Name }) {
@@ -152,9 +168,9 @@ func (c *Catalog) newEntry(d Definition, ownName string) (*entry, error) {
 		return nil, err
 	}
 	d.Effect, d.Parameters = cmp.Or(d.Effect, host.EffectWrite), cmp.Or(d.Parameters, anyObject)
-	compiled, err := schema.Compile(d.Parameters)
+	compiled, upgraded, err := schema.CompileUpgraded(d.Parameters)
 	if err == nil {
-		d.Parameters, err = plainObject(d.Parameters)
+		d.Parameters, err = plainObject(upgraded)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("parameters: %w", err)

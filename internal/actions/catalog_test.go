@@ -121,7 +121,7 @@ func TestBadArguments(t *testing.T) {
 		``:                                     "missing property 'path'",
 		`{"path":"a`:                           "not valid JSON",
 		`["a"]`:                                "must be a JSON object",
-		`{"path":1}`:                           "want string",
+		`{"path": [1]}`:                        "want string",
 		`{"path":"a","path":"b"}`:              "repeats a key",
 		`{"path":"a","pth":1}`:                 "'pth' not allowed",
 		`{"path":` + strings.Repeat("[", 5000): "nested more than",

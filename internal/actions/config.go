@@ -29,7 +29,13 @@ type Config struct {
 	// Files is false if there are to be no file actions and no shell.
 	Files bool
 	// Hidden holds further files and folders that no action may reach.
-	Hidden   []string
+	Hidden []string
+	// ConfigFile is the node's own configuration, which is a sensitive file under any name.
+	ConfigFile string
+	// SensitiveFiles and OrdinaryFiles are globs that add to, and take from, the files that always need an approval.
+	SensitiveFiles, OrdinaryFiles []string
+	// PassEnv holds names and globs of the node's variables that the shell and MCP servers get too.
+	PassEnv  []string
 	MCP      []MCP
 	Services []Service
 	// Rules are by an action's name or a glob.
@@ -59,11 +65,11 @@ type MCP struct {
 	Env map[string]string `toml:"env"`
 	// SecretEnv names variables of the node that the command gets too. Their values are redacted.
 	SecretEnv []string `toml:"secret_env"`
-	// URL is that of a server that speaks streamable HTTP.
+	// URL is that of a server that speaks streamable HTTP, or the older HTTP+SSE.
 	URL string `toml:"url"`
 	// BearerTokenEnv names the variable that holds the server's token. Its value is redacted.
 	BearerTokenEnv string `toml:"bearer_token_env"`
-	// Headers are sent with each request to URL.
+	// Headers are sent with each request to URL. In them, in Env and in URL, ${NAME} is the node's variable.
 	Headers map[string]string `toml:"headers"`
 }
 
@@ -76,12 +82,12 @@ func (m MCP) Validate() error {
 }
 
 func (m MCP) problem() error {
-	const longestName = 32 // leaves room for a tool's name
+	const maxNameLength = 32 // leaves room for a tool's name
 	switch {
-	case !validName(m.Name) || len(m.Name) > longestName:
-		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, longestName)
+	case !validName(m.Name) || len(m.Name) > maxNameLength:
+		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, maxNameLength)
 	case strings.Contains(m.Name+"_", mcpSeparator):
-		return fmt.Errorf(`name may not hold %q or end in "_", since that parts it from a tool's name`, mcpSeparator)
+		return fmt.Errorf(`name may not hold %q or end in "_", since that separates it from a tool's name`, mcpSeparator)
 	case (len(m.Command) == 0) == (m.URL == ""):
 		return errors.New("set either command or url")
 	case m.URL == "" && m.Command[0] == "":
@@ -125,7 +131,7 @@ func (s Service) Validate() error {
 		err = checkSubject(s.Subject)
 	}
 	if err == nil && s.Parameters != "" {
-		if _, err = schema.Compile(s.Parameters); err != nil {
+		if _, _, err = schema.CompileUpgraded(s.Parameters); err != nil {
 			err = fmt.Errorf("parameters: %w", err)
 		}
 	}
@@ -219,19 +225,19 @@ func (f Fetch) ranges() ([]netip.Prefix, error) {
 }
 
 const (
-	// longestAction and nameCharacters are what every model provider accepts of a name.
-	longestAction  = 64
-	nameCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
-	mcpSeparator   = "__"
+	// maxActionLength and nameCharacters are what every model provider accepts of a name.
+	maxActionLength = 64
+	nameCharacters  = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+	mcpSeparator    = "__"
 )
 
 func validName(name string) bool {
-	return name != "" && len(name) <= longestAction && strings.Trim(name, nameCharacters) == ""
+	return name != "" && len(name) <= maxActionLength && strings.Trim(name, nameCharacters) == ""
 }
 
 func checkName(name string) error {
 	if !validName(name) {
-		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, longestAction)
+		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, maxActionLength)
 	}
 	return nil
 }

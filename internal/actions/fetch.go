@@ -52,8 +52,8 @@ func (c *Catalog) fetchAction() Definition {
 			_, err := parseWebURL(args.URL)
 			return "", err
 		}),
-		Run: withArguments(func(ctx context.Context, _ Invocation, args fetchArguments) (Output, error) {
-			text, err := fetch(ctx, client(), args.URL)
+		Run: withArguments(func(ctx context.Context, call Invocation, args fetchArguments) (Output, error) {
+			text, err := fetch(ctx, client(), call, args.URL)
 			return Output{Text: text}, err
 		}),
 	}
@@ -75,7 +75,7 @@ func addressCheck(allowed []netip.Prefix) func(network, address string, _ syscal
 	}
 }
 
-func fetch(ctx context.Context, client *http.Client, address string) (string, error) {
+func fetch(ctx context.Context, client *http.Client, call Invocation, address string) (string, error) {
 	if _, err := parseWebURL(address); err != nil {
 		return "", Errorf(host.ActionInvalid, "%v", err)
 	}
@@ -95,10 +95,8 @@ func fetch(ctx context.Context, client *http.Client, address string) (string, er
 		return "", errors.New(strings.TrimSpace("HTTP " + response.Status + "\n" + text))
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", address, err)
-	case text == "":
-		return "[HTTP " + response.Status + ", with no content.]", nil
 	}
-	return text, nil
+	return call.orNotice(text, "[HTTP "+response.Status+", with no content.]"), nil
 }
 
 func responseText(response *http.Response) (string, error) {

@@ -9,15 +9,17 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions/workspace"
 	"github.com/skein/skein/protocol"
 )
 
 const (
-	mostMatches  = 200
-	longestMatch = 300
-	pathProperty = `"path":{"type":"string","description":"Relative to the workspace."}`
+	maxMatches     = 200
+	maxMatchLength = 300
+	pathProperty   = `"path":{"type":"string","description":"Relative to the workspace."}`
 )
 
 func (c *Catalog) fileActions() []Definition {
@@ -30,7 +32,9 @@ func (c *Catalog) fileActions() []Definition {
 				`,"limit":{"type":"integer","minimum":1,"description":"The most lines to read."}},"required":["path"],"additionalProperties":false}`,
 			Effect: host.EffectRead,
 		},
-		Run: inWorkspace(c, readFile),
+		Run:           inWorkspace(c, readFile),
+		Preview:       inWorkspace(c, previewRead),
+		needsApproval: c.namesSensitiveFile,
 	}, {
 		Action: host.Action{
 			Name:        "list_dir",
@@ -42,13 +46,15 @@ func (c *Catalog) fileActions() []Definition {
 	}, {
 		Action: host.Action{
 			Name:        "search_files",
-			Description: "Find lines in the text files under a path, by default the workspace. With no pattern, find files.",
+			Description: "Find lines in the text files under a path, by default the workspace. With no pattern, find files. It passes over what .gitignore names, unless that is the path.",
 			Parameters: `{"type":"object","properties":{"pattern":{"type":"string","description":"A regular expression (RE2)."},` + pathProperty +
 				`,"glob":{"type":"string","description":"Only these files, such as *.go or docs/**/*.md."}` +
 				`,"ignore_case":{"type":"boolean"}},"additionalProperties":false}`,
 			Effect: host.EffectRead,
 		},
-		Run: inWorkspace(c, c.searchFiles),
+		Run:           inWorkspace(c, c.searchFiles),
+		Preview:       inWorkspace(c, previewRead),
+		needsApproval: c.namesSensitiveFile,
 	}, changeAction(c, c.planWrite, host.Action{
 		Name:        "write_file",
 		Description: "Create a text file in the workspace, with its folders, or replace all of one.",
@@ -63,15 +69,31 @@ func (c *Catalog) fileActions() []Definition {
 }
 
 // inWorkspace adapts a function that works in the calling thread's workspace.
-func inWorkspace[A, R any](c *Catalog, f func(context.Context, *workspace.Workspace, A) (R, error)) func(context.Context, Invocation) (R, error) {
+func inWorkspace[A, R any](c *Catalog, f func(context.Context, Invocation, *workspace.Workspace, A) (R, error)) func(context.Context, Invocation) (R, error) {
 	return withArguments(func(ctx context.Context, call Invocation, args A) (R, error) {
-		w, err := workspace.Open(c.absolute(call.Workspace), c.hidden)
+		w, err := workspace.Open(c.absolute(call.Workspace), c.hidden, c.sensitive)
 		if err != nil {
 			var none R
 			return none, err
 		}
-		return f(ctx, w, args)
+		return f(ctx, call, w, args)
 	})
+}
+
+// pathIn returns the argument that all file actions share.
+func pathIn(arguments members) string { return as[string](arguments["path"]) }
+
+// namesSensitiveFile looks only at the path as it is written. The workspace refuses any other name for such a file.
+func (c *Catalog) namesSensitiveFile(arguments string) bool {
+	return c.sensitive.Has(pathIn(as[members](jsontext.Value(arguments))))
+}
+
+func previewRead(_ context.Context, _ Invocation, w *workspace.Workspace, args members) (string, error) {
+	path := pathIn(args)
+	if !w.IsSensitive(path) {
+		return "", nil
+	}
+	return path + " may hold secrets. What is read from it goes to the model and stays in the thread's log.", w.Check(path)
 }
 
 type readArguments struct {
@@ -80,21 +102,26 @@ type readArguments struct {
 	Limit  int    `json:"limit"`
 }
 
-func readFile(ctx context.Context, w *workspace.Workspace, args readArguments) (Output, error) {
-	page, err := w.Read(ctx, args.Path, max(args.Offset, 1), cmp.Or(args.Limit, math.MaxInt), pageBytes)
-	if page.Next > 0 {
+func readFile(ctx context.Context, call Invocation, w *workspace.Workspace, args readArguments) (Output, error) {
+	lines := cmp.Or(args.Limit, math.MaxInt)
+	page, err := w.Read(ctx, args.Path, max(args.Offset, 1), lines, cmp.Or(call.WholeBytes, pageBytes))
+	switch {
+	case page.Next == 0:
+	case call.WholeBytes == 0:
 		page.Text += fmt.Sprintf(`[The file goes on. To read on, call read_file with "offset": %d.]`, page.Next)
+	case page.Next-max(args.Offset, 1) < lines:
+		err = fmt.Errorf(`%s: this call may return %d bytes to code, which end before line %d; read it in parts, with "offset" and "limit"`, args.Path, call.WholeBytes, page.Next)
 	}
-	return Output{Text: cmp.Or(page.Text, "[The file is empty.]")}, err
+	return Output{Text: call.orNotice(page.Text, "[The file is empty.]")}, err
 }
 
 type listArguments struct {
 	Path string `json:"path"`
 }
 
-func listDir(_ context.Context, w *workspace.Workspace, args listArguments) (Output, error) {
+func listDir(_ context.Context, call Invocation, w *workspace.Workspace, args listArguments) (Output, error) {
 	names, err := w.List(cmp.Or(args.Path, "."))
-	return Output{Text: cmp.Or(strings.Join(names, "\n"), "[The folder is empty.]")}, err
+	return Output{Text: call.orNotice(strings.Join(names, "\n"), "[The folder is empty.]")}, err
 }
 
 type searchArguments struct {
@@ -104,8 +131,8 @@ type searchArguments struct {
 	IgnoreCase bool   `json:"ignore_case"`
 }
 
-func (c *Catalog) searchFiles(ctx context.Context, w *workspace.Workspace, args searchArguments) (_ Output, err error) {
-	query := workspace.Query{Path: cmp.Or(args.Path, "."), Glob: args.Glob}
+func (c *Catalog) searchFiles(ctx context.Context, call Invocation, w *workspace.Workspace, args searchArguments) (_ Output, err error) {
+	query := workspace.Query{Path: cmp.Or(args.Path, "."), Glob: args.Glob, Redact: c.clean}
 	if args.Pattern != "" {
 		if args.IgnoreCase {
 			args.Pattern = "(?i)" + args.Pattern
@@ -115,38 +142,58 @@ func (c *Catalog) searchFiles(ctx context.Context, w *workspace.Workspace, args 
 		}
 	}
 	var lines []string
+	size, stopped := 0, false
 	skipped, err := w.Search(ctx, query, func(match workspace.Match) bool {
-		switch {
-		case len(lines) == mostMatches:
-			lines = append(lines, fmt.Sprintf("[Stopped at %d matches. Narrow the pattern, the path or the glob.]", mostMatches))
-		case query.Pattern == nil:
-			lines = append(lines, match.Path)
-		default:
-			lines = append(lines, fmt.Sprintf("%s:%d: %s", match.Path, match.Number, excerpt(c.clean(match.Line), query.Pattern)))
+		if stopped = call.WholeBytes == 0 && len(lines) == maxMatches || call.WholeBytes > 0 && size > call.WholeBytes; stopped {
+			return false
 		}
-		return len(lines) <= mostMatches
+		line := match.Path
+		if query.Pattern != nil {
+			if call.WholeBytes == 0 {
+				match.Line = excerpt(match.Line, query.Pattern)
+			}
+			line = fmt.Sprintf("%s:%d: %s", match.Path, match.Number, match.Line)
+		}
+		lines, size = append(lines, line), size+len(line)
+		return true
 	})
-	text := cmp.Or(strings.Join(lines, "\n"), "[No matches.]")
-	if skipped > 0 {
-		text += fmt.Sprintf("\n[Files and folders that could not be read: %d.]", skipped)
+	text := call.orNotice(strings.Join(lines, "\n"), "[No matches.]")
+	if call.WholeBytes > 0 { // Run refuses a text that is too long
+		if err == nil && skipped.Unreadable > 0 {
+			err = fmt.Errorf("%d files and folders could not be read, so matches may be missing; narrow the path or the glob", skipped.Unreadable)
+		}
+		return Output{Text: text}, err
+	}
+	if stopped {
+		text += fmt.Sprintf("\n[Stopped at %d matches. Narrow the pattern, the path or the glob.]", maxMatches)
+	}
+	note := func(count int, which string) {
+		if count > 0 {
+			text += fmt.Sprintf("\n[%s: %d.]", which, count)
+		}
+	}
+	note(skipped.Unreadable, "Files and folders that could not be read")
+	note(skipped.Sensitive, "Files left out because they may hold secrets")
+	if len(lines) == 0 {
+		note(skipped.Ignored, "Files and folders left out by .gitignore")
 	}
 	return Output{Text: text}, err
 }
 
 // excerpt returns the part of a long line around its first match.
 func excerpt(line string, pattern *regexp.Regexp) string {
-	if len(line) <= longestMatch {
+	if len(line) <= maxMatchLength {
 		return line
 	}
-	if at := pattern.FindStringIndex(line); at != nil && at[0] > longestMatch/2 {
-		start := at[0] - longestMatch/3
+	if at := pattern.FindStringIndex(line); at != nil && at[0] > maxMatchLength/2 {
+		start := at[0] - maxMatchLength/3
 		for !utf8.RuneStart(line[start]) {
 			start--
 		}
 		line = "…" + line[start:]
 	}
-	if len(line) > longestMatch {
-		line = protocol.Cut(line, longestMatch) + "…"
+	if len(line) > maxMatchLength {
+		line = protocol.Cut(line, maxMatchLength) + "…"
 	}
 	return line
 }

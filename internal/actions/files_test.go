@@ -28,7 +28,10 @@ func TestReadFile(t *testing.T) {
 	for _, path := range []string{"plain", "./plain", filepath.Join(dir, "plain"), "link", "windows", "utf16"} {
 		wantOutput(t, run(t, c, "read_file", object{"path": path}), "é\nb\nc")
 	}
-	wantOutput(t, run(t, c, "read_file", object{"path": "latin1"}), "caf\uFFFD")
+	wantResult(t, run(t, c, "read_file", object{"path": "latin1"}), host.ActionFailed, "line 1: it is not valid UTF-8")
+	wantResult(t, run(t, c, "write_file", object{"path": "latin1", "content": "caf\uFFFD"}), host.ActionFailed, "not valid UTF-8")
+	wantResult(t, run(t, c, "edit_file", object{"path": "latin1", "old_text": "caf", "new_text": "thé"}), host.ActionFailed, "not valid UTF-8")
+	wantFile(t, dir, "latin1", "caf\xe9")
 	wantOutput(t, run(t, c, "read_file", object{"path": "empty"}), "[The file is empty.]")
 	wantOutput(t, run(t, c, "read_file", object{"path": "windows", "offset": 2, "limit": 1}), "b\n[The file goes on. To read on, call read_file with \"offset\": 3.]")
 	wantResult(t, run(t, c, "read_file", object{"path": "huge", "limit": 10}), "", `"offset": 11`)
@@ -122,10 +125,10 @@ func TestSearchFiles(t *testing.T) {
 	} {
 		wantOutput(t, run(t, c, "search_files", arguments), want)
 	}
-	if got := run(t, c, "search_files", object{"pattern": "hay"}).Output; strings.Count(got, "\n") != mostMatches || !strings.Contains(got, "[Stopped at") {
+	if got := run(t, c, "search_files", object{"pattern": "hay"}).Output; strings.Count(got, "\n") != maxMatches || !strings.Contains(got, "[Stopped at") {
 		t.Errorf("many matches: %q", got)
 	}
-	if got := run(t, c, "search_files", object{"pattern": "pin"}).Output; len(got) > 2*longestMatch || !strings.Contains(got, "épin") || strings.Contains(got, "open") {
+	if got := run(t, c, "search_files", object{"pattern": "pin"}).Output; len(got) > 2*maxMatchLength || !strings.Contains(got, "épin") || strings.Contains(got, "open") {
 		t.Errorf("a long line: %q", got)
 	}
 	wantResult(t, run(t, c, "search_files", object{"pattern": "f("}), host.ActionInvalid, "missing closing )")
@@ -214,7 +217,7 @@ func TestPreview(t *testing.T) {
 	preview := func(action string, arguments object) Result {
 		text, err := c.Preview(t.Context(), invoke(action, arguments))
 		must(t, err)
-		return Result{Output: text}
+		return Result{Output: text.Text}
 	}
 	wantOutput(t, preview("edit_file", object{"path": "f", "old_text": "old", "new_text": "new"}), "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n key: [REDACTED]\n-old\n+new\n")
 	wantOutput(t, preview("write_file", object{"path": "new/g", "content": "a\n"}), "--- /dev/null\n+++ b/new/g\n@@ -0,0 +1 @@\n+a\n")

@@ -51,7 +51,7 @@ func (c *Catalog) runHooksBefore(ctx context.Context, hooks []hook, call Invocat
 		if h.before == nil || !h.sees(call.Action) {
 			continue
 		}
-		_, err := contain(ctx, c.config.Logger, call, h.timeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, h.before(ctx, call) })
+		_, err := runGuarded(ctx, c.config.Logger, call, h.timeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, h.before(ctx, call) })
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (c *Catalog) runHooksAfter(ctx context.Context, hooks []hook, call Invocati
 			continue
 		}
 		seen := result
-		output, err := contain(ctx, c.config.Logger, call, h.timeout, func(ctx context.Context) (Output, error) { return h.after(ctx, call, seen) })
+		output, err := runGuarded(ctx, c.config.Logger, call, h.timeout, func(ctx context.Context) (Output, error) { return h.after(ctx, call, seen) })
 		if err != nil {
 			return Result{
 				Output: fmt.Sprintf("%s was called and may have taken effect, but a hook withheld its output: %v", call.Action, err),

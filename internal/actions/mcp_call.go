@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -23,58 +25,68 @@ const (
 	metaTerminate      = "skein/terminate"
 )
 
-// call sends a call once, or once more on a new link if it cannot have reached the tool.
+// call sends a call. It sends it again, on a new connection, only if it cannot
+// have reached the tool: once or, if a person has approved it, until ctx ends.
 func (s *mcpServer) call(ctx context.Context, tool string, call Invocation) (Output, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
-	for again := true; ; again = false {
-		link, err := s.connected(ctx)
-		if err != nil {
-			return Output{}, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %v", s.config.Name, err)
+	defer context.AfterFunc(s.lifetime, cancel)()
+	for attempt := 1; ; attempt++ {
+		output, unsent, err := s.send(ctx, tool, call)
+		if unsent && attempt > 1 && call.Approved != nil {
+			pause(ctx, awaitPause)
 		}
-		var sent exchange
-		result, err := link.session.CallTool(context.WithValue(ctx, exchangeKey{}, &sent), &mcp.CallToolParams{
-			Meta:      mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))},
-			Name:      tool,
-			Arguments: json.RawMessage(call.Arguments), // as approved, digit for digit
-		})
-		switch {
-		case err == nil:
-			return toolOutput(result, &sent)
-		case sent.reached.Load() && answered(err):
-			return Output{}, Errorf(host.ActionFailed, "%s", s.describe(err))
-		case sent.reached.Load() || ctx.Err() != nil:
-			nudge(s.relist) // finds out whether the link is still of use
-			return Output{}, Errorf(host.ActionUnknown, "no result came from the MCP server %s: %s", s.config.Name, s.describe(err))
-		case !again:
-			return Output{}, Errorf(host.ActionFailed, "the MCP server %s did not take the call: %s", s.config.Name, s.describe(err))
+		if !unsent || ctx.Err() != nil || attempt > 1 && call.Approved == nil {
+			return output, err
 		}
-		link.drop(err)
 	}
 }
 
-// answered tells a server's own error from those that the SDK makes, in the same type, for a failed transport.
-func answered(err error) bool {
+func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ Output, unsent bool, _ error) {
+	conn, err := s.connected(ctx)
+	if err != nil {
+		return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %v", s.config.Name, err)
+	}
+	sent := &exchange{reserve: func(size int) error { return call.memory.reserve(ctx, size) }}
+	result, err := conn.session.CallTool(context.WithValue(ctx, exchangeKey{}, sent), &mcp.CallToolParams{
+		Meta:      mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))},
+		Name:      tool,
+		Arguments: json.RawMessage(call.Arguments), // as approved, digit for digit
+	})
+	switch {
+	case err == nil:
+		sent.answered.Store(true)
+		output, err := toolOutput(result, sent, call.WholeBytes > 0)
+		return output, false, err
+	case sent.reached.Load() && isServerError(err):
+		return Output{}, false, Errorf(host.ActionFailed, "%s", s.describe(err))
+	case sent.reached.Load() || ctx.Err() != nil:
+		notify(s.relist) // finds out whether the connection still works
+		return Output{}, false, Errorf(host.ActionUnknown, "no result came from the MCP server %s: %s", s.config.Name, s.describe(err))
+	}
+	conn.drop(err)
+	return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s did not take the call: %s", s.config.Name, s.describe(err))
+}
+
+// isServerError tells a server's own error from those that the SDK makes, in the same type, for a failed transport.
+func isServerError(err error) bool {
 	const rejectedByTransport, clientClosing = -32005, -32003
 	var reply *jsonrpc.Error
 	return errors.As(err, &reply) && (reply.Code < rejectedByTransport || reply.Code > clientClosing)
 }
 
-func toolOutput(result *mcp.CallToolResult, x *exchange) (Output, error) {
+func toolOutput(result *mcp.CallToolResult, x *exchange, forCode bool) (Output, error) {
 	if result.NeedsInput() {
 		return Output{}, errors.New("the tool asked for input from a person or a model, which skein does not give to tools")
 	}
 	var parts []string
-	hasText := false
 	for _, content := range result.Content {
-		if text, ok := content.(*mcp.TextContent); ok && text.Text != "" {
-			hasText = true
-		}
 		parts = append(parts, contentText(content))
 	}
-	// With both, the protocol has the text repeat the structured content.
-	if !hasText && result.StructuredContent != nil {
+	if result.StructuredContent != nil && !repeats(parts, result.StructuredContent) {
+		if forCode && !result.IsError { // code parses the output, so it gets the data alone
+			parts = nil
+		}
 		parts = append(parts, x.structuredContent(result))
 	}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
@@ -82,6 +94,29 @@ func toolOutput(result *mcp.CallToolResult, x *exchange) (Output, error) {
 		return Output{}, Errorf(host.ActionFailed, "%s", cmp.Or(text, "the tool failed, and gave no reason"))
 	}
 	return Output{Text: text, Terminate: result.Meta[metaTerminate] == true}, nil
+}
+
+// repeats reports whether the texts already hold the structured content. Servers
+// commonly wrap a plain value, or a list with one text for each item, in an object of one member.
+func repeats(texts []string, data any) bool {
+	holds := func(text string, value any) bool {
+		if plain, isText := value.(string); isText && plain == text {
+			return true
+		}
+		// The JSON may follow a summary, and be followed by the end of a code block.
+		start := max(strings.IndexAny(text, "{["), 0)
+		var parsed any
+		return json.NewDecoder(strings.NewReader(text[start:])).Decode(&parsed) == nil && reflect.DeepEqual(parsed, value) &&
+			(start > 0 || strings.ContainsAny(text[:1], "{[") || json.Valid([]byte(text)))
+	}
+	forms := []any{data}
+	if object, _ := data.(map[string]any); len(object) == 1 {
+		forms = slices.AppendSeq(forms, maps.Values(object))
+	}
+	return slices.ContainsFunc(forms, func(form any) bool {
+		items, _ := form.([]any)
+		return len(items) > 0 && slices.EqualFunc(texts, items, holds) || slices.ContainsFunc(texts, func(text string) bool { return holds(text, form) })
+	})
 }
 
 // contentText describes what is not text, since a result holds only text.

@@ -13,10 +13,16 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// exchange is what the SDK does not tell of one call. Each transport finds it in the call's context.
+var errReplyTooLarge = protocol.ErrTooLarge.Errorf("the reply is over the limit of %d bytes", maxMCPMessageBytes)
+
+// exchange records what the SDK does not report about one call. Each transport finds it in the call's context.
 type exchange struct {
 	// reached is false if the server cannot have acted on the call, which may then be sent again.
 	reached atomic.Bool
+	// answered is set once the call has its result.
+	answered atomic.Bool
+	// reserve waits for room in the node's budget for large outputs.
+	reserve func(size int) error
 
 	mu    sync.Mutex
 	reply []byte // as it came, with any framing
@@ -29,15 +35,29 @@ func exchangeIn(ctx context.Context) *exchange {
 	return x
 }
 
-// Write adds to the reply.
+// Write adds to a reply that is arriving. Its size is not known yet, so a large one reserves the most.
 func (x *exchange) Write(data []byte) (int, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if len(x.reply)+len(data) > maxMCPMessageBytes {
-		return 0, protocol.ErrTooLarge.Errorf("the reply is over the limit of %d bytes", maxMCPMessageBytes)
+	size := len(x.reply) + len(data)
+	if size > maxMCPMessageBytes {
+		return 0, errReplyTooLarge
+	}
+	if size >= largeOutput {
+		if err := x.reserve(protocol.MaxOutputBytes); err != nil {
+			return 0, err
+		}
 	}
 	x.reply = append(x.reply, data...)
 	return len(data), nil
+}
+
+// setReply takes a whole reply. While it waits for room, the server's later replies are not read.
+func (x *exchange) setReply(reply []byte) {
+	_ = x.reserve(len(reply)) // it fails only if the call has been given up
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.reply = reply
 }
 
 // structuredContent returns a result's structured content as the server wrote

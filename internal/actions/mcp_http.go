@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,71 +14,112 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-func httpTransport(config MCP) (mcp.Transport, error) {
-	headers := http.Header{}
-	for name, value := range config.Headers {
-		headers.Set(name, value)
+const (
+	// maxIdleConnections is high enough that calls made in parallel all find their connections again.
+	maxIdleConnections = 1024
+	// drainTime is how long the end of a response may take to arrive after its result. Only then can its connection be reused.
+	drainTime = time.Second
+)
+
+func newConnectionPool() *http.Transport {
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: maxIdleConnections, IdleConnTimeout: 90 * time.Second,
 	}
-	if config.BearerTokenEnv != "" {
-		token, err := secretVariable(config.BearerTokenEnv)
-		if err != nil {
-			return nil, err
-		}
-		headers.Set("Authorization", "Bearer "+strings.TrimSpace(token))
-	}
-	client := &http.Client{Transport: mcpRoundTripper{headers}, CheckRedirect: sameOrigin}
-	return &mcp.StreamableClientTransport{Endpoint: config.URL, HTTPClient: client, MaxEventSize: maxMCPMessageBytes}, nil
 }
 
-// sameOrigin keeps the server's credentials from going anywhere else.
-func sameOrigin(next *http.Request, earlier []*http.Request) error {
-	const mostRedirects = 5
-	if first := earlier[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > mostRedirects {
-		return errors.New("the server redirects to another origin, or too often; set url to where it is")
+func httpTransport(config MCP, pool *http.Transport, sse bool) mcp.Transport {
+	client := &http.Client{Transport: mcpRoundTripper{config, pool}}
+	if sse {
+		return sseTransport{&mcp.SSEClientTransport{Endpoint: config.URL, HTTPClient: client, MaxEventSize: maxMCPMessageBytes}}
 	}
-	return nil
+	return &mcp.StreamableClientTransport{Endpoint: config.URL, HTTPClient: client, MaxEventSize: maxMCPMessageBytes}
 }
 
-type mcpRoundTripper struct{ headers http.Header }
+type sseTransport struct{ mcp.Transport }
 
-// RoundTrip adds the headers. A message has not reached the server's tools if
-// there was no connection to send it on, or if the server turned it away, as
-// one that has forgotten the session does.
+// Connect lets the event stream outlive ctx, which only limits the handshake. Closing the connection ends the stream.
+func (t sseTransport) Connect(ctx context.Context) (mcp.Connection, error) {
+	stream, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	connection, err := t.Transport.Connect(stream)
+	return &watchedConnection{Connection: connection}, err
+}
+
+type mcpRoundTripper struct {
+	config MCP
+	pool   *http.Transport
+}
+
+// RoundTrip adds the configured headers, which it sends to no other origin.
 func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
-	var connected atomic.Bool
+	if origin, err := url.Parse(t.config.URL); err != nil || request.URL.Scheme != origin.Scheme || request.URL.Host != origin.Host {
+		return nil, errors.New("the server redirects to another origin; set url to where it is")
+	}
 	ctx := request.Context()
-	if request.Method == http.MethodDelete { // ending a session is a courtesy, and must not hold up a shutdown
+	if request.Method == http.MethodDelete { // ending a session is optional, and must not hold up a shutdown
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Second)
 		defer cancel()
 	}
-	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	}))
-	for name, values := range t.headers {
-		request.Header[name] = values
+	request = request.Clone(ctx)
+	for name, value := range t.config.Headers {
+		request.Header.Set(name, value)
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
-	x := exchangeIn(ctx)
+	if x := exchangeIn(ctx); x != nil {
+		return t.sendCall(request, x)
+	}
+	return t.pool.RoundTrip(request)
+}
+
+// sendCall records in x whether the tool may have run. An error status does not
+// show that it has not: a server or a gateway can fail after the tool's work is done.
+func (t mcpRoundTripper) sendCall(request *http.Request, x *exchange) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
+	context.AfterFunc(request.Context(), func() {
+		if x.answered.Load() {
+			time.AfterFunc(drainTime, cancel)
+		} else {
+			cancel()
+		}
+	})
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	response, err := t.pool.RoundTrip(request.WithContext(ctx))
 	switch {
-	case x == nil:
-	case err == nil && !turnedAway(response.StatusCode):
+	case err != nil:
+		if connected.Load() {
+			x.reached.Store(true)
+		}
+	case response.StatusCode == http.StatusTemporaryRedirect || response.StatusCode == http.StatusPermanentRedirect:
+	case !t.sessionIsGone(request, response.StatusCode):
 		x.reached.Store(true)
 		response.Body = struct {
 			io.Reader
 			io.Closer
 		}{io.TeeReader(response.Body, x), response.Body}
-	case err != nil && connected.Load():
-		x.reached.Store(true)
 	}
 	return response, err
 }
 
-func turnedAway(status int) bool {
-	switch status {
-	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusBadRequest, http.StatusUnauthorized,
-		http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests:
-		return true
+// sessionIsGone reports whether a status means that the server no longer knows
+// the request's session. It is believed only if a ping is refused in the same way.
+func (t mcpRoundTripper) sessionIsGone(request *http.Request, status int) bool {
+	if status != http.StatusNotFound && status != http.StatusBadRequest || request.Header.Get("Mcp-Session-Id") == "" || request.Method != http.MethodPost {
+		return false
 	}
-	return false
+	ping, err := http.NewRequestWithContext(request.Context(), http.MethodPost, request.URL.String(),
+		strings.NewReader(`{"jsonrpc":"2.0","id":"session-check","method":"ping"}`))
+	if err != nil {
+		return false
+	}
+	ping.Header = request.Header.Clone()
+	ping.Header.Del("Mcp-Method")
+	ping.Header.Del("Mcp-Name")
+	response, err := t.pool.RoundTrip(ping)
+	if err != nil {
+		return false
+	}
+	response.Body.Close()
+	return response.StatusCode == status
 }

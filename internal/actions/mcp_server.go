@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -17,100 +18,104 @@ import (
 const (
 	// connectTimeout allows for a launcher such as npx that downloads the server first.
 	connectTimeout = 2 * time.Minute
-	longestRetry   = 30 * time.Second
+	maxRetryPause  = 30 * time.Second
 	// relistEvery is for servers that announce no change, and finds out that one behind a URL is down.
 	relistEvery = time.Minute
 )
 
 // mcpServer keeps one MCP server connected and its tools in the catalog.
 type mcpServer struct {
-	life    context.Context
-	catalog *Catalog
-	config  MCP
+	lifetime context.Context
+	catalog  *Catalog
+	config   MCP
+	pool     *http.Transport
 	// firstTry is closed when the first try to connect has ended.
 	firstTry chan struct{}
-	// relist asks for the tools again, and hurry for a try now rather than after the pause.
-	relist, hurry chan struct{}
-	listed        string // a hash of the tools in the catalog; only run uses it
+	// relist asks for the tools again, and retryNow for a try now rather than after the pause.
+	relist, retryNow chan struct{}
+	listed           string // a hash of the tools in the catalog; only run uses it
+	failedAttempts   int    // in a row; only run uses it
 
 	mu      sync.Mutex
-	link    *mcpLink      // nil while the server is down
-	nextTry chan struct{} // closed, and replaced, when a try ends
+	conn    *mcpConnection // nil while the server is down
+	nextTry chan struct{}  // closed, and replaced, when a try ends
 	status  ServerStatus
 }
 
-func newMCPServer(life context.Context, c *Catalog, config MCP) *mcpServer {
+func newMCPServer(lifetime context.Context, c *Catalog, config MCP) *mcpServer {
 	first := make(chan struct{})
 	return &mcpServer{
-		life: life, catalog: c, config: config, firstTry: first, nextTry: first,
-		relist: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
+		lifetime: lifetime, catalog: c, config: config, pool: newConnectionPool(), firstTry: first, nextTry: first,
+		relist: make(chan struct{}, 1), retryNow: make(chan struct{}, 1),
 		status: ServerStatus{Name: config.Name, Error: "it has not answered yet"},
 	}
 }
 
 func (s *mcpServer) run() {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.MaxInterval = longestRetry
+	pauses.MaxInterval = maxRetryPause
 	var closing sync.WaitGroup
+	defer s.pool.CloseIdleConnections()
 	defer closing.Wait()
-	for s.life.Err() == nil {
-		link, err := s.connect()
-		s.endTry(link, err)
-		if err == nil {
-			since, keep := time.Now(), context.AfterFunc(s.life, link.close) // serve may be stuck in a write
-			s.setDown(link.explain(s.serve(link)))
+	for s.lifetime.Err() == nil {
+		conn, err := s.connect()
+		s.endTry(conn, err)
+		if s.failedAttempts++; err == nil {
+			s.failedAttempts = 0
+			since, keep := time.Now(), context.AfterFunc(s.lifetime, conn.close) // serve may be stuck in a write
+			s.setDown(conn.explain(s.serve(conn)))
 			keep()
-			closing.Go(link.close) // calls in flight may still finish
-			if time.Since(since) > longestRetry {
+			closing.Go(conn.close) // calls in flight may still finish
+			if time.Since(since) > maxRetryPause {
 				pauses.Reset()
 			}
 		}
 		select {
 		case <-time.After(pauses.NextBackOff()):
-		case <-s.hurry:
-		case <-s.life.Done():
+		case <-s.retryNow:
+		case <-s.lifetime.Done():
 		}
 	}
 }
 
-func (s *mcpServer) connect() (*mcpLink, error) {
-	ctx, cancel := context.WithTimeout(s.life, connectTimeout)
+func (s *mcpServer) connect() (*mcpConnection, error) {
+	ctx, cancel := context.WithTimeout(s.lifetime, connectTimeout)
 	defer cancel()
 	client := mcp.NewClient(&mcp.Implementation{Name: "skein", Version: "1"}, &mcp.ClientOptions{
 		Capabilities:           &mcp.ClientCapabilities{}, // a server gets no roots, no model and no person
 		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { nudge(s.relist) },
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { notify(s.relist) },
 	})
-	link, err := dialMCP(ctx, client, s.config, s.catalog.config.Dir)
+	conn, err := s.dial(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.loadTools(ctx, link.session); err != nil {
-		link.close()
-		return nil, link.explain(err)
+	if err := s.loadTools(ctx, conn.session); err != nil {
+		conn.close()
+		return nil, conn.explain(err)
 	}
-	return link, nil
+	return conn, nil
 }
 
-// serve keeps the tools current, and returns why the link is of no more use.
-func (s *mcpServer) serve(link *mcpLink) error {
+// serve keeps the tools current, and returns why the connection can no longer be used.
+func (s *mcpServer) serve(conn *mcpConnection) error {
 	ticks := time.NewTicker(relistEvery)
 	defer ticks.Stop()
 	for {
 		select {
-		case <-s.life.Done():
+		case <-s.lifetime.Done():
 			return errClosed
-		case <-link.usable.Done():
-			return context.Cause(link.usable)
+		case <-conn.usable.Done():
+			return context.Cause(conn.usable)
 		case <-s.relist:
 		case <-ticks.C:
 		}
-		ctx, cancel := context.WithTimeout(s.life, relistEvery)
-		stop := context.AfterFunc(link.usable, cancel)
-		switch err := s.loadTools(ctx, link.session); {
-		case err == nil || ctx.Err() != nil: // a sound server that does one thing at a time may be slow to list
-		case link.process == nil:
-			link.drop(err)
+		ctx, cancel := context.WithTimeout(s.lifetime, relistEvery)
+		stop := context.AfterFunc(conn.usable, cancel)
+		switch err := s.loadTools(ctx, conn.session); {
+		case err == nil || ctx.Err() != nil: // a healthy server that does one thing at a time may be slow to list
+		case conn.process == nil:
+			conn.drop(err)
 		default: // dropping a process would cut off its calls, and its end is noticed anyway
 			s.catalog.config.Logger.Warn("MCP server keeps its last known tools", "server", s.config.Name, "error", s.describe(err))
 		}
@@ -121,13 +126,13 @@ func (s *mcpServer) serve(link *mcpLink) error {
 
 var errClosed = errors.New("the node has shut down")
 
-func (s *mcpServer) endTry(link *mcpLink, err error) {
+func (s *mcpServer) endTry(conn *mcpConnection, err error) {
 	if err != nil {
 		s.setDown(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link = link; err == nil {
+	if s.conn = conn; err == nil {
 		s.status.Error = ""
 		s.catalog.config.Logger.Info("MCP server connected", "server", s.config.Name, "tools", s.status.Tools)
 	}
@@ -139,20 +144,20 @@ func (s *mcpServer) setDown(cause error) {
 	text := s.describe(cause)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.life.Err() == nil && text != s.status.Error {
+	if s.lifetime.Err() == nil && text != s.status.Error {
 		s.catalog.config.Logger.Warn("MCP server is down; it will be tried again", "server", s.config.Name, "error", text)
 	}
-	s.link, s.status.Error = nil, text
+	s.conn, s.status.Error = nil, text
 }
 
 // describe leaves out the server's URL, whose path or query may be a credential.
 func (s *mcpServer) describe(err error) string {
-	const longestError = 4000
+	const maxErrorLength = 4000
 	text := err.Error()
 	if address, err := parseWebURL(s.config.URL); err == nil {
 		text = strings.ReplaceAll(text, address.Host+address.RequestURI()+`"`, address.Host+`"`)
 	}
-	return protocol.Cut(s.catalog.clean(text), longestError)
+	return protocol.Cut(s.catalog.clean(text), maxErrorLength)
 }
 
 func (s *mcpServer) currentStatus() ServerStatus {
@@ -161,21 +166,21 @@ func (s *mcpServer) currentStatus() ServerStatus {
 	return s.status
 }
 
-// connected returns a usable link. If there is none, it has the server tried now and waits for that.
-func (s *mcpServer) connected(ctx context.Context) (*mcpLink, error) {
+// connected returns a usable connection. If there is none, it asks for an attempt now and waits for its result.
+func (s *mcpServer) connected(ctx context.Context) (*mcpConnection, error) {
 	for tried := false; ; tried = true {
 		s.mu.Lock()
-		link, next, problem := s.link, s.nextTry, s.status.Error
+		conn, next, problem := s.conn, s.nextTry, s.status.Error
 		s.mu.Unlock()
 		switch {
-		case s.life.Err() != nil:
+		case s.lifetime.Err() != nil:
 			return nil, errClosed
-		case link != nil && (tried || link.usable.Err() == nil):
-			return link, nil
+		case conn != nil && (tried || conn.usable.Err() == nil):
+			return conn, nil
 		case tried:
 			return nil, errors.New(problem)
 		}
-		nudge(s.hurry)
+		notify(s.retryNow)
 		select {
 		case <-next:
 		case <-ctx.Done():
@@ -184,7 +189,25 @@ func (s *mcpServer) connected(ctx context.Context) (*mcpLink, error) {
 	}
 }
 
-func nudge(signal chan<- struct{}) {
+// probe returns nil if the server can take a call now. A process that dies is
+// noticed at once, but a server behind a URL has to be asked.
+func (s *mcpServer) probe(ctx context.Context) error {
+	conn, err := s.connected(ctx)
+	if err != nil || conn.process != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	// Any answer will do, and newer servers have no ping. One that is silent may only be busy.
+	if _, err = conn.session.ListTools(limited, nil); err == nil || isServerError(err) || limited.Err() != nil {
+		return nil
+	}
+	conn.drop(err)
+	_, err = s.connected(ctx)
+	return err
+}
+
+func notify(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

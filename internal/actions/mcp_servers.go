@@ -2,8 +2,7 @@ package actions
 
 import (
 	"context"
-	"os"
-	"slices"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,10 +12,13 @@ import (
 // prepareWait is how long threads wait for a slow MCP server before they go on without its tools.
 const prepareWait = 30 * time.Second
 
+// awaitPause is how often a server is tried while an approved call waits for it.
+const awaitPause = 2 * time.Second
+
 // serverSet is a catalog's MCP servers.
 type serverSet struct {
 	all      []*mcpServer
-	life     context.Context
+	lifetime context.Context
 	end      context.CancelFunc
 	start    sync.Once
 	running  sync.WaitGroup
@@ -24,7 +26,7 @@ type serverSet struct {
 	prepared atomic.Bool
 }
 
-// ServerStatus is how one MCP server stands.
+// ServerStatus is the state of one MCP server.
 type ServerStatus struct {
 	Name string
 	// Tools is how many are offered. Those last known stay offered while the server is down.
@@ -36,9 +38,10 @@ type ServerStatus struct {
 }
 
 func (s *serverSet) init(c *Catalog) {
-	s.life, s.end = context.WithCancel(context.Background())
+	s.lifetime, s.end = context.WithCancel(context.Background())
+	s.prepared.Store(len(c.config.MCP) == 0)
 	for _, config := range c.config.MCP {
-		s.all = append(s.all, newMCPServer(s.life, c, config))
+		s.all = append(s.all, newMCPServer(s.lifetime, c, config))
 	}
 }
 
@@ -85,26 +88,44 @@ func (c *Catalog) Close() {
 	c.servers.running.Wait()
 }
 
-// mcpSecrets returns the credentials that the servers are given.
-func mcpSecrets(servers []MCP) []string {
-	var secrets []string
-	for _, server := range servers {
-		for _, name := range append([]string{server.BearerTokenEnv}, server.SecretEnv...) {
-			secrets = append(secrets, os.Getenv(name))
-		}
-		for _, values := range []map[string]string{server.Env, server.Headers} {
-			for name, value := range values {
-				if namesSecret(name) {
-					secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
-				}
-			}
+// serverOf returns the MCP server that an action's name belongs to, or nil.
+func (c *Catalog) serverOf(action string) *mcpServer {
+	for _, server := range c.servers.all {
+		if strings.HasPrefix(action, server.config.Name+mcpSeparator) {
+			return server
 		}
 	}
-	return secrets
+	return nil
 }
 
-func namesSecret(name string) bool {
-	return slices.ContainsFunc([]string{"key", "token", "secret", "password", "authorization", "cookie"}, func(ending string) bool {
-		return strings.HasSuffix(strings.ToLower(name), ending)
-	})
+// downServer is like serverOf, for a server that is down.
+func (c *Catalog) downServer(action string) *mcpServer {
+	if server := c.serverOf(action); server != nil && server.currentStatus().Error != "" {
+		return server
+	}
+	return nil
+}
+
+// Await returns once the action's MCP server answers, or ctx ends. It calls
+// waiting if it has to wait for a server that is down. With no action it is Prepare.
+func (c *Catalog) Await(ctx context.Context, action string, waiting func(why string)) {
+	c.Prepare(ctx)
+	server := c.serverOf(action)
+	for told := false; server != nil && ctx.Err() == nil; told = true {
+		err := server.probe(ctx)
+		if err == nil {
+			return
+		}
+		if !told && ctx.Err() == nil {
+			waiting(fmt.Sprintf("%s is approved, and waits for the MCP server %s: %s", action, server.config.Name, server.describe(err)))
+		}
+		pause(ctx, awaitPause)
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
 }

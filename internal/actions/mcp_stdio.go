@@ -1,7 +1,10 @@
 package actions
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/internal/actions/process"
 )
@@ -20,15 +24,15 @@ import (
 type mcpProcess struct {
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
-	stdout *os.File
+	stdout *messageReader
 	stderr tail
 	exited chan struct{}
 	// stop returns once the process has ended.
 	stop func()
 }
 
-func startMCPProcess(config MCP, dir string) (_ *mcpProcess, err error) {
-	cmd, release, err := process.Command(context.Background(), dir, nil, config.Command)
+func (s *mcpServer) startProcess(config MCP) (_ *mcpProcess, err error) {
+	cmd, release, err := process.Command(context.Background(), s.catalog.config.Dir, nil, config.Command)
 	if err != nil {
 		return nil, err
 	}
@@ -37,14 +41,8 @@ func startMCPProcess(config MCP, dir string) (_ *mcpProcess, err error) {
 			release()
 		}
 	}()
+	cmd.Env = append(cmd.Env, s.catalog.config.passedVariables()...)
 	for name, value := range config.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	for _, name := range config.SecretEnv {
-		value, err := secretVariable(name)
-		if err != nil {
-			return nil, err
-		}
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	// Not StdoutPipe, which Wait closes while the last reply may be unread.
@@ -53,7 +51,10 @@ func startMCPProcess(config MCP, dir string) (_ *mcpProcess, err error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	p := &mcpProcess{cmd: cmd, stdout: stdout, exited: make(chan struct{})}
+	p := &mcpProcess{cmd: cmd, exited: make(chan struct{})}
+	p.stdout = &messageReader{Closer: stdout, lines: bufio.NewReader(stdout), skipped: func(line string) {
+		s.catalog.config.Logger.Info("MCP server printed a line that is not a message", "server", config.Name, "line", s.describe(errors.New(line)))
+	}}
 	cmd.Stdout, cmd.Stderr = theirs, &p.stderr
 	if p.stdin, err = cmd.StdinPipe(); err == nil {
 		err = cmd.Start()
@@ -86,8 +87,8 @@ func (p *mcpProcess) askToExit() {
 	}
 }
 
-// obituary is for after stop.
-func (p *mcpProcess) obituary() string {
+// exitReport returns the exit status and the last lines of stderr. Call it after stop.
+func (p *mcpProcess) exitReport() string {
 	text := p.cmd.ProcessState.String()
 	if last := strings.TrimSpace(string(p.stderr.lines)); last != "" {
 		text += "; it printed: " + last
@@ -99,6 +100,62 @@ func (p *mcpProcess) obituary() string {
 func (p *mcpProcess) Connect(ctx context.Context) (mcp.Connection, error) {
 	connection, err := (&mcp.IOTransport{Reader: p.stdout, Writer: p.stdin, MaxLineLength: maxMCPMessageBytes}).Connect(ctx)
 	return &watchedConnection{Connection: connection}, err
+}
+
+// messageReader passes on the JSON-RPC messages in a server's stdout, and skips whatever else the server prints there.
+type messageReader struct {
+	io.Closer
+	lines   *bufio.Reader
+	skipped func(line string)
+	unread  []byte
+}
+
+func (r *messageReader) Read(into []byte) (int, error) {
+	for len(r.unread) == 0 {
+		line, err := r.readLine()
+		if err != nil && len(line) == 0 {
+			return 0, err
+		}
+		// A print with no newline ends up in front of the next message.
+		start := bytes.Index(line, []byte(`{"`))
+		if isMessage(line) {
+			start = 0
+		} else if start <= 0 || !isMessage(line[start:]) {
+			start = len(line)
+		}
+		if text := bytes.TrimSpace(line[:start]); len(text) > 0 {
+			r.skipped(string(text))
+		}
+		if message := bytes.TrimSpace(line[start:]); len(message) > 0 {
+			r.unread = append(message, '\n')
+		}
+	}
+	n := copy(into, r.unread)
+	if r.unread = r.unread[n:]; len(r.unread) == 0 {
+		r.unread = nil // frees a long line
+	}
+	return n, nil
+}
+
+func (r *messageReader) readLine() ([]byte, error) {
+	var pieces [][]byte
+	for size := 0; size <= maxMCPMessageBytes; {
+		piece, err := r.lines.ReadSlice('\n')
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return bytes.Join(append(pieces, piece), nil), err
+		}
+		pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+	}
+	return nil, errReplyTooLarge
+}
+
+// isMessage tells a message, or a batch of them, from a log line, which may be JSON too.
+func isMessage(line []byte) bool {
+	version := "jsonrpc"
+	if bytes.HasPrefix(line, []byte("[")) {
+		version = "0.jsonrpc"
+	}
+	return gjson.ValidBytes(line) && gjson.GetBytes(line, version).Str == "2.0"
 }
 
 // watchedConnection fills in each call's exchange.
@@ -117,7 +174,9 @@ func (c *watchedConnection) Write(ctx context.Context, message jsonrpc.Message) 
 	c.open.Store(request.ID, x)
 	context.AfterFunc(ctx, func() { c.open.Delete(request.ID) })
 	err := c.Connection.Write(ctx, message)
-	x.reached.Store(err == nil)
+	if err == nil {
+		x.reached.Store(true)
+	}
 	return err
 }
 
@@ -125,7 +184,7 @@ func (c *watchedConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := c.Connection.Read(ctx)
 	if response, ok := message.(*jsonrpc.Response); ok {
 		if x, ok := c.open.Load(response.ID); ok {
-			_, err = x.(*exchange).Write(response.Result)
+			x.(*exchange).setReply(response.Result)
 		}
 	}
 	return message, err
@@ -134,7 +193,7 @@ func (c *watchedConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 // tail keeps the last lines written to it, and no part of one, which might be part of a secret.
 type tail struct {
 	lines   []byte
-	tooLong bool // the line being written is
+	tooLong bool // the current line is being dropped
 }
 
 func (t *tail) Write(data []byte) (int, error) {

@@ -14,11 +14,14 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// mostTools ends a list whose pages never do.
-const mostTools = 10_000
+const (
+	// maxTools stops a listing whose pages never end.
+	maxTools            = 10_000
+	maxInstructionBytes = 16 << 10
+)
 
 // loadTools puts the server's tools in the catalog. Their annotations are not
-// read: a server does not get to say that it is safe.
+// read, since a server's claim that a tool is safe cannot be trusted.
 func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) error {
 	tools := map[string]*mcp.Tool{}
 	count := 0
@@ -26,12 +29,13 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 		if err != nil {
 			return fmt.Errorf("listing its tools: %w", err)
 		}
-		if count++; count > mostTools {
-			return fmt.Errorf("it lists more than the limit of %d tools", mostTools)
+		if count++; count > maxTools {
+			return fmt.Errorf("it lists more than the limit of %d tools", maxTools)
 		}
 		tools[tool.Name] = tool
 	}
-	hash := events.Hash(protocol.Marshal(tools))
+	instructions := protocol.Cut(s.catalog.clean(strings.TrimSpace(session.InitializeResult().Instructions)), maxInstructionBytes)
+	hash := events.Hash(append(protocol.Marshal(tools), instructions...))
 	if hash == s.listed {
 		return nil
 	}
@@ -46,6 +50,7 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 			s.catalog.config.Logger.Warn("MCP tool is not offered", "server", s.config.Name, "error", skipped[len(skipped)-1])
 			continue
 		}
+		e.server, e.instructions = s, instructions
 		entries = append(entries, e)
 	}
 	slices.Sort(skipped)
@@ -80,8 +85,8 @@ func actionNames(server string, tools map[string]*mcp.Tool) map[string]string {
 		uses[names[own]]++
 	}
 	for own, name := range names {
-		if len(name) > longestAction || uses[name] > 1 && name != server+mcpSeparator+own {
-			names[own] = protocol.Cut(name, longestAction-hashLength-1) + "_" + events.Hash([]byte(own))[:hashLength]
+		if len(name) > maxActionLength || uses[name] > 1 && name != server+mcpSeparator+own {
+			names[own] = protocol.Cut(name, maxActionLength-hashLength-1) + "_" + events.Hash([]byte(own))[:hashLength]
 		}
 	}
 	return names

@@ -33,7 +33,7 @@ func (c *Catalog) sanitise(result Result) Result {
 		text = protocol.Cut(text, protocol.MaxOutputBytes-len(notice)) + notice
 	}
 	whole := events.NewBlob([]byte(text))
-	// A part of an output is no answer.
+	// The terminate hint is dropped, since a part of an output cannot be the thread's answer.
 	return Result{Output: page(whole, 0), Error: result.Error, Whole: &whole}
 }
 
@@ -82,12 +82,18 @@ func (c *Catalog) readOutput(ctx context.Context, call Invocation, args readOutp
 	if c.config.ReadBlob == nil {
 		return Output{}, errors.New("this node keeps no outputs")
 	}
+	if err := call.memory.reserve(ctx, protocol.MaxOutputBytes); err != nil { // the size is known only once it is read
+		return Output{}, err
+	}
 	data, err := c.config.ReadBlob(ctx, call.Thread, args.ID)
 	if err != nil {
 		return Output{}, fmt.Errorf("output %s: %w", args.ID, err)
 	}
 	if args.Offset < 0 || args.Offset >= len(data) {
 		return Output{}, fmt.Errorf("output %s has %d bytes, so there is nothing at offset %d", args.ID, len(data), args.Offset)
+	}
+	if call.WholeBytes > 0 {
+		return Output{Text: string(data[args.Offset:])}, nil
 	}
 	return Output{Text: page(events.Blob{Hash: args.ID, Data: data}, args.Offset)}, nil
 }

@@ -8,19 +8,22 @@ import (
 	"log/slog"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions/redact"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 
 const (
-	// lastWords is how long a function that has been cut off gets to say how far it came.
-	lastWords       = 200 * time.Millisecond
+	// cancelGrace is how long a cancelled function has to return its own error.
+	cancelGrace     = 200 * time.Millisecond
 	maxPreviewBytes = 32 << 10
 )
 
-// Run makes a call that the kernel has ruled on: hooks before, the action under
+// Run makes a call that the kernel has allowed: hooks before, the action under
 // its time-out, hooks after, then sanitising. It returns soon after ctx ends,
 // whatever the action does, and never starts the action twice.
 func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
@@ -38,18 +41,39 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	case refused != nil:
 		return c.sanitise(Result{Output: "a hook refused the call: " + refused.Error(), Error: host.ActionDenied})
 	}
-	output, err := contain(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (Output, error) { return e.Run(ctx, call) })
+	call.memory = &Reservation{budget: c.outputs}
+	output, err := runGuarded(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (Output, error) { return e.Run(ctx, call) })
 	result := Result{Output: output.Text, Terminate: output.Terminate}
 	if err != nil {
 		result = failure(call, err)
 	}
+	_ = call.memory.reserve(ctx, len(result.Output)) // if ctx has ended, the result is about to be dropped
 	if result = c.runHooksAfter(ctx, s.hooks, call, result); call.WholeBytes > 0 && result.Error == "" {
-		return c.wholeOrError(call, result)
+		result = c.wholeOrError(call, result)
+	} else {
+		result = c.sanitise(result)
 	}
-	return c.sanitise(result)
+	if result.Whole != nil {
+		result.Memory = call.memory
+	} else {
+		call.memory.Release()
+	}
+	return warnOfMark(call, result)
 }
 
-// failure classes an action's error. A read has no effect to be unsure of.
+// warnOfMark tells the model when it may have saved a redaction mark in the belief that it was the secret.
+func warnOfMark(call Invocation, result Result) Result {
+	if call.Effect != host.EffectRead && result.Error == "" && !result.Terminate && call.WholeBytes == 0 && strings.Contains(call.Arguments, redact.Mark) {
+		const warning = "\n[Warning: the arguments held " + redact.Mark + ", which was passed on as that text. " +
+			"If you copied it from an output, it stood for a secret, and the secret itself was not written.]"
+		if len(result.Output)+len(warning) <= protocol.MaxShownBytes {
+			result.Output += warning
+		}
+	}
+	return result
+}
+
+// failure classes an action's error. A read changes nothing, so its outcome is never unknown.
 func failure(call Invocation, err error) Result {
 	result := Result{Output: err.Error(), Error: host.ActionFailed}
 	var classed *classedError
@@ -66,31 +90,38 @@ func failure(call Invocation, err error) Result {
 	return result
 }
 
-// Preview returns what an approver should see besides the arguments, or "". An
-// error says why the call would fail. Both are sanitised.
-func (c *Catalog) Preview(ctx context.Context, call Invocation) (string, error) {
+// Preview returns what an approver should see besides the arguments, which may
+// be nothing. An error says why the call would fail. Both are sanitised.
+func (c *Catalog) Preview(ctx context.Context, call Invocation) (policy.Preview, error) {
 	e, terms, refusal := c.current().resolve(call.Grant, call.Action)
 	if refusal != "" {
-		return "", errors.New(c.refusal(refusal, call.Action))
-	}
-	if e.Preview == nil {
-		return "", nil
+		return policy.Preview{}, errors.New(c.refusal(refusal, call.Action))
 	}
 	call.Arguments = orEmptyObject(call.Arguments)
-	text, err := contain(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (string, error) { return e.Preview(ctx, call) })
+	preview, err := runGuarded(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (preview policy.Preview, err error) {
+		if e.previewChange != nil {
+			return e.previewChange(ctx, call)
+		}
+		if e.Preview != nil {
+			preview.Text, err = e.Preview(ctx, call)
+		}
+		return preview, err
+	})
 	if err != nil {
-		return "", errors.New(protocol.Cut(c.clean(err.Error()), maxPreviewBytes))
+		return policy.Preview{}, errors.New(protocol.Cut(c.clean(err.Error()), maxPreviewBytes))
 	}
-	text = c.clean(text)
-	if shown := protocol.Cut(text, maxPreviewBytes); len(shown) < len(text) {
-		text = fmt.Sprintf("%s\n[%d more bytes are not shown; the arguments hold the whole change.]", shown, len(text)-len(shown))
+	text := c.clean(preview.Text)
+	if preview.Text = protocol.Cut(text, maxPreviewBytes); len(preview.Text) < len(text) {
+		rest := text[len(preview.Text):]
+		preview.Text += fmt.Sprintf("\n[%d more bytes are not shown, in which %d lines are removed and %d are added.]",
+			len(rest), strings.Count(rest, "\n-"), strings.Count(rest, "\n+"))
 	}
-	return text, nil
+	return preview, nil
 }
 
-// contain runs code that is not ours, which may panic, exit its goroutine or
+// runGuarded runs code that is not ours, which may panic, exit its goroutine or
 // ignore ctx. If it is cut off, the error's class is ActionUnknown.
-func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
+func runGuarded[T any](ctx context.Context, logger *slog.Logger, call Invocation, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
 	limited := ctx
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -113,7 +144,7 @@ func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, t
 			done <- out
 		}()
 		if out.value, out.err = f(limited); out.err != nil {
-			out.err = settled(out.err)
+			out.err = copyError(out.err)
 		}
 	}()
 
@@ -123,7 +154,7 @@ func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, t
 	case <-limited.Done():
 		select {
 		case out = <-done:
-		case <-time.After(lastWords):
+		case <-time.After(cancelGrace):
 			out.err = errNoReturn
 		}
 	}
@@ -137,7 +168,7 @@ func contain[T any](ctx context.Context, logger *slog.Logger, call Invocation, t
 	return out.value, Errorf(host.ActionUnknown, "It timed out after %v: %v", protocol.Duration(timeout), out.err)
 }
 
-// growStack gives a new goroutine the stack that decoding arguments takes. Now there is one frame to move, and later dozens.
+// growStack gives a new goroutine the stack that decoding arguments takes. Growing it now copies one frame, not dozens.
 //
 //go:noinline
 func growStack() {
@@ -147,8 +178,8 @@ func growStack() {
 
 var errNoReturn = errors.New("the function did not return")
 
-// settled copies an error, whose methods are foreign code too: those of a nil pointer panic.
-func settled(err error) error {
+// copyError copies an error, because its methods may panic too, as those of a nil pointer do.
+func copyError(err error) error {
 	var classed *classedError
 	if errors.As(err, &classed) {
 		return &classedError{class: classed.class, text: err.Error()}

@@ -18,7 +18,7 @@ import (
 // HeaderTerminate is "true" on a service's reply to hint that the reply is the thread's answer.
 const HeaderTerminate = "Skein-Terminate"
 
-// listenerPause is shorter than lastWords, so that a call which is cut off can still say that it was never sent.
+// listenerPause is shorter than cancelGrace, so that a call which is cut off can still say that it was never sent.
 const listenerPause = 50 * time.Millisecond
 
 func (c *Catalog) serviceAction(service Service) Definition {
@@ -45,7 +45,8 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
 	}}
 	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)
-	for errors.Is(err, nats.ErrNoResponders) && time.Now().Before(c.config.ReconnectedBy) {
+	// An approved call keeps trying until its time-out, so that the approval is not wasted on a restart of the service.
+	for errors.Is(err, nats.ErrNoResponders) && (call.Approved != nil || time.Now().Before(c.config.ReconnectedBy)) {
 		if time.Sleep(listenerPause); ctx.Err() != nil {
 			break
 		}

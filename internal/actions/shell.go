@@ -1,17 +1,16 @@
 package actions
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"os"
 	"sync"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions/process"
 	"github.com/skein/skein/internal/actions/workspace"
-	"github.com/skein/skein/protocol"
 )
 
 type shellArguments struct {
@@ -40,7 +39,7 @@ func (c *Catalog) shellAction() Definition {
 
 func (c *Catalog) shell(ctx context.Context, call Invocation, args shellArguments) (Output, error) {
 	dir := c.absolute(call.Workspace)
-	if _, err := workspace.Open(dir, c.hidden); err != nil {
+	if _, err := workspace.Open(dir, c.hidden, c.sensitive); err != nil {
 		return Output{}, err
 	}
 	cmd, release, err := process.Command(ctx, dir, c.hidden, []string{"/bin/sh", "-c", "--", args.Command})
@@ -48,27 +47,28 @@ func (c *Catalog) shell(ctx context.Context, call Invocation, args shellArgument
 		return Output{}, err
 	}
 	defer release()
-	printed := &head{room: protocol.MaxOutputBytes + 1} // one byte more, so that sanitising notes the cut
+	cmd.Env = append(cmd.Env, c.config.passedVariables()...)
+	printed := &spool{dir: c.spoolDir()}
 	cmd.Stdout, cmd.Stderr = printed, printed
 	err = cmd.Run()
+	text, lost := printed.text(ctx, call.memory)
 	switch {
 	case cmd.ProcessState == nil:
 		return Output{}, Errorf(host.ActionFailed, "the shell did not start: %v", err)
+	case lost != nil:
+		return Output{}, fmt.Errorf("the command ended with %v, but its output could not be kept: %w", cmd.ProcessState, lost)
 	case cmd.ProcessState.Success():
-		return Output{Text: cmp.Or(printed.text.String(), "[The command succeeded and printed nothing.]")}, nil
+		return Output{Text: call.orNotice(text, "[The command succeeded and printed nothing.]")}, nil
 	case ctx.Err() != nil:
-		return Output{}, fmt.Errorf("the command was killed\n%s", &printed.text)
+		return Output{}, errors.New("the command was killed\n" + text)
 	}
-	return Output{}, fmt.Errorf("%w\n%s", err, &printed.text)
+	return Output{}, errors.New(err.Error() + "\n" + text)
 }
 
-// head keeps the start of what is written to it.
-type head struct {
-	text strings.Builder
-	room int
-}
-
-func (h *head) Write(data []byte) (int, error) {
-	h.text.Write(data[:min(len(data), h.room-h.text.Len())])
-	return len(data), nil
+// spoolDir prefers the data folder to the system's temporary one, which may be in memory.
+func (c *Catalog) spoolDir() string {
+	if info, err := os.Stat(c.absolute(c.config.DataDir)); c.config.DataDir != "" && err == nil && info.IsDir() {
+		return c.absolute(c.config.DataDir)
+	}
+	return os.TempDir()
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// mostOffers bounds the grants whose offers are kept for new threads.
-const mostOffers = 128
+// maxOffers bounds the grants whose offers are kept for new threads.
+const maxOffers = 128
 
 // snapshot is the catalog at one moment. Only its cache changes.
 type snapshot struct {
@@ -44,7 +44,7 @@ func (c *Catalog) current() *snapshot {
 		return s
 	}
 	s := &snapshot{entries: map[actionKey]*entry{}, hooks: c.hooks}
-	s.offers, _ = lru.New[string, *grantOffer](mostOffers) // fails only for a size below 1
+	s.offers, _ = lru.New[string, *grantOffer](maxOffers) // fails only for a size below 1
 	for _, tools := range c.tools {
 		for _, e := range tools {
 			s.entries[actionKey{name: e.Name}] = e
@@ -89,10 +89,8 @@ func (c *Catalog) refusal(class host.ActionError, name string) string {
 	if class == host.ActionDenied {
 		return fmt.Sprintf("the policy does not let this thread use %s; carry on without it", name)
 	}
-	for _, server := range c.Servers() {
-		if server.Error != "" && strings.HasPrefix(name, server.Name+mcpSeparator) {
-			return fmt.Sprintf("this thread has no such action; the MCP server %s is down, so its tools may be missing", server.Name)
-		}
+	if server := c.downServer(name); server != nil {
+		return fmt.Sprintf("this thread has no such action; the MCP server %s is down, so its tools may be missing", server.config.Name)
 	}
 	return c.redactor.Text(fmt.Sprintf("this thread has no action named %.200q; call one of those that are offered", name))
 }
@@ -119,11 +117,19 @@ func (s *snapshot) buildOffer(grant events.Grant) policy.Offer {
 		}
 	}
 	slices.SortFunc(offered, func(a, b host.Action) int { return strings.Compare(a.Name, b.Name) })
+	// A server's instructions are given once, with the first of its tools that the thread has.
+	told := map[*mcpServer]bool{}
+	for i, action := range offered {
+		if e, _, _ := s.resolve(grant, action.Name); e.instructions != "" && !told[e.server] {
+			told[e.server] = true
+			offered[i].Description += fmt.Sprintf("\n\nInstructions of the server, for all %s%s tools:\n%s", e.server.config.Name, mcpSeparator, e.instructions)
+		}
+	}
 	blob := events.SurfaceBlob(offered)
 	return policy.Offer{Surface: host.NewSurface(blob.Hash, offered), Blob: blob}
 }
 
-// View returns a thread's window on the catalog, which follows later changes.
+// View returns the catalog as a thread with this grant may use it. It follows later changes.
 func (c *Catalog) View(grant events.Grant) policy.View { return &view{catalog: c, grant: grant} }
 
 type view struct {
@@ -133,36 +139,51 @@ type view struct {
 }
 
 func (v *view) Offer() policy.Offer {
+	incomplete := !v.catalog.servers.prepared.Load() // read first, so that a complete offer has every tool
 	s, last := v.catalog.current(), v.last.Load()
 	if last == nil || last.snapshot != s {
 		last = s.offerFor(v.grant)
 		v.last.Store(last)
 	}
-	return last.offer()
+	offer := last.offer()
+	offer.Incomplete = incomplete
+	return offer
 }
 
 func (v *view) Rule(call host.Call) policy.Ruling {
 	e, terms, refusal := v.catalog.current().resolve(v.grant, call.Name)
 	if refusal != "" {
-		return policy.Ruling{Refusal: refusal, Detail: v.catalog.refusal(refusal, call.Name)}
+		mayAppear := refusal == host.ActionNotFound && policy.Allows(v.grant, call.Name) && v.catalog.downServer(call.Name) != nil
+		return policy.Ruling{Refusal: refusal, Detail: v.catalog.refusal(refusal, call.Name), Remote: mayAppear}
 	}
-	if err := e.check(orEmptyObject(call.Arguments)); err != nil {
-		const longestProblem = 2000 // a problem may quote an argument
-		problem := protocol.Cut(v.catalog.clean(err.Error()), longestProblem)
+	arguments := orEmptyObject(call.Arguments)
+	converted, err := e.check(arguments)
+	if err != nil {
+		const maxProblemLength = 2000 // a problem may quote an argument
+		problem := protocol.Cut(v.catalog.clean(err.Error()), maxProblemLength)
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: fmt.Sprintf("the arguments do not fit %s: %s", call.Name, problem)}
 	}
-	ask := terms.Permission == events.Ask
-	return policy.Ruling{Effect: terms.Effect, Ask: ask, Admin: ask && e.Admin, ApprovalTimeout: terms.ApprovalTimeout}
+	ask := terms.Permission == events.Ask || e.needsApproval != nil && e.needsApproval(cmp.Or(converted, arguments))
+	return policy.Ruling{
+		Effect: terms.Effect, Ask: ask, Admin: ask && e.Admin, ApprovalTimeout: terms.ApprovalTimeout,
+		Arguments: converted, Remote: e.server != nil,
+	}
 }
 
-func (e *entry) check(arguments string) error {
-	if !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
-		return errors.New("they must be a JSON object")
-	}
+// check returns "" for arguments that fit as they are, and otherwise the converted arguments or an error.
+func (e *entry) check(arguments string) (converted string, err error) {
 	if err := protocol.CheckDepth("arguments", []byte(arguments)); err != nil {
-		return err
+		return "", err
 	}
-	return e.schema.Check(arguments)
+	if !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
+		err = errors.New("they must be a JSON object")
+	} else if err = e.schema.Check(arguments); err == nil {
+		return "", nil
+	}
+	if converted, ok := e.schema.Convert(arguments); ok && converted[0] == '{' && protocol.CheckDepth("arguments", []byte(converted)) == nil {
+		return converted, nil
+	}
+	return "", err
 }
 
 func orEmptyObject(arguments string) string {

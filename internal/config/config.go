@@ -39,6 +39,12 @@ type Config struct {
 	MaxThreads int `toml:"max_threads"`
 	// SecretEnv names further environment variables whose values are redacted.
 	SecretEnv []string `toml:"secret_env"`
+	// PassEnv holds names and globs of further environment variables that the shell and MCP servers get.
+	PassEnv []string `toml:"pass_env"`
+	// SensitiveFiles are globs of further files that the file actions touch only with an approval.
+	SensitiveFiles []string `toml:"sensitive_files"`
+	// OrdinaryFiles are globs of files that need no such approval, although their names suggest secrets.
+	OrdinaryFiles []string `toml:"ordinary_files"`
 
 	// NATS, if set, replaces the embedded server.
 	NATS *NATSConfig `toml:"nats"`

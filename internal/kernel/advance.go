@@ -25,6 +25,10 @@ type run struct {
 	// parallel says whether the calls of batch parallelOf may run at once.
 	parallel   bool
 	parallelOf int
+	// hasTools says that the node's servers have listed their tools.
+	hasTools bool
+	// serverUpFor is the seq of the approval whose call's server was last seen to be up.
+	serverUpFor int
 }
 
 type jobKind uint8
@@ -37,12 +41,13 @@ const (
 	childJob
 	stopJob
 	parentJob
+	serverJob
 )
 
 type job struct {
 	id    ID
 	kind  jobKind
-	index int // of the call in its batch
+	index int // of the call in its batch; for a serverJob, the seq of its approval
 	// askAgain says that a child has moved since the job began, so that word of its waiting may be stale.
 	askAgain bool
 	// repeat says that an earlier try of the action was cut off.
@@ -113,6 +118,7 @@ func (k *Kernel) step() bool {
 	case k.ending != nil:
 		return !k.hasJob(actionJob) && k.endRun(*k.ending)
 	case s.Suspend:
+		k.stopAwaitingServer()
 		k.endSessions()
 		if len(k.jobs) == 0 {
 			k.park(host.StatusSuspended)
@@ -158,12 +164,12 @@ func (k *Kernel) stepDue() bool {
 }
 
 // proceed comes before any work. It marks the thread as running, and reports
-// false while a parent that may be waiting has yet to hear of that.
+// false while a parent that may be waiting has yet to hear of that, or the node's tools are not known yet.
 func (k *Kernel) proceed() bool {
 	if k.state.Status != host.StatusRunning {
 		k.emit(&events.StatusChanged{Status: host.StatusRunning})
 	}
-	return k.parentNotified()
+	return k.parentNotified() && k.toolsListed()
 }
 
 // park leaves the thread with nothing in memory that its log does not hold.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
@@ -17,7 +18,9 @@ func (k *Kernel) stepApproval(index int, call *projections.Call) bool {
 		return k.expire(call)
 	}
 	if len(k.jobs) == 0 && k.proceed() {
-		k.do(Preview{Job: k.startJob(previewJob, index), Call: call.Call})
+		converted := call.Call
+		converted.Arguments = cmp.Or(k.rule(call).Arguments, call.Arguments)
+		k.do(Preview{Job: k.startJob(previewJob, index), Call: converted})
 		k.Flush()
 	}
 	return false
@@ -31,8 +34,8 @@ func (k *Kernel) expire(call *projections.Call) bool {
 	return true
 }
 
-// PreviewDone takes a Preview's text, or the reason why the call would fail.
-func (k *Kernel) PreviewDone(now time.Time, id ID, preview string, failure error) {
+// PreviewDone takes a Preview's result, or the reason why the call would fail.
+func (k *Kernel) PreviewDone(now time.Time, id ID, preview policy.Preview, failure error) {
 	j := k.finishJob(now, id)
 	if j == nil {
 		return
@@ -41,7 +44,7 @@ func (k *Kernel) PreviewDone(now time.Time, id ID, preview string, failure error
 	if failure != nil {
 		k.refuse(j.index, call, host.ActionFailed, failure.Error())
 	} else if ruling := k.rule(call); ruling.Ask {
-		approval := &events.ApprovalRequested{Index: j.index, Action: call.Name, Preview: valid(preview), Admin: ruling.Admin}
+		approval := &events.ApprovalRequested{Index: j.index, Action: call.Name, Preview: valid(preview.Text), Basis: preview.Basis, Admin: ruling.Admin}
 		if ruling.ApprovalTimeout > 0 {
 			approval.ExpiresAt = k.now.Add(ruling.ApprovalTimeout).Truncate(time.Microsecond)
 		}

@@ -34,13 +34,13 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 			return k.proceed() && k.reuseResult(i, call.Earlier)
 		}
 		ruling := k.rule(call)
-		if call.Started == nil && ruling.Refusal == "" && call.Decision == nil && (ruling.Ask || call.Approval != nil) {
+		if call.Started == nil && call.Decision == nil && (ruling.Refusal == "" && ruling.Ask || call.Approval != nil && (ruling.Refusal == "" || ruling.Remote)) {
 			if k.stepApproval(i, call) {
 				return true
 			}
 			break
 		}
-		if !k.proceed() {
+		if !k.proceed() || k.waitsForServer(call, ruling) {
 			return false
 		}
 		k.stepAction(batch, i, ruling)
@@ -54,7 +54,7 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 
 func (k *Kernel) jobOf(index int) *job {
 	for _, j := range k.jobs {
-		if j.index == index && j.kind != parentJob {
+		if j.index == index && j.kind != parentJob && j.kind != serverJob {
 			return j
 		}
 	}
@@ -114,6 +114,7 @@ func (k *Kernel) reuseResult(index int, earlier *projections.Call) bool {
 func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.Ruling) {
 	call := &batch.Calls[index]
 	repeat := call.Started != nil
+	arguments := cmp.Or(ruling.Arguments, call.Arguments)
 	switch {
 	case repeat && call.Started.Child != "":
 		// Whatever effect a rule gives the spawn, this only finds the same child again.
@@ -135,7 +136,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	default:
 		started := &events.ActionStarted{Index: index, Action: call.Name, Effect: ruling.Effect, Key: k.state.NewKey(call)}
 		if call.Name == SpawnAction {
-			if err := k.allocateChild(batch, started); err != nil {
+			if err := k.allocateChild(batch, started, arguments); err != nil {
 				k.refuse(index, call, host.ActionDenied, err.Error())
 				return
 			}
@@ -143,8 +144,12 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 		k.emit(started)
 	}
 	run := RunAction{Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
+	run.Call.Arguments = arguments
+	if call.Approval != nil {
+		run.Approved = &policy.Preview{Text: call.Approval.Preview, Basis: call.Approval.Basis}
+	}
 	if call.Started.Child != "" {
-		run.Job, run.Child = k.startJob(childJob, index), k.child(call, run.Key)
+		run.Job, run.Child = k.startJob(childJob, index), k.child(call, run)
 	} else {
 		run.Job = k.startJob(actionJob, index)
 	}

@@ -142,9 +142,9 @@ func (k *Kernel) ChildStopped(now time.Time, id ID, spent *events.Spent) {
 
 // allocateChild names a new child and sets its share of the remaining budget. The parent, and each spawn still
 // to come in the batch, gets an equal share.
-func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionStarted) error {
+func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionStarted, arguments string) error {
 	s := k.state
-	if _, err := spawnArguments(batch.Calls[started.Index].Arguments); err != nil {
+	if _, err := spawnArguments(arguments); err != nil {
 		return err
 	}
 	if s.Spending.Children >= protocol.MaxChildren {
@@ -211,9 +211,9 @@ func spawnArguments(text string) (protocol.Goal, error) {
 
 // child describes the thread that a started call spawns. It has at most its
 // parent's actions, and none that is under a quota, which two threads could not count together.
-func (k *Kernel) child(call *projections.Call, key string) *Child {
-	s := k.state
-	goal, _ := spawnArguments(call.Arguments) // allocateChild has checked them
+func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
+	s, key := k.state, run.Key
+	goal, _ := spawnArguments(run.Call.Arguments) // allocateChild has checked them
 	goal.ID, goal.Agent = call.Started.Child, s.Created.Goal.Agent
 	goal.Labels, goal.MemoryScope = s.Created.Goal.Labels, s.Created.Goal.MemoryScope
 

@@ -4,6 +4,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 
@@ -53,6 +54,8 @@ type RunAction struct {
 	Call   host.Call
 	Key    string
 	Effect host.Effect
+	// Approved is what the approver was shown, or nil if the call needed no approval.
+	Approved *policy.Preview
 	// Child is set if the call is spawn_thread.
 	Child *Child
 }
@@ -71,6 +74,12 @@ type Child struct {
 type Preview struct {
 	Job  ID
 	Call host.Call
+}
+
+// AwaitServer waits until the server of Action is up or, with no Action, until all have listed their tools. Report to ServerUp.
+type AwaitServer struct {
+	Job    ID
+	Action string
 }
 
 // SearchDocs searches memory. Report to DocsDone.
@@ -102,6 +111,7 @@ func (Answer) effect()      {}
 func (Cancel) effect()      {}
 func (CallModel) effect()   {}
 func (RunAction) effect()   {}
+func (AwaitServer) effect() {}
 func (Preview) effect()     {}
 func (SearchDocs) effect()  {}
 func (SignalChild) effect() {}

@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 
@@ -324,7 +325,7 @@ func (a *actor) perform(effect kernel.Effect) {
 		}
 		a.job(e.Job, func() { k.ActionDone(a.now, e.Job, kernel.ActionResult{Output: a.token()}) })
 	case kernel.Preview:
-		a.job(e.Job, func() { k.PreviewDone(a.now, e.Job, "preview", nil) })
+		a.job(e.Job, func() { k.PreviewDone(a.now, e.Job, policy.Preview{Text: "preview"}, nil) })
 	case kernel.SearchDocs:
 		a.job(e.Job, func() {
 			k.DocsDone(a.now, e.Job, events.DocsRetrieved{Docs: []host.Doc{{Title: "t", Text: a.token()}}})

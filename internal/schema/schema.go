@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	location     = "skein:schema"
-	mostProblems = 8
+	location    = "skein:schema"
+	maxProblems = 8
 )
 
 var compiled = sync.OnceValue(func() *lru.Cache[string, *Schema] {
@@ -107,18 +107,21 @@ func problems(err error) error {
 	if !errors.As(err, &invalid) {
 		return err
 	}
-	found := leaves(invalid, nil)
-	slices.Sort(found)
-	found = slices.Compact(found)
-	return errors.New(strings.Join(found[:min(len(found), mostProblems)], "; "))
-}
-
-func leaves(e *jsonschema.ValidationError, found []string) []string {
-	if len(e.Causes) == 0 {
-		if extra, ok := e.ErrorKind.(*kind.AdditionalProperties); ok {
+	var found []string
+	for _, leaf := range leaves(invalid, nil) {
+		if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
 			slices.Sort(extra.Properties)
 		}
-		return append(found, strings.TrimPrefix(e.Error(), "at '': "))
+		found = append(found, strings.TrimPrefix(leaf.Error(), "at '': "))
+	}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	return errors.New(strings.Join(found[:min(len(found), maxProblems)], "; "))
+}
+
+func leaves(e *jsonschema.ValidationError, found []*jsonschema.ValidationError) []*jsonschema.ValidationError {
+	if len(e.Causes) == 0 {
+		return append(found, e)
 	}
 	for _, cause := range e.Causes {
 		found = leaves(cause, found)

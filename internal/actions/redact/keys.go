@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// keyFormat is a kind of key that its first characters give away.
+// keyFormat is a kind of key that can be recognised by its first characters.
 type keyFormat struct {
 	prefix string
 	// extra holds the characters besides letters and digits that may follow, and shortest how many must.
@@ -17,8 +17,6 @@ type keyFormat struct {
 	fits func(body string) bool
 }
 
-const pemStart = "-----BEGIN "
-
 // keyFinder finds every format in one pass, by the first two bytes of its prefix.
 type keyFinder struct {
 	formats       []keyFormat
@@ -28,6 +26,7 @@ type keyFinder struct {
 func newKeyFinder() *keyFinder {
 	f := &keyFinder{formats: []keyFormat{
 		{prefix: pemStart},
+		{prefix: pemEnd},
 		{prefix: "sk-ant-", extra: "-_", shortest: 20},  // Anthropic
 		{prefix: "sk-proj-", extra: "-_", shortest: 20}, // OpenAI
 		{prefix: "sk-", extra: "-_", shortest: 20, alone: true, fits: notWords},
@@ -88,9 +87,12 @@ func (f *keyFinder) find(text string) []span {
 // match returns the key at start, if there is one, and where to search on. A
 // long run that is no key is passed over, or each prefix in it would read it again.
 func (k *keyFormat) match(text string, start int) (key span, next int) {
-	if k.prefix == pemStart {
-		key = privateKey(text, start)
+	switch k.prefix {
+	case pemStart:
+		key = keyAfter(text, start)
 		return key, key.end
+	case pemEnd:
+		return keyBefore(text, start), start + len(pemEnd)
 	}
 	percentEscape := start >= 3 && text[start-3] == '%'
 	if k.alone && start > 0 && alphanumeric(text[start-1]) && !percentEscape {
@@ -109,28 +111,6 @@ func (k *keyFormat) match(text string, start int) (key span, next int) {
 		return span{}, end
 	}
 	return span{start, from + len(body)}, end
-}
-
-// privateKey returns the body of the PEM block at start, if it holds a private key. The end may have been cut off.
-func privateKey(text string, start int) span {
-	const dashes, longestLabel, shortestBody = "-----", 40, 32
-	from := start + len(pemStart)
-	label, _, closed := strings.Cut(text[from:min(from+longestLabel, len(text))], dashes)
-	if !closed || !strings.Contains(label, "PRIVATE KEY") {
-		return span{}
-	}
-	from += len(label) + len(dashes)
-	end := from
-	for end < len(text) && !strings.HasPrefix(text[end:], dashes) &&
-		(alphanumeric(text[end]) || strings.IndexByte("+/=:,- \t\r\n", text[end]) >= 0) {
-		end++
-	}
-	body := strings.TrimSpace(text[from:end])
-	if len(body) < shortestBody {
-		return span{}
-	}
-	from += strings.Index(text[from:end], body[:1])
-	return span{from, from + len(body)}
 }
 
 func alphanumeric(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' }

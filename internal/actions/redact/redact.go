@@ -1,5 +1,5 @@
-// Package redact takes secrets out of text: the values that it is given, and
-// keys of well-known formats. It is pure, and its time is linear in the text.
+// Package redact takes secrets out of text: the values that it is given, keys
+// of well-known formats, and passwords in URLs. It is pure, and its time is linear in the text.
 package redact
 
 import (
@@ -64,7 +64,7 @@ func (r *Redactor) Text(text string) string {
 
 // find returns the secrets' spans, in order and apart.
 func (r *Redactor) find(text string, depth int) []span {
-	spans := r.keys.find(text)
+	spans := append(r.keys.find(text), urlSecrets(text)...)
 	for _, secret := range r.secrets {
 		for at := 0; ; {
 			i := strings.Index(text[at:], secret)

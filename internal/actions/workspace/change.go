@@ -8,10 +8,13 @@ import (
 	"io/fs"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/skein/skein/internal/actions/redact"
 )
 
 // Change is a file's text before and after a write that has not been made yet.
@@ -19,12 +22,25 @@ type Change struct {
 	// Path is from the workspace, with links followed.
 	Path          string
 	Before, After string
-	existing      fs.FileInfo // nil for a new file
-	encoding      encoding.Encoding
+	// Given is the text that the caller supplied: the content, or the replacement.
+	Given string
+	// Sensitive says that the file may hold secrets.
+	Sensitive bool
+	existing  fs.FileInfo // nil for a new file
+	encoding  encoding.Encoding
 }
 
 // Creates reports whether there is no such file yet.
 func (c Change) Creates() bool { return c.existing == nil }
+
+// HardLinked reports whether the file has other names. They keep the old text, since Apply replaces the file.
+func (c Change) HardLinked() bool {
+	if c.Creates() {
+		return false
+	}
+	_, linked := hardLinked(c.existing)
+	return linked
+}
 
 // Write plans to give a file this content. A file that exists keeps its
 // byte-order mark and, unless content has CRLF of its own, its line endings.
@@ -35,17 +51,27 @@ func (w *Workspace) Write(path, content string) (Change, error) {
 	change, err := w.load(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return Change{Path: path, After: content, encoding: encoding.Nop}, nil
+		return w.create(path, content)
 	case err != nil:
 		return Change{}, explain(path, err)
+	case !utf8.ValidString(change.Before):
+		return Change{}, explain(path, errNotUTF8)
 	case !strings.Contains(content, "\r\n"):
 		content = endLinesLike(change.Before, content)
 	}
 	if change.encoding != encoding.Nop {
 		content = strings.TrimPrefix(content, "\ufeff")
 	}
-	change.After = content
+	change.After, change.Given = content, content
 	return change, nil
+}
+
+func (w *Workspace) create(path, content string) (Change, error) {
+	resolved, err := w.resolve(path)
+	if err == nil {
+		err = w.checkAlias(path, location{path: resolved}, nil)
+	}
+	return Change{Path: resolved, After: content, Given: content, Sensitive: w.IsSensitive(path), encoding: encoding.Nop}, explain(path, err)
 }
 
 // Edit plans to replace old, which must occur once unless all is set. LF and
@@ -58,6 +84,10 @@ func (w *Workspace) Edit(path, old, replacement string, all bool) (Change, error
 	raw, text := change.Before, toLF(change.Before)
 	old, replacement = toLF(old), endLinesLike(raw, toLF(replacement))
 	switch count := strings.Count(text, old); {
+	case !utf8.ValidString(raw) && len(replacement) != utf8.RuneCountInString(replacement): // ASCII is the same in most encodings
+		err = errNotUTF8
+	case count == 0 && strings.Contains(old, redact.Mark):
+		err = fmt.Errorf("old_text has %s, which stands for a secret and is not in the file; choose text beside it", redact.Mark)
 	case old == "" || count == 0:
 		err = errors.New("old_text is not in the file; read the file and copy the text exactly, with its spaces")
 	case !all && strings.Index(text, old) != strings.LastIndex(text, old):
@@ -72,7 +102,7 @@ func (w *Workspace) Edit(path, old, replacement string, all bool) (Change, error
 	for {
 		kept, rest, found := strings.Cut(text, old)
 		if !found {
-			change.After = after.String() + raw
+			change.After, change.Given = after.String()+raw, replacement
 			return change, nil
 		}
 		start := rawLength(raw, len(kept))
@@ -105,12 +135,7 @@ func endLinesLike(model, text string) string {
 var errTooLarge = errors.New("it is over the limit of 32 MiB for a file that is changed")
 
 func (w *Workspace) load(path string) (Change, error) {
-	at, err := w.locate(path, false)
-	if err != nil {
-		return Change{}, err
-	}
-	defer at.parent.Close()
-	file, info, err := w.openFile(at.parent, at.name)
+	file, info, at, err := w.open(path)
 	if err != nil {
 		return Change{}, err
 	}
@@ -118,14 +143,14 @@ func (w *Workspace) load(path string) (Change, error) {
 	switch {
 	case info.Size() > MaxTextBytes:
 		return Change{}, errTooLarge
-	case info.Mode()&0o222 == 0: // a rename would not ask the file
+	case info.Mode()&0o222 == 0: // the rename in Apply would ignore the mode
 		return Change{}, errors.New("it is read-only")
 	}
 	data := make([]byte, info.Size())
 	if _, err := io.ReadFull(file, data); err != nil {
 		return Change{}, err
 	}
-	change := Change{Path: at.path, existing: info, encoding: encodingOf(data)}
+	change := Change{Path: at.path, Sensitive: w.IsSensitive(path), existing: info, encoding: encodingOf(data)}
 	if change.Before, err = change.encoding.NewDecoder().String(string(data)); err != nil {
 		return Change{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Page is some whole lines of a file.
@@ -21,12 +22,7 @@ type Page struct {
 // before the line that would take it past size bytes, unless that is the first.
 func (w *Workspace) Read(ctx context.Context, path string, first, count, size int) (_ Page, err error) {
 	defer func() { err = explain(path, err) }()
-	at, err := w.locate(path, false)
-	if err != nil {
-		return Page{}, err
-	}
-	defer at.parent.Close()
-	file, _, err := w.openFile(at.parent, at.name)
+	file, _, _, err := w.open(path)
 	if err != nil {
 		return Page{}, err
 	}
@@ -34,20 +30,36 @@ func (w *Workspace) Read(ctx context.Context, path string, first, count, size in
 
 	var text strings.Builder
 	var last, next int
-	err = eachLine(ctx, file, func(number int, line []byte) bool {
+	var invalid error
+	err = eachLine(ctx, file, func(number int, line string) bool {
 		switch last = number; {
 		case number < first:
 		case number > first && (number-first >= count || text.Len()+len(line) > size):
 			next = number
+		case !utf8.ValidString(line):
+			invalid = fmt.Errorf("line %d: %w", number, errNotUTF8)
 		default:
-			text.Write(line)
+			text.WriteString(line)
 		}
-		return next == 0
+		return next == 0 && invalid == nil
 	})
+	if invalid != nil {
+		return Page{}, invalid
+	}
 	if err == nil && first > max(last, 1) {
 		err = fmt.Errorf("there is no line %d; the last is %d", first, last)
 	}
 	return Page{Text: text.String(), Next: next}, err
+}
+
+// Check returns why there is nothing to read at path, or nil.
+func (w *Workspace) Check(path string) error {
+	at, err := w.locate(path, false)
+	if err == nil {
+		defer at.parent.Close()
+		_, err = w.stat(at.parent, at.name)
+	}
+	return explain(path, err)
 }
 
 // List returns a folder's entries, sorted. A folder's name ends in "/".

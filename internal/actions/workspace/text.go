@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/skein/skein/internal/actions/redact"
 )
 
 const (
@@ -19,7 +21,10 @@ const (
 	sniffBytes   = 8 << 10
 )
 
-var errBinary = errors.New("it is a binary file, not text")
+var (
+	errBinary  = errors.New("it is a binary file, not text")
+	errNotUTF8 = errors.New("it is not valid UTF-8, and its encoding is unknown, so its text would be damaged; convert it first, for example with iconv")
+)
 
 // decode drops a byte-order mark, and turns UTF-16 that has one into UTF-8. Other bytes stay as they are.
 func decode(r io.Reader) (io.Reader, error) {
@@ -35,8 +40,8 @@ func decode(r io.Reader) (io.Reader, error) {
 }
 
 // eachLine calls visit with each line and its number until visit returns
-// false. A line ends in "\n" if it had any ending, and is valid during the call.
-func eachLine(ctx context.Context, file io.Reader, visit func(number int, line []byte) bool) error {
+// false. A line ends in "\n" if it had any ending. The lines of private keys are redacted.
+func eachLine(ctx context.Context, file io.Reader, visit func(number int, line string) bool) error {
 	text, err := decode(file)
 	if err != nil {
 		return err
@@ -56,12 +61,13 @@ func eachLine(ctx context.Context, file io.Reader, visit func(number int, line [
 		return end, data[:end], ctx.Err()
 	})
 	number := 1
+	var keys redact.KeyLines
 	for ; lines.Scan(); number++ {
 		line := lines.Bytes()
 		if bytes.HasSuffix(line, []byte("\r\n")) {
 			line = append(line[:len(line)-2], '\n')
 		}
-		if !visit(number, line) {
+		if !visit(number, keys.Next(string(line))) {
 			return nil
 		}
 	}

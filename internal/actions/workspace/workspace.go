@@ -26,11 +26,16 @@ var (
 type Workspace struct {
 	dir    string // with no link in it
 	hidden *hiddenSet
+
+	sensitive Sensitive
+	// known holds sensitive files by name, to recognise links to them. It is filled when first needed.
+	known    map[string]fs.FileInfo
+	knowsAll bool
 }
 
 // Open returns the workspace at dir, less the hidden files and folders. All paths are absolute.
-func Open(dir string, hidden []string) (*Workspace, error) {
-	w := &Workspace{dir: realPath(dir), hidden: newHiddenSet(hidden)}
+func Open(dir string, hidden []string, sensitive Sensitive) (*Workspace, error) {
+	w := &Workspace{dir: realPath(dir), hidden: newHiddenSet(hidden), sensitive: sensitive}
 	for above := w.dir; ; above = filepath.Dir(above) {
 		info, err := os.Stat(above)
 		if err == nil && w.hidden.has(info) {
@@ -57,20 +62,18 @@ func realPath(path string) string {
 	return filepath.Join(path, rest)
 }
 
-// place is a name in an open folder. The name is "." for the workspace itself.
-type place struct {
+// location is a name in an open folder. The name is "." for the workspace itself.
+type location struct {
 	parent *os.Root
 	name   string
 	path   string // from the workspace
 }
 
-// locate opens the folder that holds path, and with create makes it first. The
-// caller closes it. Links are followed once, at the start; each step after that
-// is checked on the open folder itself, so swapping in a link meanwhile gains nothing.
-func (w *Workspace) locate(path string, create bool) (place, error) {
+// resolve returns path from the workspace, with links followed.
+func (w *Workspace) resolve(path string) (string, error) {
 	const longestPath = 4096
 	if len(path) > longestPath {
-		return place{}, syscall.ENAMETOOLONG
+		return "", syscall.ENAMETOOLONG
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(w.dir, path)
@@ -78,14 +81,25 @@ func (w *Workspace) locate(path string, create bool) (place, error) {
 	path = realPath(filepath.Clean(path))
 	relative, err := filepath.Rel(w.dir, path)
 	if err != nil || !filepath.IsLocal(relative) {
-		return place{}, errOutside
+		return "", errOutside
 	}
 	if w.hidden.reserves(path) {
-		return place{}, errHidden
+		return "", errHidden
+	}
+	return relative, nil
+}
+
+// locate opens the folder that holds path, and with create makes it first. The
+// caller closes it. Links are followed once, at the start; each step after that
+// is checked on the open folder itself, so swapping in a link meanwhile gains nothing.
+func (w *Workspace) locate(path string, create bool) (location, error) {
+	relative, err := w.resolve(path)
+	if err != nil {
+		return location{}, err
 	}
 	parent, err := os.OpenRoot(w.dir)
 	if err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	names := strings.Split(relative, string(filepath.Separator))
 	for _, name := range names[:len(names)-1] {
@@ -97,11 +111,11 @@ func (w *Workspace) locate(path string, create bool) (place, error) {
 		}
 		parent.Close()
 		if err != nil {
-			return place{}, err
+			return location{}, err
 		}
 		parent = next
 	}
-	return place{parent: parent, name: names[len(names)-1], path: relative}, nil
+	return location{parent: parent, name: names[len(names)-1], path: relative}, nil
 }
 
 // stat describes an entry that may be reached.
@@ -156,6 +170,24 @@ func (w *Workspace) openFile(parent *os.Root, name string) (*os.File, fs.FileInf
 		return nil, nil, errChanged
 	}
 	return file, info, nil
+}
+
+// open opens the file at path, unless that is a harmless name for a sensitive file.
+func (w *Workspace) open(path string) (*os.File, fs.FileInfo, location, error) {
+	at, err := w.locate(path, false)
+	if err != nil {
+		return nil, nil, at, err
+	}
+	defer at.parent.Close()
+	file, info, err := w.openFile(at.parent, at.name)
+	if err != nil {
+		return nil, nil, at, err
+	}
+	if err := w.checkAlias(path, at, info); err != nil {
+		file.Close()
+		return nil, nil, at, err
+	}
+	return file, info, at, nil
 }
 
 // explain names the path as the caller wrote it, in place of a system call and a part of it.

@@ -1,4 +1,4 @@
-// Package policy holds what the kernel must know of actions to rule on a call:
+// Package policy holds what the kernel must know of actions to decide on a call:
 // which a thread has, and on what terms. It is pure, and runs no action.
 package policy
 
@@ -12,11 +12,13 @@ import (
 // Offer is the actions that one Grant has at one moment. Denied ones are not in it.
 type Offer struct {
 	Surface host.Surface
-	// Blob is events.SurfaceBlob of the actions. Its hash is the surface's ID.
+	// Blob is events.SurfaceBlob of the actions. Its hash is the action list's ID.
 	Blob events.Blob
+	// Incomplete says that the node is starting, and some servers have yet to list their tools.
+	Incomplete bool
 }
 
-// Ruling is what may come of one call.
+// Ruling says whether one call may run, and on what terms.
 type Ruling struct {
 	// Refusal is set if the call may not run: ActionNotFound for an action that
 	// does not exist or that Grant.Allow leaves out, ActionInvalid, or
@@ -30,9 +32,22 @@ type Ruling struct {
 	Admin bool
 	// ApprovalTimeout is zero if an approval waits for ever.
 	ApprovalTimeout time.Duration
+	// Arguments replace the call's own, if values had to be converted to fit the schema.
+	Arguments string
+	// Remote says that the action belongs to a server, which may be down. If Refusal is
+	// set too, the server is down and has never listed its tools, so the action may yet appear.
+	Remote bool
 }
 
-// View is one thread's window on the node's actions. Its methods do not block.
+// Preview is what a person is shown of a call, besides its arguments.
+type Preview struct {
+	Text string
+	// Basis is a hash of the state that Text describes, such as a file's
+	// content. An approved call does not run if that has changed. It may be empty.
+	Basis string
+}
+
+// View is the node's actions as one thread may use them. Its methods do not block.
 type View interface {
 	// Offer is called for every host call, so it costs nothing while the actions stay the same.
 	Offer() Offer

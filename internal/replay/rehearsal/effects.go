@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/protocol"
 )
@@ -38,7 +39,7 @@ func (r *Rehearsal) perform(effect kernel.Effect) {
 	case kernel.RunAction:
 		r.later(e.Job, func(ctx context.Context) { r.runAction(ctx, e) })
 	case kernel.Preview:
-		r.later(e.Job, func(context.Context) { r.kernel.PreviewDone(r.now(), e.Job, "", nil) })
+		r.later(e.Job, func(context.Context) { r.kernel.PreviewDone(r.now(), e.Job, policy.Preview{}, nil) })
 	case kernel.SearchDocs:
 		docs := r.world.scenario.Docs
 		r.later(e.Job, func(context.Context) {
@@ -71,6 +72,7 @@ func (r *Rehearsal) runAction(ctx context.Context, e kernel.RunAction) {
 	ran := r.world.catalog.Run(ctx, actions.Invocation{
 		Thread: threadID, Action: e.Call.Name, Arguments: e.Call.Arguments, Key: e.Key, Effect: e.Effect, Grant: r.kernel.State().Settings.Grant,
 	})
+	ran.Memory.Release()
 	result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
 	if e.Child != nil {
 		// A scenario's spawn_thread stands for a child that costs nothing.

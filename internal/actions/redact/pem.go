@@ -1,0 +1,88 @@
+package redact
+
+import "strings"
+
+const (
+	pemStart, pemEnd = "-----BEGIN ", "-----END "
+	dashes           = "-----"
+	shortestKeyBody  = 32
+)
+
+// afterKeyLabel returns where the label at from ends, with its dashes, or 0 if it is not that of a private key.
+func afterKeyLabel(text string, from int) int {
+	const longestLabel = 40
+	label, _, closed := strings.Cut(text[from:min(from+longestLabel, len(text))], dashes)
+	if !closed || !strings.Contains(label, "PRIVATE KEY") {
+		return 0
+	}
+	return from + len(label) + len(dashes)
+}
+
+// keyAfter returns the body of the private key whose header is at start. The end may have been cut off.
+func keyAfter(text string, start int) span {
+	from := afterKeyLabel(text, start+len(pemStart))
+	if from == 0 {
+		return span{}
+	}
+	end := from
+	for end < len(text) && !strings.HasPrefix(text[end:], dashes) && (isBase64(text[end]) || strings.IndexByte(":,- \t\r\n", text[end]) >= 0) {
+		end++
+	}
+	return keyBody(text, from, end)
+}
+
+// keyBefore returns the body of the private key whose footer is at end. The start may have been cut off.
+func keyBefore(text string, end int) span {
+	if afterKeyLabel(text, end+len(pemEnd)) == 0 {
+		return span{}
+	}
+	from := end
+	for from > 0 {
+		lineEnd := len(strings.TrimRight(text[:from], " \t\r\n"))
+		start := lineEnd
+		for start > 0 && isBase64(text[start-1]) {
+			start--
+		}
+		if start == lineEnd || from < end && lineEnd-start < shortestKeyBody { // only the last line is short
+			break
+		}
+		from = start
+	}
+	return keyBody(text, from, end)
+}
+
+func keyBody(text string, from, end int) span {
+	body := strings.TrimSpace(text[from:end])
+	if len(body) < shortestKeyBody {
+		return span{}
+	}
+	from += strings.Index(text[from:end], body[:1])
+	return span{from, from + len(body)}
+}
+
+// KeyLines redacts private keys in a text that is read line by line, of which
+// only some lines will be shown. It must be given every line, in order.
+type KeyLines struct{ inKey bool }
+
+// Next returns the line, with Mark in place of its part of a key.
+func (k *KeyLines) Next(line string) string {
+	if i := strings.LastIndex(line, pemStart); i >= 0 {
+		k.inKey = afterKeyLabel(line, i+len(pemStart)) > 0 && !strings.Contains(line[i:], pemEnd)
+		return line
+	}
+	if !k.inKey {
+		return line
+	}
+	// A key may be indented, commented out, or quoted line by line in source code.
+	body, _, last := strings.Cut(line, pemEnd)
+	body = strings.Trim(strings.ReplaceAll(body, `\n`, ""), " \t\r\n\"'`,;#\\")
+	body = strings.Trim(strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(body, "// "), "+ "), " +"), " \"'")
+	isBody := body != "" && !strings.ContainsFunc(body, func(r rune) bool { return r > 0x7f || !isBase64(byte(r)) })
+	isHeader := body == "" || strings.Contains(body, ": ") // as in "Proc-Type: 4,ENCRYPTED"
+	if k.inKey = !last && (isBody || isHeader); isBody {
+		return strings.Replace(line, body, Mark, 1)
+	}
+	return line
+}
+
+func isBase64(c byte) bool { return alphanumeric(c) || c == '+' || c == '/' || c == '=' }
