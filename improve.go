@@ -39,7 +39,7 @@ func (n *Node) addMissionActions(context.Context) (err error) {
 	return err
 }
 
-// watchFailures is the mission actor's duty, which one node has at a time.
+// watchFailures runs the mission actor. It is a singleton job: one node runs it at a time.
 func (n *Node) watchFailures(ctx context.Context) error {
 	return n.engine.WatchFailures(ctx, n.missions(), !n.temporary && n.config.Improve.Mode != ImproveOff)
 }

@@ -108,11 +108,11 @@ func (n *Node) closeOnStop(undo func()) {
 	n.onStop(func(context.Context) error { undo(); return nil })
 }
 
-// background runs a duty until Stop reaches it, and again after a pause if it fails.
-func (n *Node) background(duty string, run func(context.Context) error) {
+// background runs a job until Stop, and again after a pause if it fails.
+func (n *Node) background(job string, run func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { retry.Forever(ctx, n.logger, duty, run) })
+	running.Go(func() { retry.Forever(ctx, n.logger, job, run) })
 	n.closeOnStop(func() { cancel(); running.Wait() })
 }
 

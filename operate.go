@@ -23,7 +23,7 @@ func (n *Node) maintenance() *maintenance.Manager {
 	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Settings: n.settings, Logger: n.logger}
 }
 
-// retain is the duty of retention. A command's node deletes nothing unasked.
+// retain is the singleton job that deletes expired threads. A temporary node does not.
 func (n *Node) retain(ctx context.Context) error {
 	if n.temporary || n.config.Retention == 0 {
 		<-ctx.Done()

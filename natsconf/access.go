@@ -31,8 +31,8 @@ const (
 // Roles lists the roles that have a context file.
 func Roles() []Role { return []Role{Admin, Approver, Client, Tool} }
 
-// forever is how long a server keeps the way back to a requester in another
-// account, in place of its default of two minutes. It forgets the way sooner
+// forever is how long a server keeps the reply route to a requester in another
+// account, in place of its default of two minutes. It forgets the route sooner
 // if the requester disconnects.
 const forever = "87600h"
 
@@ -42,8 +42,8 @@ type export struct {
 	Roles   []Role
 	// Streamed lets one request have many replies.
 	Streamed bool
-	// Patience replaces the server's default for how long a reply may take.
-	Patience string
+	// Threshold replaces the server's default for how long a reply may take.
+	Threshold string
 }
 
 // grant lets roles send to Subject, which the node hears as AtNode.
@@ -60,14 +60,14 @@ func exports() []export {
 	all := callers()
 	return []export{
 		{Subject: protocol.SubjectGoals, Roles: all},
-		{Subject: "skein.api.>", Roles: all, Patience: forever},
-		{Subject: protocol.AdminPrefix + ">", Roles: []Role{Admin}, Patience: forever},
+		{Subject: "skein.api.>", Roles: all, Threshold: forever},
+		{Subject: protocol.AdminPrefix + ">", Roles: []Role{Admin}, Threshold: forever},
 		{Subject: guardPrefix + ">", Roles: all},
 		{Subject: "$SRV.>", Roles: all, Streamed: true},
 		{Subject: "$JS.API.INFO", Roles: all},
 		{Subject: "$JS.API.*.*." + protocol.ResultsStream, Roles: all},
 		{Subject: "$JS.API.CONSUMER.*." + protocol.ResultsStream + ".*", Roles: all},
-		{Subject: "$JS.API.CONSUMER.MSG.NEXT." + protocol.ResultsStream + ".*", Roles: all, Streamed: true, Patience: "1h"},
+		{Subject: "$JS.API.CONSUMER.MSG.NEXT." + protocol.ResultsStream + ".*", Roles: all, Streamed: true, Threshold: "1h"},
 		{Subject: "$JS.ACK.>", Roles: all},
 	}
 }

@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/skein/skein/cmd/internal/collector"
 	"github.com/skein/skein/internal/cli"
+	"github.com/skein/skein/internal/collector"
 )
 
 func main() {

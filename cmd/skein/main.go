@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/skein/skein/cmd/internal/collector"
 	"github.com/skein/skein/internal/cli"
+	"github.com/skein/skein/internal/collector"
 )
 
 func main() {

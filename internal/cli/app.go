@@ -18,13 +18,13 @@ import (
 // app is what a command runs with.
 type app struct {
 	Globals
-	// out takes results, and log all else.
+	// out takes results, and log everything else.
 	out, log *screen
 	// flags names the flags on the command line.
 	flags []string
 	// typed holds the flags on the command line that choose a node, for the commands that hints suggest.
 	typed []string
-	// hurry is done at the second signal.
+	// hurry is cancelled by the second signal.
 	hurry   context.Context
 	session *session
 }

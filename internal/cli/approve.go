@@ -34,7 +34,7 @@ func (f DecisionFlags) decide(ctx context.Context, a *app, approve bool, done st
 		a.acknowledge(thread, "%s %s.", done, f.Approval)
 		return nil
 	}
-	// Nothing else would carry the thread on, nor the parents that wait for it.
+	// With a temporary node, nothing else would run the thread or the parents that wait for it.
 	a.log.printf("%s %s.", done, f.Approval)
 	for thread.Parent != "" {
 		if thread, err = s.Thread(ctx, thread.Parent); err != nil {
@@ -43,7 +43,7 @@ func (f DecisionFlags) decide(ctx context.Context, a *app, approve bool, done st
 	}
 	err = s.awaitAfter(ctx, thread.ID, thread.Seq, f.Approval)
 	if errors.As(err, new(status)) {
-		return nil // the decision is made, so a script sees the same with a node as without
+		return nil // the decision is stored, so the exit status is 0 whether or not a node runs
 	}
 	return err
 }

@@ -18,12 +18,12 @@ func (s *session) await(ctx context.Context, id string, after int) error {
 // awaitAfter is await for a thread that waited for an approval which has just been decided.
 func (s *session) awaitAfter(ctx context.Context, id string, after int, decided string) error {
 	progress := s.newProgress(id, after, &story{screen: s.app.log, depth: glance})
-	person := &person{session: s}
+	prompter := &prompter{session: s}
 	for {
 		thread, err := progress.until(ctx, func(ctx context.Context) (client.Thread, error) { return s.waitPast(ctx, id, decided) })
 		decided = ""
-		if err == nil && len(thread.Approvals) > 0 && person.present() {
-			decided, err = person.ask(ctx, thread)
+		if err == nil && len(thread.Approvals) > 0 && prompter.present() {
+			decided, err = prompter.ask(ctx, thread)
 		}
 		switch {
 		case ctx.Err() != nil:

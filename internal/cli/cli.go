@@ -23,13 +23,13 @@ type commands struct {
 	Retry   retryCmd   `cmd:"" group:"Run goals" help:"Carry on failed threads, repeating no finished action."`
 	Fork    forkCmd    `cmd:"" group:"Run goals" help:"Run a new thread from part of another's history."`
 
-	Approvals approvalsCmd `cmd:"" group:"Gate actions" help:"List the calls that wait for a person."`
-	Approve   approveCmd   `cmd:"" group:"Gate actions" help:"Let a call run."`
-	Deny      denyCmd      `cmd:"" group:"Gate actions" help:"Refuse a call."`
-	Revoke    revokeCmd    `cmd:"" group:"Gate actions" help:"Take actions away from a thread and its children."`
+	Approvals approvalsCmd `cmd:"" group:"Approve actions" help:"List the calls that wait for a person."`
+	Approve   approveCmd   `cmd:"" group:"Approve actions" help:"Let a call run."`
+	Deny      denyCmd      `cmd:"" group:"Approve actions" help:"Refuse a call."`
+	Revoke    revokeCmd    `cmd:"" group:"Approve actions" help:"Take actions away from a thread and its children."`
 
 	Threads threadsCmd `cmd:"" group:"Inspect" help:"List threads, newest first."`
-	Show    showCmd    `cmd:"" group:"Inspect" help:"Tell a thread's story."`
+	Show    showCmd    `cmd:"" group:"Inspect" help:"Show what a thread did, and how it ended."`
 	Events  eventsCmd  `cmd:"" group:"Inspect" help:"Print a thread's events."`
 	Watch   watchCmd   `cmd:"" group:"Inspect" help:"Follow a thread until it ends, waits or is suspended."`
 	Replay  replayCmd  `cmd:"" group:"Inspect" help:"Execute a thread again from its log, calling no model or action."`

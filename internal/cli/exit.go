@@ -13,7 +13,7 @@ import (
 	"github.com/skein/skein/client"
 )
 
-// status is an exit status. As an error it says that the command has explained itself.
+// status is an exit status. As an error, it means that the command has already printed its message.
 type status int
 
 const (
@@ -69,7 +69,7 @@ func (a *app) exit(ctx context.Context, err error) int {
 	return int(statusFailed)
 }
 
-// lacksModel spots the one refusal of a goal that is the configuration's fault.
+// lacksModel reports whether a goal was refused because no model is configured.
 func lacksModel(err error) bool {
 	return errors.Is(err, client.ErrInvalid) && strings.HasPrefix(err.Error(), "no model")
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// asUsage makes it the user's slip that text cannot be read. Text that is too long is a refusal, as it would be from a node.
+// asUsage turns unreadable text into a usage error. Text that is too long stays a refusal, as it would be from a node.
 func asUsage(text string, err error) (string, error) {
 	if err != nil && !errors.As(err, new(plaintext.TooLongError)) {
 		err = usageError{err}

@@ -36,12 +36,12 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	node, err := a.startNode(ctx, config, skein.WithLogger(logger))
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil // asked to stop, and it has
+			return nil // it was interrupted while starting
 		}
 		return err
 	}
 	url, link := node.Context(natsconf.Client).URL, node.ConsoleURL()
-	// A log is read by more people than may be admins.
+	// People who are not admins may read a log, so a link in one expires soon.
 	if link != "" && !a.log.terminal {
 		admin, err := console.ReadAdmin(config.Data)
 		if err != nil {
@@ -63,7 +63,7 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	}
 }
 
-// startNode waits for a command's node to go, but not for a lasting one.
+// startNode waits for a temporary node to stop, but fails if another `skein node` has the folder.
 func (a *app) startNode(ctx context.Context, config skein.Config, options ...skein.Option) (*skein.Node, error) {
 	explain := sync.OnceFunc(func() {
 		a.log.note("Waiting for the command that is using %s to end.%s", config.Data, ifSuspended(config.Data))

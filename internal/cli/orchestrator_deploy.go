@@ -48,7 +48,7 @@ func (c *deployCmd) Run(ctx context.Context, a *app) error {
 		if err := c.checkFresh(a, origin, versions); err != nil {
 			return err
 		}
-		parent = new(active(versions).Version) // so that a deploy from now on is a conflict too
+		parent = new(active(versions).Version) // so that someone else's deploy after this check is a conflict too
 	}
 	deployed, err := s.Deploy(ctx, client.Deploy{Files: files, Note: c.Note, Parent: parent, Canary: int(c.Canary), Force: c.Force})
 	if err != nil {

@@ -25,12 +25,12 @@ type exportSourceCmd struct {
 }
 
 // scaffold makes an exported folder a module that builds with no network. Its
-// files end in .txt, so that the go command takes them for no part of this module.
+// files end in .txt, so that the go command does not build them as part of this module.
 //
 //go:embed all:scaffold
 var scaffold embed.FS
 
-// supportDir holds all in an exported folder that is not the author's to edit.
+// supportDir holds the files of an exported folder that the author should not edit.
 const supportDir = ".skein"
 
 func (c *exportSourceCmd) Run(ctx context.Context, a *app) error {
@@ -88,7 +88,7 @@ func writeFiles(dir string, files map[string]string) error {
 	return nil
 }
 
-// origin is what an exported folder remembers, so that deploying it undoes nobody's work unseen.
+// origin is what an exported folder remembers, so that deploying it cannot silently undo a newer version.
 type origin struct {
 	// Version is the one that the folder was exported from, or last deployed as.
 	Version int `json:"version"`

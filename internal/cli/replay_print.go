@@ -49,7 +49,7 @@ func (r *replaying) printRuns(ctx context.Context, s *screen, thread *replay.Thr
 		if result.Verdict == replay.Same && result.Fault == "" {
 			continue
 		}
-		s.line(plain.of("  "), parting(result))
+		s.line(plain.of("  "), divergenceSummary(result))
 		for _, line := range r.sourceAround(ctx, thread.Runs[i], result.Position, 1) {
 			s.line(plain.of("  "), line)
 		}
@@ -57,8 +57,8 @@ func (r *replaying) printRuns(ctx context.Context, s *screen, thread *replay.Thr
 	}
 }
 
-// parting says in a line where a run left its log, or met its recorded fault.
-func parting(result replay.Result) span {
+// divergenceSummary says in one line where a replay diverged from the log, or reached its recorded fault.
+func divergenceSummary(result replay.Result) span {
 	where := fmt.Sprintf("at event %d", result.Seq) + suffix(", ", result.Position)
 	switch result.Verdict {
 	case replay.Differs:
@@ -73,7 +73,7 @@ func parting(result replay.Result) span {
 func printVerdict(s *screen, report replay.Report) {
 	for _, result := range report.Runs {
 		if result.Verdict != replay.Same {
-			s.line(red.of("diverged"), plain.of(": thread "+report.Thread+" "+parting(result).text))
+			s.line(red.of("diverged"), plain.of(": thread "+report.Thread+" "+divergenceSummary(result).text))
 			return
 		}
 	}

@@ -120,7 +120,7 @@ func (w *walker) press(key string) bool {
 	return true
 }
 
-// move shows a request from its end, where what is new in it stands.
+// move scrolls to the end of a request, where its new messages are.
 func (w *walker) move(seq int) {
 	w.seq, w.scroll = max(1, min(seq, len(w.thread.Log))), 0
 	parts := slices.ContainsFunc(w.report.Runs, func(run replay.Result) bool { return run.Seq == w.seq })
@@ -206,7 +206,7 @@ func (w *walker) body(result replay.Result) []span {
 		}
 	}
 	if result.Seq == w.seq {
-		parts = append(parts, parting(result))
+		parts = append(parts, divergenceSummary(result))
 		for line := range strings.Lines(result.Diff) {
 			parts = append(parts, map[byte]style{'+': green, '-': red}[line[0]].of(line))
 		}

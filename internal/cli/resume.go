@@ -21,7 +21,7 @@ func (c *resumeCmd) Run(ctx context.Context, a *app) error {
 	if before.Status.Final() {
 		return a.report(before)
 	}
-	// A conflict says that there is nothing to resume, and waiting then tells how the thread stands.
+	// A conflict means that there is nothing to resume. Waiting then reports the thread's status.
 	if _, err := s.Resume(ctx, c.ID); err != nil && !errors.Is(err, client.ErrConflict) {
 		return err
 	}

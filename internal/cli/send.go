@@ -33,7 +33,7 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	// On another command's node, a running thread is that command's to wait for.
+	// If the thread is running on another command's node, that command is already waiting for it.
 	unattended := s.hosts() || s.temporary.Load() && before.Status != client.StatusRunning
 	asleep := thread.Settled() && thread.Status == before.Status
 	if before.Status.Final() || unattended && !asleep {

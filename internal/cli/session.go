@@ -18,7 +18,7 @@ import (
 	"github.com/skein/skein/natsconf"
 )
 
-// session is a command's way to a node: the one that a context file names, the
+// session is a command's connection to a node: the one that a context file names, the
 // one that runs on the data folder, or else its own. Which it is can change
 // while the command runs, as nodes come and go.
 type session struct {
@@ -35,8 +35,8 @@ type session struct {
 }
 
 const (
-	// restartGrace is how long a lasting node has to come back before a command
-	// takes its place, which would keep it out until the command ends.
+	// restartGrace is how long a command waits for `skein node` to restart before it
+	// starts a temporary node, which would lock `skein node` out until the command ends.
 	restartGrace = 3 * time.Second
 	// silence is how long a command waits for a node before it says so.
 	silence = 3 * time.Second
@@ -218,8 +218,8 @@ func (s *session) awaitRestart(ctx context.Context) {
 	}
 }
 
-// stopOwn lets actions in flight finish. They may be another command's, so the
-// mere end of this one cuts none off: shutdown_grace counts from a signal.
+// stopOwn lets actions in flight finish. They may belong to another command, so they
+// are not cut off when this one ends. shutdown_grace counts only from a signal.
 func (s *session) stopOwn(ctx context.Context) error {
 	node := s.own.Load()
 	if node == nil {

@@ -31,7 +31,7 @@ func (c *watchCmd) Run(ctx context.Context, a *app) error {
 }
 
 // observe returns a thread once it has settled or nothing runs it. It does not
-// use Wait, which would make a command's node run the thread: watching changes nothing.
+// use Wait, which would make a command's node run the thread. Watching must have no effect.
 func (s *session) observe(ctx context.Context, id string) (client.Thread, error) {
 	// Another command that waits for the thread needs a moment to find this one's node.
 	const poll, grace = 100 * time.Millisecond, time.Second

@@ -75,7 +75,7 @@ func (s sourceMap) decodeSection(key keyPath, table map[string]any, into reflect
 		if err := s.decode(key, value, field); err != nil {
 			return err
 		}
-		// In a Config these mean the default, which is not what someone who writes them means.
+		// In a Config, zero selects the default. Someone who writes zero in a file does not expect that.
 		if field.IsZero() && (field.CanInt() || name == "workspace") {
 			return s.errorf(key, "%s may not be zero or empty; leave it out for the default", key)
 		}

@@ -39,7 +39,7 @@ func (c *Config) resolveTLS() error {
 		return nil
 	}
 	c.TLS = new(*c.TLS)
-	// With the user's own NATS, the authorities alone are of use.
+	// With the user's own NATS, ca_file may be set alone.
 	if trustOnly := c.NATS != nil && c.TLS.CertFile+c.TLS.KeyFile == ""; !trustOnly && (c.TLS.CertFile == "" || c.TLS.KeyFile == "") {
 		return c.source.errorf("tls", "tls: set both cert_file and key_file")
 	}

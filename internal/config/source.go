@@ -61,8 +61,8 @@ func (s sourceMap) errorf(key keyPath, format string, args ...any) error {
 	return invalid{err}
 }
 
-// at reports err, unless it is nil, as the fault of key's value. If that is a
-// table, the line is that of the first of its keys that err names.
+// at reports err, unless it is nil, as an error in key's value. If the value is
+// a table, it gives the line of the first of the table's keys that err mentions.
 func (s sourceMap) at(key keyPath, err error) error {
 	if err == nil {
 		return nil

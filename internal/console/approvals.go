@@ -28,8 +28,8 @@ type approval struct {
 	Back string
 }
 
-// Laid is the arguments, laid out.
-func (a approval) Laid() string { return indented(string(a.Arguments)) }
+// Indented returns the arguments as indented JSON.
+func (a approval) Indented() string { return indented(string(a.Arguments)) }
 
 func (v *visit) offer(list []protocol.Approval) []approval {
 	offered := make([]approval, len(list))

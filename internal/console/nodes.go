@@ -22,7 +22,7 @@ func (v *visit) nodes() error {
 		return err
 	}
 	page := nodesPage{v.frame("nodes", "Nodes"), status, v.checkHealth() == nil, map[protocol.Role]string{}}
-	page.Calm = true
+	page.Slow = true
 	for _, role := range Roles()[:slices.Index(Roles(), v.caller.Role)] {
 		page.Links[role] = v.keys[role].link(v.Address, LinkTime, v.session)
 	}

@@ -20,15 +20,15 @@ type column struct {
 	protocol.Version
 	// X is the middle, and Left the left of its bars.
 	X, Left float64
-	// Sound is the share of runs that were no failure, and Cost that of the dearest version's cost for a run.
-	Sound, Cost float64
-	Price       string
-	// Descent is the path of the line from its parent, in a box of 100 by 100.
-	Descent string
+	// Passed is the share of runs that did not fail. Cost is the cost of a run, as a share of the highest.
+	Passed, Cost float64
+	Price        string
+	// Lineage is the path of the line from its parent, in a box of 100 by 100.
+	Lineage string
 }
 
 // Failed is the share of runs that failed.
-func (c column) Failed() float64 { return 100 - c.Sound }
+func (c column) Failed() float64 { return 100 - c.Passed }
 
 // CostTop is where the bar of cost begins.
 func (c column) CostTop() float64 { return 100 - c.Cost }
@@ -46,14 +46,14 @@ func plotVersions(all []protocol.Version) plot {
 		c := column{Version: version, X: middle(version.Version), Left: middle(version.Version) - p.Bar/2}
 		if runs := version.Runs; runs > 0 {
 			each := protocol.Usage{InputTokens: version.Usage.Tokens() / runs, USD: version.Usage.USD / float64(runs)}
-			if c.Sound, c.Cost = 100*float64(runs-version.Failures)/float64(runs), cost(each); c.Cost > 0 {
+			if c.Passed, c.Cost = 100*float64(runs-version.Failures)/float64(runs), cost(each); c.Cost > 0 {
 				c.Price = price(each)
 			}
 			dearest = max(dearest, c.Cost)
 		}
 		if parent := version.ParentVersion; parent != nil {
 			depth := min(120*(version.Version-*parent-1), 120)
-			c.Descent = fmt.Sprintf("M%.2f 5 C%.2[1]f %[2]d %.2[3]f %[2]d %.2[3]f 5", middle(*parent), depth+5, c.X)
+			c.Lineage = fmt.Sprintf("M%.2f 5 C%.2[1]f %[2]d %.2[3]f %[2]d %.2[3]f 5", middle(*parent), depth+5, c.X)
 		}
 		p.Columns = append(p.Columns, c)
 	}

@@ -61,7 +61,7 @@ func (v *visit) thread() error {
 		frame: v.frame("threads", thread.ID), Thread: now.Thread, Approvals: v.offer(now.Thread.Approvals), Models: slices.Sorted(maps.Keys(v.config.Models)),
 		Story: tell(thread.Log, then.Thread.Seq), Timeline: draw(thread.Log, then.Thread.Seq), Moment: describe(thread, then),
 	}
-	page.Calm = now.Thread.Status.Final()
+	page.Slow = now.Thread.Status.Final()
 	if page.Story.Spawned {
 		if page.Children, err = call(v.ctx, v.backend, service.Threads, protocol.Filter{Parent: thread.ID, Limit: protocol.MaxChildren}); err != nil {
 			return err

@@ -22,8 +22,8 @@ type versionsPage struct {
 	Changes   []change
 	Plot      plot
 	Proposals []approval
-	// Leaving is the version that a rollback would take out of service, or 0 if the visitor can make none.
-	Leaving int
+	// Rollback is the version that a rollback would take out of service, or 0 if the visitor can make none.
+	Rollback int
 }
 
 // change is an event of the versions' log.
@@ -46,10 +46,10 @@ func (v *visit) versions() error {
 		frame: v.frame("versions", "Versions"), Plot: plotVersions(all.Versions), Versions: slices.Clone(all.Versions),
 		Proposals: v.offer(slices.DeleteFunc(waiting, func(a protocol.Approval) bool { return !a.Admin })),
 	}
-	page.Calm = true
+	page.Slow = true
 	slices.Reverse(page.Versions)
 	if service.Rollback.Allows(v.caller.Role) {
-		page.Leaving = leaving(all)
+		page.Rollback = rollbackTarget(all)
 	}
 	for _, data := range slices.Backward(all.Log[max(len(all.Log)-shownChanges, 0):]) {
 		var e events.Event
@@ -61,8 +61,8 @@ func (v *visit) versions() error {
 	return render(v, http.StatusOK, "versions", page)
 }
 
-// leaving returns the canary if there is one, and otherwise the active version.
-func leaving(all protocol.Versions) int {
+// rollbackTarget returns the canary if there is one, and otherwise the active version.
+func rollbackTarget(all protocol.Versions) int {
 	if canary := slices.IndexFunc(all.Versions, func(v protocol.Version) bool { return v.Canary > 0 }); canary >= 0 {
 		return canary
 	}
@@ -89,7 +89,7 @@ func changeOf(e events.Event) change {
 	return c
 }
 
-// rollBack refuses a page that is out of date, or a second click, which would take another version too.
+// rollBack refuses a page that is out of date, or a second click, which would roll back another version too.
 func (v *visit) rollBack() error {
 	meant, err := number("version", v.word("version"))
 	if err != nil {
@@ -132,7 +132,7 @@ func (v *visit) version() error {
 		page.Against, page.Diffs = other.Version, display.SourceDiff(before, page.Files)
 	}
 	page.frame = v.frame("versions", fmt.Sprint("Version ", page.Version.Version))
-	page.Calm = true
+	page.Slow = true
 	return render(v, http.StatusOK, "version", page)
 }
 

@@ -53,7 +53,7 @@ func (v *visit) text(name string) string {
 	return strings.ReplaceAll(v.r.Form.Get(name), "\r\n", "\n")
 }
 
-// word returns a field in which space means nothing.
+// word returns a field without the space around it.
 func (v *visit) word(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
 
 // idempotencyKey names what a form asks for, so that sending it again does nothing more. A form
@@ -84,8 +84,8 @@ type frame struct {
 	Role           protocol.Role
 	// Waiting counts the threads that wait for a person.
 	Waiting string
-	// Calm says that the page seldom changes, so the script may ask less often.
-	Calm bool
+	// Slow says that the page seldom changes, so the script may ask less often.
+	Slow bool
 	// Key goes in the page's forms; see idempotencyKey.
 	Key string
 }
@@ -103,7 +103,7 @@ func (v *visit) frame(section, title string) frame {
 	return f
 }
 
-// render sends a page, or nothing if the script has this very one.
+// render sends a page, or nothing if the script already has the same page.
 func render[Page any](v *visit, status int, name string, page Page) error {
 	var html bytes.Buffer
 	if err := v.templates().ExecuteTemplate(&html, name+".html", page); err != nil {

@@ -28,7 +28,7 @@ function patch(region, fresh) {
   wanted.forEach((element, i) => {
     if (region.children[i] !== element) region.insertBefore(element, region.children[i] ?? null);
   });
-  region.toggleAttribute("data-calm", "calm" in fresh.dataset);
+  region.toggleAttribute("data-slow", "slow" in fresh.dataset);
 }
 
 const mostCards = 200;
@@ -203,7 +203,7 @@ document.addEventListener("keydown", (event) => {
 
 async function poll() {
   if (!document.hidden && !loading) await refresh();
-  setTimeout(poll, document.querySelector("[data-calm]") ? 3000 : 1000);
+  setTimeout(poll, document.querySelector("[data-slow]") ? 3000 : 1000);
 }
 
 document.querySelectorAll("[data-live] > *").forEach(adopt);

@@ -1,5 +1,5 @@
 // Package collector tunes Go's garbage collector for a process that serves a node.
-// Only commands use it: a program that embeds skein keeps its own settings.
+// Only skein's own programs use it. One that embeds package skein keeps its own settings.
 package collector
 
 import (
@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 const (
@@ -17,12 +18,17 @@ const (
 	leastHeap = 4 << 20
 )
 
-// Tune adds extraBytes to the heap target, unless GOGC is set. A fixed higher GOGC
-// would also multiply a large heap, so the percentage is computed again after each collection.
+// Tune adds extraBytes to the heap target, unless GOGC is set. Later calls do nothing.
 func Tune() {
-	if os.Getenv("GOGC") != "" {
-		return
+	if os.Getenv("GOGC") == "" {
+		once.Do(adjust)
 	}
+}
+
+var once sync.Once
+
+// adjust runs again after each collection, since a fixed higher GOGC would also multiply a large heap.
+func adjust() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(samples)
 	var base uint64 // what GOGC is a percentage of
@@ -30,5 +36,5 @@ func Tune() {
 		base += sample.Value.Uint64()
 	}
 	debug.SetGCPercent(int(100 + 100*extraBytes/max(base, leastHeap)))
-	runtime.AddCleanup(new(*byte), func(struct{}) { Tune() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { adjust() }, struct{}{})
 }

@@ -17,22 +17,22 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// person is whoever sits at the terminal, and decides on calls in place.
-type person struct {
+// prompter asks the person at the terminal to approve or deny calls.
+type prompter struct {
 	session *session
 	keys    *bufio.Reader
-	// typing is the line that is being read, if one is. A read cannot be called off.
+	// typing is the line that is being read, if one is. A read cannot be cancelled.
 	typing <-chan outcome[string]
 }
 
-// errDecided means that someone else decided while the question stood.
+// errDecided means that someone else decided while the prompt was open.
 var errDecided = errors.New("decided elsewhere")
 
-func (p *person) present() bool { return p.session.app.log.terminal && isTerminal(os.Stdin) }
+func (p *prompter) present() bool { return p.session.app.log.terminal && isTerminal(os.Stdin) }
 
-// ask puts a thread's first approval to the person. It returns its id once that
+// ask prompts for a thread's first approval. It returns its id once that
 // is decided, by them or by someone else, or "" if they leave it for later.
-func (p *person) ask(ctx context.Context, thread client.Thread) (decided string, err error) {
+func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided string, err error) {
 	log, approval := p.session.app.log, thread.Approvals[0]
 	if len(p.typing) > 0 {
 		p.typing = nil // typed for an earlier question, which was decided elsewhere
@@ -67,7 +67,7 @@ func (p *person) ask(ctx context.Context, thread client.Thread) (decided string,
 	}
 }
 
-func (p *person) decide(ctx context.Context, approval client.Approval, approve bool, reason string) (string, error) {
+func (p *prompter) decide(ctx context.Context, approval client.Approval, approve bool, reason string) (string, error) {
 	_, err := p.session.Decide(ctx, client.Decision{ID: approval.ID, Approve: &approve, By: userName(), Reason: reason})
 	switch {
 	case errors.Is(err, client.ErrInvalid): // these credentials may not decide, so the approval waits for someone who may
@@ -80,7 +80,7 @@ func (p *person) decide(ctx context.Context, approval client.Approval, approve b
 	return approval.ID, err
 }
 
-func (p *person) readLine(ctx context.Context, thread, approval string) (string, error) {
+func (p *prompter) readLine(ctx context.Context, thread, approval string) (string, error) {
 	if p.keys == nil {
 		p.keys = bufio.NewReader(os.Stdin)
 	}
@@ -105,7 +105,7 @@ func (p *person) readLine(ctx context.Context, thread, approval string) (string,
 // argumentBytes is how much of a call's arguments is shown at first beside a preview.
 const argumentBytes = 400
 
-// printApproval shows what a call would do. Without a preview that takes all of its arguments.
+// printApproval shows what a call would do. If the call has no preview, it shows all of the arguments.
 func printApproval(s *screen, approval client.Approval, full bool) {
 	facts := approval.ID
 	if approval.Admin {
