@@ -70,6 +70,10 @@ type ModelReplied struct {
 	Opaque string         `json:"opaque,omitzero"`
 	Finish host.Finish    `json:"finish,omitzero"`
 	Usage  protocol.Usage `json:"usage,omitzero"`
+	// Reasoning is what the model thought before it replied. It is for people: no orchestrator sees it.
+	Reasoning string `json:"reasoning,omitzero"`
+	// ContextTokens is, beside the error context_too_long, the server's real context window if it has shown it.
+	ContextTokens int `json:"context_tokens,omitzero"`
 	// PromptTokens is the size of the request, where failed tries have made Usage.InputTokens more than that.
 	PromptTokens int             `json:"prompt_tokens,omitzero"`
 	Error        host.ModelError `json:"error,omitzero"`

@@ -1,6 +1,12 @@
 package protocol
 
-import "math"
+import (
+	"errors"
+	"math"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // DefaultIterations is the limit on iterations where nothing sets one.
 const DefaultIterations = 100
@@ -49,10 +55,25 @@ type Usage struct {
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`
 	CachedTokens int `json:"cached_tokens,omitzero"`
-	// USD is zero where the model's price is not known.
+	// USD is the cost of the calls whose price is known.
 	USD float64 `json:"usd"`
+	// Unpriced says that some call's price is not known, so USD is too low. If
+	// no price is known at all, JSON has null for usd.
+	Unpriced bool `json:"unpriced,omitzero"`
 	// Estimated says that a server gave no count, so one was made from the text's length.
 	Estimated bool `json:"estimated,omitzero"`
+}
+
+// MarshalJSONTo writes a cost that is not known as null, so that nobody reads it as free.
+func (u Usage) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	if !u.Unpriced || u.USD != 0 {
+		return errors.ErrUnsupported // asks for the default encoding
+	}
+	type fields Usage
+	return json.MarshalEncode(encoder, struct {
+		fields
+		USD *float64 `json:"usd"`
+	}{fields: fields(u)})
 }
 
 // Tokens is what counts against a budget.
@@ -63,5 +84,6 @@ func (u Usage) Add(v Usage) Usage {
 	return Usage{
 		InputTokens: u.InputTokens + v.InputTokens, OutputTokens: u.OutputTokens + v.OutputTokens,
 		CachedTokens: u.CachedTokens + v.CachedTokens, USD: u.USD + v.USD, Estimated: u.Estimated || v.Estimated,
+		Unpriced: u.Unpriced || v.Unpriced,
 	}
 }

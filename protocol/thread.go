@@ -74,6 +74,8 @@ type TextPiece struct {
 	// Seq is the model_requested event that the reply answers.
 	Seq  int    `json:"seq"`
 	Text string `json:"text,omitzero"`
+	// Reasoning is a piece of what the model thinks before it replies. It is no part of the text.
+	Reasoning string `json:"reasoning,omitzero"`
 	// Reset says that the call starts again: drop the pieces of this Seq so far.
 	Reset bool `json:"reset,omitzero"`
 	// Notice says, in a sentence, why the reply is late. It is no part of the text.

@@ -22,6 +22,8 @@ type progress struct {
 	// draft is the end of the reply so far to the event draftSeq. replied is the last reply that has been told.
 	draft             string
 	draftSeq, replied int
+	// reasoning says that draft is the model's reasoning, which its text then replaces.
+	reasoning bool
 }
 
 const (
@@ -117,7 +119,10 @@ func (p *progress) write(piece client.TextPiece) {
 	if piece.Reset || piece.Seq != p.draftSeq {
 		p.draft, p.draftSeq = "", piece.Seq
 	}
-	if p.draft += piece.Text; len(p.draft) > 2*draftBytes {
+	if reasoning := piece.Reasoning != ""; reasoning != p.reasoning && piece.Text+piece.Reasoning != "" {
+		p.draft, p.reasoning = "", reasoning
+	}
+	if p.draft += piece.Text + piece.Reasoning; len(p.draft) > 2*draftBytes {
 		p.draft = strings.ToValidUTF8(p.draft[len(p.draft)-draftBytes:], "")
 	}
 }
@@ -126,8 +131,12 @@ func (p *progress) frame(now time.Time) []span {
 	var lines []span
 	if p.draftSeq > p.replied {
 		columns, height := p.session.app.log.size()
-		for row := range rows(p.draft, columns-len(margin)-3) {
-			lines = append(lines, plain.of(margin+"│ "+row))
+		draft, look := p.draft, plain
+		if p.reasoning && draft != "" {
+			draft, look = "reasoning: "+draft, dim
+		}
+		for row := range rows(draft, columns-len(margin)-3) {
+			lines = append(lines, look.of(margin+"│ "+row))
 		}
 		lines = lines[max(len(lines)-max(min(draftLines, height-3), 0), 0):]
 	}

@@ -112,11 +112,14 @@ func (c *Config) resolveModels() error {
 	return c.resolveModel("model", &c.Model)
 }
 
-func (c *Config) resolveModel(key keyPath, model *ModelConfig) error {
+func (c *Config) resolveModel(key keyPath, model *ModelConfig) (err error) {
+	// Only the node needs the key, so the file need not exist where a command runs.
+	model.APIKeyFile, err = absolutePath(c.Dir, model.APIKeyFile)
 	return cmp.Or(
 		c.source.at(key, model.Validate()),
 		c.checkModelName(key.child("fallback"), model.Fallback),
 		c.locate(key.child("script"), &model.Script, aFile),
+		c.source.at(key.child("api_key_file"), err),
 	)
 }
 

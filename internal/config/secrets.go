@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -47,6 +48,11 @@ func (c Config) writtenSecrets() []string {
 // SecretFiles returns the files outside the data folder that no action may reach.
 func (c Config) SecretFiles() []string {
 	var files []string
+	for _, model := range append(slices.Collect(maps.Values(c.Models)), c.Model) {
+		if model.APIKeyFile != "" {
+			files = append(files, model.APIKeyFile)
+		}
+	}
 	if c.TLS != nil && c.TLS.KeyFile != "" {
 		files = append(files, c.TLS.KeyFile)
 	}

@@ -161,5 +161,5 @@ func costOf(sum protocol.Usage) func(protocol.Usage) float64 {
 }
 
 func price(usage protocol.Usage) string {
-	return cmp.Or(display.Dollars(usage), display.Tokens(usage)+" tok")
+	return cmp.Or(display.Dollars(protocol.Usage{USD: usage.USD}), display.Tokens(usage)+" tok")
 }

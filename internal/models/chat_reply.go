@@ -8,15 +8,17 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
 
 type chatChunk struct {
-	Error   jsontext.Value `json:"error"`
-	Object  string         `json:"object"`
-	Choices []struct {
+	Error       jsontext.Value `json:"error"`
+	Object      string         `json:"object"`
+	Fingerprint jsontext.Value `json:"system_fingerprint"`
+	Choices     []struct {
 		Delta        chatDelta      `json:"delta"`
 		Message      *chatDelta     `json:"message"`
 		FinishReason string         `json:"finish_reason"`
@@ -36,20 +38,63 @@ type chatChunk struct {
 }
 
 type chatDelta struct {
-	Content   string          `json:"content"`
+	Content   chatContent     `json:"content"`
 	Refusal   string          `json:"refusal"`
 	ToolCalls []chatCallDelta `json:"tool_calls"`
 	chatReasoning
 }
 
+// chatContent is a string, or a list of parts as Mistral and others send.
+type chatContent struct{ text, reasoning string }
+
+// UnmarshalJSONFrom sorts the parts into text and reasoning, and skips those of other types.
+func (c *chatContent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if kind := decoder.PeekKind(); kind != '[' && kind != '{' {
+		return json.UnmarshalDecode(decoder, &c.text)
+	}
+	raw, err := decoder.ReadValue()
+	for _, part := range gjson.ParseBytes(raw).Array() {
+		if kind := part.Get("type").Str; strings.HasPrefix(kind, "think") || strings.HasPrefix(kind, "reasoning") || part.Get("thought").Bool() {
+			c.reasoning += partText(part)
+		} else {
+			c.text += partText(part)
+		}
+	}
+	return err
+}
+
+// partText returns the text in a part, or in the parts that it holds.
+func partText(part gjson.Result) (text string) {
+	if !part.IsObject() {
+		return part.Str
+	}
+	for _, field := range []string{"text", "refusal", "thinking", "reasoning", "summary"} {
+		for _, inner := range part.Get(field).Array() {
+			text += cmp.Or(inner.Str, inner.Get("text").Str)
+		}
+	}
+	return text
+}
+
+func detailsText(details []jsontext.Value) (text string) {
+	for _, detail := range details {
+		text += partText(gjson.ParseBytes(detail))
+	}
+	return text
+}
+
 // chatCollector builds a reply from Chat Completions chunks.
 type chatCollector struct {
-	live func(string)
+	to Request
 
-	text    strings.Builder
-	calls   callCollector
-	finish  host.Finish
-	refused bool
+	text strings.Builder
+	// thoughts is the readable reasoning, whichever field it came in.
+	thoughts strings.Builder
+	calls    callCollector
+	finish   host.Finish
+	refused  bool
+	// ollama says that the server has named itself as Ollama.
+	ollama  bool
 	usage   protocol.Usage
 	written int
 	kept    int
@@ -70,6 +115,7 @@ func (c *chatCollector) add(data []byte) (last bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	c.ollama = c.ollama || string(chunk.Fingerprint) == `"fp_ollama"`
 	// Each count is a running total, so the last one holds.
 	if u := chunk.Usage; u.PromptTokens > 0 || u.CompletionTokens > 0 {
 		c.usage = protocol.Usage{
@@ -101,10 +147,15 @@ func (c *chatCollector) add(data []byte) (last bool, err error) {
 func present(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
 
 func (c *chatCollector) addDelta(d *chatDelta) {
-	piece := d.Content + d.Refusal
+	thought := cmp.Or(*cmp.Or(d.ReasoningContent, new("")), d.Reasoning, d.Content.reasoning, detailsText(d.ReasoningDetails))
+	c.thoughts.WriteString(thought)
+	c.to.Reasoning(thought)
+	c.kept += len(d.Content.reasoning)
+
+	piece := d.Content.text + d.Refusal
 	c.refused = c.refused || d.Refusal != ""
 	c.text.WriteString(piece)
-	c.live(piece)
+	c.to.Text(piece)
 	for i := range d.ToolCalls {
 		c.calls.add(&d.ToolCalls[i])
 	}
@@ -128,7 +179,9 @@ func (c *chatCollector) end(reason string) error {
 	switch reason = strings.ToLower(reason); {
 	case reason == "":
 	case reason == "error", reason == "abort", reason == "insufficient_system_resource", strings.Contains(reason, "malformed"):
-		return passing("the server gave up on the reply, with the finish reason %q", reason)
+		return transient("the server gave up on the reply, with the finish reason %q", reason)
+	case reason == "model_context_window_exceeded", reason == "model_length":
+		return windowFull()
 	case strings.Contains(reason, "length"), reason == "max_tokens":
 		c.finish = host.FinishLength
 	case strings.HasPrefix(reason, "content_filter"), reason == "safety", reason == "recitation", reason == "refusal":
@@ -141,7 +194,7 @@ func (c *chatCollector) end(reason string) error {
 }
 
 func (c *chatCollector) reply() (Reply, int) {
-	reply := Reply{Text: c.text.String(), Calls: c.calls.list(), Finish: c.finish, Usage: c.usage}
+	reply := Reply{Text: c.text.String(), Reasoning: c.thoughts.String(), Calls: c.calls.list(), Finish: c.finish, Usage: c.usage}
 	if c.refused && c.finish != "" {
 		reply.Finish = host.FinishRefusal
 	}

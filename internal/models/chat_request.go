@@ -2,7 +2,6 @@ package models
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -12,21 +11,16 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-const openAIURL = "https://api.openai.com/v1"
+const (
+	openAIURL = "https://api.openai.com/v1"
+	chatPath  = "/chat/completions"
+)
 
 // chatAPI is OpenAI's Chat Completions, which most other servers speak too.
-func chatAPI() api {
-	return api{
-		keyEnv: "OPENAI_API_KEY", urlEnv: "OPENAI_BASE_URL", ownURL: openAIURL,
-		defaultName: "gpt-5.4", suffixes: []string{"/chat/completions"},
-		path: "/chat/completions", authorize: bearer, tools: chatTools, encode: (*server).encodeChat,
-		collect: func(text func(string)) collector { return &chatCollector{live: text} },
-	}
-}
-
-func bearer(header http.Header, key string) {
-	if key != "" {
-		header.Set("Authorization", "Bearer "+key)
+func chatAPI() *api {
+	return &api{
+		path: chatPath, tools: toolCache[jsontext.Value]{make: chatTools}, encode: (*server).encodeChat,
+		collect: func(r Request) collector { return &chatCollector{to: r} },
 	}
 }
 
@@ -66,41 +60,77 @@ type chatSignature struct {
 // unsigned is what Gemini takes in place of a signature, for a call that it did not make.
 const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
-func (s *server) encodeChat(r Request, h habits) body {
-	b := body{fields: map[string]any{"model": s.Name, "stream": true, "messages": s.chatMessages(r.Messages, h)}}
-	if r.Actions.Len() > 0 {
-		b.tools = s.tools.get(r.Actions)
+func (s *server) encodeChat(r Request, q quirks) body {
+	messages := s.chatMessages(r.Messages, q)
+	b := body{fields: map[string]any{"model": s.Name, "stream": true, "messages": messages}}
+	switch {
+	case q&noCacheHints != 0:
+	case s.profile().marksCache:
+		b.fields["messages"] = markChatCache(messages)
+	case s.isOpenAI() && r.Thread != "":
+		b.fields["prompt_cache_key"] = cacheKey(r.Thread)
 	}
-	if h&noStreamOptions == 0 {
+	if r.Actions.Len() > 0 {
+		b.tools = s.usual.tools.get(r.Actions)
+	}
+	if r.format.schema != nil {
+		b.fields["response_format"] = map[string]any{"type": "json_schema", "json_schema": r.format.openAI()}
+	}
+	if q&noStreamOptions == 0 {
 		b.fields["stream_options"] = jsontext.Value(`{"include_usage":true}`)
 	}
-	switch {
-	case s.MaxOutputTokens == 0:
-	case h&completionTokens != 0 || s.BaseURL == s.api.ownURL:
-		b.fields["max_completion_tokens"] = s.MaxOutputTokens
+	switch limit := s.outputLimit(r, s.MaxOutputTokens); {
+	case limit == 0:
+	case q&completionTokens != 0 || s.isOpenAI():
+		b.fields["max_completion_tokens"] = limit
 	default:
-		b.fields["max_tokens"] = s.MaxOutputTokens
+		b.fields["max_tokens"] = limit
 	}
 	// An effort that the user set is not quietly given up.
-	if s.Thinking == "off" || s.Thinking == "" && h&noEffort != 0 {
+	if s.Thinking != "" {
+		b.fields["reasoning_effort"] = q.effort(s.Thinking)
+	} else if q&noEffort != 0 {
 		b.fields["reasoning_effort"] = "none"
-	} else if s.Thinking != "" {
-		b.fields["reasoning_effort"] = s.Thinking
 	}
 	return b
 }
 
-func (s *server) chatMessages(messages []host.Message, h habits) []chatMessage {
+// markChatCache marks for Claude's prompt cache, behind a router such as
+// OpenRouter, the instructions and the ends of this request and the last one.
+func markChatCache(messages []chatMessage) []any {
+	type markedMessage struct {
+		*chatMessage
+		Content []block `json:"content"`
+	}
+	out, ends := make([]any, len(messages)), 0
+	for i := len(messages) - 1; i >= 0; i-- {
+		m := &messages[i]
+		out[i] = m
+		isEnd := ends < 2 && (i == len(messages)-1 || messages[i+1].Role == host.RoleAssistant)
+		if m.Role != host.RoleAssistant && !isBlank(m.Content) && (isEnd || m.Role == host.RoleSystem) {
+			out[i] = markedMessage{m, []block{{Type: "text", Text: m.Content, Cache: jsontext.Value(cacheMark)}}}
+			ends++
+		}
+	}
+	return out
+}
+
+func (s *server) chatMessages(messages []host.Message, q quirks) []chatMessage {
 	out := make([]chatMessage, 0, len(messages)+1)
 	system, from := instructions(messages)
-	if from > 0 {
-		out = append(out, chatMessage{Role: host.RoleSystem, Content: system})
-	}
-	sealed := s.unsealer(messages, h)
+	stored := s.opaqueReader(messages, q)
 	// Some chat templates refuse two user messages in a row.
 	var said []string
+	if from > 0 && q&noSystemRole != 0 {
+		said = append(said, system)
+	} else if from > 0 {
+		out = append(out, chatMessage{Role: host.RoleSystem, Content: system})
+	}
 	flush := func() {
 		if len(said) > 0 {
+			if n := len(out); n > 0 && out[n-1].Role == host.RoleTool && q&assistantAfterTool != 0 {
+				out = append(out, chatMessage{Role: host.RoleAssistant, Content: "I have the results."})
+			}
 			out = append(out, chatMessage{Role: host.RoleUser, Content: strings.Join(said, "\n\n")})
 			said = said[:0]
 		}
@@ -109,13 +139,9 @@ func (s *server) chatMessages(messages []host.Message, h habits) []chatMessage {
 		switch m.Role {
 		case host.RoleAssistant:
 			flush()
-			out = append(out, chatAssistant(m, i, sealed, h))
+			out = append(out, chatAssistant(m, i, stored, q))
 		case host.RoleTool:
-			text := m.Text
-			if m.IsError {
-				text = "Error: " + text
-			}
-			out = append(out, chatMessage{Role: host.RoleTool, Content: text, ToolCallID: m.CallID})
+			out = append(out, chatMessage{Role: host.RoleTool, Content: resultText(m), ToolCallID: q.callID(m.CallID)})
 		default:
 			said = append(said, m.Text)
 		}
@@ -124,20 +150,27 @@ func (s *server) chatMessages(messages []host.Message, h habits) []chatMessage {
 	return out
 }
 
-func chatAssistant(m *host.Message, index int, sealed unsealer, h habits) chatMessage {
-	out := chatMessage{Role: host.RoleAssistant, Content: m.Text, chatReasoning: parseOpaque[chatReasoning](sealed.open(index, m.Opaque))}
-	if h&fillReasoning != 0 && (out.ReasoningContent == nil || *out.ReasoningContent == "") {
+func chatAssistant(m *host.Message, index int, stored opaqueReader, q quirks) chatMessage {
+	out := chatMessage{Role: host.RoleAssistant, Content: m.Text, chatReasoning: parseOpaque[chatReasoning](stored.read(index, m.Opaque))}
+	if q&fillReasoning != 0 && (out.ReasoningContent == nil || *out.ReasoningContent == "") {
 		out.ReasoningContent = new(" ")
 	}
 	for i, call := range m.Calls {
-		c := chatCall{ID: call.ID, Type: "function", chatSignature: parseOpaque[chatSignature](sealed.open(index, call.Opaque))}
+		c := chatCall{ID: q.callID(call.ID), Type: "function", chatSignature: parseOpaque[chatSignature](stored.read(index, call.Opaque))}
 		c.Function.Name, c.Function.Arguments = call.Name, cmp.Or(call.Arguments, "{}")
-		if h&fillSignatures != 0 && i == 0 && c.ExtraContent == nil {
+		if q&fillSignatures != 0 && i == 0 && c.ExtraContent == nil {
 			c.ExtraContent = jsontext.Value(unsigned)
 		}
 		out.ToolCalls = append(out.ToolCalls, c)
 	}
 	return out
+}
+
+func (q quirks) callID(id string) string {
+	if q&shortCallIDs != 0 {
+		return cacheKey(id)[:9]
+	}
+	return id
 }
 
 // parseOpaque returns nothing for data that an orchestrator has damaged.
@@ -152,13 +185,18 @@ func parseOpaque[T any](data string) (zero T) {
 	return parsed
 }
 
-// tool is an action as either API takes it.
+// tool is an action as any API takes it.
 type tool struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description,omitzero"`
 	Parameters  jsontext.Value `json:"parameters,omitzero"`
 	InputSchema jsontext.Value `json:"input_schema,omitzero"`
 	Cache       jsontext.Value `json:"cache_control,omitzero"`
+}
+
+func openAITool(action host.Action) tool {
+	parameters, description := offer(action, func(string) bool { return true })
+	return tool{Name: action.Name, Description: description, Parameters: simplifyForGrammar(parameters)}
 }
 
 func chatTools(actions []host.Action) jsontext.Value {
@@ -168,8 +206,7 @@ func chatTools(actions []host.Action) jsontext.Value {
 	}
 	tools := make([]function, len(actions))
 	for i, action := range actions {
-		tools[i] = function{"function", tool{Name: action.Name}}
-		tools[i].Function.Parameters, tools[i].Function.Description = offer(action, func(string) bool { return true })
+		tools[i] = function{"function", openAITool(action)}
 	}
 	return protocol.Marshal(tools)
 }

@@ -17,12 +17,15 @@ import (
 // refused classes a response whose status is not 2xx, and adds the next step.
 func (s *server) refused(response *http.Response, data []byte) *Error {
 	failure := classify(response.StatusCode, data)
+	if advice, err := strconv.ParseBool(response.Header.Get("X-Should-Retry")); err == nil && failure.mostTries == 0 {
+		failure.Passing = advice && (failure.Class == host.ModelUnavailable || failure.Class == host.ModelInvalid)
+	}
 	failure.RetryAfter = cmp.Or(retryAfter(response.Header), failure.RetryAfter)
 	switch {
-	case failure.Class == host.ModelAuth && s.key == "":
+	case failure.Class == host.ModelAuth && s.key.current() == "":
 		failure.Detail += "; no key was sent to " + s.BaseURL + ", so name the variable that holds one in api_key_env"
 	case failure.Class == host.ModelAuth:
-		failure.Detail += "; check the key in " + cmp.Or(s.APIKeyEnv, s.api.keyEnv)
+		failure.Detail += "; check the key in " + s.key.source()
 	case response.StatusCode/100 == 3:
 		target, _, _ := strings.Cut(response.Header.Get("Location"), "?")
 		failure.Detail += "; redirects are not followed, so if " + target + " is right, change base_url"
@@ -46,7 +49,7 @@ func classify(status int, data []byte) *Error {
 	message := strings.TrimSpace(cmp.Or(
 		root.Get("error.message").String(), root.Get("message").String(), root.Get("error").String(), root.Get("detail").String(), string(data),
 	) + " " + root.Get("error.metadata.raw").String()) // OpenRouter passes on its upstream's error there
-	failure := &Error{Class: host.ModelUnavailable, Detail: "the server reported an error: " + message}
+	failure := &Error{Class: host.ModelUnavailable, Detail: "the server reported an error: " + message, status: status}
 	if status != 0 {
 		if message == "" || message[0] == '<' {
 			message = http.StatusText(status)
@@ -57,20 +60,31 @@ func classify(status int, data []byte) *Error {
 	}
 
 	text := strings.ToLower(string(data))
+	// The model's own words, which Groq quotes, must not decide the class.
+	if generated := root.Get("error.failed_generation"); generated.Exists() {
+		text = strings.Replace(text, strings.ToLower(generated.Raw), "", 1)
+	}
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 	}
 	switch {
 	case status == http.StatusPaymentRequired,
-		says("insufficient_quota", "billing_error", "credit balance is too low", "api usage limits", "requestsperday", "tokenspermodelperday"):
+		says("insufficient_quota", "billing_error", "credit balance is too low", "api usage limits", "spend_limit", "spend limit", "spending limit", "usage_limit_reached",
+			"billing_hard_limit", "budget_exceeded", "requestsperday", "tokenspermodelperday"):
 		failure.Detail += "; the quota is spent, so add credit or set a fallback"
+	case says("tool_use_failed", "output_parse_failed", "json_validate_failed", "error parsing tool call", "failed to parse tool call",
+		"failed to parse input at", "does not match the expected"):
+		// The server could not read what the model wrote. Another sample may do, but waiting does not help.
+		failure.Passing, failure.mostTries = true, 4
 	case status == http.StatusUnauthorized, status == http.StatusForbidden,
 		says("authentication_error", "invalid_api_key", "api_key_invalid", "api key not valid", "pass a valid api key"):
 		failure.Class = host.ModelAuth
 	case status == http.StatusRequestEntityTooLarge, says("request too large"), // OpenAI's 429 for more than a minute's tokens
-		status != http.StatusTooManyRequests && says("context_length_exceeded", "context length", "context size", "context limit",
-			"context window", "prompt is too long", "prompt too long", "input is too long", "maximum model length", "input token count"):
-		failure.Class = host.ModelContextTooLong
+		status != http.StatusTooManyRequests && overflow().MatchString(text):
+		failure.Class, failure.window = host.ModelContextTooLong, windowIn(text)
+	case says("failed to parse grammar", "json schema conversion failed", "roles must alternate", "jinja exception", "invalid_prompt", "bio_policy", "policy_violation"):
+		// llama.cpp answers 500 to some requests that can never succeed.
+		failure.Class = host.ModelInvalid
 	case status/100 == 3, status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
 		// A wrong setting is not the request's fault.
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooEarly, status == http.StatusTooManyRequests,

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -35,17 +34,19 @@ func (s *Set) Complete(ctx context.Context, name string, r Request) events.Model
 	c := call{set: s, request: r}
 	var details []string
 	for {
-		reply, failure := c.persist(ctx, m)
+		reply, failure := c.retry(ctx, m)
 		if failure == nil {
-			reply = s.tidy(reply)
+			reply = s.sanitize(reply)
 			replied := c.event(m)
 			replied.Text, replied.Calls, replied.Opaque, replied.Finish = reply.Text, reply.Calls, reply.Opaque, reply.Finish
+			replied.Reasoning = reply.Reasoning
 			return replied
 		}
 		details = append(details, m.explain(failure))
 		next := s.fallback(m)
 		if next == nil || failure.Class != host.ModelUnavailable {
 			replied := c.event(m)
+			replied.ContextTokens = failure.window
 			replied.Error, replied.Detail = failure.Class, s.detail(strings.Join(details, "; then "))
 			return replied
 		}
@@ -75,12 +76,12 @@ func (c *call) event(m *model) events.ModelReplied {
 	return replied
 }
 
-// persist tries one model until it answers, fails for good or has been out for its retry_for.
-func (c *call) persist(ctx context.Context, m *model) (Reply, *Error) {
-	patience := time.Duration(*m.RetryFor)
-	if last := m.gaveUp.Load(); last != nil && m.Fallback != "" && time.Since(*last) < patience {
+// retry tries one model until it answers, fails for good or has been out for its retry_for.
+func (c *call) retry(ctx context.Context, m *model) (Reply, *Error) {
+	retryFor := time.Duration(*m.RetryFor)
+	if last := m.gaveUp.Load(); last != nil && m.Fallback != "" && time.Since(*last) < retryFor {
 		// The outage has been waited out once. Each turn need not wait again.
-		patience = 0
+		retryFor = 0
 	}
 	waits := backoff.NewExponentialBackOff()
 	waits.Multiplier, waits.MaxInterval = 2, longestBackOff
@@ -91,12 +92,12 @@ func (c *call) persist(ctx context.Context, m *model) (Reply, *Error) {
 			m.gaveUp.Store(nil)
 			return reply, nil
 		}
-		// The queue's length says nothing of the outage's.
+		// Time spent in the queue does not count towards retry_for.
 		if deadline = deadline.Add(c.queued); tries == 1 {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(retryFor)
 		}
 		left := time.Until(deadline)
-		if !failure.Passing || left <= 0 || failure.RetryAfter > left {
+		if !failure.Passing || left <= 0 || failure.RetryAfter > left || tries == failure.mostTries {
 			return Reply{}, m.giveUp(*failure, tries)
 		}
 		// The back-off's jitter keeps threads that got the same Retry-After from returning together.
@@ -116,6 +117,8 @@ func (m *model) giveUp(failure Error, tries int) *Error {
 		m.gaveUp.Store(new(time.Now()))
 	}
 	switch {
+	case failure.mostTries > 0:
+		failure.Detail += fmt.Sprintf(" (tried %d times)", tries)
 	case failure.Passing && failure.RetryAfter > 0:
 		failure.Detail += fmt.Sprintf(" (it asks for a wait of %s, which goes past retry_for)", failure.RetryAfter.Round(time.Second))
 	case failure.Passing && tries > 1:
@@ -132,42 +135,68 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	case m.unusable != nil:
 		return Reply{}, classOf(m.unusable)
 	}
+	if failure := m.checkFits(c.request); failure != nil {
+		return Reply{}, failure
+	}
 	arrived := time.Now()
 	if !m.queue.enter(ctx, c.request.Fresh) {
 		return Reply{}, stopped()
 	}
 	defer m.queue.leave()
 	c.queued = time.Since(arrived)
-	timed, cancel := context.WithTimeout(ctx, time.Duration(m.Timeout))
+	limit, idle := m.timeout()
+	timed, cancel := context.WithCancel(ctx)
 	defer cancel()
+	timer := time.AfterFunc(time.Duration(limit), cancel)
+	defer timer.Stop()
 
-	live := liveText{set: c.set, to: c.request.Text}
+	live := newLiveReply(c.set, &c.request, m.unopenedThinking.Load(), func() {
+		if idle {
+			timer.Reset(time.Duration(limit))
+		}
+	})
 	r := c.request
-	r.Text, r.Reset, r.Retrying = live.write, nil, nil
+	r.Text, r.Reasoning, r.Reset, r.Retrying = live.text, live.reasoning, nil, nil
 	reply, err := m.ask(timed, r)
-	shown := live.close()
+	live.close()
 
 	var usage protocol.Usage
-	if err == nil || reply.Usage != usage || reply.size() > 0 {
+	if err == nil || reply.Usage != usage || reply.size() > 0 || reply.Reasoning != "" {
 		usage = m.account(r, reply)
 		c.usage, c.promptTokens = c.usage.Add(usage), usage.InputTokens
 	}
 	var failure *Error
 	switch {
-	case err == nil && m.mayDrop():
-		failure = checkDropped(r, usage)
 	case err == nil:
+		failure = m.checkOverflow(r, reply.Finish, usage)
 	case ctx.Err() != nil:
 		failure = stopped()
 	case timed.Err() != nil:
-		failure = passing("no whole reply came within %s, the model's timeout", m.Timeout)
+		failure = transient("no whole reply came within %s, the model's timeout", limit)
 	default:
 		failure = classOf(err)
 	}
-	if failure != nil && shown && c.request.Reset != nil {
-		c.request.Reset()
+	if failure != nil {
+		live.reset()
+		m.sawWindow(failure.window)
+		return reply, failure
 	}
-	return reply, failure
+	parsed := m.parseText(r, reply)
+	live.correct(parsed, parsed.Text != reply.Text)
+	return parsed, nil
+}
+
+// parseText takes out of a reply's text the reasoning and the calls that the server left in it.
+func (m *model) parseText(r Request, reply Reply) Reply {
+	if unopened := splitReasoning(&reply); unopened != m.unopenedThinking.Load() {
+		m.unopenedThinking.Store(unopened)
+	}
+	if len(reply.Calls) == 0 && reply.Finish != host.FinishLength && reply.Finish != host.FinishRefusal {
+		if reply.Calls = callsInText(r, reply.Text); len(reply.Calls) > 0 {
+			reply.Text = ""
+		}
+	}
+	return reply
 }
 
 func (c *call) retrying(wait time.Duration, why string) {
@@ -185,16 +214,16 @@ func (m *model) explain(failure *Error) string {
 
 func stopped() *Error { return &Error{Class: host.ModelStopped, Detail: "the model call was stopped"} }
 
-func passing(format string, args ...any) *Error {
+func transient(format string, args ...any) *Error {
 	return &Error{Class: host.ModelUnavailable, Passing: true, Detail: fmt.Sprintf(format, args...)}
 }
 
-// classOf keeps the classes that only the kernel may give from a Func.
+// classOf returns err with its class. A Func cannot give the classes that are reserved for the kernel.
 func classOf(err error) *Error {
 	failure := Error{Class: host.ModelUnavailable}
 	if classed, ok := errors.AsType[*Error](err); ok && classed != nil {
-		failure.Passing, failure.RetryAfter = classed.Passing, classed.RetryAfter
-		if isProviders(classed.Class) {
+		failure.Passing, failure.RetryAfter, failure.mostTries, failure.window = classed.Passing, classed.RetryAfter, classed.mostTries, classed.window
+		if isProviderClass(classed.Class) {
 			failure.Class = classed.Class
 		}
 	}
@@ -202,31 +231,6 @@ func classOf(err error) *Error {
 	return &failure
 }
 
-func isProviders(class host.ModelError) bool {
+func isProviderClass(class host.ModelError) bool {
 	return class == host.ModelUnavailable || class == host.ModelAuth || class == host.ModelContextTooLong || class == host.ModelInvalid
-}
-
-// liveText passes on the pieces of one try, and none after its end.
-type liveText struct {
-	set *Set
-
-	mu    sync.Mutex
-	to    func(string)
-	shown bool
-}
-
-func (l *liveText) write(piece string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.to != nil && piece != "" {
-		l.shown = true
-		l.to(l.set.clean(piece))
-	}
-}
-
-func (l *liveText) close() (shown bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.to = nil
-	return l.shown
 }

@@ -25,12 +25,21 @@ const (
 	ProviderFunc = "func"
 )
 
+// The wire formats of provider "openai".
+const (
+	APIChat      = "chat"
+	APIResponses = "responses"
+)
+
 // Config is one [model] or [models.NAME] table. Every field is optional.
 type Config struct {
 	// Provider is "openai" for any Chat Completions server, "anthropic" or
 	// "script". By default it follows from the other fields, and then from
 	// which of OPENAI_API_KEY and ANTHROPIC_API_KEY is set.
 	Provider string `toml:"provider"`
+	// API is "responses" or "chat", for provider "openai". The default is
+	// "responses" at OpenAI's own service, and "chat" elsewhere.
+	API string `toml:"api"`
 	// Name is the server's name for the model. It is required with BaseURL.
 	Name string `toml:"name"`
 	// BaseURL is the server. The default is OPENAI_BASE_URL or
@@ -40,6 +49,8 @@ type Config struct {
 	// OPENAI_API_KEY or ANTHROPIC_API_KEY, holds for the default server alone:
 	// any other gets no key.
 	APIKeyEnv string `toml:"api_key_env"`
+	// APIKeyFile names a file that holds the key. It is read for each request.
+	APIKeyFile string `toml:"api_key_file"`
 	// Headers are added to each request.
 	Headers map[string]string `toml:"headers"`
 	// Extra holds further fields of the request's body, such as temperature.
@@ -60,7 +71,8 @@ type Config struct {
 	USDPerMillionCachedInput *float64 `toml:"usd_per_million_cached_input"`
 	USDPerMillionOutput      *float64 `toml:"usd_per_million_output"`
 
-	// Timeout bounds one try. The default is 10 minutes.
+	// Timeout bounds one try. By default a try goes on for as long as the model
+	// writes, and ends after an hour with nothing written (10 minutes for a Func).
 	Timeout protocol.Duration `toml:"timeout"`
 	// StallTimeout bounds a server's silence. The default is 5 minutes.
 	StallTimeout protocol.Duration `toml:"stall_timeout"`
@@ -80,7 +92,7 @@ type Config struct {
 var efforts = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 // ownFields are the fields of a request's body that Extra may not replace.
-var ownFields = []string{"model", "messages", "system", "tools", "stream", "n"}
+var ownFields = []string{"model", "messages", "system", "input", "instructions", "tools", "stream", "n"}
 
 // Validate reports the first setting that cannot be right, by its key. It
 // reads neither files nor the environment.
@@ -97,6 +109,10 @@ func (c Config) checkProvider() error {
 	switch {
 	case !slices.Contains([]string{"", ProviderOpenAI, ProviderAnthropic, ProviderScript}, c.Provider):
 		return fmt.Errorf(`provider %q is unknown; use "openai" (for any Chat Completions server, such as Ollama), "anthropic" or "script"`, c.Provider)
+	case c.API != "" && c.API != APIChat && c.API != APIResponses:
+		return fmt.Errorf(`api %q is unknown; use "responses" or "chat"`, c.API)
+	case c.API != "" && c.provider() != ProviderOpenAI:
+		return fmt.Errorf(`api is for provider "openai", not %q; remove it`, c.provider())
 	case c.Func != nil && (c.Provider != "" || c.Script != "" || c.BaseURL != ""):
 		return errors.New("a model with a Func takes no provider, script or base_url; remove one or the other")
 	case c.Provider == ProviderScript && c.Script == "":
@@ -111,6 +127,9 @@ func (c Config) checkServer() error {
 	// The value is not shown: the usual mistake is to paste the key itself.
 	if c.APIKeyEnv != "" && !regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`).MatchString(c.APIKeyEnv) {
 		return errors.New(`api_key_env must be the name of an environment variable, such as "OPENAI_API_KEY", not the key itself`)
+	}
+	if c.APIKeyEnv != "" && c.APIKeyFile != "" {
+		return errors.New("api_key_file and api_key_env are both set; remove one")
 	}
 	if c.BaseURL == "" {
 		return nil
@@ -132,8 +151,8 @@ func checkURL(key, address string) error {
 		return fmt.Errorf(`%s is not an http or https address; write one like "http://127.0.0.1:11434/v1"`, key)
 	case parsed.User != nil:
 		return fmt.Errorf("%s holds a user or password; put the key in a variable and name that in api_key_env", key)
-	case strings.ContainsAny(address, "?#"):
-		return fmt.Errorf("%s has a query or fragment, which would not be sent; remove it", key)
+	case !regexp.MustCompile(`^[^?#]*(\?api-version=[\w.-]+)?$`).MatchString(address):
+		return fmt.Errorf("%s has a fragment, or a query other than Azure's api-version; remove it, and name a key in api_key_env", key)
 	}
 	return nil
 }

@@ -39,6 +39,8 @@ func TestBadSettings(t *testing.T) {
 		`base_url = "http://me:` + key + `@h/"`: "holds a user or password",
 		`base_url = "http://h/?k=` + key + `"`:  "query",
 		`api_key_env = "` + key + `"`:           "not the key itself",
+		`api = "completions"`:                   `use "responses" or "chat"`,
+		"api_key_env = 'K'\napi_key_file = 'k'": "both set",
 		`thinking = "yes"`:                      "use one of off,",
 		`max_concurrent = -1`:                   "max_concurrent must be",
 		`usd_per_million_input = nan`:           "usd_per_million_input must be",
@@ -106,9 +108,11 @@ func TestCost(t *testing.T) {
 		written int
 		want    float64
 	}{
-		{standin.OpenAI, models.Config{Name: "gpt-5.4"}, 0, 2.5 + 0.25 + 15},
+		{standin.OpenAI, models.Config{Name: "gpt-5.4"}, 0, 2*(2.5+0.25) + 1.5*15},
 		{standin.OpenAI, models.Config{Name: "gpt-4.1"}, 0, 2 + 0.5 + 8},
-		{standin.OpenAI, models.Config{Name: "gpt-5.6-sol"}, 1e6, 6.25 + 0.5 + 30},
+		{standin.OpenAI, models.Config{Name: "gpt-5.6-sol"}, 1e6, 2*(5+0.4) + 1.5*20},
+		{standin.Responses, models.Config{Name: "gpt-6-astra"}, 1e6, 2*(12.5+1) + 1.5*50},
+		{standin.Anthropic, models.Config{Name: "claude-haiku-5-5"}, 0, 5 * (0.1 + 0.01 + 0.5)},
 		{standin.Anthropic, models.Config{Name: "claude-sonnet-4-6"}, 1e6, 3.75 + 0.3 + 15},
 		{standin.OpenAI, models.Config{Name: "gpt-5.4", USDPerMillionInput: new(1.0), USDPerMillionOutput: new(0.0)}, 0, 1 + 1},
 		{standin.OpenAI, models.Config{Name: "m", USDPerMillionInput: new(1.0), USDPerMillionCachedInput: new(0.1), USDPerMillionOutput: new(4.0)}, 0, 5.1},
@@ -116,7 +120,7 @@ func TestCost(t *testing.T) {
 	} {
 		reply := standin.Reply{Text: "Hi", Usage: &standin.Usage{Input: 2e6, Cached: 1e6, CacheWritten: c.written, Output: 1e6}}
 		r := start(t, c.api, standin.InOrder(reply), func(config *models.Config) {
-			c.config.Provider, c.config.BaseURL = config.Provider, config.BaseURL
+			c.config.Provider, c.config.API, c.config.BaseURL = config.Provider, config.API, config.BaseURL
 			*config = c.config
 		})
 		if got := r.ask().Usage.USD; math.Abs(got-c.want) > 1e-9 {

@@ -52,6 +52,13 @@ func TestClasses(t *testing.T) {
 		{500, `{"error":{"message":"the request exceeds the available context size"}}`, host.ModelContextTooLong, ""},
 		{400, `{"error":{"message":"The input token count (5) exceeds the maximum number of tokens allowed (4)."}}`, host.ModelContextTooLong, ""},
 		{429, `{"error":{"message":"Request too large for m on tokens per min (TPM)"}}`, host.ModelContextTooLong, ""},
+		{400, `{"error":"This model's maximum prompt length is 5000 but the request contains 6000 tokens."}`, host.ModelContextTooLong, ""},
+		{400, `{"error":{"message":"Please reduce the length of the messages or completion."}}`, host.ModelContextTooLong, ""},
+		{400, `{"message":"too many tokens: total number of tokens in the prompt cannot exceed 4081"}`, host.ModelContextTooLong, ""},
+		{400, `{"error":{"message":"Your request exceeded model token limit: 8192"}}`, host.ModelContextTooLong, ""},
+		{400, `{"error":{"code":"tool_use_failed","message":"Failed to call a function.","failed_generation":"invalid_api_key"}}`, retried, "Failed to call"},
+		{429, `{"error":{"type":"rate_limit_error","message":"You have reached your spend limit"}}`, host.ModelUnavailable, "quota is spent"},
+		{500, `{"error":{"message":"Failed to parse grammar"}}`, host.ModelInvalid, ""},
 		{413, ``, host.ModelContextTooLong, "Too Large"},
 		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":"bad tool"}}}`, host.ModelInvalid, "bad tool"},
 		{422, `{"detail":"bad\u001b[2J\nfield"}`, host.ModelInvalid, "bad [2J field"},
@@ -93,6 +100,7 @@ func TestRetryAfter(t *testing.T) {
 func TestPartialTextIsNoAnswer(t *testing.T) {
 	starts := map[standin.API][]string{
 		standin.OpenAI:    standin.Data(`{"choices":[{"delta":{"content":"It is 4"}}]}`),
+		standin.Responses: standin.Data(`{"type":"response.output_text.delta","delta":"It is 4"}`),
 		standin.Anthropic: standin.Data(`{"type":"content_block_start","content_block":{"type":"text","text":"It is 4"}}`),
 	}
 	for name, c := range map[string]struct {
@@ -120,7 +128,7 @@ func TestPartialTextIsNoAnswer(t *testing.T) {
 					Text: func(piece string) { shown += piece }, Reset: func() { shown += "|" }, Retrying: func(_ time.Duration, reason string) { why += reason },
 				})
 				equal(t, "text", []string{replied.Text, shown}, []string{"It is 42.", "It is 4|It is 42."})
-				equal(t, "usage of both tries", replied.Usage, protocol.Usage{InputTokens: 105, OutputTokens: 12, Estimated: true})
+				equal(t, "usage of both tries", replied.Usage, protocol.Usage{InputTokens: 105, OutputTokens: 12, Estimated: true, Unpriced: true})
 				equal(t, "the request's size", replied.PromptTokens, 100)
 				contains(t, why, c.says)
 			})
@@ -136,7 +144,7 @@ func TestServerThatGivesUpIsRetried(t *testing.T) {
 }
 
 func TestStopEndsAStreamAtOnce(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(standin.Reply{Text: "a b c d e f", Hold: make(chan struct{}), HoldAfter: 4}))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()

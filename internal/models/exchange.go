@@ -57,28 +57,28 @@ func newClient(connections int) *http.Client {
 }
 
 // exchange sends one request and reads its reply. Beside an error it returns what came before it.
-func (s *server) exchange(ctx context.Context, r Request, h habits) (Reply, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (s *server) exchange(parent context.Context, r Request, q quirks) (Reply, error) {
+	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
 	watch := watchdog{limit: time.Duration(s.StallTimeout)}
 	watch.timer = time.AfterFunc(watch.limit, func() {
-		cancel(passing("%s sent nothing for %s, the model's stall_timeout", s.BaseURL, s.StallTimeout))
+		cancel(transient("%s sent nothing for %s, the model's stall_timeout", s.BaseURL, s.StallTimeout))
 	})
 	defer watch.timer.Stop()
 
-	response, err := s.send(ctx, r, h)
+	response, err := s.send(ctx, r, q)
 	if err != nil {
-		return Reply{}, s.broken(ctx, err)
+		return Reply{}, s.connectionError(ctx, err)
 	}
 	defer response.Body.Close()
 	watch.from = response.Body
-	c := s.api.collect(r.Text)
+	c := s.api(q).collect(r)
 	last, err := read(&watch, c)
 	reply, written := c.reply()
 	if reply.Usage.USD == 0 || s.hasPrices() {
 		reply.Usage.USD = 0
 		if written > 0 && reply.Usage.OutputTokens > 0 {
-			reply.Usage.USD = s.facts().cost(reply.Usage, written)
+			reply.Usage.USD = s.profile().cost(reply.Usage, written)
 		}
 	}
 	_, reported := errors.AsType[*Error](err)
@@ -86,25 +86,29 @@ func (s *server) exchange(ctx context.Context, r Request, h habits) (Reply, erro
 	case c.size() > protocol.MaxCallBytes:
 		return Reply{Text: reply.Text, Finish: host.FinishLength, Usage: reply.Usage}, nil
 	case reported && ctx.Err() == nil, err != nil && reply.Finish == "":
-		return reply, s.broken(ctx, err)
+		return reply, s.connectionError(ctx, err)
 	case reply.Finish == "":
-		return reply, passing("the reply from %s ended with no finish reason", s.BaseURL)
+		return reply, transient("the reply from %s ended with no finish reason", s.BaseURL)
 	case last:
 		watch.timer.Reset(drainTime)
 		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+	}
+	if chat, ok := c.(*chatCollector); ok && chat.ollama {
+		watch.timer.Stop()
+		return reply, s.checkOllama(parent, r, reply.Usage.InputTokens)
 	}
 	return reply, nil
 }
 
 // send returns a response of status 2xx, or an error.
-func (s *server) send(ctx context.Context, r Request, h habits) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.BaseURL+s.api.path, nil)
+func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.BaseURL+s.api(q).path+s.query, nil)
 	if err != nil {
 		return nil, err
 	}
 	// The body is encoded anew for the rare resend on another connection, and not kept for it.
 	encode := func() (io.ReadCloser, int64, error) {
-		parts, err := s.api.encode(s, r, h).buffers(s.Extra)
+		parts, err := s.api(q).encode(s, r, q).buffers(s.Extra, q)
 		size := 0
 		for _, part := range parts {
 			size += len(part)
@@ -121,11 +125,7 @@ func (s *server) send(ctx context.Context, r Request, h habits) (*http.Response,
 	// This lets net/http send again on an idle connection that the server had closed. It is not sent.
 	request.Header["Idempotency-Key"] = nil
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", "skein")
-	s.api.authorize(request.Header, s.key)
-	for name, value := range s.Headers {
-		request.Header.Set(name, value)
-	}
+	s.addHeaders(request.Header)
 	response, err := s.client.Do(request)
 	if err != nil || response.StatusCode/100 == 2 {
 		return response, err
@@ -183,7 +183,7 @@ func firstByte(from *bufio.Reader) (byte, error) {
 	}
 }
 
-// decode reads one event. Broken JSON is a cut stream, but JSON of another shape will not mend.
+// decode reads one event. Broken JSON means a cut stream and is retried; JSON of another shape is not.
 func decode[T any](data []byte) (event T, err error) {
 	if data[0] == '[' {
 		return event, classify(0, data)
@@ -196,8 +196,8 @@ func decode[T any](data []byte) (event T, err error) {
 	return event, err
 }
 
-// broken classes a fault of the connection.
-func (s *server) broken(ctx context.Context, err error) error {
+// connectionError classes a fault of the connection.
+func (s *server) connectionError(ctx context.Context, err error) error {
 	err = cmp.Or(context.Cause(ctx), err)
 	if _, classed := errors.AsType[*Error](err); classed {
 		return err
@@ -210,12 +210,12 @@ func (s *server) broken(ctx context.Context, err error) error {
 		return &Error{Class: host.ModelUnavailable, Detail: fmt.Sprintf("cannot use %s: %v; check base_url", s.BaseURL, err)}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return passing("cannot reach %s: %v; start the server, or correct base_url", s.BaseURL, op.Err)
+		return transient("cannot reach %s: %v; start the server, or correct base_url", s.BaseURL, op.Err)
 	}
-	return passing("the reply from %s broke off: %v", s.BaseURL, err)
+	return transient("the reply from %s broke off: %v", s.BaseURL, err)
 }
 
-// watchdog winds its timer back whenever bytes arrive.
+// watchdog restarts its timer before each read.
 type watchdog struct {
 	from  io.Reader
 	timer *time.Timer

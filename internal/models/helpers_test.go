@@ -26,9 +26,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var apis = []standin.API{standin.OpenAI, standin.Anthropic}
+var apis = []standin.API{standin.OpenAI, standin.Anthropic, standin.Responses}
 
-func bothAPIs(t *testing.T, test func(*testing.T, standin.API)) {
+func eachAPI(t *testing.T, test func(*testing.T, standin.API)) {
 	for _, api := range apis {
 		t.Run(string(api), func(t *testing.T) { test(t, api) })
 	}
@@ -54,6 +54,9 @@ type rig struct {
 func start(t *testing.T, api standin.API, handler standin.Handler, changes ...func(*models.Config)) *rig {
 	server := standin.Start(t, handler)
 	config := models.Config{Provider: string(api), Name: "m", BaseURL: server.BaseURL(api), RetryFor: duration(20 * time.Second)}
+	if api == standin.Responses {
+		config.Provider, config.API = models.ProviderOpenAI, models.APIResponses
+	}
 	for _, change := range changes {
 		change(&config)
 	}

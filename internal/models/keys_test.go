@@ -19,29 +19,31 @@ func keySent(r standin.Request) string {
 }
 
 func TestKeyAloneGivesAModel(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api standin.API) {
-		server := standin.Start(t, standin.InOrder(fine))
-		t.Setenv(strings.ToUpper(string(api))+"_API_KEY", key+"\r\n")
-		t.Setenv(strings.ToUpper(string(api))+"_BASE_URL", server.BaseURL(api)+"/")
-		set, err := models.New(nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		info, err := set.Info("")
-		if err != nil || info.Provider != string(api) || !info.Priced || info.ContextTokens < 200_000 {
-			t.Errorf("%+v, %v", info, err)
-		}
-		equal(t, "text", set.Complete(t.Context(), "", models.Request{Messages: hello()}).Text, "Fine.")
-		equal(t, "key", keySent(server.Requests()[0]), key)
-		equal(t, "secrets", set.Secrets(), []string{key})
-	})
+	for _, api := range apis[:2] {
+		t.Run(string(api), func(t *testing.T) {
+			server := standin.Start(t, standin.InOrder(fine))
+			t.Setenv(strings.ToUpper(string(api))+"_API_KEY", key+"\r\n")
+			t.Setenv(strings.ToUpper(string(api))+"_BASE_URL", server.BaseURL(api)+"/")
+			set, err := models.New(nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			info, err := set.Info("")
+			if err != nil || info.Provider != string(api) || !info.Priced || info.ContextTokens < 200_000 {
+				t.Errorf("%+v, %v", info, err)
+			}
+			equal(t, "text", set.Complete(t.Context(), "", models.Request{Messages: hello()}).Text, "Fine.")
+			equal(t, "key", keySent(server.Requests()[0]), key)
+			equal(t, "secrets", set.Secrets(), []string{key})
+		})
+	}
 }
 
 func TestKeyGoesOnlyToItsServer(t *testing.T) {
 	for _, name := range []string{"OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"} {
 		t.Setenv(name, key)
 	}
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		other := start(t, api, standin.InOrder(fine))
 		other.ask()
 		if header := fmt.Sprint(other.last().Header); strings.Contains(header, key) {
@@ -58,7 +60,7 @@ func TestKeyGoesOnlyToItsServer(t *testing.T) {
 
 func TestEchoedKeyIsRedacted(t *testing.T) {
 	t.Setenv("MY_KEY", key)
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(
 			standin.Error(http.StatusUnauthorized, "authentication_error", "Bad key "+key+" or gateway-secret"),
 			standin.Reply{Text: key, Reasoning: key, Calls: []standin.Call{{Name: "f", Arguments: `{"key":"` + key + `"}`}}},

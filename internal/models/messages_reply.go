@@ -21,8 +21,17 @@ type messagesEvent struct {
 		Usage messagesUsage `json:"usage"`
 	} `json:"message"`
 	// A reply that is not streamed has these.
-	Content    []blockPiece `json:"content"`
-	StopReason string       `json:"stop_reason"`
+	Content []blockPiece `json:"content"`
+	stop
+}
+
+// stop says why a reply ended.
+type stop struct {
+	Reason  string `json:"stop_reason"`
+	Details struct {
+		Category    string `json:"category"`
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
 }
 
 // blockPiece is the start of a block, or a delta.
@@ -36,7 +45,7 @@ type blockPiece struct {
 	Name        string         `json:"name"`
 	Input       jsontext.Value `json:"input"`
 	PartialJSON string         `json:"partial_json"`
-	StopReason  string         `json:"stop_reason"`
+	stop
 }
 
 type messagesUsage struct {
@@ -49,13 +58,15 @@ type messagesUsage struct {
 
 // messagesCollector builds a reply from the events of Anthropic's API.
 type messagesCollector struct {
-	live func(string)
+	to Request
 
 	blocks []*partialBlock
 	open   map[int]*partialBlock
 	finish host.Finish
-	usage  messagesUsage
-	kept   int
+	// refusal is the reason that the server gives for one.
+	refusal string
+	usage   messagesUsage
+	kept    int
 }
 
 type partialBlock struct {
@@ -89,7 +100,7 @@ func (c *messagesCollector) add(data []byte) (last bool, err error) {
 		for i, b := range event.Content {
 			c.begin(i, b)
 		}
-		c.end(cmp.Or(event.Delta.StopReason, event.StopReason), event.Usage)
+		return false, c.end(cmp.Or(event.Delta.stop, event.stop), event.Usage)
 	}
 	return event.Type == "message_stop", nil
 }
@@ -109,24 +120,33 @@ func (c *messagesCollector) extend(b *partialBlock, piece blockPiece) {
 	b.content.WriteString(content)
 	b.signature.WriteString(piece.Signature)
 	c.kept += len(content) + len(piece.Signature)
-	if b.start.Type == "text" {
-		c.live(content)
+	switch b.start.Type {
+	case "text":
+		c.to.Text(content)
+	case "thinking":
+		c.to.Reasoning(content)
 	}
 }
 
 // end takes the counts, which are running totals.
-func (c *messagesCollector) end(reason string, u messagesUsage) {
+func (c *messagesCollector) end(why stop, u messagesUsage) error {
 	c.usage.Input, c.usage.Output = cmp.Or(u.Input, c.usage.Input), cmp.Or(u.Output, c.usage.Output)
 	c.usage.CacheRead, c.usage.CacheWrite = cmp.Or(u.CacheRead, c.usage.CacheRead), cmp.Or(u.CacheWrite, c.usage.CacheWrite)
-	switch reason {
+	switch why.Reason {
 	case "":
-	case "max_tokens", "model_context_window_exceeded", "pause_turn":
+	case "model_context_window_exceeded":
+		return windowFull()
+	case "max_tokens", "pause_turn":
 		c.finish = host.FinishLength
 	case "refusal":
-		c.finish = host.FinishRefusal
+		c.finish, c.refusal = host.FinishRefusal, why.Details.Explanation
+		if why.Details.Category != "" {
+			c.refusal = strings.TrimSpace("(" + why.Details.Category + ") " + c.refusal)
+		}
 	default:
 		c.finish = host.FinishDone
 	}
+	return nil
 }
 
 func (c *messagesCollector) reply() (Reply, int) {
@@ -134,10 +154,10 @@ func (c *messagesCollector) reply() (Reply, int) {
 		InputTokens: c.usage.Input + c.usage.CacheRead + c.usage.CacheWrite, CachedTokens: c.usage.CacheRead, OutputTokens: c.usage.Output,
 	}}
 	var text strings.Builder
-	var layout []placed
+	var layout []layoutBlock
 	thought := false
 	for _, b := range c.blocks {
-		content, p := b.content.String(), placed{block: block{Type: b.start.Type}}
+		content, p := b.content.String(), layoutBlock{block: block{Type: b.start.Type}}
 		switch p.Type {
 		case "text":
 			text.WriteString(content)
@@ -149,6 +169,7 @@ func (c *messagesCollector) reply() (Reply, int) {
 			}
 			reply.Calls = append(reply.Calls, host.Call{ID: b.start.ID, Name: b.start.Name, Arguments: content})
 		case "thinking":
+			reply.Reasoning = trimLeft(reply.Reasoning + "\n\n" + content)
 			if b.signature.Len() == 0 && c.finish != host.FinishDone {
 				continue // cut before its signature, so the server would not take it back
 			}
@@ -160,7 +181,9 @@ func (c *messagesCollector) reply() (Reply, int) {
 		}
 		layout = append(layout, p)
 	}
-	reply.Text = text.String()
+	if reply.Text = text.String(); c.refusal != "" {
+		reply.Text = strings.TrimSpace(c.refusal + "\n\n" + reply.Text)
+	}
 	if thought {
 		reply.Opaque = opaqueText(layout)
 	}

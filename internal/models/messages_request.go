@@ -3,7 +3,6 @@ package models
 import (
 	"cmp"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 
@@ -16,24 +15,15 @@ import (
 const anthropicURL = "https://api.anthropic.com"
 
 // messagesAPI is Anthropic's Messages.
-func messagesAPI() api {
-	return api{
-		keyEnv: "ANTHROPIC_API_KEY", urlEnv: "ANTHROPIC_BASE_URL", ownURL: anthropicURL,
-		defaultName: "claude-sonnet-5", suffixes: []string{"/messages", "/v1"},
-		path: "/v1/messages", authorize: anthropicHeaders, tools: messagesTools, encode: (*server).encodeMessages,
-		collect: func(text func(string)) collector { return &messagesCollector{live: text} },
-	}
-}
-
-func anthropicHeaders(header http.Header, key string) {
-	header.Set("Anthropic-Version", "2023-06-01")
-	if key != "" {
-		header.Set("X-Api-Key", key)
+func messagesAPI() *api {
+	return &api{
+		path: "/v1/messages", tools: toolCache[jsontext.Value]{make: messagesTools}, encode: (*server).encodeMessages,
+		collect: func(r Request) collector { return &messagesCollector{to: r} },
 	}
 }
 
 const (
-	// defaultOutputTokens is for an API that insists on a limit.
+	// defaultOutputTokens is for an API that requires a limit.
 	defaultOutputTokens = 32_000
 	leastThinkingBudget = 1024
 	cacheMark           = `{"type":"ephemeral"}`
@@ -64,14 +54,14 @@ type block struct {
 	Cache jsontext.Value `json:"cache_control,omitzero"`
 }
 
-// placed is a block in a reply's opaque data. Thinking must go back in its
+// layoutBlock is a block in a reply's opaque data. Thinking must go back in its
 // place among the text and the calls, so those are there too, without content.
-type placed struct {
+type layoutBlock struct {
 	block
 	TextBytes int `json:"text_bytes,omitzero"`
 }
 
-// textBlock stands something in for blank text, which the API refuses.
+// textBlock replaces blank text, which the API refuses.
 func textBlock(text string) block {
 	if isBlank(text) {
 		text = "(empty)"
@@ -79,45 +69,67 @@ func textBlock(text string) block {
 	return block{Type: "text", Text: text}
 }
 
-func (s *server) encodeMessages(r Request, h habits) body {
-	limit := cmp.Or(s.MaxOutputTokens, min(cmp.Or(s.facts().outputTokens, defaultOutputTokens), defaultOutputTokens))
+func (s *server) encodeMessages(r Request, q quirks) body {
+	limit := s.outputLimit(r, cmp.Or(s.MaxOutputTokens, min(cmp.Or(s.profile().outputTokens, defaultOutputTokens), defaultOutputTokens)))
 	system, from := instructions(r.Messages)
 	b := body{fields: map[string]any{
-		"model": s.Name, "stream": true, "max_tokens": limit, "messages": messagesTurns(r.Messages, from, s.unsealer(r.Messages, h)),
+		"model": s.Name, "stream": true, "max_tokens": limit, "messages": messagesTurns(r.Messages, from, s.opaqueReader(r.Messages, q)),
 	}}
 	if !isBlank(system) {
 		b.fields["system"] = []block{{Type: "text", Text: system, Cache: jsontext.Value(cacheMark)}}
 	}
 	if r.Actions.Len() > 0 {
-		b.tools = s.tools.get(r.Actions)
+		b.tools = s.usual.tools.get(r.Actions)
 	} else if called := calledActions(r.Messages); len(called) > 0 {
 		// Calls in the history need their tools declared, even if none may be used now.
 		b.tools, b.fields["tool_choice"] = messagesTools(called), jsontext.Value(`{"type":"none"}`)
 	}
 
-	switch {
-	case s.Thinking == "":
-	case s.Thinking == "off":
-		b.fields["thinking"] = jsontext.Value(`{"type":"disabled"}`)
-	case h&thinkingBudget == 0 && !s.facts().budgeted:
-		effort := s.Thinking
-		if effort == "minimal" {
-			effort = "low"
-		}
-		b.fields["thinking"], b.fields["output_config"] = jsontext.Value(`{"type":"adaptive"}`), map[string]string{"effort": effort}
-	case h&forgetReasoning == 0 && limit > leastThinkingBudget:
-		// These models cannot think in a turn whose earlier thinking is gone. Each effort doubles the budget.
-		budget := leastThinkingBudget << (slices.Index(efforts, s.Thinking) - 1)
-		b.fields["thinking"] = map[string]any{"type": "enabled", "budget_tokens": max(min(budget, limit*3/4), leastThinkingBudget)}
+	config := map[string]any{}
+	thinking, effort := s.thinking(q, limit)
+	if thinking != nil {
+		b.fields["thinking"] = thinking
+	}
+	if effort != "" {
+		config["effort"] = effort
+	}
+	if r.format.schema != nil {
+		config["format"] = map[string]any{"type": "json_schema", "schema": r.format.schema}
+	}
+	if len(config) > 0 {
+		b.fields["output_config"] = config
 	}
 	return b
 }
 
-func messagesTurns(messages []host.Message, from int, sealed unsealer) []turn {
+// thinking returns the request's thinking field and effort. Either may be empty.
+func (s *server) thinking(q quirks, limit int) (field map[string]any, effort string) {
+	switch effort = (q | noMinimal).effort(s.Thinking); {
+	case effort == "" && !s.profile().thinksByDefault:
+		return nil, ""
+	case effort == "none" && q&offBetweenTools != 0:
+		return map[string]any{"type": "between_tools"}, ""
+	case effort == "none":
+		return map[string]any{"type": "disabled"}, ""
+	case q&thinkingBudget == 0 && q&noSummary != 0:
+		return map[string]any{"type": "adaptive"}, effort
+	case q&thinkingBudget == 0:
+		// Without display, current models send a signature and no text.
+		return map[string]any{"type": "adaptive", "display": "summarized"}, effort
+	case q&forgetReasoning != 0 || limit <= leastThinkingBudget || effort == "":
+		// These models cannot think in a turn whose earlier thinking is gone.
+		return nil, ""
+	}
+	// Each effort doubles the budget.
+	budget := leastThinkingBudget << max(slices.Index(efforts, s.Thinking)-1, 0)
+	return map[string]any{"type": "enabled", "budget_tokens": max(min(budget, limit*3/4), leastThinkingBudget)}, ""
+}
+
+func messagesTurns(messages []host.Message, from int, stored opaqueReader) []turn {
 	var out []turn
 	for i, m := range turns(messages, from) {
 		if m.Role == host.RoleAssistant {
-			out = append(out, turn{host.RoleAssistant, assistantBlocks(m, parseOpaque[[]placed](sealed.open(i, m.Opaque)))})
+			out = append(out, turn{host.RoleAssistant, assistantBlocks(m, parseOpaque[[]layoutBlock](stored.read(i, m.Opaque)))})
 			continue
 		}
 		b := textBlock(m.Text)
@@ -138,32 +150,30 @@ func messagesTurns(messages []host.Message, from int, sealed unsealer) []turn {
 	return out
 }
 
-func assistantBlocks(m *host.Message, layout []placed) (blocks []block) {
-	text, calls := m.Text, m.Calls
+func assistantBlocks(m *host.Message, layout []layoutBlock) (blocks []block) {
+	rest := messageParts{m.Text, m.Calls}
 	addText := func(size int) {
-		piece := protocol.Cut(text, max(size, 0))
-		if text = text[len(piece):]; !isBlank(piece) {
+		if piece := rest.takeText(size); !isBlank(piece) {
 			blocks = append(blocks, textBlock(piece))
 		}
 	}
 	addCalls := func(count int) {
-		for _, call := range calls[:count] {
+		for _, call := range rest.takeCalls(count) {
 			blocks = append(blocks, block{Type: "tool_use", ID: call.ID, Name: call.Name, Input: jsontext.Value(cmp.Or(call.Arguments, "{}"))})
 		}
-		calls = calls[count:]
 	}
 	for _, p := range layout {
 		switch p.Type {
 		case "text":
 			addText(p.TextBytes)
 		case "tool_use":
-			addCalls(min(1, len(calls)))
+			addCalls(1)
 		case "thinking", "redacted_thinking":
 			blocks = append(blocks, block{Type: p.Type, Thinking: p.Thinking, Signature: p.Signature, Data: p.Data})
 		}
 	}
-	addText(len(text))
-	addCalls(len(calls))
+	addText(len(m.Text))
+	addCalls(len(m.Calls))
 	if n := len(blocks); n == 0 || blocks[n-1].Type != "text" && blocks[n-1].Type != "tool_use" {
 		blocks = append(blocks, textBlock(""))
 	}

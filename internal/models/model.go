@@ -14,7 +14,11 @@ import (
 )
 
 const (
-	defaultTimeout       = protocol.Duration(10 * time.Minute)
+	// Without a timeout in its settings, a try ends when the model has written nothing for this long.
+	// A server gets longer, since it may think without showing it; stall_timeout notices a dead one.
+	funcIdleTimeout   = protocol.Duration(10 * time.Minute)
+	serverIdleTimeout = protocol.Duration(time.Hour)
+
 	defaultStallTimeout  = protocol.Duration(5 * time.Minute)
 	defaultRetryFor      = protocol.Duration(15 * time.Minute)
 	defaultMaxConcurrent = 64
@@ -30,21 +34,24 @@ type model struct {
 	ask Func
 	// unusable says why the model cannot be asked, or is nil.
 	unusable error
-	// hangUp closes the idle connections of a model that has a server.
-	hangUp func()
+	// closeIdle closes the idle connections of a model that has a server.
+	closeIdle func()
 
-	facts     func() facts
+	profile   func() profile
 	queue     queue
-	toolBytes surfaceCache[int]
+	toolBytes toolCache[int]
 	// gaveUp is when a call last found the model unavailable, or nil if it has answered since.
 	gaveUp atomic.Pointer[time.Time]
 	// fellBack says that some thread's last reply may have been the fallback's.
 	fellBack atomic.Bool
+	// window is the context window that the server last showed, or nil.
+	window atomic.Pointer[seenWindow]
+	// unopenedThinking says that the last reply began inside reasoning, with no opening tag.
+	unopenedThinking atomic.Bool
 }
 
 func newModel(name string, c Config) *model {
 	c.Provider = c.provider()
-	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
 	c.RetryFor = cmp.Or(c.RetryFor, new(defaultRetryFor))
 	c.MaxConcurrent = cmp.Or(c.MaxConcurrent, defaultMaxConcurrent)
@@ -52,7 +59,7 @@ func newModel(name string, c Config) *model {
 		c.Name = cmp.Or(c.Name, c.Provider)
 	}
 	m := &model{Config: c, table: table(name), queue: newQueue(c.MaxConcurrent)}
-	m.facts = sync.OnceValue(m.lookUp)
+	m.profile = sync.OnceValue(m.lookUp)
 	m.toolBytes.make = countToolBytes
 	return m
 }
@@ -66,11 +73,11 @@ func (c Config) provider() string {
 		return c.Provider
 	case c.Script != "":
 		return ProviderScript
-	case c.BaseURL != "":
+	case c.BaseURL != "" || c.API != "":
 		return ProviderOpenAI
 	case strings.HasPrefix(c.Name, "claude") || c.APIKeyEnv == "ANTHROPIC_API_KEY":
 		return ProviderAnthropic
-	case c.Name != "" || c.APIKeyEnv != "" || env("OPENAI_API_KEY") != "":
+	case c.Name != "" || c.APIKeyEnv != "" || c.APIKeyFile != "" || env("OPENAI_API_KEY") != "":
 		return ProviderOpenAI
 	case env("ANTHROPIC_API_KEY") != "":
 		return ProviderAnthropic
@@ -78,11 +85,22 @@ func (c Config) provider() string {
 	return ""
 }
 
+// timeout returns the limit on a try, and whether it starts again with each piece of the reply.
+func (m *model) timeout() (limit protocol.Duration, idle bool) {
+	switch {
+	case m.Timeout != 0:
+		return m.Timeout, false
+	case m.Provider == ProviderFunc:
+		return funcIdleTimeout, true
+	}
+	return serverIdleTimeout, true
+}
+
 // env drops the space around a value, such as the CR that a file of variables leaves.
 func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// guard keeps a user's Func from taking the node down or holding a call past its end.
-func guard(f Func) Func {
+// isolate keeps a user's Func from crashing the node, or from blocking a call after its context has ended.
+func isolate(f Func) Func {
 	type outcome struct {
 		reply Reply
 		err   error

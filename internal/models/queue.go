@@ -4,26 +4,26 @@ import "context"
 
 // queue lets a model's calls through in order, a few at a time.
 //
-// Only one fresh call stands in line, and the others wait at the door. So a
-// backlog of goals is worked off a few threads at a time. In one line, each
+// Only one fresh call competes for a slot at a time; the others wait for freshSlot.
+// So a backlog of goals is worked off a few threads at a time. Otherwise each
 // thread would get a turn before any got its next: all their histories would
 // grow in memory together, none would finish early, and the provider's cache
 // would have forgotten each prompt by its next turn.
 type queue struct {
-	door, slots chan struct{}
+	freshSlot, slots chan struct{}
 }
 
 func newQueue(atOnce int) queue {
-	return queue{door: make(chan struct{}, 1), slots: make(chan struct{}, atOnce)}
+	return queue{freshSlot: make(chan struct{}, 1), slots: make(chan struct{}, atOnce)}
 }
 
 // enter reports false if ctx ends first. Otherwise leave must follow.
 func (q queue) enter(ctx context.Context, fresh bool) bool {
 	if fresh {
-		if !occupy(ctx, q.door) {
+		if !occupy(ctx, q.freshSlot) {
 			return false
 		}
-		defer func() { <-q.door }()
+		defer func() { <-q.freshSlot }()
 	}
 	return occupy(ctx, q.slots)
 }

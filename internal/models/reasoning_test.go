@@ -92,7 +92,7 @@ func TestRejectedReasoningIsLeftOutFromThenOn(t *testing.T) {
 	equal(t, "reasoning", []string{sent[1].Reasoning, sent[3].Reasoning}, []string{"", "fresh"})
 }
 
-func TestHabitsAreLearnedOnce(t *testing.T) {
+func TestQuirksAreLearnedOnce(t *testing.T) {
 	history := append(hello(),
 		host.Message{Role: host.RoleAssistant, Calls: []host.Call{{ID: "a", Name: "f", Arguments: "{}"}}, Opaque: `openai/m {"reasoning":"Hm"}`},
 		host.Result{CallID: "a", Output: "ok"}.Message())
@@ -109,6 +109,10 @@ func TestHabitsAreLearnedOnce(t *testing.T) {
 			standin.OpenAI, "", "messages.1.tool_calls.0.extra_content.google.thought_signature", "skip_thought_signature_validator",
 			"Function call is missing a thought_signature in functionCall parts.",
 		},
+		{standin.OpenAI, "", "messages.1.tool_calls.0.id", "ca978112c", "Tool call id was a but must be a-z, A-Z, 0-9, with a length of 9."},
+		{standin.Responses, "", "reasoning.summary", "", "Your organization must be verified to generate reasoning summaries."},
+		{standin.Responses, "off", "reasoning.effort", "low", "Unsupported value: 'none' is not supported with the 'm' model."},
+		{standin.Anthropic, "off", "thinking.type", "between_tools", `To turn thinking off on this model, send "thinking": {"type": "between_tools"}`},
 		{standin.Anthropic, "high", "thinking.budget_tokens", "3000", "adaptive thinking is not supported on this model"},
 	} {
 		t.Run(c.path, func(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTextAndCalls(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(standin.Reply{
 			Text: "Let me see.", Calls: []standin.Call{{ID: "a", Name: "f", Arguments: `{"é": 1}`}, {ID: "b", Name: "g"}},
 			Usage: &standin.Usage{Input: 100, Cached: 60, Output: 7},
@@ -21,7 +21,7 @@ func TestTextAndCalls(t *testing.T) {
 		equal(t, "pieces", pieces, []string{"Let ", "me ", "see."})
 		equal(t, "reply", []string{replied.Model, replied.Text, string(replied.Finish), replied.Opaque}, []string{"m", "Let me see.", "done", ""})
 		equal(t, "calls", replied.Calls, []host.Call{{ID: "a", Name: "f", Arguments: `{"é": 1}`}, {ID: "b", Name: "g", Arguments: "{}"}})
-		equal(t, "usage", replied.Usage, protocol.Usage{InputTokens: 100, CachedTokens: 60, OutputTokens: 7})
+		equal(t, "usage", replied.Usage, protocol.Usage{InputTokens: 100, CachedTokens: 60, OutputTokens: 7, Unpriced: true})
 	})
 }
 
@@ -71,7 +71,7 @@ func TestStreamedCalls(t *testing.T) {
 }
 
 func TestCutAndRefusedRepliesSaySo(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(
 			standin.Reply{Finish: "length", Calls: []standin.Call{{ID: "a", Name: "f", Arguments: `{"path":"a`}}},
 			standin.Reply{Finish: "length", Calls: []standin.Call{{ID: "a", Name: "f"}}},
@@ -114,7 +114,7 @@ func TestOddStreams(t *testing.T) {
 		replied := start(t, standin.Anthropic, standin.InOrder(standin.Reply{Body: `{"type":"message","stop_reason":"tool_use",
 			"content":[{"type":"text","text":"Hi"},{"type":"tool_use","id":"a","name":"f","input":{"n":1}}],"usage":{"input_tokens":3,"output_tokens":2}}`})).ask()
 		equal(t, "calls", replied.Calls, []host.Call{{ID: "a", Name: "f", Arguments: `{"n":1}`}})
-		equal(t, "usage", replied.Usage, protocol.Usage{InputTokens: 3, OutputTokens: 2})
+		equal(t, "usage", replied.Usage, protocol.Usage{InputTokens: 3, OutputTokens: 2, Unpriced: true})
 	})
 	t.Run("bytes that are not UTF-8", func(t *testing.T) {
 		equal(t, "text", start(t, standin.OpenAI, standin.InOrder(deltas("stop", "{\"content\":\"a\xffb\\ud83d\"}"))).ask().Text, "a\ufffdb\ufffd")
@@ -122,9 +122,9 @@ func TestOddStreams(t *testing.T) {
 }
 
 func TestEndlessReplyIsCut(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		reply := standin.Reply{Text: strings.Repeat(strings.Repeat("é", 1<<18)+" ", 12), Hold: make(chan struct{}), HoldAfter: 13}
-		if api == standin.Anthropic {
+		if api != standin.OpenAI {
 			reply.HoldAfter = 15
 		}
 		replied := start(t, api, standin.InOrder(reply)).ask()
@@ -153,6 +153,7 @@ func TestUsage(t *testing.T) {
 				chunks = append(chunks, standin.Data(text(usage))...)
 			}
 			reply := standin.Reply{Chunks: append(chunks, deltas("stop").Chunks...)}
+			c.want.Unpriced = c.want.USD == 0
 			equal(t, "usage", start(t, standin.OpenAI, standin.InOrder(reply)).ask().Usage, c.want)
 		})
 	}

@@ -1,6 +1,6 @@
 // Package models asks language models. It owns all that is particular to a
 // provider: wire formats, the classes of errors, retries, queues and prices.
-// It knows nothing of a thread's log, and trusts the kernel to have mended a
+// It knows nothing of a thread's log, and trusts the kernel to have repaired a
 // request: each call has one result directly after it, and no message is empty.
 package models
 
@@ -20,21 +20,30 @@ type Request struct {
 	Actions  host.Surface
 	// PreviousTokens is the input tokens that the server reported for the
 	// thread's last request, if this one only adds to that, and otherwise 0.
-	// It shows up a server that silently drops the start of a prompt.
+	// It reveals a server that silently drops the start of a prompt.
 	PreviousTokens int
+	// OutputSchema is the JSON Schema that the thread's answer must satisfy, or "".
+	OutputSchema string
+	// CodeSteps says that the model may write code steps in its text.
+	CodeSteps bool
+	// MaxOutputTokens is how many tokens the thread's budget can still pay for, or 0 for no limit.
+	MaxOutputTokens int
 	// NeedsPrice says that the thread has a budget in USD, which a model with no known price would never reach.
 	NeedsPrice bool
 	// Fresh says that the call begins new work. In a queue, work that is under way goes first.
 	Fresh bool
 
-	// Text gets the reply's text as it is written. Reset says that the pieces
-	// so far are void, since their try failed. Retrying says why a call waits,
-	// and for how long. Each may be nil. They are called one at a time, never
-	// after Complete returns, and must not block. A Func gets a Text that is
-	// not nil, and neither of the others.
-	Text     func(piece string)
-	Reset    func()
-	Retrying func(wait time.Duration, why string)
+	// Text gets the reply's text as it is written, and Reasoning the model's
+	// reasoning. Reset says to drop the pieces so far, as when their try failed.
+	// Retrying says why a call waits, and for how long. Each may be nil. They are
+	// called one at a time, never after Complete returns, and must not block. A
+	// Func gets a Text and a Reasoning that are not nil, and neither of the others.
+	Text      func(piece string)
+	Reasoning func(piece string)
+	Reset     func()
+	Retrying  func(wait time.Duration, why string)
+
+	format outputFormat
 }
 
 // Turn returns how many of the model's replies the request holds.
@@ -51,6 +60,8 @@ func (r Request) Turn() (replies int) {
 type Reply struct {
 	Text  string
 	Calls []host.Call
+	// Reasoning is what the model thought before it replied. It is logged and shown, but is no part of the reply.
+	Reasoning string
 	// Opaque comes back unchanged with this message in later requests. After
 	// a fallback or a fork, a Func may be shown another provider's.
 	Opaque string
@@ -76,6 +87,13 @@ type Error struct {
 	Passing bool
 	// RetryAfter is the least wait that the server asks for.
 	RetryAfter time.Duration
+
+	// status is the HTTP status, if there was one.
+	status int
+	// window is the context window that the server has named, or 0.
+	window int
+	// mostTries, if not 0, limits the retries of a fault that waiting does not cure.
+	mostTries int
 }
 
 func (e *Error) Error() string { return e.Detail }

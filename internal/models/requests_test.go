@@ -18,7 +18,7 @@ var fine = standin.Reply{Text: "Fine."}
 
 func TestOrderOfMessages(t *testing.T) {
 	assistant := func(text string) host.Message { return host.Message{Role: host.RoleAssistant, Text: text} }
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(fine))
 		r.ask(host.System("A"), host.System("B"), assistant("C"), assistant("D"), host.System("E"), assistant("F"))
 		var got []string
@@ -31,8 +31,8 @@ func TestOrderOfMessages(t *testing.T) {
 	})
 }
 
-// Replies of either provider, in any conversation that the kernel can make, must suit both.
-func TestAnyMendedConversationIsValid(t *testing.T) {
+// Replies in any API, in any conversation that the kernel can make, must suit all of them.
+func TestAnyRepairedConversationIsValid(t *testing.T) {
 	texts := []string{"Hi", " ", "\n", "é\x00\"\\", "a\xffb", "two words "}
 	handler := func(r standin.Request) standin.Reply {
 		reply := standin.Reply{Text: texts[len(r.Body)%len(texts)], Reasoning: []string{"", "Let me think"}[len(r.Body)/7%2]}
@@ -41,7 +41,7 @@ func TestAnyMendedConversationIsValid(t *testing.T) {
 		}
 		return reply
 	}
-	rigs := []*rig{start(t, standin.OpenAI, handler), start(t, standin.Anthropic, handler)}
+	rigs := []*rig{start(t, standin.OpenAI, handler), start(t, standin.Anthropic, handler), start(t, standin.Responses, handler)}
 	surfaces := []host.Surface{{}, host.NewSurface("s", []host.Action{{Name: "g", Parameters: `{"type":"object"}`}})}
 	step := rapid.Custom(func(t *rapid.T) [3]int {
 		return [3]int{rapid.IntRange(0, 7).Draw(t, "kind"), rapid.IntRange(0, len(texts)-1).Draw(t, "text"), rapid.IntRange(0, 1).Draw(t, "surface")}
@@ -59,7 +59,7 @@ func TestAnyMendedConversationIsValid(t *testing.T) {
 				}
 			default:
 				before := slices.Clone(messages)
-				replied := rigs[kind%2].set.Complete(t.Context(), "", models.Request{Messages: messages, Actions: surfaces[s[2]]})
+				replied := rigs[kind%3].set.Complete(t.Context(), "", models.Request{Messages: messages, Actions: surfaces[s[2]]})
 				if replied.Error != "" {
 					t.Fatalf("seed %d: %s\n%+v", seed, replied.Detail, messages)
 				}
@@ -78,12 +78,12 @@ func TestAnyMendedConversationIsValid(t *testing.T) {
 
 func TestRequestsKeepTheirPrefix(t *testing.T) {
 	marks := regexp.MustCompile(`,"cache_control":\{"type":"ephemeral"\}`)
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(standin.Reply{Reasoning: "Hm", Calls: []standin.Call{{Name: "f", Arguments: `{"b":1,"a":2}`}}}))
 		messages, previous := []host.Message{host.System("Be brief."), host.User("Hi")}, ""
 		for range 4 {
 			messages = extend(messages, r.complete(models.Request{Messages: messages, Actions: surface(2)}))
-			sent := marks.ReplaceAllString(r.sent("tools")+r.sent("system")+strings.TrimSuffix(r.sent("messages"), "]"), "")
+			sent := marks.ReplaceAllString(r.sent("tools")+r.sent("system")+strings.TrimSuffix(r.sent("messages")+r.sent("input"), "]"), "")
 			if !strings.HasPrefix(sent, previous) {
 				t.Fatalf("%s\ndoes not start with\n%s", sent, previous)
 			}
@@ -108,7 +108,7 @@ func surface(size int) host.Surface {
 }
 
 func TestNarrowedSurfacesShareAnID(t *testing.T) {
-	bothAPIs(t, func(t *testing.T, api standin.API) {
+	eachAPI(t, func(t *testing.T, api standin.API) {
 		r := start(t, api, standin.InOrder(fine))
 		for _, names := range [][]string{{"tool_0000", "tool_0001"}, {"tool_0000"}, {"tool_0001"}, nil} {
 			r.complete(models.Request{Actions: surface(2).Only(names)})
@@ -167,7 +167,12 @@ func TestSettingsReachTheServer(t *testing.T) {
 		{standin.OpenAI, "m", "off", "[reasoning_effort,temperature]", `["none",0.5]`},
 		{standin.OpenAI, "m", "", "[reasoning_effort,max_tokens]", `[]`},
 		{standin.Anthropic, "m", "off", "[thinking,temperature]", `[{"type":"disabled"},0.5]`},
-		{standin.Anthropic, "claude-sonnet-5", "high", "[thinking,output_config,max_tokens]", `[{"type":"adaptive"},{"effort":"high"},32000]`},
+		{standin.Anthropic, "claude-sonnet-5", "high", "[thinking,output_config,max_tokens]", `[{"display":"summarized","type":"adaptive"},{"effort":"high"},32000]`},
+		{standin.Anthropic, "claude-sonnet-5-5", "off", "[thinking,temperature]", `[{"type":"between_tools"}]`},
+		{standin.Anthropic, "claude-opus-5-5", "off", "[thinking.type,output_config,temperature]", `["adaptive",{"effort":"low"}]`},
+		{standin.Responses, "gpt-6-astra", "off", "[reasoning,temperature]", `[{"effort":"low","summary":"auto"}]`},
+		{standin.Responses, "gpt-6-sol", "off", "[reasoning,temperature]", `[{"effort":"none"},0.5]`},
+		{standin.Responses, "gpt-4.1", "", "[reasoning,include,temperature]", `[0.5]`},
 		{standin.Anthropic, "claude-haiku-4-5", "medium", "thinking", `{"budget_tokens":4096,"type":"enabled"}`},
 	} {
 		r := start(t, c.api, standin.InOrder(fine), func(config *models.Config) {

@@ -49,7 +49,7 @@ func offer(action host.Action, allowedName func(string) bool) (parameters jsonte
 		delete(root, "additionalProperties")
 	}
 	if len(dropped) == 0 && string(root["type"]) == `"object"` && root["properties"].Kind() == '{' {
-		return mend(raw), action.Description
+		return normalize(raw), action.Description
 	}
 
 	maps.DeleteFunc(root, func(keyword string, _ jsontext.Value) bool { return dropped[keyword] != nil || keyword == "required" })
@@ -62,7 +62,7 @@ func offer(action host.Action, allowedName func(string) bool) (parameters jsonte
 	if len(dropped) > 0 {
 		description = strings.TrimSpace(description + "\n\nThe arguments must also fit this JSON Schema: " + string(protocol.Marshal(dropped)))
 	}
-	return mend(protocol.Marshal(root)), description
+	return normalize(protocol.Marshal(root)), description
 }
 
 // parseSchema returns nil for what is not an object.
@@ -99,54 +99,3 @@ func (f *flattener) gather(s schema, always bool) {
 		}
 	}
 }
-
-// mend rewrites, at any depth, the forms that providers refuse: an array that
-// does not say what its items are, and the forms of drafts before 2020-12.
-// A schema that has none is returned as it is, with its properties in their order.
-func mend(raw jsontext.Value) jsontext.Value {
-	s := parseSchema(raw)
-	if s == nil {
-		return raw
-	}
-	before := maps.Clone(s)
-	if s["items"].Kind() == '[' {
-		s["prefixItems"], s["items"] = s["items"], jsontext.Value("{}")
-	}
-	if s["items"] == nil && strings.Contains(string(s["type"]), `"array"`) {
-		s["items"] = jsontext.Value("{}")
-	}
-	for _, keyword := range []string{"required", "exclusiveMinimum", "exclusiveMaximum"} {
-		if kind := s[keyword].Kind(); kind == 't' || kind == 'f' || kind == 'n' {
-			delete(s, keyword)
-		}
-	}
-	for keyword, value := range s {
-		switch keyword {
-		case "items", "additionalProperties", "not":
-			s[keyword] = mend(value)
-		case "properties", "patternProperties", "$defs", "definitions":
-			children := parseSchema(value)
-			for name, child := range children {
-				children[name] = mend(child)
-			}
-			if !children.equal(parseSchema(value)) {
-				s[keyword] = protocol.Marshal(children)
-			}
-		case "allOf", "anyOf", "oneOf", "prefixItems":
-			children := parseOpaque[[]jsontext.Value](string(value))
-			mended := slices.Clone(children)
-			for i, child := range children {
-				mended[i] = mend(child)
-			}
-			if !slices.EqualFunc(mended, children, slices.Equal) {
-				s[keyword] = protocol.Marshal(mended)
-			}
-		}
-	}
-	if s.equal(before) {
-		return raw
-	}
-	return protocol.Marshal(s)
-}
-
-func (s schema) equal(other schema) bool { return maps.EqualFunc(s, other, slices.Equal) }

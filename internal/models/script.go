@@ -77,7 +77,7 @@ func (r scriptReply) check() error {
 	switch {
 	case !slices.Contains([]host.Finish{"", host.FinishDone, host.FinishLength, host.FinishRefusal}, r.Finish):
 		return fmt.Errorf(`finish %q is unknown; use "done", "length" or "refusal"`, r.Finish)
-	case r.Error != "" && !isProviders(r.Error):
+	case r.Error != "" && !isProviderClass(r.Error):
 		return fmt.Errorf(`error %q is unknown; use "unavailable", "auth", "context_too_long" or "invalid"`, r.Error)
 	case r.Repeat != nil && *r.Repeat < 1:
 		return errors.New("repeat must be at least 1")

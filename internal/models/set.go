@@ -7,20 +7,18 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/skein/skein/protocol"
 )
 
 // ErrNoModel means that neither the configuration nor the environment names a model.
 var ErrNoModel = errors.New("no model is set up")
 
-// shortestSecret keeps placeholders such as "ollama" or "x", which local
-// servers take for a key, from being cut out of ordinary text.
-const shortestSecret = 8
-
 // Set is the models of one node. It is safe for concurrent use.
 type Set struct {
 	models  map[string]*model
 	actions map[string]string
-	secrets []string
+	secrets secretList
 }
 
 // Info describes a model.
@@ -50,16 +48,14 @@ func New(configs map[string]Config) (*Set, error) {
 			return nil, fmt.Errorf("%s: %w", table(name), err)
 		}
 	}
-	// Longest first, since one secret may hold another.
-	slices.SortFunc(s.secrets, func(a, b string) int { return len(b) - len(a) })
 	return s, nil
 }
 
 // Close drops the connections that are kept for later calls.
 func (s *Set) Close() {
 	for _, m := range s.models {
-		if m.hangUp != nil {
-			m.hangUp()
+		if m.closeIdle != nil {
+			m.closeIdle()
 		}
 	}
 }
@@ -72,7 +68,7 @@ func (s *Set) add(name string, config Config) error {
 	s.models[name] = m
 	switch m.Provider {
 	case ProviderFunc:
-		m.ask = guard(m.Func)
+		m.ask = isolate(m.Func)
 	case ProviderScript:
 		script, err := readScript(m.Script)
 		if err != nil {
@@ -86,11 +82,7 @@ func (s *Set) add(name string, config Config) error {
 			s.actions[action] = output
 		}
 	default:
-		for _, secret := range m.connect() {
-			if len(secret) >= shortestSecret && !slices.Contains(s.secrets, secret) {
-				s.secrets = append(s.secrets, secret)
-			}
-		}
+		m.connect(&s.secrets)
 	}
 	return nil
 }
@@ -137,9 +129,9 @@ func (s *Set) Info(name string) (Info, error) {
 	if m.unusable != nil {
 		return Info{}, m.unusable
 	}
-	info := Info{Provider: m.Provider, Name: m.Name, ContextTokens: m.facts().contextTokens, Priced: true}
+	info := Info{Provider: m.Provider, Name: m.Name, ContextTokens: m.contextTokens(), Priced: true}
 	for ; m != nil; m = s.fallback(m) {
-		info.Priced = info.Priced && m.facts().priced
+		info.Priced = info.Priced && m.profile().priced
 	}
 	return info, nil
 }
@@ -150,12 +142,47 @@ func (s *Set) CheckPrice(name string) error {
 	if err != nil || info.Priced {
 		return err
 	}
+	m := s.models[name]
+	for m.profile().priced {
+		m = s.fallback(m)
+	}
 	return fmt.Errorf("a usd budget cannot be kept, since the price of the model %q is not known; set usd_per_million_input and usd_per_million_output, or budget tokens",
-		cmp.Or(info.Name, info.Provider))
+		cmp.Or(m.Name, m.Provider))
+}
+
+// Cost returns what one request of that size costs on the model of that name, or 0 if that is not known.
+func (s *Set) Cost(name string, u protocol.Usage) float64 {
+	if m, found := s.models[name]; found {
+		return m.profile().cost(u, 0)
+	}
+	return 0
+}
+
+// Warnings returns what a node should say when it starts: which models cannot be
+// asked, and which settings a model is known not to have.
+func (s *Set) Warnings() (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.models)) {
+		m := s.models[name]
+		if m.unusable != nil {
+			if !errors.Is(m.unusable, ErrNoModel) || len(s.models) == 1 {
+				warnings = append(warnings, m.unusable.Error())
+			}
+			continue
+		}
+		for _, field := range samplingFields {
+			if m.Extra[field] != nil && m.profile().quirks&noSampling != 0 {
+				warnings = append(warnings, fmt.Sprintf("%s: %s rejects %s, so it is not sent; remove it from extra", m.table, m.Name, field))
+			}
+		}
+		if m.Thinking == "off" && m.profile().quirks&alwaysThinks != 0 {
+			warnings = append(warnings, fmt.Sprintf(`%s: %s cannot turn thinking off, so it thinks at "low"; set thinking = "low"`, m.table, m.Name))
+		}
+	}
+	return warnings
 }
 
 // Secrets returns the keys in use, for redaction elsewhere.
-func (s *Set) Secrets() []string { return slices.Clone(s.secrets) }
+func (s *Set) Secrets() []string { return slices.Clone(s.secrets.all()) }
 
 // ScriptActions returns the fixed output of each action that a script file adds.
 func (s *Set) ScriptActions() map[string]string { return maps.Clone(s.actions) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
 )
 
 // instructions joins the system messages at the start, and returns how many they are.
@@ -40,3 +41,29 @@ func turns(messages []host.Message, from int) iter.Seq2[int, *host.Message] {
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// resultText returns a tool's result for an API that has no flag for an error.
+func resultText(m *host.Message) string {
+	if m.IsError {
+		return "Error: " + m.Text
+	}
+	return m.Text
+}
+
+// messageParts deals out an assistant's text and calls, to put its reasoning back between them.
+type messageParts struct {
+	text  string
+	calls []host.Call
+}
+
+func (p *messageParts) takeText(bytes int) (piece string) {
+	piece = protocol.Cut(p.text, max(bytes, 0))
+	p.text = p.text[len(piece):]
+	return piece
+}
+
+func (p *messageParts) takeCalls(count int) (calls []host.Call) {
+	count = min(count, len(p.calls))
+	calls, p.calls = p.calls[:count], p.calls[count:]
+	return calls
+}

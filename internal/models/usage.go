@@ -1,8 +1,6 @@
 package models
 
 import (
-	"fmt"
-
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
@@ -18,24 +16,28 @@ const (
 func (m *model) account(r Request, reply Reply) protocol.Usage {
 	u := reply.Usage
 	if u.InputTokens <= 0 {
-		size := m.toolBytes.get(r.Actions)
-		for i := range r.Messages {
-			size += framingBytes + len(r.Messages[i].Text) + callBytes(r.Messages[i].Calls)
-		}
-		u.InputTokens, u.Estimated = tokens(size), true
+		u.InputTokens, u.Estimated = tokens(m.requestBytes(r)), true
 	}
 	if u.OutputTokens <= 0 {
-		u.OutputTokens = tokens(reply.size())
+		u.OutputTokens = tokens(reply.size() + max(len(reply.Reasoning)-len(reply.Opaque), 0))
 		u.Estimated = u.Estimated || u.OutputTokens > 0
 	}
 	u.CachedTokens = min(max(u.CachedTokens, 0), u.InputTokens)
 	if !(u.USD > 0 && u.USD < maxUSD) {
-		u.USD = m.facts().cost(u, 0)
+		u.USD, u.Unpriced = m.profile().cost(u, 0), !m.profile().priced
 	}
 	return u
 }
 
-// maxUSD is above what any call costs. With the test for zero it keeps out what JSON cannot hold.
+func (m *model) requestBytes(r Request) int {
+	size := m.toolBytes.get(r.Actions)
+	for i := range r.Messages {
+		size += framingBytes + len(r.Messages[i].Text) + callBytes(r.Messages[i].Calls)
+	}
+	return size
+}
+
+// maxUSD is more than any call costs. Checking a cost against it rejects infinity and NaN, which JSON cannot hold.
 const maxUSD = 1e9
 
 func tokens(bytes int) int { return (bytes + bytesPerToken - 1) / bytesPerToken }
@@ -55,31 +57,4 @@ func countToolBytes(actions []host.Action) (size int) {
 		size += framingBytes + len(a.Name) + len(a.Description) + len(a.Parameters)
 	}
 	return size
-}
-
-// mayDrop reports whether a fall in the model's count of tokens is a sign of a
-// cut prompt. Hosted services refuse a long prompt instead, and those that
-// route between back ends do not always count alike.
-func (m *model) mayDrop() bool {
-	return m.Provider != ProviderScript && !m.facts().hosted && !m.fellBack.Load()
-}
-
-// checkDropped fails a reply whose prompt grew while its count of tokens fell:
-// the model has not seen all of it.
-func checkDropped(r Request, u protocol.Usage) *Error {
-	if u.Estimated || u.InputTokens >= r.PreviousTokens {
-		return nil
-	}
-	// Servers rightly leave out the reasoning of earlier turns, which is at most a token for two bytes.
-	reasoning := 0
-	for i := range r.Messages {
-		reasoning += len(r.Messages[i].Opaque) / 2
-	}
-	if u.InputTokens+reasoning >= r.PreviousTokens {
-		return nil
-	}
-	return &Error{Class: host.ModelContextTooLong, Detail: fmt.Sprintf(
-		"the prompt grew, but the server's count of it fell from %d to %d tokens, so it silently dropped part of the context; "+
-			"raise the server's context size (for Ollama, OLLAMA_CONTEXT_LENGTH) or set context_tokens to it",
-		r.PreviousTokens, u.InputTokens)}
 }

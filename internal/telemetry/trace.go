@@ -96,8 +96,11 @@ func (t *threadTrace) chat(asked time.Time, e events.Event, reply *events.ModelR
 	span := t.start(t.inRun(), t.spanID(t.thread, e.Seq), "chat", t.model, asked, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("gen_ai.provider.name", t.provider), attribute.String("gen_ai.request.model", t.model),
 		attribute.Int("gen_ai.usage.input_tokens", usage.InputTokens), attribute.Int("gen_ai.usage.output_tokens", usage.OutputTokens),
-		attribute.Int("gen_ai.usage.cache_read.input_tokens", usage.CachedTokens), attribute.Float64("skein.usd", usage.USD),
+		attribute.Int("gen_ai.usage.cache_read.input_tokens", usage.CachedTokens),
 	))
+	if !usage.Unpriced {
+		span.SetAttributes(attribute.Float64("skein.usd", usage.USD))
+	}
 	if reply.Error == "" {
 		span.SetAttributes(attribute.String("gen_ai.response.model", cmp.Or(reply.Model, t.model)),
 			attribute.StringSlice("gen_ai.response.finish_reasons", []string{finishReason(reply)}))

@@ -35,6 +35,10 @@ type messagesRequest struct {
 		Budget  int    `json:"budget_tokens"`
 		Display string `json:"display"`
 	} `json:"thinking"`
+	Output struct {
+		Effort string        `json:"effort"`
+		Format *outputFormat `json:"format"`
+	} `json:"output_config"`
 	Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the linter knows an older name of this option
 }
 
@@ -143,12 +147,12 @@ func (wire messagesRequest) checkSettings() error {
 		return errors.New("the stand-in only streams")
 	case wire.ToolChoice != nil && len(wire.Tools) == 0:
 		return errors.New("tool_choice needs tools")
-	case !slices.Contains([]string{"", "enabled", "disabled", "adaptive"}, wire.Thinking.Type):
+	case !slices.Contains([]string{"", "enabled", "disabled", "between_tools", "adaptive"}, wire.Thinking.Type):
 		return fmt.Errorf("thinking.type %q is not known", wire.Thinking.Type)
 	case wire.Thinking.Type == "enabled" && (wire.Thinking.Budget < 1024 || wire.Thinking.Budget >= wire.MaxTokens):
 		return errors.New("thinking.budget_tokens must be at least 1024, and less than max_tokens")
 	}
-	return checkFields(wire.Rest, "output_config temperature top_p top_k stop_sequences metadata service_tier cache_control")
+	return errors.Join(wire.Output.Format.checkAnthropic(), checkFields(wire.Rest, "temperature top_p top_k stop_sequences metadata service_tier cache_control"))
 }
 
 func (b block) check(role string) error {

@@ -22,6 +22,9 @@ type chatRequest struct {
 			Parameters wireSchema `json:"parameters"`
 		} `json:"function"`
 	} `json:"tools"`
+	Format struct {
+		Schema *outputFormat `json:"json_schema"`
+	} `json:"response_format"`
 	Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the linter knows an older name of this option
 }
 
@@ -81,8 +84,8 @@ func ParseOpenAI(body []byte) (Request, error) {
 	if previous == "assistant" && len(r.Last().Calls) == 0 {
 		return r, errors.New("the last message may not be the assistant's")
 	}
-	return r, errors.Join(checkConversation(r), checkFields(wire.Rest, `max_tokens max_completion_tokens reasoning_effort temperature top_p
-		seed stop tool_choice parallel_tool_calls response_format user metadata store service_tier verbosity prompt_cache_key
+	return r, errors.Join(checkConversation(r), wire.Format.Schema.checkOpenAI(), checkFields(wire.Rest, `max_tokens max_completion_tokens reasoning_effort temperature top_p
+		seed stop tool_choice parallel_tool_calls user metadata store service_tier verbosity prompt_cache_key
 		frequency_penalty presence_penalty`))
 }
 

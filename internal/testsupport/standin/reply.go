@@ -20,7 +20,7 @@ type Reply struct {
 	// Text is streamed a word at a time.
 	Text  string
 	Calls []Call
-	// Reasoning is sent as reasoning_content, or as a thinking block signed by Sign.
+	// Reasoning is sent as reasoning_content, or as a thinking block or reasoning item signed by Sign.
 	Reasoning string
 	// Finish is "stop", "length" or "refusal". The default is the usual reason for the reply.
 	Finish string
@@ -46,7 +46,7 @@ type Reply struct {
 // Usage is a reply's counts. Input includes Cached and CacheWritten.
 type Usage struct{ Input, Output, Cached, CacheWritten int }
 
-// Error returns a failure in the shape that both APIs share.
+// Error returns a failure in the shape that all the APIs share.
 func Error(status int, kind, message string) Reply {
 	return Reply{Status: status, Body: encode(object{"type": "error", "error": object{"type": kind, "code": kind, "message": message}})}
 }
@@ -83,6 +83,8 @@ func (reply Reply) write(w http.ResponseWriter, r *http.Request, request Request
 		chunks, contentType = []string{reply.filled(request).chatWhole(request)}, "application/json"
 	case request.API == OpenAI:
 		chunks = reply.filled(request).chatChunks(request)
+	case request.API == Responses:
+		chunks = reply.filled(request).responsesChunks(request)
 	default:
 		chunks = reply.filled(request).messagesChunks(request)
 	}

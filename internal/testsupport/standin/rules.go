@@ -33,7 +33,7 @@ func checkHeader(api API, header http.Header) error {
 	return nil
 }
 
-// checkConversation applies the rules that both APIs share.
+// checkConversation applies the rules that all the APIs share.
 func checkConversation(r Request) error {
 	if r.Model == "" {
 		return errors.New("model is required")
@@ -91,7 +91,7 @@ func (r *Request) addTool(names map[string]bool, name string, schema wireSchema)
 		return fmt.Errorf("the tool name %q is used twice", name)
 	case string(schema.Type) != `"object"`:
 		return fmt.Errorf("tool %s: the schema must have the type object", name)
-	case r.API == OpenAI && schema.Properties == nil:
+	case r.API != Anthropic && schema.Properties == nil:
 		return fmt.Errorf("tool %s: the object schema has no properties", name)
 	}
 	for _, keyword := range []string{"oneOf", "anyOf", "allOf", "enum", "not"} {

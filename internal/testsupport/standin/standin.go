@@ -1,7 +1,7 @@
 // Package standin stands in for a model's server in tests and benchmarks. One
-// server on loopback speaks both OpenAI's Chat Completions and Anthropic's
-// Messages, and answers 400 to what the hosted services would. It shares no
-// code with package models, which it checks, and the product never imports it.
+// server on loopback speaks OpenAI's Chat Completions and Responses, and
+// Anthropic's Messages, and answers 400 to what the hosted services would. It
+// shares no code with package models, which it checks, and the product never imports it.
 //
 //	server := standin.Start(t, func(r standin.Request) standin.Reply {
 //		if r.Turn() == 0 {
@@ -34,9 +34,11 @@ type API string
 const (
 	OpenAI    API = "openai"
 	Anthropic API = "anthropic"
+	// Responses is provider "openai" with api = "responses".
+	Responses API = "responses"
 )
 
-// Request is a valid request of either API.
+// Request is a valid request of any API.
 type Request struct {
 	API   API
 	Model string
@@ -48,7 +50,7 @@ type Request struct {
 	Header http.Header
 	Body   []byte
 
-	wantsUsage bool
+	wantsUsage, wantsEncrypted bool
 }
 
 // Message is one message of a request.
@@ -58,7 +60,7 @@ type Message struct {
 	Text   string
 	Calls  []Call
 	CallID string
-	// Reasoning is an assistant's reasoning_content, or the text of its thinking blocks.
+	// Reasoning is an assistant's reasoning_content, or the text of its thinking blocks or reasoning items.
 	Reasoning string
 }
 
@@ -93,7 +95,7 @@ func InOrder(replies ...Reply) Handler {
 	return func(Request) Reply { return replies[min(int(asked.Add(1)), len(replies))-1] }
 }
 
-// ServeHTTP serves both APIs and records nothing, for benchmarks.
+// ServeHTTP serves all the APIs and records nothing, for benchmarks.
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.serve(w, r, nil, func(error) {})
 }
@@ -104,6 +106,8 @@ func (h Handler) serve(w http.ResponseWriter, r *http.Request, done <-chan struc
 	switch r.Method + " " + r.URL.Path {
 	case "POST /v1/chat/completions":
 		parse = ParseOpenAI
+	case "POST /v1/responses":
+		parse = ParseResponses
 	case "POST /v1/messages":
 		parse = ParseAnthropic
 	default:
@@ -167,7 +171,7 @@ func Start(t testing.TB, handler Handler) *Server {
 
 // BaseURL returns the base_url for the provider of that API.
 func (s *Server) BaseURL(api API) string {
-	if api == OpenAI {
+	if api != Anthropic {
 		return s.URL + "/v1"
 	}
 	return s.URL

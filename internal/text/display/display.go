@@ -68,9 +68,13 @@ func Tokens(usage protocol.Usage) string {
 	return Grouped(usage.Tokens())
 }
 
-// Dollars is empty for no cost, since that is also what an unknown price gives.
+// Dollars writes a cost, or says that it is not known. It is empty for no cost.
 func Dollars(usage protocol.Usage) string {
 	switch {
+	case usage.Unpriced && usage.USD == 0:
+		return "unknown"
+	case usage.Unpriced:
+		return Dollars(protocol.Usage{USD: usage.USD}) + " + unknown"
 	case usage.USD == 0:
 		return ""
 	case usage.USD < 0.0001:
@@ -85,6 +89,9 @@ func Dollars(usage protocol.Usage) string {
 func Spending(usage protocol.Usage) string {
 	if usage.Tokens() == 0 {
 		return ""
+	}
+	if usage.Unpriced && usage.USD == 0 {
+		return Dotted(Tokens(usage)+" tokens", "price unknown")
 	}
 	return Dotted(Tokens(usage)+" tokens", Dollars(usage))
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"charm.land/catwalk/pkg/catwalk"
@@ -15,38 +16,57 @@ import (
 
 const defaultContextTokens = 128_000
 
-// facts are a model's sizes and prices, in USD for a million tokens.
-type facts struct {
-	contextTokens int
+// profile is what is known of a model before it is asked. Prices are in USD for a million tokens.
+type profile struct {
+	// contextTokens is the window in use, and modelWindow the catalogue's.
+	contextTokens, modelWindow int
 	// outputTokens is the longest reply that the model allows, or 0 if that is not known.
 	outputTokens int
-	// budgeted says that the model is known to think by a budget of tokens, not by an effort.
-	budgeted bool
+	quirks       quirks
 	// hosted says that the server is a known public service.
 	hosted bool
+	// toolsWithFormat says that the model can call tools while its text is held to a schema.
+	toolsWithFormat bool
+	// marksCache says that the model caches only the parts of a prompt that are marked.
+	marksCache bool
+	// thinksByDefault says that a Claude model thinks without being asked to.
+	thinksByDefault bool
 
 	priced                               bool
 	input, cacheRead, cacheWrite, output float64
+	long                                 longContext
 }
 
-// cost prices u, of whose input written tokens went into the provider's cache.
-func (f facts) cost(u protocol.Usage, written int) float64 {
+// cost prices one request. Of its input, written tokens went into the provider's cache.
+func (f profile) cost(u protocol.Usage, written int) float64 {
 	fresh := max(u.InputTokens-u.CachedTokens-written, 0)
-	return (float64(fresh)*f.input + float64(u.CachedTokens)*f.cacheRead +
-		float64(written)*f.cacheWrite + float64(u.OutputTokens)*f.output) / 1e6
+	input := float64(fresh)*f.input + float64(u.CachedTokens)*f.cacheRead + float64(written)*f.cacheWrite
+	output := float64(u.OutputTokens) * f.output
+	if f.long.above > 0 && u.InputTokens > f.long.above {
+		input, output = input*f.long.input, output*f.long.output
+	}
+	return (input + output) / 1e6
 }
 
-// lookUp lays the settings over what the catalogue knows.
-func (m *model) lookUp() facts {
-	served, makers := listed(hostOf(m.BaseURL))
-	known, found := findModel(slices.Concat(served, makers), m.Name)
-	f := facts{
-		hosted:        len(served) > 0,
+// lookUp combines the model's settings with what the catalogue knows. The settings win.
+func (m *model) lookUp() profile {
+	known, found, hosted := findListing(hostOf(m.BaseURL), m.Name)
+	f := profile{
+		hosted:        hosted,
 		contextTokens: cmp.Or(m.ContextTokens, int(known.ContextWindow), defaultContextTokens),
+		modelWindow:   int(known.ContextWindow),
 		outputTokens:  int(known.DefaultMaxTokens),
-		budgeted:      found && len(known.ReasoningLevels) == 0,
 		priced:        found || m.Provider == ProviderScript || m.hasPrices(),
 		input:         known.CostPer1MIn, output: known.CostPer1MOut,
+	}
+	if found && len(known.ReasoningLevels) == 0 {
+		f.quirks = thinkingBudget
+	}
+	if m.BaseURL != "" {
+		f.addFamilyTraits(m.Config)
+	}
+	if m.hasPrices() {
+		f.long = longContext{}
 	}
 	// The catalogue's two cache prices change places between providers and
 	// models. Reading is the one below the price of input, writing the one above.
@@ -71,14 +91,16 @@ func (c Config) hasPrices() bool { return c.USDPerMillionInput != nil || c.USDPe
 
 var catalogue = sync.OnceValue(embedded.GetAll)
 
-// listed returns the models of the service at server, and those of OpenAI and
-// Anthropic, whose names hold behind any proxy. Others' do not: an open model
-// that is served locally has neither the price nor the context size of its
-// hosted namesake.
-func listed(server string) (served, makers []catwalk.Model) {
+// findListing looks name up among the models of the service at server, and then
+// among those of OpenAI and Anthropic, whose names hold behind any proxy. Others'
+// do not: an open model that is served locally has neither the price nor the
+// context size of its hosted namesake.
+func findListing(server, name string) (listing catwalk.Model, found, hosted bool) {
 	if server == "" {
-		return nil, nil
+		return listing, false, false
 	}
+	var served []catwalk.Model
+	makers := slices.Clone(currentModels)
 	// For these the catalogue names a variable in place of an address.
 	addresses := map[catwalk.InferenceProvider]string{
 		catwalk.InferenceProviderOpenAI:    openAIURL,
@@ -86,13 +108,21 @@ func listed(server string) (served, makers []catwalk.Model) {
 		catwalk.InferenceProviderGemini:    "https://generativelanguage.googleapis.com",
 	}
 	for _, p := range catalogue() {
-		if hostOf(cmp.Or(addresses[p.ID], p.APIEndpoint)) == server {
-			served = append(served, p.Models...)
-		} else if p.ID == catwalk.InferenceProviderOpenAI || p.ID == catwalk.InferenceProviderAnthropic {
+		here := hostOf(cmp.Or(addresses[p.ID], p.APIEndpoint)) == server
+		if hosted = hosted || here; p.ID == catwalk.InferenceProviderOpenAI || p.ID == catwalk.InferenceProviderAnthropic {
 			makers = append(makers, p.Models...)
+		} else if here {
+			served = append(served, p.Models...)
 		}
 	}
-	return served, makers
+	if listing, found = findModel(served, name); !found {
+		// Routers write "anthropic/claude-sonnet-5.5" for claude-sonnet-5-5.
+		if name = strings.TrimPrefix(name, "openai/"); strings.HasPrefix(name, "anthropic/") {
+			name = strings.ReplaceAll(strings.TrimPrefix(name, "anthropic/"), ".", "-")
+		}
+		listing, found = findModel(makers, name)
+	}
+	return listing, found, hosted
 }
 
 // findModel looks for the name as it is, and then without a date at its end.
