@@ -87,6 +87,9 @@ func (s *story) print(event client.Event, step narration.Step) {
 		s.quote(plain, step.Text)
 	case narration.Turn:
 		say(cmp.Or(style, bold).of(title), problem, facts)
+		if step.Reasoning != "" {
+			s.quote(dim, "reasoning: "+step.Reasoning)
+		}
 		s.held = step.Text
 		if reply, _ := event.Body.(*events.ModelReplied); reply.Error != "" || len(reply.Calls) > 0 {
 			s.release()

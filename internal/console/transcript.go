@@ -64,6 +64,9 @@ func (e *entry) Said() passage {
 	return excerpt(eventAddress(e.Event), e.Text)
 }
 
+// Thought is the reasoning before a reply.
+func (e *entry) Thought() passage { return excerpt(eventAddress(e.Event), e.Reasoning) }
+
 // Returned is a call's output.
 func (e *entry) Returned() passage {
 	if result, ok := e.Outcome.Body.(*events.ActionFinished); ok && result.Whole != "" {

@@ -63,6 +63,8 @@ type Step struct {
 	// Took is nil if the step has no duration, or began before the first event narrated.
 	Took  *time.Duration
 	Usage protocol.Usage
+	// Reasoning is what the model thought before a Turn.
+	Reasoning string
 }
 
 // Facts returns the step's time and cost.
@@ -178,7 +180,8 @@ func signal(received *events.SignalReceived) Step {
 }
 
 func (n *Narrator) modelReplied(at time.Time, reply *events.ModelReplied) Step {
-	step := Step{Kind: Turn, Title: "aside", Text: reply.Text, Took: since(n.Asked, at), Usage: reply.Usage}
+	step := Step{Kind: Turn, Title: "aside", Text: reply.Text, Reasoning: reply.Reasoning, Took: since(n.Asked, at), Usage: reply.Usage}
+	step.Usage.Unpriced = false // the thread's total says so, once
 	if !n.aside {
 		n.Turns++
 		step.Title = "model"
