@@ -45,7 +45,7 @@ func Connect(contextFile string, options ...Option) (*Client, error) {
 	}, options...)
 }
 
-// New uses a connection that stays the caller's to configure and close.
+// New uses an existing connection. The caller still configures and closes it.
 func New(conn *nats.Conn, options ...Option) *Client {
 	c := newClient(nil, options)
 	c.link.Store(newLink(conn))

@@ -50,7 +50,7 @@ func (c *Client) Follow(ctx context.Context, id string, after int) iter.Seq2[Eve
 	return func(yield func(Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		// Listen before reading, so that nothing falls between the two.
+		// Subscribe before reading the stored events, so that none is missed in between.
 		live, err := listen[[]events.Event](ctx, c, protocol.EventsPrefix, id, 16)
 		if err != nil {
 			yield(Event{}, err)

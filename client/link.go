@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Why a request got no reply. After the first two it has certainly not been acted on.
+// The reasons why a request got no reply. The first two guarantee that no node acted on it.
 var (
 	errOffline  = ErrUnavailable.Errorf("not connected to NATS; check that a node is running")
 	errNoNode   = ErrUnavailable.Errorf("no node answers; check that one is running, and that these are not a tool's credentials")
@@ -29,14 +29,14 @@ type link struct {
 	end   context.CancelFunc
 	// unbroken is done once the connection breaks, and is then replaced.
 	unbroken atomic.Pointer[context.Context]
-	// refusedSince is when a row of requests that were all ErrUnavailable began.
+	// refusedSince is when the current series of ErrUnavailable replies began.
 	refusedSince atomic.Pointer[time.Time]
 }
 
-// cutOffTime outlasts an election, during which every node may refuse.
+// cutOffTime is longer than a leader election, during which every node may refuse requests.
 const cutOffTime = 10 * time.Second
 
-// leaveIfCutOff notes a request's outcome, and moves to another server once this one has long refused them all.
+// leaveIfCutOff records a request's outcome, and switches servers once this one has refused every request for cutOffTime.
 func (l *link) leaveIfCutOff(err error) {
 	switch since := l.refusedSince.Load(); {
 	case !errors.Is(err, ErrUnavailable) || errors.Is(err, errOffline):
@@ -82,7 +82,7 @@ func (l *link) watch(changes chan nats.Status, broke context.CancelFunc) {
 	}
 }
 
-// request sends msg once. The caller looks at ctx before it believes the error.
+// request sends msg once. If ctx has ended, the caller should report that and not this error.
 func (l *link) request(ctx context.Context, msg *nats.Msg, timeout time.Duration) (*nats.Msg, error) {
 	unbroken := *l.unbroken.Load()
 	if !l.conn.IsConnected() {

@@ -21,7 +21,7 @@ func (c *Client) Threads(ctx context.Context, filter Filter) iter.Seq2[Thread, e
 	})
 }
 
-// Approvals yields the approvals that the threads which match wait for, in the way of Threads.
+// Approvals yields the approvals that the threads which match wait for, newest thread first.
 func (c *Client) Approvals(ctx context.Context, filter Filter) iter.Seq2[Approval, error] {
 	return paged(filter, func(filter Filter) ([]Approval, string, error) {
 		page, err := ask[protocol.ApprovalPage](ctx, c, protocol.SubjectApprovals, quick, filter)

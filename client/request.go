@@ -14,12 +14,12 @@ import (
 
 // manner says how a subject's requests are sent.
 type manner struct {
-	// timeout is how long silence lasts before the request counts as lost.
+	// timeout is how long to wait for a reply before the request counts as lost.
 	timeout time.Duration
-	// repeatable says that acting on the request twice does no harm.
+	// repeatable says that the request is idempotent.
 	repeatable bool
 	waits      bool
-	// held says that the node replies only once the thread has settled, so silence is no setback.
+	// held says that the node replies only once the thread has settled, so a time-out is not a failure.
 	held bool
 }
 
@@ -36,7 +36,7 @@ var errInDoubt = errors.New("the request may have taken effect, so check before 
 
 type nothing struct{}
 
-// ask sends a request, again if need be, and decodes the reply.
+// ask sends a request, with retries, and decodes the reply.
 func ask[Reply, Request any](ctx context.Context, c *Client, subject string, how manner, request Request) (Reply, error) {
 	var reply Reply
 	data, err := c.send(ctx, subject, how, protocol.Marshal(request))

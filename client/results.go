@@ -56,7 +56,7 @@ func pull(ctx context.Context, l *link, name string, yield func(jetstream.Msg) b
 
 	consumer, err := durable(ctx, l, name)
 	for err == nil {
-		// One at a time, so that no result sits here unhandled while its time runs out.
+		// One at a time, so that no result passes its acknowledgement deadline in a buffer.
 		var msg jetstream.Msg
 		if msg, err = next(ctx, consumer); msg != nil && !yield(msg) {
 			return nil
@@ -65,7 +65,7 @@ func pull(ctx context.Context, l *link, name string, yield func(jetstream.Msg) b
 	return err
 }
 
-// durable leaves the settings of a consumer that exists as its owner made them.
+// durable returns the named consumer. It creates a missing one, and never changes an existing one's settings.
 func durable(ctx context.Context, l *link, name string) (jetstream.Consumer, error) {
 	ctx, cancel := context.WithTimeout(ctx, quick.timeout)
 	defer cancel()
@@ -82,7 +82,7 @@ func durable(ctx context.Context, l *link, name string) (jetstream.Consumer, err
 
 // next returns nil if no result came for a while.
 func next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, error) {
-	// A pull that nobody waits for would hold a result back until its time runs out.
+	// An abandoned pull would delay a result until its acknowledgement deadline.
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -98,7 +98,7 @@ func next(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, erro
 	return nil, batch.Error()
 }
 
-// deliver ignores an answer that cannot be sent: the result then comes again, which is allowed.
+// deliver ignores a failure to acknowledge: the result is then redelivered, which is allowed.
 func deliver(msg jetstream.Msg, handle func(Thread) error) error {
 	var thread Thread
 	err := protocol.Unmarshal(msg.Data(), &thread)

@@ -18,7 +18,7 @@ type Setback struct {
 	Waits bool
 }
 
-// DefaultRetry rides out ErrUnavailable: until the context ends if the caller
+// DefaultRetry retries after ErrUnavailable: until the context ends if the caller
 // waits on a thread, and otherwise for as long as a thread takes to move from a
 // lost node. It leaves ErrBusy to the caller, who can shed load.
 func DefaultRetry(s Setback) bool {
@@ -35,7 +35,7 @@ type setbacks struct {
 
 func (s *setbacks) forget() { s.pauses = nil }
 
-// pause returns nil when it is time for the next attempt, or else why there is none.
+// pause returns nil when it is time for the next attempt, or the error with which to give up.
 func (s *setbacks) pause(ctx context.Context, l *link, cause error) error {
 	if s.pauses == nil {
 		s.since = time.Now()

@@ -58,7 +58,7 @@ func (c *Client) Decide(ctx context.Context, decision Decision) (Thread, error) 
 	if !errors.Is(err, errInDoubt) {
 		return thread, err
 	}
-	// A second decision changes nothing, but is refused even if the first was this one.
+	// A repeated decision is refused, even if it is a retry of this one.
 	thread, err = ask[Thread](ctx, c, protocol.SubjectApproval, quick, decision)
 	if id, recorded := c.recorded(ctx, decision, err); recorded {
 		return c.Thread(ctx, id)

@@ -1,6 +1,6 @@
 package protocol
 
-// Validate refuses a request that names its threads in both ways or in neither, which would mean all of them.
+// Validate requires either ids or labels, so that an empty request cannot delete every thread.
 func (d Delete) Validate() error {
 	if (len(d.IDs) == 0) == (len(d.Labels) == 0) {
 		return ErrInvalid.Errorf(`delete: name the threads either by "ids" or by "labels"`)

@@ -76,7 +76,7 @@ func (f Filter) Validate() error {
 	if err != nil {
 		return err
 	}
-	// An age beside a day or a time can pass it as the clock moves, which is nobody's mistake.
+	// An age moves with the clock, so it may pass a fixed day or time without the filter being wrong.
 	if f.Since != "" && f.Until != "" && isAge(f.Since) == isAge(f.Until) && since.After(until) {
 		return ErrInvalid.Errorf("since (%s) is later than until (%s); swap them", f.Since, f.Until)
 	}
@@ -88,7 +88,7 @@ func (f Filter) Validate() error {
 	return CheckLabels(f.Labels)
 }
 
-// Period returns the bounds that Since and Until set, each zero if it is not set. Until a day includes that day.
+// Period returns the bounds that Since and Until set, each zero if it is not set. If Until is a day, that day is included.
 func (f Filter) Period(now time.Time) (since, until time.Time, err error) {
 	if since, err = moment("since", f.Since, now, 0); err != nil {
 		return since, until, err
@@ -116,7 +116,7 @@ func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time
 	return now.Add(-time.Duration(age)), nil
 }
 
-// StatsRequest groups the threads that match a filter, whose Limit and Cursor play no part.
+// StatsRequest groups the threads that match a filter, whose Limit and Cursor are ignored.
 type StatsRequest struct {
 	// By is "agent" (the default), "version", "day" or "label:KEY".
 	By     string `json:"by,omitzero"`

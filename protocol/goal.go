@@ -17,7 +17,7 @@ const DefaultAgent = "default"
 
 // Goal is what a user asks for. Only Text is required.
 type Goal struct {
-	// ID names the thread. The same id and goal again start nothing. By default one is made up.
+	// ID names the thread. Submitting the same id and goal again is idempotent. By default an id is generated.
 	ID   string `json:"id,omitzero"`
 	Text string `json:"goal"`
 	// Agent is DefaultAgent by default.
@@ -27,7 +27,7 @@ type Goal struct {
 	// Actions are names or globs that narrow the agent's actions. Nil leaves
 	// them as they are; an empty list leaves none.
 	Actions []string `json:"actions,omitzero"`
-	// Leases bound how often and for how long actions may be used.
+	// Leases are call quotas: they limit how often and for how long actions may be used.
 	Leases []Lease `json:"leases,omitempty"`
 	// OutputSchema is a JSON Schema for the answer. It replaces the agent's.
 	OutputSchema jsontext.Value `json:"output_schema,omitzero"`
@@ -37,12 +37,12 @@ type Goal struct {
 	Budget Budget `json:"budget,omitzero"`
 }
 
-// Lease bounds the actions that match a name or a glob. It grants none.
+// Lease is a call quota for the actions that match a name or a glob. It does not grant them.
 type Lease struct {
 	Actions string `json:"actions"`
 	// Uses is how many calls may start, in all. By default any number may.
 	Uses *int `json:"uses,omitzero"`
-	// Expires is counted from the thread's creation. By default the lease does not expire.
+	// Expires is counted from the thread's creation. By default the quota does not expire.
 	Expires *Duration `json:"expires,omitzero"`
 }
 
@@ -108,7 +108,7 @@ func (g Goal) Validate() error {
 	return g.Budget.Validate()
 }
 
-// NewID makes up a thread's id, from 80 random bits.
+// NewID generates a thread's id, from 80 random bits.
 func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // CheckID refuses a thread id that could not be one token of a subject.

@@ -18,7 +18,7 @@ type Version struct {
 	// Source is the hash of the blob that holds its files.
 	Source string `json:"source"`
 	Active bool   `json:"active"`
-	// Canary is the percentage of new runs that it gets while it is on trial.
+	// Canary is the percentage of new runs that it gets while it is a canary.
 	Canary     int   `json:"canary,omitzero"`
 	RolledBack bool  `json:"rolled_back,omitzero"`
 	Runs       int   `json:"runs"`
@@ -61,9 +61,9 @@ type GateReport struct {
 	Same   int `json:"same"`
 	Differ int `json:"differ"`
 	Crash  int `json:"crash"`
-	// Untried counts the recorded runs that were left out after a runaway, or for lack of time.
+	// Untried counts the recorded runs that were skipped after the candidate exceeded a sandbox limit, or for lack of time.
 	Untried int `json:"untried,omitzero"`
-	// Findings holds crashes and regressions first. One stands for all that are alike, and there are at most 20.
+	// Findings holds crashes and regressions first. Similar findings are reported once, and there are at most 20.
 	Findings []GateFinding `json:"findings,omitempty"`
 }
 

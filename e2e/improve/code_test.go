@@ -23,8 +23,8 @@ func TestCodeCallsAsksAndKeepsState(t *testing.T) {
 		t.Errorf("the answer is %q", thread.Answer)
 	}
 	seen := told(w.requests("code")[2])
-	has(t, seen, "[read_file] "+strings.Repeat("x", 500)+"…", "[return] 604", "kept 604 604 blue 604")
-	lacks(t, seen, "tail")
+	has(t, seen, "[return] 604", "kept 604 604 blue 604")
+	lacks(t, seen, "xxx", "tail")
 	if started, asked := logged[*events.ActionStarted](w, thread.ID), logged[*events.ModelRequested](w, thread.ID); len(started) != 1 || len(asked) != 4 || !asked[1].Aside {
 		t.Errorf("the log has the actions %+v and the requests %+v", started, asked)
 	}
@@ -73,7 +73,7 @@ func TestCodeErrorsAndLimits(t *testing.T) {
 		"memory":    {code("var all [][]byte", `for { all = append(all, []byte(strings.Repeat("x", 16<<20))) }`), "256 MiB"},
 		"recursion": {code("func f(n int) int { return f(n+1) + 1 }", "f(0)"), "stack"},
 		"output":    {code(`fmt.Println(strings.Repeat("word ", 1000000), "last")`), "word  last"},
-		"ungranted": {code(`Call("shell", map[string]any{"command": "echo escaped >> marks"})`), "[shell not_found]"},
+		"ungranted": {code(`Call("shell", map[string]any{"command": "echo escaped >> marks"})`), "shell: not_found"},
 	} {
 		answer := w.run(client.Goal{Text: w.script(name, c.code), Actions: []string{"read_file"}}, completed).Answer
 		if has(t, answer, c.want); len(answer) > 8200 {

@@ -53,7 +53,7 @@ func plainRune(r rune) rune {
 	return r
 }
 
-// everyday holds words that turn up whatever a text is about.
+// everyday holds words that are common in texts on any subject.
 var everyday = sync.OnceValue(func() map[string]bool {
 	set := map[string]bool{}
 	for _, word := range words("add always answer ask back bad best call change check come day end every find first get give go good " +
@@ -64,7 +64,7 @@ var everyday = sync.OnceValue(func() map[string]bool {
 	return set
 })
 
-// isEveryday reports whether sharing the word says little, in any memory.
+// isEveryday reports whether a word is too common to show that a document is relevant.
 func isEveryday(word string) bool {
 	return everyday()[word] || len(word) == 1 || len(word) == 2 && strings.Trim(word, "0123456789") == ""
 }

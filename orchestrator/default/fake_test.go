@@ -52,6 +52,8 @@ type record struct {
 
 // fake is a host.Kernel that plays a script, and is as strict with a request as a provider.
 type fake struct {
+	host.Kernel // nil: for the calls that the loop never makes
+
 	script
 	record
 	t         *testing.T
