@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,7 +24,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-func TestALeaseCountsAcrossRestartsAndRuns(t *testing.T) {
+func TestACallQuotaCountsAcrossRestartsAndRuns(t *testing.T) {
 	s := start(t, "")
 	th := s.submit(client.Goal{ID: "a", Actions: []string{"lab__*"}, Leases: []client.Lease{
 		{Actions: "lab__write", Uses: new(2)},
@@ -146,4 +152,114 @@ func TestSecretsInOutputsReachNothing(t *testing.T) {
 		equal(t, "the model saw "+secret, strings.Contains(string(last.Body), secret), false)
 	}
 	s.leaks(secrets...)
+}
+
+func TestSecretFilesNeedAnApproval(t *testing.T) {
+	s := start(t, "")
+	const secret = "Zq8vK2mXw7LpR4tY"
+	s.Write("work/.env", "PIN="+secret+"\n")
+	th := s.begin("a")
+	th.asked().call(
+		standin.Call{Name: "search_files", Arguments: `{"pattern": "PIN"}`},
+		standin.Call{Name: "read_file", Arguments: `{"path": "README.md", "offset": "1", "limit": null}`},
+		standin.Call{Name: "read_file", Arguments: `{"path": ".env"}`},
+		standin.Call{Name: "write_file", Arguments: `{"path": ".env", "content": "PIN=none\n"}`},
+	)
+	for _, shown := range []string{"may hold secrets", "-PIN=[REDACTED]\n+PIN=none"} {
+		approval := th.approval()
+		contains(t, approval.Preview, shown)
+		s.ok(s.c.Deny(s.ctx, approval.ID, "the test", ""))
+	}
+	th.finish()
+	equal(t, "outcomes", th.outcomes(), "ok ok denied denied")
+	s.replays()
+	s.leaks(secret)
+}
+
+func TestAnOutdatedDiffIsNotApplied(t *testing.T) {
+	s := start(t, "")
+	first, second := s.begin("a"), s.begin("b")
+	var approvals []client.Approval
+	for _, th := range []*thread{first, second} {
+		th.asked().call(standin.Call{Name: "write_file", Arguments: fmt.Sprintf(`{"path": "README.md", "content": %q}`, th.id)})
+		approvals = append(approvals, th.approval())
+	}
+	s.crash()
+	s.ok(s.c.Approve(s.ctx, approvals[0].ID, "the test"))
+	first.finish()
+	s.ok(s.c.Approve(s.ctx, approvals[1].ID, "the test"))
+	contains(t, second.finish().Last().Text, "has changed since")
+	equal(t, "the file", s.Read("work/README.md"), "a")
+	s.replays()
+}
+
+// behind puts the lab behind a proxy, which first gives each request to admit.
+func (s *site) behind(admit func(http.ResponseWriter) bool) {
+	lab := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(s.lab.url)))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if admit(w) {
+			lab.ServeHTTP(w, r)
+		}
+	}))
+	s.t.Cleanup(func() { proxy.CloseClientConnections(); proxy.Close() })
+	s.lab.url = proxy.URL
+	s.configure("")
+}
+
+func TestAnApprovedCallWaitsForItsServer(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, standin.OpenAI, "")
+	var down atomic.Bool
+	s.behind(func(w http.ResponseWriter) bool {
+		if down.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return false
+		}
+		return true
+	})
+	s.up()
+	threads, approvals := map[string]*thread{}, map[string]string{}
+	for _, id := range []string{"before", "after", "stopped"} {
+		threads[id] = s.begin(id)
+		threads[id].asked().call(tool("guarded", id))
+		approvals[id] = threads[id].approval().ID
+	}
+	approve := func(id string) {
+		s.ok(s.c.Approve(s.ctx, approvals[id], "the test"))
+		rig.Eventually(t, func() error {
+			return rig.Unless(regexp.MustCompile("waits for its server.*"+id).MatchString(s.Log()), "%s does not wait", id)
+		})
+	}
+	down.Store(true)
+	approve("before")
+	s.crash()
+	s.ok(s.c.Send(s.ctx, "after", "A message leaves the approval open."))
+	approve("after")
+	approve("stopped")
+	s.ok(s.c.Stop(s.ctx, "stopped"))
+	down.Store(false)
+	for _, id := range []string{"before", "after"} {
+		threads[id].finish()
+		equal(t, "outcomes", threads[id].outcomes(), "ok")
+		equal(t, "calls", s.lab.count(id), 1)
+	}
+	equal(t, "outcomes", threads["stopped"].outcomes(), "skipped")
+	s.replays()
+}
+
+func TestAGoalIsAcceptedWhileAServerStarts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, standin.OpenAI, "")
+	started := make(chan struct{})
+	s.behind(func(http.ResponseWriter) bool {
+		select {
+		case <-started:
+		case <-t.Context().Done():
+		}
+		return true
+	})
+	s.up()
+	th := s.begin("a")
+	close(started)
+	contains(t, strings.Join(th.finish().Tools, " "), "lab__read")
 }

@@ -3,6 +3,7 @@ package actions
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -68,6 +69,7 @@ func (m MCP) resolveVariables() (_ MCP, secrets []string, firstErr error) {
 		m.Env[name] = os.Getenv(name)
 	}
 	if m.BearerTokenEnv != "" {
+		maps.DeleteFunc(m.Headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
 		m.Headers["Authorization"] = fill("Bearer ${"+m.BearerTokenEnv+"}", true)
 	}
 	return m, secrets, firstErr

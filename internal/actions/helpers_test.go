@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -19,6 +20,8 @@ func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "mcp":
 		serveLab()
+	case "old":
+		serveOldLab()
 	case "node":
 		runShellAsNode()
 	default:
@@ -56,12 +59,14 @@ func invoke(action string, arguments object) Invocation {
 	return Invocation{Thread: "t1", Action: action, Arguments: string(protocol.Marshal(arguments)), Key: "key-1", Labels: map[string]string{"customer": "Zoë"}}
 }
 
-// run does as the kernel does: it has the call ruled on first.
+// run does as the kernel does: it checks the call against the rules first.
 func run(t testing.TB, c *Catalog, action string, arguments object) Result {
 	call := invoke(action, arguments)
-	if ruling := c.View(call.Grant).Rule(host.Call{Name: action, Arguments: call.Arguments}); ruling.Refusal != "" {
+	ruling := c.View(call.Grant).Rule(host.Call{Name: action, Arguments: call.Arguments})
+	if ruling.Refusal != "" {
 		return Result{Output: ruling.Detail, Error: ruling.Refusal}
 	}
+	call.Arguments = cmp.Or(ruling.Arguments, call.Arguments)
 	return c.Run(t.Context(), call)
 }
 

@@ -62,27 +62,52 @@ func keyBody(text string, from, end int) span {
 
 // KeyLines redacts private keys in a text that is read line by line, of which
 // only some lines will be shown. It must be given every line, in order.
-type KeyLines struct{ inKey bool }
+type KeyLines struct{ afterHeader, inBody bool }
 
 // Next returns the line, with Mark in place of its part of a key.
 func (k *KeyLines) Next(line string) string {
-	if i := strings.LastIndex(line, pemStart); i >= 0 {
-		k.inKey = afterKeyLabel(line, i+len(pemStart)) > 0 && !strings.Contains(line[i:], pemEnd)
-		return line
+	if s := k.find(line); s.end > 0 {
+		return line[:s.start] + Mark + line[s.end:]
 	}
-	if !k.inKey {
-		return line
+	return line
+}
+
+func (k *KeyLines) find(line string) span {
+	if i := strings.LastIndex(line, pemStart); i >= 0 {
+		*k = KeyLines{afterHeader: afterKeyLabel(line, i+len(pemStart)) > 0 && !strings.Contains(line[i:], pemEnd)}
+		return span{}
+	}
+	if !k.afterHeader {
+		return span{}
 	}
 	// A key may be indented, commented out, or quoted line by line in source code.
 	body, _, last := strings.Cut(line, pemEnd)
 	body = strings.Trim(strings.ReplaceAll(body, `\n`, ""), " \t\r\n\"'`,;#\\")
 	body = strings.Trim(strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(body, "// "), "+ "), " +"), " \"'")
-	isBody := body != "" && !strings.ContainsFunc(body, func(r rune) bool { return r > 0x7f || !isBase64(byte(r)) })
-	isHeader := body == "" || strings.Contains(body, ": ") // as in "Proc-Type: 4,ENCRYPTED"
-	if k.inKey = !last && (isBody || isHeader); isBody {
-		return strings.Replace(line, body, Mark, 1)
+	isBody := (k.inBody && body != "" || len(body) >= shortestKeyBody) &&
+		!strings.ContainsFunc(body, func(r rune) bool { return r > 0x7f || !isBase64(byte(r)) })
+	isField := body == "" || !k.inBody && strings.Contains(body, ": ") // as in "Proc-Type: 4,ENCRYPTED"
+	k.afterHeader, k.inBody = !last && (isBody || isField), k.inBody || isBody
+	if start := strings.Index(line, body); isBody && start >= 0 {
+		return span{start, start + len(body)}
 	}
-	return line
+	return span{}
+}
+
+// keyLines finds the keys in a whole text whose lines are quoted or commented out.
+func keyLines(text string) (spans []span) {
+	at := strings.Index(text, pemStart)
+	if at < 0 {
+		return nil
+	}
+	var key KeyLines
+	for line := range strings.Lines(text[at:]) {
+		if s := key.find(line); s.end > 0 {
+			spans = append(spans, span{at + s.start, at + s.end})
+		}
+		at += len(line)
+	}
+	return spans
 }
 
 func isBase64(c byte) bool { return alphanumeric(c) || c == '+' || c == '/' || c == '=' }

@@ -64,7 +64,7 @@ func (r *Redactor) Text(text string) string {
 
 // find returns the secrets' spans, in order and apart.
 func (r *Redactor) find(text string, depth int) []span {
-	spans := append(r.keys.find(text), urlSecrets(text)...)
+	spans := slices.Concat(r.keys.find(text), keyLines(text), urlSecrets(text))
 	for _, secret := range r.secrets {
 		for at := 0; ; {
 			i := strings.Index(text[at:], secret)

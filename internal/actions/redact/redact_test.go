@@ -38,6 +38,16 @@ func TestText(t *testing.T) {
 		pem("BEGIN") + "\n" + body + "\n" + body + "==\n" + pem("END"): pem("BEGIN") + "\n#\n" + pem("END"),
 		`"` + pem("BEGIN") + `\n` + body + `\n` + body + `"`:           `"` + pem("BEGIN") + `\n#"`,
 
+		body + "\n" + body + "==\n" + pem("END"):           "#\n" + pem("END"),
+		`url = "postgres://ann:p@s5@db:5432/a?x=1"`:        `url = "postgres://ann:#@db:5432/a?x=1"`,
+		"redis://:s3/cret@db amqp://a:b@c":                 "redis://:#@db amqp://a:#@c",
+		"https://" + body + "@example.com/a.git":           "https://#@example.com/a.git",
+		"jdbc:mysql://db/a?user=ann&Password=s3cret&b=1":   "jdbc:mysql://db/a?user=ann&Password=#&b=1",
+		"http://a:80/@b ssh://git@c:22 http://[::1]:80/@d": "http://a:80/@b ssh://git@c:22 http://[::1]:80/@d",
+		"pg://u:${PW}@db pg://%s:%s@db http://%s:%d/@a":    "pg://u:${PW}@db pg://%s:%s@db http://%s:%d/@a",
+
+		"// " + pem("BEGIN") + "\n// " + body + "\n": "// " + pem("BEGIN") + "\n// #\n",
+		"if is(`" + pem("BEGIN") + "`) {\nreturn\n":  "if is(`" + pem("BEGIN") + "`) {\nreturn\n",
 		"task-" + body:                         "task-" + body,
 		"sk-folding-cube-spinner-large":        "sk-folding-cube-spinner-large",
 		"eyJ" + body:                           "eyJ" + body,
@@ -88,6 +98,7 @@ func BenchmarkText(b *testing.B) {
 		"escapes":  `{\"path\":\"C:\\\\dir\",\"text\":\"a\nb\"},`,
 		"prefixes": "eyJ-sk-" + "a-",
 		"headers":  pem("BEGIN"),
+		"urls":     "a://b:c",
 		"secrets":  "another-secret ",
 	} {
 		text := strings.Repeat(piece, 20<<20/len(piece))

@@ -33,7 +33,7 @@ func userPassword(address string) span {
 	hostEnd := strings.IndexAny(address+"/", "/?#")
 	user, after, hasColon := strings.Cut(address[:hostEnd], ":")
 	end := strings.LastIndexByte(address[:hostEnd], '@')
-	if end < 0 && hasColon && !strings.HasPrefix(user, "[") && strings.Trim(after, "0123456789") != "" {
+	if end < 0 && hasColon && !strings.HasPrefix(user, "[") && strings.Trim(after, "0123456789") != "" && !isTemplate(after) {
 		end = strings.IndexByte(address, '@') // what follows the colon is no port, so the password holds an unescaped "/", "?" or "#"
 	}
 	switch {
@@ -64,5 +64,5 @@ func queryPasswords(address string) (spans []span) {
 func isTemplate(value string) bool {
 	variable, isVariable := strings.CutPrefix(value, "$")
 	return strings.Contains(value, "{") && strings.Contains(value, "}") || isVariable && capitals(variable) ||
-		slices.Contains([]string{"%s", "%v", "password", "pass"}, strings.ToLower(value)) || strings.Trim(value, "*") == ""
+		slices.Contains([]string{"%s", "%v", "%d", "password", "pass"}, strings.ToLower(value)) || strings.Trim(value, "*") == ""
 }

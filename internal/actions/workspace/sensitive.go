@@ -23,8 +23,11 @@ type Sensitive struct {
 }
 
 var (
-	sensitiveFolders = []string{".git", ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".secrets"}
-	sensitiveNames   = []string{
+	sensitiveFolders = []string{
+		".git", ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".secrets",
+		".config/gh", ".config/gcloud", ".config/nats", ".local/state/skein", // the last holds other projects' data folders
+	}
+	sensitiveNames = []string{
 		"skein.toml", ".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".dev.vars", ".mcp.json",
 		".git-credentials", ".gitconfig", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".vault-token", ".*_history",
 		"id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.creds", "*.nk",
