@@ -39,3 +39,17 @@ func (n *Node) loadIndex(context.Context) error {
 	}
 	return nil
 }
+
+// awaitScrub holds a node's start until its files are rid of what was deleted while it was down.
+// If that takes long, as when its replicas are far behind, it goes on in the background.
+func (n *Node) awaitScrub(ctx context.Context) error {
+	if n.temporary {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if err := n.store.Scrubbed(bounded); err != nil && ctx.Err() == nil {
+		n.logger.Warn("deleted text is still being removed from the data folder", "error", err)
+	}
+	return ctx.Err()
+}

@@ -49,6 +49,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openEngine,
 		n.addMissionActions,
 		n.join,
+		n.awaitScrub,
 		n.serve,
 		n.serveConsole,
 		n.loadIndex,

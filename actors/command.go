@@ -5,6 +5,8 @@
 package actors
 
 import (
+	"time"
+
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/protocol"
@@ -61,8 +63,8 @@ type Command struct {
 	IDs      []string              `json:"ids,omitempty"`
 	// Fresh says that Child has never settled.
 	Fresh bool `json:"fresh,omitzero"`
-	// Expired says that retention is the reason for an OpDelete.
-	Expired bool `json:"expired,omitzero"`
+	// Before, if set, refuses an OpDelete of a thread that has changed since then.
+	Before time.Time `json:"before,omitzero"`
 }
 
 // Reply answers a Command. Everything that it reports is already on disk.

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/memory"
+	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
@@ -239,10 +240,14 @@ func (t *thread) awaitServer(e kernel.AwaitServer) {
 }
 
 func (t *thread) searchDocs(e kernel.SearchDocs) {
+	search := t.engine.config.Memory.Search
+	if t.kernel.State().Settings.Agent == mission.Agent {
+		search = t.engine.config.Memory.SearchForMission
+	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		ctx, cancel := context.WithTimeout(ctx, docsTimeout)
 		defer cancel()
-		documents, err := t.engine.config.Memory.Search(ctx, e.Query)
+		documents, err := search(ctx, e.Query)
 		found := events.DocsRetrieved{Docs: memory.Docs(documents)}
 		if err != nil {
 			found.Error = err.Error()

@@ -1,18 +1,22 @@
 package actors
 
 import (
+	"time"
+
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
-// CheckEnded refuses to delete a thread that does not exist or has not ended.
-func CheckEnded(directory store.Directory, ids []string) error {
+// CheckEnded refuses to delete a thread that does not exist or has not ended, or, unless before is zero, has changed since then.
+func CheckEnded(directory store.Directory, ids []string, before time.Time) error {
 	for _, id := range ids {
 		switch summary := directory.Summary(id); {
 		case !summary.Taken():
 			return protocol.ErrNotFound.Errorf("there is no thread %s; `skein threads` lists those there are", id)
 		case !summary.Ended():
 			return protocol.ErrConflict.Errorf("thread %s is %s, and only one that has ended can be deleted; `skein stop %[1]s` ends it", id, summary.Status)
+		case !before.IsZero() && !summary.UpdatedAt.Before(before):
+			return protocol.ErrConflict.Errorf("thread %s has changed since it expired", id)
 		}
 	}
 	return nil
@@ -23,13 +27,10 @@ func CheckEnded(directory store.Directory, ids []string) error {
 func (o *Owned) writeTombstones(c Command) error {
 	directory, err := o.engine.config.Store.Directory(o.ctx)
 	if err == nil {
-		err = CheckEnded(directory, c.IDs)
+		err = CheckEnded(directory, c.IDs, c.Before)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.Expired:
-		return o.log.Expire(o.ctx, c.IDs...)
 	}
 	return o.log.Delete(o.ctx, c.IDs...)
 }

@@ -10,8 +10,14 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// Restored counts what Restore has brought back.
-type Restored = protocol.Restored
+type (
+	// Restored counts what Restore has brought back.
+	Restored = protocol.Restored
+	// Verification is what Verify found.
+	Verification = protocol.Verification
+	// Damage is something that the stored data has lost.
+	Damage = protocol.Damage
+)
 
 // Progress hears how far a long job has got, in no particular unit. It may be nil.
 type Progress func(done, total int)
@@ -24,8 +30,11 @@ func (p Progress) tell(done, total int) {
 
 // Backup writes all stored data to w while the nodes go on working. It has all that was acknowledged
 // before the call, and no credentials. What it has written before an error cannot be restored. It needs an admin.
+//
+// If the stored data is damaged, the error is an *IncompleteBackup, and w has a backup of all the rest.
 func (c *Client) Backup(ctx context.Context, w io.Writer, progress Progress) error {
 	var file *backup.Writer
+	var lacks []Damage
 	for request := (protocol.BackupRequest{}); ; {
 		page, err := ask[protocol.BackupPage](ctx, c, protocol.SubjectBackup, paging, request)
 		if err != nil {
@@ -38,10 +47,30 @@ func (c *Client) Backup(ctx context.Context, w io.Writer, progress Progress) err
 			return err
 		}
 		progress.tell(page.Done, page.Total)
+		lacks = append(lacks, page.Lacks...)
 		if request.Cursor = page.Cursor; page.Cursor == "" {
-			return file.Close()
+			break
 		}
 	}
+	if err := file.Close(); err != nil || len(lacks) == 0 {
+		return err
+	}
+	return &IncompleteBackup{lacks}
+}
+
+// IncompleteBackup says what a backup lacks because the stored data has lost it. It is ErrDamaged.
+type IncompleteBackup struct{ Lacks []Damage }
+
+func (e *IncompleteBackup) Error() string {
+	return fmt.Sprintf("the stored data is damaged in %d places, and the backup lacks those; the first is %s", len(e.Lacks), e.Lacks[0])
+}
+
+// Unwrap returns ErrDamaged.
+func (*IncompleteBackup) Unwrap() error { return ErrDamaged }
+
+// Verify reads all of the stored data, rebuilds what it can, and names what is lost. It needs an admin.
+func (c *Client) Verify(ctx context.Context) (Verification, error) {
+	return ask[Verification](ctx, c, protocol.SubjectVerify, slow, struct{}{})
 }
 
 // CheckedBackup is a file that CheckBackup has found sound. It serves one Restore.
@@ -66,7 +95,7 @@ func CheckBackup(ctx context.Context, file io.ReadSeeker, progress Progress) (Ch
 // had not ended, and goals that were queued, come back suspended. If it fails halfway, the nodes
 // refuse all work until their data is removed. It needs an admin.
 func (c *Client) Restore(ctx context.Context, checked CheckedBackup, progress Progress) (Restored, error) {
-	restored := Restored{Threads: checked.plan.Threads}
+	restored := Restored{Threads: checked.plan.Threads, Lacks: checked.plan.Lacks}
 	step := func(step protocol.RestoreStep, page []byte) error {
 		counts, err := ask[Restored](ctx, c, protocol.SubjectRestore, once, protocol.RestoreRequest{Step: step, Format: events.Format, Data: page})
 		restored.Goals, restored.Suspended = restored.Goals+counts.Goals, restored.Suspended+counts.Suspended

@@ -16,3 +16,9 @@ func (c *Client) SearchMemory(ctx context.Context, query MemoryQuery) ([]Documen
 	found, err := ask[protocol.Documents](ctx, c, protocol.SubjectMemorySearch, quick, query)
 	return found.Documents, err
 }
+
+// DeleteMemory erases documents by id. If one is unknown, it erases none. It needs an admin.
+func (c *Client) DeleteMemory(ctx context.Context, ids ...string) error {
+	_, err := ask[protocol.DocumentIDs](ctx, c, protocol.SubjectMemoryDelete, once, protocol.DocumentIDs{IDs: ids})
+	return err
+}

@@ -53,8 +53,16 @@ func (c *Client) Fork(ctx context.Context, fork Fork) (Thread, error) {
 
 // Delete erases threads and returns their ids, children's included. It needs an admin.
 func (c *Client) Delete(ctx context.Context, request Delete) ([]string, error) {
-	deleted, err := ask[protocol.Deleted](ctx, c, protocol.SubjectDelete, slow, request)
+	deleted, err := c.DeleteAndListForks(ctx, request)
 	return deleted.IDs, err
+}
+
+// Deleted is what DeleteAndListForks returns.
+type Deleted = protocol.Deleted
+
+// DeleteAndListForks is Delete, and also names the forks that still hold copies. It does not delete those.
+func (c *Client) DeleteAndListForks(ctx context.Context, request Delete) (Deleted, error) {
+	return ask[Deleted](ctx, c, protocol.SubjectDelete, slow, request)
 }
 
 // Stats sums up threads in groups.

@@ -80,6 +80,7 @@ const (
 	ErrInvalid     = protocol.ErrInvalid
 	ErrNotFound    = protocol.ErrNotFound
 	ErrConflict    = protocol.ErrConflict
+	ErrDamaged     = protocol.ErrDamaged
 	ErrTooLarge    = protocol.ErrTooLarge
 	ErrBusy        = protocol.ErrBusy
 	ErrUnavailable = protocol.ErrUnavailable

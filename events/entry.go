@@ -43,3 +43,16 @@ type RunRecord struct {
 	// Mission says that the run was the self-improvement mission's own.
 	Mission bool `json:"mission,omitzero"`
 }
+
+// Blob returns the hash of the blob that an event names, or "", and whether that is the thread's own or shared.
+func (e Event) Blob() (hash string, own bool) {
+	switch body := e.Body.(type) {
+	case *RunStarted:
+		return body.Source, false
+	case *ActionsListed:
+		return body.Surface, false
+	case *ActionFinished:
+		return body.Whole, body.Whole != ""
+	}
+	return "", false
+}

@@ -11,7 +11,7 @@ import (
 )
 
 // Format is the version of the stored data. A node refuses data of a higher one.
-const Format = 1
+const Format = 2
 
 // Event is one entry of a thread's log. In JSON its body's fields stand beside
 // thread, seq, type and time.

@@ -1,10 +1,12 @@
 package projections
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
@@ -14,6 +16,9 @@ func (s *State) Thread() protocol.Thread {
 	thread := protocol.Thread{
 		ID: s.ID, Goal: s.Created.Goal.Text, Status: s.Status, Agent: s.Settings.Agent, Labels: s.Created.Goal.Labels, Parent: s.Parent,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Usage: s.Spending.Usage, ChildUsage: s.Spending.ChildUsage, Seq: s.Seq,
+	}
+	if s.Forked != nil {
+		thread.ForkOf = s.Forked.From
 	}
 	if s.Run != nil {
 		thread.Version = s.Run.Started.Version
@@ -25,6 +30,15 @@ func (s *State) Thread() protocol.Thread {
 		thread.Approvals = s.approvals()
 	}
 	return thread
+}
+
+// ThreadOf folds a thread's events into its public view.
+func ThreadOf(log []events.Event) (protocol.Thread, error) {
+	state, err := Fold(log)
+	if err != nil || state.Created == nil {
+		return protocol.Thread{}, cmp.Or[error](err, protocol.ErrNotFound)
+	}
+	return state.Thread(), nil
 }
 
 // WakeAt returns when a waiting thread goes on by itself, or zero if it does not. A child's wait is the child's to end.

@@ -17,6 +17,8 @@ const (
 	ErrTooLarge    Code = "too_large"
 	ErrBusy        Code = "busy"
 	ErrUnavailable Code = "unavailable"
+	// ErrDamaged says that stored data is lost. Asking again does not help.
+	ErrDamaged Code = "damaged"
 )
 
 func (c Code) Error() string { return string(c) }

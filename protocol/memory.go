@@ -10,14 +10,15 @@ type Document struct {
 	Type  string `json:"type"`
 	Title string `json:"title"`
 	Text  string `json:"text"`
-	// Scope is empty for a document that every thread may read.
+	// Scope is the memory scope whose threads read the document. Without one, every thread reads
+	// an admin's document, and only the threads that have no scope read a thread's.
 	Scope string `json:"scope,omitzero"`
 	// Thread is the one that wrote the document, if any did.
 	Thread    string    `json:"thread,omitzero"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
 }
 
-// MemoryQuery searches the documents of one scope and of none.
+// MemoryQuery searches the documents of one scope, which may be none, and those that an admin added for all.
 type MemoryQuery struct {
 	Query string `json:"query"`
 	Scope string `json:"scope,omitzero"`
@@ -28,4 +29,9 @@ type MemoryQuery struct {
 // Documents holds what a search found, best first.
 type Documents struct {
 	Documents []Document `json:"documents"`
+}
+
+// DocumentIDs names documents to delete.
+type DocumentIDs struct {
+	IDs []string `json:"ids"`
 }

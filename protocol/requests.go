@@ -152,4 +152,6 @@ type Delete struct {
 // Deleted lists the threads that were erased, or would be, children included.
 type Deleted struct {
 	IDs []string `json:"ids"`
+	// Forks lists the threads that are not erased, and hold a copy of the history of one that is.
+	Forks []string `json:"forks,omitempty"`
 }

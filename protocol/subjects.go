@@ -41,13 +41,14 @@ const (
 	// SubjectAdminApproval is where a node hears an admin's request to
 	// SubjectApproval, which is how it tells an admin from an approver.
 	SubjectAdminApproval = "skein.admin.approval"
-	SubjectCheck         = "skein.admin.check"      // Deploy -> GateReport
-	SubjectDeploy        = "skein.admin.deploy"     // Deploy -> Deployed
-	SubjectRollback      = "skein.admin.rollback"   // Rollback -> Versions
-	SubjectReset         = "skein.admin.reset"      // nothing -> Versions
-	SubjectImprove       = "skein.admin.improve"    // ThreadRequest -> the mission's Thread, once it is on disk
-	SubjectDelete        = "skein.admin.delete"     // Delete -> Deleted
-	SubjectMemoryAdd     = "skein.admin.memory.add" // Document -> Document
+	SubjectCheck         = "skein.admin.check"         // Deploy -> GateReport
+	SubjectDeploy        = "skein.admin.deploy"        // Deploy -> Deployed
+	SubjectRollback      = "skein.admin.rollback"      // Rollback -> Versions
+	SubjectReset         = "skein.admin.reset"         // nothing -> Versions
+	SubjectImprove       = "skein.admin.improve"       // ThreadRequest -> the mission's Thread, once it is on disk
+	SubjectDelete        = "skein.admin.delete"        // Delete -> Deleted
+	SubjectMemoryAdd     = "skein.admin.memory.add"    // Document -> Document
+	SubjectMemoryDelete  = "skein.admin.memory.delete" // DocumentIDs -> DocumentIDs
 )
 
 // ToolsPrefix starts the subject of every action and hook that is served over NATS.

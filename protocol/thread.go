@@ -26,7 +26,9 @@ type Thread struct {
 	Agent     string            `json:"agent"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	// Parent is the thread that spawned this one.
-	Parent    string    `json:"parent,omitzero"`
+	Parent string `json:"parent,omitzero"`
+	// ForkOf is the thread whose history this one copied.
+	ForkOf    string    `json:"fork_of,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 	// Version is the orchestrator's in the latest run.

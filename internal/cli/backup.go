@@ -35,7 +35,8 @@ func (c *backupCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Backup(ctx, file, a.percentage("Backed up")); err != nil {
+	incomplete := new(client.IncompleteBackup)
+	if err := s.Backup(ctx, file, a.percentage("Backed up")); err != nil && !errors.As(err, &incomplete) {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	info, err := file.Stat()
@@ -50,12 +51,25 @@ func (c *backupCmd) Run(ctx context.Context, a *app) error {
 	}
 	if a.JSON {
 		printJSON(a.out, struct {
-			File  string `json:"file"`
-			Bytes int64  `json:"bytes"`
-		}{c.File, info.Size()})
+			File  string          `json:"file"`
+			Bytes int64           `json:"bytes"`
+			Lacks []client.Damage `json:"lacks,omitempty"`
+		}{c.File, info.Size(), incomplete.Lacks})
 	}
 	a.log.printf("Wrote %s to %s.", humanize.Bytes(uint64(info.Size())), c.File)
-	return nil
+	return a.reportLacks(incomplete.Lacks)
+}
+
+// reportLacks lists what a backup lacks, and fails the command if that is anything.
+func (a *app) reportLacks(lacks []client.Damage) error {
+	if len(lacks) == 0 {
+		return nil
+	}
+	a.log.printf("The backup was made from damaged data. It has everything but this:")
+	for _, lost := range lacks {
+		a.log.printf("  %s", lost)
+	}
+	return statusFailed
 }
 
 func syncFolder(path string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skein/skein/client"
 )
@@ -14,8 +15,8 @@ type deleteCmd struct {
 	DryRun bool     `help:"List what would be deleted, and delete nothing."`
 }
 
-// deleteChunk keeps each request short, so that progress shows and Ctrl-C is heard.
-const deleteChunk = 500
+// deleteChunk keeps each request short, so that progress shows and Ctrl-C takes effect.
+const deleteChunk = 2000
 
 func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 	if (len(c.IDs) == 0) == (len(c.Label) == 0) {
@@ -30,60 +31,65 @@ func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	// The whole job is tried first, so that an unknown id in the last chunk changes nothing.
-	var doomed []string
+	var plan client.Deleted
 	if len(c.Label) > 0 {
-		doomed, err = s.Delete(ctx, client.Delete{Labels: c.Label, DryRun: true})
+		plan, err = s.DeleteAndListForks(ctx, client.Delete{Labels: c.Label, DryRun: true})
 	} else {
-		err = s.deleteInChunks(ctx, ids, true, func(id string) { doomed = append(doomed, id) })
+		plan, err = s.deleteInChunks(ctx, ids, true, func(string) {})
 	}
 	if err != nil {
 		return fmt.Errorf("nothing was deleted: %w", err)
 	}
 	if c.DryRun {
-		for _, id := range doomed {
+		for _, id := range plan.IDs {
 			a.printID(id)
 		}
-		a.log.printf("Would delete %s.", count(len(doomed), "thread"))
+		a.log.printf("Would delete %s.", count(len(plan.IDs), "thread"))
+		a.reportForks(plan.Forks)
 		return nil
 	}
-	deleted := 0
-	err = s.deleteInChunks(ctx, doomed, false, func(id string) {
-		deleted++
-		a.printID(id)
-	})
-	a.log.printf("Deleted %s.", count(deleted, "thread"))
+	deleted, err := s.deleteInChunks(ctx, plan.IDs, false, a.printID)
+	a.log.printf("Deleted %s.", count(len(deleted.IDs), "thread"))
 	if err != nil {
-		a.log.printf("Up to %d more were under way, and may be gone too.", min(deleteChunk, len(doomed)-deleted))
+		a.log.printf("Up to %d more were under way, and may be gone too.", min(deleteChunk, len(plan.IDs)-len(deleted.IDs)))
 	}
+	a.reportForks(plan.Forks)
 	return err
 }
 
-// deleteInChunks calls gone once for each thread, children included.
-func (s *session) deleteInChunks(ctx context.Context, ids []string, dryRun bool, gone func(id string)) error {
+func (a *app) reportForks(forks []string) {
+	if len(forks) > 0 {
+		a.log.printf("Copies of that history remain in %s. To delete those too:\n  %s", count(len(forks), "fork"), a.suggest("delete "+strings.Join(forks, " ")))
+	}
+}
+
+// deleteInChunks calls each once for each thread, children included, and returns the sum of the replies.
+func (s *session) deleteInChunks(ctx context.Context, ids []string, dryRun bool, each func(id string)) (all client.Deleted, err error) {
 	tally := s.app.newTally("Deleted", len(ids))
 	if dryRun {
 		tally.verb = "Checked"
 	}
 	seen, done := map[string]bool{}, 0
+	isSeen := func(id string) bool { return seen[id] }
 	for chunk := range slices.Chunk(ids, deleteChunk) {
 		done += len(chunk)
-		chunk = slices.DeleteFunc(slices.Clone(chunk), func(id string) bool { return seen[id] })
-		if len(chunk) == 0 {
+		if chunk = slices.DeleteFunc(slices.Clone(chunk), isSeen); len(chunk) == 0 {
 			continue
 		}
-		deleted, err := s.Delete(ctx, client.Delete{IDs: chunk, DryRun: dryRun})
+		deleted, err := s.DeleteAndListForks(ctx, client.Delete{IDs: chunk, DryRun: dryRun})
 		if err != nil {
-			return err
+			return all, err
 		}
-		for _, id := range deleted {
-			if !seen[id] {
-				seen[id] = true
-				gone(id)
-			}
+		for _, id := range slices.DeleteFunc(deleted.IDs, isSeen) {
+			seen[id], all.IDs = true, append(all.IDs, id)
+			each(id)
 		}
+		all.Forks = append(all.Forks, deleted.Forks...)
 		tally.show(done)
 	}
-	return nil
+	slices.Sort(all.Forks)
+	all.Forks = slices.DeleteFunc(slices.Compact(all.Forks), isSeen)
+	return all, nil
 }
 
 func (a *app) printID(id string) {

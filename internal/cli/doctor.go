@@ -10,9 +10,11 @@ import (
 	"github.com/skein/skein/natsconf"
 )
 
-type doctorCmd struct{}
+type doctorCmd struct {
+	Quick bool `help:"Do not verify the stored data, which reads all of it."`
+}
 
-func (*doctorCmd) Run(ctx context.Context, a *app) error {
+func (c *doctorCmd) Run(ctx context.Context, a *app) error {
 	found := map[skein.Health]int{}
 	tell := func(finding skein.Finding) {
 		found[finding.Health]++
@@ -31,7 +33,13 @@ func (*doctorCmd) Run(ctx context.Context, a *app) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	tell(a.checkNode(ctx, config))
+	node, s := a.checkNode(ctx, config)
+	tell(node)
+	if s != nil && !c.Quick {
+		for _, finding := range checkStoredData(ctx, s) {
+			tell(finding)
+		}
+	}
 	a.log.printf("%s, %s.", count(found[skein.Problem], "problem"), count(found[skein.Warning], "warning"))
 	if found[skein.Problem] > 0 {
 		return statusFailed
@@ -39,37 +47,63 @@ func (*doctorCmd) Run(ctx context.Context, a *app) error {
 	return nil
 }
 
-// checkNode opens the stored data as any command would, if there is some, and otherwise sees whether a node could listen.
-func (a *app) checkNode(ctx context.Context, config skein.Config) skein.Finding {
-	finding := func(health skein.Health, format string, args ...any) skein.Finding {
-		return skein.Finding{Check: "node", Health: health, Detail: fmt.Sprintf(format, args...)}
+// checkStoredData has the node read all of its data, and returns a finding for each thing that is lost.
+func checkStoredData(ctx context.Context, s *session) []skein.Finding {
+	const check = "stored data"
+	found, err := s.Verify(ctx)
+	if err != nil {
+		return []skein.Finding{{Check: check, Health: skein.Warning, Detail: "not verified, which takes an admin: " + err.Error()}}
 	}
-	if _, err := os.Stat(natsconf.ContextPath(config.Data, natsconf.Admin)); err == nil || a.Context != "" {
-		s, err := a.connect(ctx)
-		if err != nil {
-			return finding(skein.Problem, "%v", err)
-		}
-		status, err := s.Status(ctx)
-		if err != nil {
-			return finding(skein.Problem, "%v", err)
-		}
-		if !s.temporary.Load() {
-			return finding(skein.Healthy, "%s running", count(len(status.Nodes), "node"))
-		}
+	if len(found.Damage) == 0 {
+		detail := count(found.Threads, "thread") + " read, with no damage" + some(found.Rebuilt, "restored to the index")
+		return []skein.Finding{{Check: check, Health: skein.Healthy, Detail: detail}}
 	}
+	findings := make([]skein.Finding, len(found.Damage))
+	for i, damage := range found.Damage {
+		findings[i] = skein.Finding{Check: check, Health: skein.Problem, Detail: "damaged: " + damage.String()}
+	}
+	findings[len(findings)-1].Fix = "Check the disk. Then restore an earlier backup, or accept the loss with `skein delete ID`; the ids stay taken."
+	return findings
+}
+
+func nodeFinding(health skein.Health, format string, args ...any) skein.Finding {
+	return skein.Finding{Check: "node", Health: health, Detail: fmt.Sprintf(format, args...)}
+}
+
+// checkNode opens the stored data as any command would, if there is some, and returns that session too.
+func (a *app) checkNode(ctx context.Context, config skein.Config) (skein.Finding, *session) {
+	if _, err := os.Stat(natsconf.ContextPath(config.Data, natsconf.Admin)); err != nil && a.Context == "" {
+		return checkStart(config), nil
+	}
+	s, err := a.connect(ctx)
+	if err != nil {
+		return nodeFinding(skein.Problem, "%v", err), nil
+	}
+	status, err := s.Status(ctx)
+	switch {
+	case err != nil:
+		return nodeFinding(skein.Problem, "%v", err), nil
+	case s.temporary.Load():
+		return checkStart(config), s
+	}
+	return nodeFinding(skein.Healthy, "%s running", count(len(status.Nodes), "node")), s
+}
+
+// checkStart sees whether a node could start, where none is running.
+func checkStart(config skein.Config) skein.Finding {
 	if config.NATS != nil {
-		return finding(skein.Warning, "not checked; with [nats], name a context file with --context")
+		return nodeFinding(skein.Warning, "not checked; with [nats], name a context file with --context")
 	}
 	taken := checkPorts(config)
 	switch {
 	case taken != nil && config.Cluster != nil:
-		return finding(skein.Problem, "`skein node` cannot start: %v", taken)
+		return nodeFinding(skein.Problem, "`skein node` cannot start: %v", taken)
 	case taken != nil:
-		return finding(skein.Warning, "commands work, but `skein node` cannot start: %v", taken)
+		return nodeFinding(skein.Warning, "commands work, but `skein node` cannot start: %v", taken)
 	case config.Cluster != nil:
-		return finding(skein.Warning, "this one has not started; with [cluster], commands need `skein node` running")
+		return nodeFinding(skein.Warning, "this one has not started; with [cluster], commands need `skein node` running")
 	}
-	return finding(skein.Healthy, "none is running; commands run their own")
+	return nodeFinding(skein.Healthy, "none is running; commands run their own")
 }
 
 // checkPorts holds all of a node's addresses at once, since two of them may be the same.

@@ -8,6 +8,7 @@ import (
 
 type memoryCmd struct {
 	Add    memoryAddCmd    `cmd:"" help:"Add a document and print its id."`
+	Delete memoryDeleteCmd `cmd:"" help:"Erase documents by id."`
 	Search memorySearchCmd `cmd:"" help:"Print the documents that match, best first."`
 }
 
@@ -39,9 +40,28 @@ func (c *memoryAddCmd) Run(ctx context.Context, a *app) error {
 	return nil
 }
 
+type memoryDeleteCmd struct {
+	IDs []string `arg:"" name:"id" help:"The documents, as add and search name them."`
+}
+
+func (c *memoryDeleteCmd) Run(ctx context.Context, a *app) error {
+	s, err := a.connectToData(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.DeleteMemory(ctx, c.IDs...); err != nil {
+		return err
+	}
+	for _, id := range c.IDs {
+		a.printID(id)
+	}
+	a.log.printf("Deleted %s.", count(len(c.IDs), "document"))
+	return nil
+}
+
 type memorySearchCmd struct {
 	Query string `arg:"" help:"Words to look for."`
-	Scope string `placeholder:"SCOPE" help:"Search this memory scope too."`
+	Scope string `placeholder:"SCOPE" help:"Search this memory scope, not that of the threads without one."`
 	Limit int    `default:"5" help:"Print at most so many."`
 	Full  bool   `help:"Cut no text short."`
 }

@@ -41,6 +41,7 @@ func (c *restoreCmd) Run(ctx context.Context, a *app) error {
 		printJSON(a.out, restored)
 	}
 	a.log.printf("Restored %s%s.", count(restored.Threads+restored.Goals, "thread"), some(restored.Goals, "from queued goals")+some(restored.Suspended, "suspended"))
+	_ = a.reportLacks(restored.Lacks) // the restore itself is complete
 	if restored.Suspended > 0 {
 		a.log.printf("The world may have moved on since the backup, so look at each before you resume it:\n  %s", a.suggest("threads --status suspended"))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/natsconf"
+	"github.com/skein/skein/projections"
 )
 
 // The shape of a cluster's data. Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
@@ -31,7 +32,10 @@ type Place struct {
 
 // StoreOptions returns the shape of new data for this deployment.
 func (p Place) StoreOptions(logger *slog.Logger) store.Options {
-	options := store.Options{Replicas: p.Replicas(), Partitions: Partitions, Logger: logger, Heard: p.Heard}
+	options := store.Options{Replicas: p.Replicas(), Partitions: Partitions, Logger: logger, Heard: p.Heard, Fold: projections.ThreadOf}
+	if p.Server != nil && natsconf.CanScrub() {
+		options.Disk = &store.Disk{Scrub: p.Server.Scrub, Record: p.Server.ScrubRecord()}
+	}
 	if p.Alone {
 		options.Partitions = 1
 	}

@@ -97,8 +97,10 @@ func documentIn(call actions.Invocation) (protocol.Document, error) {
 	if err = cmp.Or(err, validate(d)); err != nil {
 		return d, actions.Errorf(host.ActionInvalid, "%v", err)
 	}
-	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.Title)), reservedTitle) {
-		return d, actions.Errorf(host.ActionDenied, "titles that start with %q are kept for the self-improvement mission", reservedTitle)
+	for _, reserved := range []string{reservedTitle, LessonTitle} {
+		if strings.HasPrefix(strings.ToLower(strings.TrimSpace(d.Title)), strings.ToLower(reserved)) {
+			return d, actions.Errorf(host.ActionDenied, "titles that start with %q are kept for the self-improvement mission", reserved)
+		}
 	}
 	return d, nil
 }

@@ -27,8 +27,9 @@ func BenchmarkLargeMemory(b *testing.B) {
 	nc, stop := serve(b, natsconf.Config{Dir: data})
 	writer := open(b, nc, Options{})
 	writer.Close() // it stores the documents, but need not index them
+	var ids []string
 	for i := range documents {
-		add(b, writer, by(fmt.Sprint("t", i), note(text(5), text(60))))
+		ids = append(ids, add(b, writer, by(fmt.Sprint("t", i), note(text(5), text(60))))...)
 	}
 	ready := func() *Memory {
 		m := open(b, nc, Options{Dir: dir})
@@ -68,10 +69,10 @@ func BenchmarkLargeMemory(b *testing.B) {
 		}
 	})
 	erased := 0
-	b.Run("erase a thread", func(b *testing.B) {
+	b.Run("erase a document", func(b *testing.B) {
 		for b.Loop() {
 			erased++
-			check(m.DeleteThreads(b.Context(), fmt.Sprint("t", erased)))
+			check(m.Delete(b.Context(), ids[erased-1:erased]))
 		}
 	})
 	m.Close()

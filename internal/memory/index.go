@@ -18,7 +18,7 @@ import (
 
 const (
 	// format changes with anything that decides what a segment holds, words included.
-	format    = 1
+	format    = 2
 	stateFile = "index.json"
 
 	// A segment is merged with the later ones once they are this many times its size.

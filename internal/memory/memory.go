@@ -68,17 +68,14 @@ func (m *Memory) Close() {
 // Empty reports whether it is known that no document exists, in any scope. It costs nothing.
 func (m *Memory) Empty() bool { return m.emptyBefore.Load() > m.documents.Committed() }
 
-// Search returns the relevant documents of the query's scope and of none, best
-// first. It sees all that was stored before Open, and all that this Memory has
-// stored or erased since. Other nodes' changes follow as the stream brings them.
-func (m *Memory) Search(ctx context.Context, q protocol.MemoryQuery) ([]protocol.Document, error) {
+func (m *Memory) search(ctx context.Context, q protocol.MemoryQuery, audiences ...audience) ([]protocol.Document, error) {
 	if q.Limit < 0 {
 		return nil, protocol.ErrInvalid.Errorf("memory search: limit may not be negative")
 	}
 	if err := m.caughtUp(ctx); err != nil {
 		return nil, err
 	}
-	return m.index.search(q)
+	return m.index.search(q, audiences)
 }
 
 // caughtUp waits until the index has all that this node has stored. If that event has been

@@ -2,11 +2,13 @@ package memory
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -80,10 +82,11 @@ func by(thread string, d protocol.Document) protocol.Document {
 	return d
 }
 
-func add(t testing.TB, m *Memory, documents ...protocol.Document) {
+func add(t testing.TB, m *Memory, documents ...protocol.Document) (ids []string) {
 	for _, d := range documents {
-		must(m.Add(t.Context(), d, ""))
+		ids = append(ids, must(m.Add(t.Context(), d, "")).ID)
 	}
+	return ids
 }
 
 func titles(t testing.TB, m *Memory, q protocol.MemoryQuery) string {
@@ -169,6 +172,35 @@ func TestScopesAreKeptApart(t *testing.T) {
 	want(t, m, "invoice", "shared")
 }
 
+func TestEachDocumentHasOneAudience(t *testing.T) {
+	m := fresh(t)
+	add(t, m,
+		note("admin", "zebra"),
+		by("t1", note("unscoped", "zebra")),
+		protocol.Document{Type: "note", Title: "scoped", Text: "zebra", Scope: "a", Thread: "t2"},
+		protocol.Document{Type: "lesson", Title: LessonTitle + "2", Text: "zebra", Thread: "mission"},
+	)
+	for _, c := range []struct {
+		search      func(context.Context, protocol.MemoryQuery) ([]protocol.Document, error)
+		scope, want string
+	}{
+		{m.Search, "", "admin t1"}, {m.Search, "a", "admin t2"}, {m.Search, "b", "admin"}, {m.Search, "missions", "admin"},
+		{m.SearchForMission, "", "admin mission"},
+		{m.SearchForPerson, "", "admin mission t1"}, {m.SearchForPerson, "a", "admin t2"},
+	} {
+		var writers []string
+		for _, d := range must(c.search(t.Context(), protocol.MemoryQuery{Query: "zebra", Scope: c.scope})) {
+			writers = append(writers, cmp.Or(d.Thread, "admin"))
+		}
+		if slices.Sort(writers); strings.Join(writers, " ") != c.want {
+			t.Errorf("scope %q found the documents of %v, want %s", c.scope, writers, c.want)
+		}
+	}
+	if _, err := documentIn(actions.Invocation{Arguments: `{"title": "` + LessonTitle + `3", "content": "x", "type": "lesson"}`}); err == nil {
+		t.Error("a model can write a lesson for missions")
+	}
+}
+
 func TestBadDocumentsAreRefused(t *testing.T) {
 	m := fresh(t)
 	for _, c := range []struct {
@@ -232,7 +264,8 @@ func TestDeletionErasesEveryCopy(t *testing.T) {
 	dirs := []string{t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()}
 	nc, _ := serve(t, natsconf.Config{Dir: dirs[0]})
 	m, other, away := open(t, nc, Options{Dir: dirs[1]}), open(t, nc, Options{Dir: dirs[2]}), open(t, nc, Options{Dir: dirs[3]})
-	add(t, m, by("t1", note("Gone", "zebra "+secret)), by("t10", note("Kept", "zebra")), by("t.2", note("Gone too", "zebra "+secret)), note("Added", "zebra"))
+	gone := add(t, m, by("t1", note("Gone", "zebra "+secret)), note("Gone too", "zebra "+secret))
+	add(t, m, by("t10", note("Kept", "zebra")), note("Added", "zebra"))
 	for _, node := range []*Memory{m, other, away} {
 		follows(t, node, m)
 	}
@@ -243,8 +276,13 @@ func TestDeletionErasesEveryCopy(t *testing.T) {
 		}
 	}
 
-	check(m.DeleteThreads(t.Context(), "t1", "t.2", "", "*", "unknown"))
-	check(m.DeleteThreads(t.Context(), "t1"))
+	if err := m.Delete(t.Context(), []string{gone[0], "unknown"}); !errors.Is(err, protocol.ErrNotFound) {
+		t.Errorf("deleting an unknown document: %v", err)
+	}
+	if err := m.Delete(t.Context(), []string{"*"}); !errors.Is(err, protocol.ErrInvalid) {
+		t.Errorf("deleting a wildcard: %v", err)
+	}
+	check(m.Delete(t.Context(), gone))
 	follows(t, other, m)
 	for _, node := range []*Memory{m, other, open(t, nc, Options{Dir: dirs[3]}), open(t, nc, Options{})} {
 		want(t, node, "zebra", "Added|Kept")
@@ -339,9 +377,9 @@ func TestSearchAgreesWithWhatWasWrittenAndErased(t *testing.T) {
 	for i := range 150 {
 		thread, scope, word := fmt.Sprint("t", random.IntN(12)), []string{"", "a", "b"}[random.IntN(3)], fmt.Sprint("word", random.IntN(5))
 		if random.IntN(8) == 0 {
-			check(m.DeleteThreads(t.Context(), thread))
 			for id, d := range live {
 				if d.Thread == thread {
+					check(m.Delete(t.Context(), []string{id}))
 					delete(live, id)
 				}
 			}
@@ -355,7 +393,7 @@ func TestSearchAgreesWithWhatWasWrittenAndErased(t *testing.T) {
 		found := must(m.Search(t.Context(), protocol.MemoryQuery{Query: word, Scope: scope, Limit: mostResults}))
 		expected := 0
 		for _, d := range live {
-			if d.Text == word && (d.Scope == "" || d.Scope == scope) {
+			if d.Text == word && d.Scope == scope {
 				if expected++; !slices.Contains(found, d) {
 					t.Fatalf("step %d: %v was not found", i, d)
 				}
@@ -365,9 +403,7 @@ func TestSearchAgreesWithWhatWasWrittenAndErased(t *testing.T) {
 			t.Fatalf("step %d: found %d, want %d", i, len(found), expected)
 		}
 	}
-	for thread := range 12 {
-		check(m.DeleteThreads(t.Context(), fmt.Sprint("t", thread)))
-	}
+	check(m.Delete(t.Context(), slices.Collect(maps.Keys(live))))
 	if files := must(os.ReadDir(m.options.Dir)); !m.Empty() || len(files) != 1 {
 		t.Errorf("empty: %v, with files %v", m.Empty(), files)
 	}
@@ -386,7 +422,7 @@ func TestNodesFollowEachOtherThroughTheLossOfOne(t *testing.T) {
 		t.Cleanup(s.Close)
 		nodes[name] = openOn(t, s, Options{})
 	}
-	add(t, nodes["n0"], by("t", note("Before", "zebra")))
+	before := add(t, nodes["n0"], by("t", note("Before", "zebra")))
 	for _, m := range nodes {
 		follows(t, m, nodes["n0"])
 	}
@@ -402,7 +438,7 @@ func TestNodesFollowEachOtherThroughTheLossOfOne(t *testing.T) {
 		break
 	}
 	add(t, writer, note("After", "zebra"))
-	check(writer.DeleteThreads(ctx, "t"))
+	check(writer.Delete(ctx, before))
 	for _, m := range nodes {
 		follows(t, m, writer)
 		want(t, m, "zebra", "After")

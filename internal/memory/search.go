@@ -7,7 +7,6 @@ import (
 
 	segmentapi "github.com/blevesearch/scorch_segment_api/v2"
 
-	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
@@ -48,13 +47,13 @@ type hit struct {
 // searcher reads one segment for one query.
 type searcher struct {
 	words, title segmentapi.TermDictionary
-	scopes       []string
+	audiences    []audience
 }
 
-func (x *index) search(q protocol.MemoryQuery) ([]protocol.Document, error) {
+func (x *index) search(q protocol.MemoryQuery, audiences []audience) ([]protocol.Document, error) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	hits, err := rank(x.segments, q)
+	hits, err := rank(x.segments, q, audiences)
 	if err != nil {
 		return nil, err
 	}
@@ -74,10 +73,10 @@ func (x *index) search(q protocol.MemoryQuery) ([]protocol.Document, error) {
 }
 
 // rank returns the best of the relevant documents. Of equals, the later comes first.
-func rank(segments []*segment, q protocol.MemoryQuery) (best []hit, err error) {
+func rank(segments []*segment, q protocol.MemoryQuery, audiences []audience) (best []hit, err error) {
 	searchers := make([]searcher, len(segments))
 	for i, s := range segments {
-		searchers[i].scopes = slices.Compact([]string{store.Digest(""), store.Digest(q.Scope)})
+		searchers[i].audiences = audiences
 		if searchers[i].words, err = s.Dictionary(wordsField); err != nil {
 			return nil, err
 		}
@@ -158,8 +157,8 @@ func evidenceNeeded(query []queryWord) float32 {
 
 func count(searchers []searcher, word string) (documents int, err error) {
 	for _, s := range searchers {
-		for _, scope := range s.scopes {
-			list, err := s.words.PostingsList([]byte(scope+word), nil, nil)
+		for _, readers := range s.audiences {
+			list, err := s.words.PostingsList([]byte(string(readers)+word), nil, nil)
 			if err != nil {
 				return 0, err
 			}
@@ -207,8 +206,8 @@ func saturate(p segmentapi.Posting) float32 {
 }
 
 func (s searcher) each(field segmentapi.TermDictionary, word string, visit func(segmentapi.Posting)) error {
-	for _, scope := range s.scopes {
-		list, err := field.PostingsList([]byte(scope+word), nil, nil)
+	for _, readers := range s.audiences {
+		list, err := field.PostingsList([]byte(string(readers)+word), nil, nil)
 		if err != nil {
 			return err
 		}

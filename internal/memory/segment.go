@@ -16,17 +16,16 @@ import (
 	segmentapi "github.com/blevesearch/scorch_segment_api/v2"
 	zap "github.com/blevesearch/zapx/v17"
 
-	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
 const (
 	segmentSuffix = ".zap"
 
-	// A term is a scope's digest and then a word. So a search cannot reach another
+	// A term is an audience and then a word. So a search cannot reach another
 	// scope's documents, and they affect neither its ranking nor its speed.
 	titleField    = "title"
-	wordsField    = "words" // of title and text; and the digest alone, which counts a scope's documents
+	wordsField    = "words" // of title and text; and the audience alone, which counts its documents
 	documentField = "document"
 )
 
@@ -105,7 +104,7 @@ func termsOf(scope, text string) analyzed {
 func buildSegment(dir string, documents []protocol.Document) (*segment, error) {
 	entries := make([]api.Document, len(documents))
 	for i, d := range documents {
-		scope := store.Digest(d.Scope)
+		scope := string(audienceOf(d))
 		title := termsOf(scope, d.Title)
 		entry := document.NewDocument(d.ID)
 		entry.AddIDField()

@@ -64,9 +64,25 @@ func (m *Memory) Restore(ctx context.Context, d protocol.Document) error {
 	return err
 }
 
-// DeleteThreads erases the documents that these threads wrote, and waits until this node's index has dropped them.
-func (m *Memory) DeleteThreads(ctx context.Context, ids ...string) error {
-	if err := m.documents.DeleteThreads(ctx, ids...); err != nil {
+// Delete erases documents by id, whoever wrote them. If an id is unknown, it erases none.
+func (m *Memory) Delete(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return protocol.ErrInvalid.Errorf(`name the documents to delete in "ids"`)
+	}
+	for _, id := range ids {
+		if protocol.CheckID(id) != nil {
+			return protocol.ErrInvalid.Errorf("%.80q is not a document's id; `skein memory search` shows documents with their ids", id)
+		}
+	}
+	if err := m.documents.Delete(ctx, slices.Compact(slices.Sorted(slices.Values(ids)))); err != nil {
+		return err
+	}
+	return m.caughtUp(ctx)
+}
+
+// Sync returns once this node's index has every write and deletion so far, on any node.
+func (m *Memory) Sync(ctx context.Context) error {
+	if err := m.documents.Sync(ctx); err != nil {
 		return err
 	}
 	return m.caughtUp(ctx)

@@ -85,7 +85,7 @@ type query struct {
 
 func (m Missions) search(ctx context.Context, call actions.Invocation, q query) (string, error) {
 	if !strings.HasPrefix(strings.TrimSpace(q.Query), sourceTitle) {
-		found, err := m.Memory.Search(ctx, protocol.MemoryQuery{Query: q.Query})
+		found, err := m.Memory.SearchForMission(ctx, protocol.MemoryQuery{Query: q.Query})
 		return string(protocol.Marshal(memory.Docs(found))), err
 	}
 	files, err := m.files(ctx, base(call))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/protocol"
 )
 
@@ -27,7 +28,7 @@ func (m Missions) SaveLessons(ctx context.Context) error {
 			continue
 		}
 		_, err := m.Memory.Add(ctx, protocol.Document{
-			Type: "lesson", Title: fmt.Sprintf("Rollback of orchestrator version %d", version.Version), Thread: version.SourceThreadID,
+			Type: "lesson", Title: fmt.Sprint(memory.LessonTitle, version.Version), Thread: version.SourceThreadID,
 			Text: fmt.Sprintf("A mission's patch of the orchestrator, version %d (%s), was rolled back to version %d %s. Do not propose that patch again.",
 				version.Version, version.Note, rollback.To, why),
 		}, fmt.Sprint("rollback-", e.Seq))

@@ -75,14 +75,10 @@ func blobsOf(log []events.Event) []blobName {
 	var names []blobName
 	seen := map[string]bool{"": true}
 	for _, e := range log {
-		var name blobName
-		switch body := e.Body.(type) {
-		case *events.RunStarted:
-			name.hash = body.Source
-		case *events.ActionsListed:
-			name.hash = body.Surface
-		case *events.ActionFinished:
-			name = blobName{e.Thread, body.Whole}
+		hash, own := e.Blob()
+		name := blobName{hash: hash}
+		if own {
+			name.thread = e.Thread
 		}
 		if !seen[name.hash] {
 			names, seen[name.hash] = append(names, name), true

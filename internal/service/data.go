@@ -11,12 +11,20 @@ func (s *Service) status(ctx context.Context, _ Caller, _ Nothing) (protocol.Sta
 }
 
 func (s *Service) searchMemory(ctx context.Context, _ Caller, query protocol.MemoryQuery) (protocol.Documents, error) {
-	found, err := s.config.Memory.Search(ctx, query)
+	found, err := s.config.Memory.SearchForPerson(ctx, query)
 	return protocol.Documents{Documents: found}, err
 }
 
 func (s *Service) addMemory(ctx context.Context, _ Caller, d protocol.Document) (protocol.Document, error) {
 	return s.config.Memory.Add(ctx, protocol.Document{Type: d.Type, Title: d.Title, Text: d.Text, Scope: d.Scope}, "")
+}
+
+func (s *Service) deleteMemory(ctx context.Context, _ Caller, r protocol.DocumentIDs) (protocol.DocumentIDs, error) {
+	return r, s.config.Memory.Delete(ctx, r.IDs)
+}
+
+func (s *Service) verify(ctx context.Context, _ Caller, _ struct{}) (protocol.Verification, error) {
+	return s.config.Maintenance.Verify(ctx)
 }
 
 func (s *Service) delete(ctx context.Context, _ Caller, r protocol.Delete) (protocol.Deleted, error) {

@@ -16,6 +16,8 @@ type Position struct {
 	Through uint64 `json:"through,omitzero"`
 	// Read counts messages.
 	Read int `json:"read,omitzero"`
+	// Missing counts the sequences that had no message.
+	Missing uint64 `json:"missing,omitzero"`
 }
 
 // Cut flushes every entry that was appended before it. It returns a sequence of the
@@ -35,12 +37,26 @@ func (st stream) export(ctx context.Context, at *Position, page *backup.Page, ad
 			return false, err
 		}
 	}
+	before := *at
 	at.After, err = st.scan(ctx, at.After, at.Through, func(msg *stored) (bool, error) {
 		at.Read++
 		err := add(msg)
 		return !page.Full(), err
 	})
+	at.Missing += at.After - before.After - uint64(at.Read-before.Read)
 	return at.After >= at.Through, err
+}
+
+// exportChecked is export for a stream that should lack only what deletions have removed. If it lacks more, KnownDamage finds out what.
+func (st stream) exportChecked(ctx context.Context, at *Position, page *backup.Page, add func(*stored) error) (done bool, err error) {
+	if done, err = st.export(ctx, at, page, add); !done || err != nil || at.Missing == 0 {
+		return done, err
+	}
+	u, _, err := st.store.readUpkeep(ctx)
+	if err == nil && at.Missing > u.Gaps[st.name] {
+		_, err = st.store.updateUpkeep(ctx, func(u *upkeep) { u.Damaged = true })
+	}
+	return true, err
 }
 
 // ExportGoals exports the queue, each goal as encode has it.
@@ -66,7 +82,7 @@ func (s *Store) ExportLog(ctx context.Context, at *Position, page *backup.Page, 
 	if len(cuts) != s.Partitions() {
 		return false, protocol.ErrInvalid.Errorf("the cursor is of other data; start the backup again")
 	}
-	return s.log.export(ctx, at, page, func(msg *stored) error {
+	return s.log.exportChecked(ctx, at, page, func(msg *stored) error {
 		if id, ok := strings.CutPrefix(msg.Subject, logPrefix); ok {
 			l, err := readLogged(msg, nil)
 			if err == nil && !l.deleted && msg.Sequence <= cuts[s.PartitionOf(id)] {
@@ -87,7 +103,7 @@ func (s *Store) ExportLog(ctx context.Context, at *Position, page *backup.Page, 
 
 // ExportBlobs exports blobs, part by part.
 func (s *Store) ExportBlobs(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
-	return s.blobs.export(ctx, at, page, func(msg *stored) error {
+	return s.blobs.exportChecked(ctx, at, page, func(msg *stored) error {
 		tokens := strings.Split(msg.Subject, ".")
 		r := backup.Record{Kind: backup.BlobPart, Name: tokens[len(tokens)-2], Data: msg.Data}
 		if strings.HasPrefix(msg.Subject, ownPrefix) {
@@ -107,7 +123,7 @@ func (s *Store) ExportBlobs(ctx context.Context, at *Position, page *backup.Page
 
 // ExportResults exports results, but not how far their consumers have read.
 func (s *Store) ExportResults(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
-	return s.results.export(ctx, at, page, func(msg *stored) error {
+	return s.results.exportChecked(ctx, at, page, func(msg *stored) error {
 		var result struct {
 			ID  string `json:"id"`
 			Seq int    `json:"seq"`
@@ -122,7 +138,7 @@ func (s *Store) ExportResults(ctx context.Context, at *Position, page *backup.Pa
 
 // ExportDocuments exports memory's documents.
 func (s *Store) ExportDocuments(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
-	return s.documents.export(ctx, at, page, func(msg *stored) error {
+	return s.documents.exportChecked(ctx, at, page, func(msg *stored) error {
 		event, err := decodeDocument(msg)
 		if event.Type == documentWritten {
 			page.Add(backup.Record{Kind: backup.Document, Thread: event.Document.Thread, Data: protocol.Marshal(event.Document)})
@@ -150,5 +166,5 @@ func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page
 			}
 		})
 	})
-	return done && (at.After == before.After || at.Read-before.Read == int(at.After-before.After)), err
+	return done && (at.Missing == before.Missing), err
 }

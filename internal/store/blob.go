@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,6 +103,14 @@ func (s *Store) putBlobPart(ctx context.Context, subject string, blobSize int, p
 
 // Blob returns a thread's blob, or with "" a shared one, having checked it against its hash.
 func (s *Store) Blob(ctx context.Context, thread, hash string) ([]byte, error) {
+	data, err := s.readBlob(ctx, thread, hash)
+	if errors.Is(err, protocol.ErrNotFound) && s.suspected.Load() && !s.index.get(thread).deleted {
+		return nil, damaged("blob %s is missing", hash)
+	}
+	return data, s.noteDamage(ctx, err)
+}
+
+func (s *Store) readBlob(ctx context.Context, thread, hash string) ([]byte, error) {
 	if err := checkBlobThread(thread); err != nil {
 		return nil, err
 	}
@@ -111,6 +120,9 @@ func (s *Store) Blob(ctx context.Context, thread, hash string) ([]byte, error) {
 	var data []byte
 	for part, size := 0, 1; part*blobPartBytes < size; part++ {
 		msg, err := s.blobs.only(ctx, blobSubject(thread, hash, part))
+		if err == nil && msg == nil {
+			err = s.blobs.checkAbsent(ctx, blobSubject(thread, hash, part))
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -93,8 +93,17 @@ func (st stream) getConfirmed(ctx context.Context, ask func(context.Context) (*s
 
 // following is next for a message that is sure to be there.
 func (st stream) following(ctx context.Context, subject string, after uint64) (msg *stored, err error) {
+	const mostMisses = 50 // about six seconds
+	misses := 0
 	err = st.retry(ctx, "read "+st.name, func(ctx context.Context) (err error) {
 		msg, err = st.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return err
+		}
+		// A deposed leader may lack the message, but not for long.
+		if misses++; !st.replicated || misses == mostMisses {
+			return permanent{damaged("%s has lost a message on %s", st.name, subject)}
+		}
 		return err
 	})
 	return msg, err

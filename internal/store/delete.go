@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,40 +13,29 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// Delete erases threads, of which nobody may be appending to any, and keeps their
-// ids taken, even one that no thread had. Once a tombstone is in the journal
-// the thread is gone, and if the call fails after that, this owner or the next
-// finishes the erasing. It overwrites their bytes, which writes a block of 4 MB again
-// for each message: the server compacts only a block that is over half deleted.
+// removalsAtOnce is how many subjects of one stream are being removed at a time.
+const removalsAtOnce = 16
+
+// Delete erases threads and the documents that they wrote, and keeps their ids taken, even
+// one that no thread had. Nobody may be appending to them. A thread is gone once its tombstone is in
+// the journal. If the call fails after that, this owner or the next finishes the erasure.
+// The bytes leave each node's files within seconds; Store.Scrub waits for that.
 func (p *Partition) Delete(ctx context.Context, ids ...string) error {
-	return p.deleteThreads(ctx, ids, recoverOverwrite)
-}
-
-// Expire is Delete with no overwriting: the bytes leave the disk with the blocks
-// that hold them. It is for retention, whose threads share their blocks.
-func (p *Partition) Expire(ctx context.Context, ids ...string) error {
-	return p.deleteThreads(ctx, ids, recoverRemove)
-}
-
-func (p *Partition) deleteThreads(ctx context.Context, ids []string, d recoveryAction) error {
 	for _, id := range ids {
 		if err := p.checkThread(id); err != nil {
 			return err
 		}
 	}
-	if len(ids) == 0 {
-		return nil
-	}
-	if ctx.Err() != nil {
+	if len(ids) == 0 || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	now := time.Now()
 	for _, id := range ids {
-		p.append(tombstone(id, now), d, nil)
+		p.append(tombstone(id, now), recoverErase, nil)
 	}
-	// The erasing goes on if the caller stops waiting.
+	// The erasure goes on if the caller stops waiting.
 	ids, erased := slices.Clone(ids), make(chan error, 1)
-	if !p.store.spawn(func() { erased <- p.erase(p.ctx, ids, d) }) {
+	if !p.store.spawn(func() { erased <- p.erase(p.ctx, ids) }) {
 		return ErrClosed
 	}
 	select {
@@ -62,99 +51,88 @@ func tombstone(id string, now time.Time) events.Entry {
 	return events.Entry{Thread: id, Events: []events.Event{deleted}}
 }
 
-// erase removes all but the tombstones of deleted threads. Each step may be done twice.
-func (p *Partition) erase(ctx context.Context, ids []string, d recoveryAction) error {
+// erase removes all that is stored of deleted threads except their tombstones. Every step is idempotent.
+func (p *Partition) erase(ctx context.Context, ids []string) error {
 	p.erasing.Lock()
 	defer p.erasing.Unlock()
-	// After this no flush can bring anything back.
+	s := p.store
+	// With the journal flushed and trimmed, no later flush can store their text again.
 	if err := p.flush(ctx, &flushRequest{trim: true}); err != nil {
 		return err
 	}
-	s, overwrite := p.store, d == recoverOverwrite
-	oldestFirst, packs, err := s.locate(ctx, ids)
-	if err != nil {
+	if _, err := s.Directory(ctx); err != nil {
 		return err
 	}
+	// Oldest first, so that the server loads each block once.
+	ids = slices.Clone(ids)
+	s.index.sortByAge(ids)
 	// Each stream has its own lock and files.
 	streams, streamsCtx := errgroup.WithContext(ctx)
-	eraseFrom := func(st stream, prefix, suffix string, keep uint64) {
-		streams.Go(func() error {
-			for _, id := range oldestFirst {
-				if err := st.erase(streamsCtx, prefix+id+suffix, keep, overwrite); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	eraseFrom(s.log, logPrefix, "", 1)
-	eraseFrom(s.results, protocol.ResultsPrefix, "", 0)
-	eraseFrom(s.blobs, ownPrefix, ".*.*", 0)
-	streams.Go(func() error { return s.rewritePacks(streamsCtx, packs, ids, overwrite) })
+	streams.Go(func() error { return s.log.eraseSubjects(streamsCtx, prefixed(logPrefix, ids), 1) })
+	streams.Go(func() error { return s.results.eraseSubjects(streamsCtx, prefixed(protocol.ResultsPrefix, ids), 0) })
+	streams.Go(func() error { return s.rewritePacks(streamsCtx, s.index.packsOf(ids), ids) })
+	streams.Go(func() error { return s.Documents().deleteThreads(streamsCtx, ids) })
+	streams.Go(func() error {
+		parts, err := s.blobs.subjectsUnder(streamsCtx, ownPrefix, ids)
+		if err != nil {
+			return err
+		}
+		return s.blobs.eraseSubjects(streamsCtx, parts, 0)
+	})
 	if err := streams.Wait(); err != nil {
+		return err
+	}
+	if err := s.noteDeletion(ctx); err != nil {
 		return err
 	}
 	return p.flush(ctx, &flushRequest{erased: ids})
 }
 
-// erase removes a subject's messages but for the last keep, which is 0 or 1.
-func (st stream) erase(ctx context.Context, subject string, keep uint64, overwrite bool) error {
-	if !overwrite {
-		return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeKeep(keep))
-	}
-	for {
-		count, err := st.count(ctx, subject)
-		if err != nil || count <= keep {
-			return err
-		}
-		if err := st.overwrite(ctx, subject, int(keep)); err != nil {
-			return err
-		}
-	}
+// noteDeletion tells every node, also one that is down, that its files need scrubbing.
+func (s *Store) noteDeletion(ctx context.Context) error {
+	return s.acceptGaps(ctx, func(u *upkeep) { u.Deletions++ })
 }
 
-// overwrite makes one pass. It removes a message only once it has seen those that it keeps after it.
-func (st stream) overwrite(ctx context.Context, subject string, keep int) error {
-	var seen []uint64
-	for after := uint64(0); ; {
-		msg, err := st.next(ctx, subject, after)
-		if msg == nil {
-			return err
-		}
-		if after, seen = msg.Sequence, append(seen, msg.Sequence); len(seen) > keep {
-			if err := st.remove(ctx, seen[0], true); err != nil {
-				return err
+func prefixed(prefix string, ids []string) []string {
+	subjects := make([]string, len(ids))
+	for i, id := range ids {
+		subjects[i] = prefix + id
+	}
+	return subjects
+}
+
+// eraseSubjects removes each subject's messages but for the last keep, which is 0 or 1.
+func (st stream) eraseSubjects(ctx context.Context, subjects []string, keep uint64) error {
+	removals, ctx := errgroup.WithContext(ctx)
+	removals.SetLimit(removalsAtOnce)
+	if st.store.scrubber == nil {
+		removals.SetLimit(1) // each rewrites a block, so a queue of them would time out
+	}
+	for _, subject := range subjects {
+		removals.Go(func() error {
+			if st.store.scrubber == nil {
+				return st.overwrite(ctx, subject, keep)
 			}
-			seen = seen[1:]
-		}
+			return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeKeep(keep))
+		})
 	}
+	return removals.Wait()
 }
 
-// locate returns the packs that hold threads' text, and the threads in the order
-// in which they were stored, so that the server loads each block once.
-func (s *Store) locate(ctx context.Context, ids []string) (oldestFirst []string, packs []uint64, err error) {
-	if err := s.catchUpIndex(ctx); err != nil {
-		return nil, nil, err
-	}
-	byFirstPack := map[uint64][]string{}
-	s.index.mu.Lock()
-	for _, id := range ids {
-		var first uint64
-		if slot := s.index.slots[id]; slot != nil && len(slot.packs) > 0 {
-			first, packs = slot.packs[0], append(packs, slot.packs...)
+// overwrite is for a server whose files cannot be scrubbed. It has the server overwrite the messages one by one, oldest first.
+func (st stream) overwrite(ctx context.Context, subject string, keep uint64) error {
+	count, err := st.count(ctx, subject)
+	for ; err == nil && count > keep; count-- {
+		var oldest *stored
+		if oldest, err = st.following(ctx, subject, 0); err == nil {
+			err = st.remove(ctx, oldest.Sequence)
 		}
-		byFirstPack[first] = append(byFirstPack[first], id)
 	}
-	s.index.mu.Unlock()
-	for _, first := range slices.Sorted(maps.Keys(byFirstPack)) {
-		oldestFirst = append(oldestFirst, byFirstPack[first]...)
-	}
-	slices.Sort(packs)
-	return oldestFirst, slices.Compact(packs), nil
+	return unlessDamaged(err) // a message that cannot be read cannot be removed either
 }
 
-// rewritePacks stores other threads' records again, and then removes the packs that held them.
-func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string, overwrite bool) error {
+// rewritePacks stores the records of all other threads in these packs again, and then removes the packs.
+func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) error {
 	erased := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		erased[id] = true
@@ -181,7 +159,7 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string, 
 			return err
 		}
 		for _, seq := range some {
-			if err := s.packs.remove(ctx, seq, overwrite); err != nil {
+			if err := s.packs.remove(ctx, seq); err != nil {
 				return err
 			}
 		}
@@ -190,7 +168,33 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string, 
 	return nil
 }
 
-// forget notes that packs, in order, no longer hold these threads.
+// packsOf returns, in order, the packs that hold threads' text.
+func (x *index) packsOf(ids []string) (packs []uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, id := range ids {
+		if slot := x.slots[id]; slot != nil {
+			packs = append(packs, slot.packs...)
+		}
+	}
+	slices.Sort(packs)
+	return slices.Compact(packs)
+}
+
+// sortByAge orders threads by their first pack.
+func (x *index) sortByAge(ids []string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	first := func(id string) uint64 {
+		if slot := x.slots[id]; slot != nil && len(slot.packs) > 0 {
+			return slot.packs[0]
+		}
+		return 0
+	}
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(first(a), first(b)) })
+}
+
+// forget notes that packs, given in order, no longer hold these threads.
 func (x *index) forget(ids []string, packs []uint64) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

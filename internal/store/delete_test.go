@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/store/backup"
+	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
 
@@ -69,7 +70,7 @@ func TestDelete(t *testing.T) {
 			s, p := r.own(0)
 			r.fill(p, "d", "d1", "d2", "d3", "d4")
 			ok(r, p.Delete(r.ctx, "d1"))
-			ok(r, p.Expire(r.ctx, "d2", "d1"))
+			ok(r, p.Delete(r.ctx, "d2", "d1"))
 			ok(r, p.Delete(r.ctx, "d3")) // from packs that have been rewritten
 			if err := p.Delete(r.ctx, "d4", "*"); !errors.Is(err, protocol.ErrInvalid) {
 				r.Fatalf("deleting a wildcard: %v", err)
@@ -92,10 +93,10 @@ func TestDelete(t *testing.T) {
 			}
 			ok(r, p.Flush(r.ctx))
 			for _, id := range []string{"n1", "n2"} {
-				p.append(tombstone(id, day), recoverRemove, nil)
+				p.append(tombstone(id, day), recoverErase, nil)
 			}
 			for _, id := range []string{"n1", "n2"} {
-				ok(r, p.erase(r.ctx, []string{id}, recoverRemove))
+				ok(r, p.erase(r.ctx, []string{id}))
 			}
 			s, _ := r.own(1)
 			equal(r, "deleted", must(s.Directory(r.ctx)).Summary("n2").Deleted, true)
@@ -114,7 +115,7 @@ func TestDelete(t *testing.T) {
 			}
 		},
 		"is finished by the next owner": func(r *rig) {
-			for i, d := range []recoveryAction{recoverOverwrite, recoverRemove} {
+			for i, d := range []recoveryAction{recoverErase, recoverErase - 1} {
 				id := fmt.Sprint("half", i)
 				s, p := r.own(0)
 				r.fill(p, "half", id)
@@ -137,31 +138,71 @@ func TestDelete(t *testing.T) {
 	})
 }
 
+// holders returns the folders under dir that have a file with a thread's secret.
+func holders(dir, id string) (folders []string) {
+	// The server removes files meanwhile, so errors say nothing.
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		// Compression may split the secret at its ends, but has nothing to match its middle with.
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret(id)[14:30])) {
+			folders = append(folders, filepath.Base(filepath.Dir(filepath.Dir(path))))
+		}
+		return nil
+	})
+	return slices.Compact(folders)
+}
+
 func TestDeletedBytesLeaveTheDisk(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	r := newRigIn(t, dir, 1, nil)
-	_, p := r.own(0)
-	holders := func(id string) (streams []string) {
-		// The server removes files meanwhile, so errors say nothing.
-		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-			// Compression may split the secret at its ends, but has nothing to match its middle with.
-			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret(id)[14:30])) {
-				_, name, _ := strings.Cut(filepath.Dir(filepath.Dir(path)), "streams/")
-				streams = append(streams, name)
-			}
-			return nil
-		})
-		return slices.Compact(streams)
+	if !natsconf.CanScrub() {
+		t.Fatal("nats-server has another version than natsconf/filestore.go was checked against")
 	}
-	r.fill(p, "", "gone", "kept")
-	equal(t, "before", holders("gone"), []string{"SKEIN_BLOBS", "SKEIN_INDEX", "SKEIN_JOURNAL_0", "SKEIN_LOG", "SKEIN_RESULTS"})
+	for _, scrubs := range []bool{true, false} {
+		dir := t.TempDir()
+		r := newRigIn(t, dir, 1, nil)
+		r.scrubs = scrubs
+		s, p := r.own(0)
+		r.fill(p, "", "kept", "gone")
+		must(s.Documents().Put(r.ctx, protocol.Document{ID: "d", Thread: "gone", Text: secret("gone")}))
+		equal(t, "before", holders(dir, "gone"), []string{"SKEIN_BLOBS", "SKEIN_INDEX", "SKEIN_JOURNAL_0", "SKEIN_LOG", "SKEIN_MEMORY", "SKEIN_RESULTS"})
+		ok(t, p.Delete(r.ctx, "gone"))
+		ok(t, s.Scrub(r.ctx))
+		r.until("no file holds the secret", func() bool { return len(holders(dir, "gone")) == 0 })
+
+		// The last result was the deleted thread's. Without the state that a clean stop saves, as after a crash, its sequence must not be used again.
+		lastResult := must(s.results.end(r.ctx))
+		ok(t, appendNow(p, notes("kept", 4, "")))
+		ok(t, p.Close(r.ctx))
+		s.Close()
+		r.server(0).Close()
+		for _, state := range must(filepath.Glob(dir + "/*/nats/jetstream/*/streams/*/msgs/index.db")) {
+			ok(t, os.Remove(state))
+		}
+		r.start(0)
+		s, p = r.own(0)
+		equal(t, "the neighbour's events", len(r.texts(p, "kept")), 4)
+		equal(t, "the last result's sequence", must(s.results.end(r.ctx)), lastResult)
+		equal(t, "damage", must(s.Verify(r.ctx)).Damage, nil)
+	}
+}
+
+func TestDeletedBytesLeaveEveryReplica(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	r := newRigIn(t, dir, 3, nil)
+	r.scrubs = true
+	s, p := r.own(0)
+	r.open(1)
+	r.fill(p, "", "kept", "gone")
+	ok(t, p.Flush(r.ctx))
+	r.until("the third server has the secret in each stream and each Raft log", func() bool { return len(holders(dir+"/n2", "gone")) == 10 })
+	r.server(2).Close()
+
 	ok(t, p.Delete(r.ctx, "gone"))
-	r.until("no file holds the secret", func() bool { return len(holders("gone")) == 0 })
-	ok(t, appendNow(p, notes("kept", 4, "")))
-	ok(t, p.Close(r.ctx))
-	r.server(0).Close()
-	r.start(0)
-	_, p = r.own(0)
-	equal(t, "the neighbour's events", len(r.texts(p, "kept")), 4)
+	ok(t, s.Scrub(r.ctx))
+	r.until("no server that is up has the secret", func() bool { return len(holders(dir+"/n0", "gone"))+len(holders(dir+"/n1", "gone")) == 0 })
+	r.start(2)
+	ok(t, r.open(2).Scrubbed(r.ctx))
+	r.until("no server has the secret", func() bool { return len(holders(dir, "gone")) == 0 })
+	equal(t, "the neighbour's streams on the server that was down", len(slices.DeleteFunc(holders(dir+"/n2", "kept"), func(name string) bool { return !strings.HasPrefix(name, "SKEIN") })), 4)
+	equal(t, "the neighbour's events", len(r.texts(p, "kept")), 3)
 }

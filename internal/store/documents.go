@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/protocol"
 )
@@ -81,6 +84,9 @@ func (d Documents) Has(ctx context.Context, at DocumentPosition) (bool, error) {
 
 // Follow visits the events after a sequence until ctx ends. One that cannot be decoded has only its position.
 func (d Documents) Follow(ctx context.Context, after uint64, visit func(DocumentEvent)) error {
+	if err := d.stream.repairEnd(ctx, message(documentsDeletedSubject, protocol.Marshal(DocumentEvent{Type: documentsDeleted}))); err != nil {
+		return err
+	}
 	return d.stream.follow(ctx, allDocuments, after, func(msg *stored) error {
 		event, err := decodeDocument(msg)
 		if err != nil {
@@ -91,13 +97,40 @@ func (d Documents) Follow(ctx context.Context, after uint64, visit func(Document
 	})
 }
 
-// DeleteThreads removes the documents that these threads wrote. After an error, call it again.
-func (d Documents) DeleteThreads(ctx context.Context, threads ...string) error {
-	var writers []string
-	for _, thread := range threads {
-		if thread != "" { // "" stands for every document that people added
-			writers = append(writers, Digest(thread))
+// Sync makes Committed include what other nodes have stored or deleted so far.
+func (d Documents) Sync(ctx context.Context) error {
+	end, err := d.stream.end(ctx)
+	d.stream.committed.raise(end)
+	return err
+}
+
+// Delete erases documents by id. If one is unknown, it erases none.
+func (d Documents) Delete(ctx context.Context, ids []string) error {
+	var subjects []string
+	for _, id := range ids {
+		state, err := d.stream.state(ctx, jetstream.WithSubjectFilter(documentPrefix+"*."+id))
+		if err != nil {
+			return err
 		}
+		if len(state.Subjects) == 0 {
+			return protocol.ErrNotFound.Errorf("there is no document %s; `skein memory search` shows documents with their ids", id)
+		}
+		subjects = slices.AppendSeq(subjects, maps.Keys(state.Subjects))
+	}
+	if err := d.remove(ctx, subjects); err != nil {
+		return err
+	}
+	if err := d.stream.store.noteDeletion(ctx); err != nil {
+		return err
+	}
+	return d.stream.store.Scrub(ctx)
+}
+
+// deleteThreads removes the documents that these threads wrote.
+func (d Documents) deleteThreads(ctx context.Context, threads []string) error {
+	writers := make([]string, len(threads))
+	for i, thread := range threads {
+		writers[i] = Digest(thread)
 	}
 	subjects, err := d.stream.subjectsUnder(ctx, documentPrefix, writers)
 	if err != nil {
@@ -115,8 +148,8 @@ func (d Documents) remove(ctx context.Context, subjects []string) error {
 			deleted.IDs = append(deleted.IDs, subject[strings.LastIndexByte(subject, '.')+1:])
 		}
 		_, err := d.stream.put(ctx, message(documentsDeletedSubject, protocol.Marshal(deleted)))
-		for i := 0; i < len(some) && err == nil; i++ {
-			err = d.stream.erase(ctx, some[i], 0, true)
+		if err == nil {
+			err = d.stream.eraseSubjects(ctx, some, 0)
 		}
 		if err != nil {
 			return err

@@ -22,7 +22,9 @@ type flusher struct {
 	markers
 	// untrimmed counts the bytes flushed since the journal was trimmed.
 	untrimmed int
-	spans     spanWriter
+	// markersLost says that the recovery actions are unknown.
+	markersLost bool
+	spans       spanWriter
 }
 
 // flushRequest asks for a flush now.

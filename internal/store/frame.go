@@ -17,9 +17,8 @@ const (
 	recoverUnchanged recoveryAction = -iota
 	recoverNothing
 	recoverRun
-	// A deleted thread's data is still to be overwritten, or only removed.
-	recoverOverwrite
-	recoverRemove
+	// recoverErase finishes the erasure of a deleted thread. Format 1 also used the next value for that.
+	recoverErase
 )
 
 func recoveryOf(e events.Entry) recoveryAction {
@@ -34,7 +33,7 @@ func recoveryOf(e events.Entry) recoveryAction {
 	return recoveryAction(e.WakeAt.UnixMicro())
 }
 
-func (d recoveryAction) erases() bool { return d == recoverOverwrite || d == recoverRemove }
+func (d recoveryAction) erases() bool { return d <= recoverErase }
 
 // A frame is an entry as the journal holds it: its size, its first and last
 // seq, its recovery action, the sizes of its sections, and the sections. All of those but

@@ -27,7 +27,7 @@ func (s *Store) FindGoals(ctx context.Context, selects func(defaultID string, bo
 	})
 	return func(ctx context.Context) error {
 		for _, seq := range chosen {
-			if err := s.goals.remove(ctx, seq, true); err != nil {
+			if err := s.goals.remove(ctx, seq); err != nil {
 				return err
 			}
 		}

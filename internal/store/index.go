@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/klauspost/compress/s2"
 )
 
 // loadAfterLookups is how many threads a node looks up in the log before it loads the index,
@@ -29,7 +31,11 @@ type index struct {
 	read uint64
 	// loaded says that all that was stored when loading started is applied.
 	loaded bool
-	broken error
+	// missing counts the sequences up to read that had no pack.
+	missing uint64
+	// upgraded says that the index has all that an older format's lacks.
+	upgraded bool
+	broken   error
 }
 
 // slot is all that is known of an id that is taken.
@@ -40,6 +46,8 @@ type slot struct {
 	// packs are those that hold the thread's text.
 	packs   []uint64
 	deleted bool
+	// damaged says that a verification found the thread's events lost.
+	damaged bool
 }
 
 // listPosition is a thread's position in lists. It is stale if the slot's view has another creation time.
@@ -75,7 +83,8 @@ func (x *index) apply(r record, pack uint64) {
 	if pack != 0 && !slices.Contains(s.packs, pack) {
 		s.packs = append(s.packs, pack)
 	}
-	if s.deleted || s.view != nil && s.view.seq >= r.Thread.Seq {
+	// An upgrade from format 1 stores a fork's record again at the same seq, now with its origin.
+	if s.deleted || s.view != nil && (s.view.seq > r.Thread.Seq || s.view.seq == r.Thread.Seq && r.Thread.ForkOf == "") {
 		return
 	}
 	v := newView(r.Thread)
@@ -83,6 +92,33 @@ func (x *index) apply(r record, pack uint64) {
 		x.order = append(x.order, listPosition{v.created, s})
 	}
 	s.view = v
+}
+
+// get returns a copy of an id's slot, without its packs. It is zero for an id that is free.
+func (x *index) get(id string) slot {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if s := x.slots[id]; s != nil {
+		return slot{id: id, view: s.view, deleted: s.deleted, damaged: s.damaged}
+	}
+	return slot{}
+}
+
+func (x *index) markDamaged(id string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.slots[id] == nil {
+		x.slots[id] = &slot{id: id}
+	}
+	x.slots[id].damaged = true
+}
+
+// update makes a change under the lock, and wakes whoever waits.
+func (x *index) update(change func()) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	change()
+	x.mu.changed()
 }
 
 // applyFrames lets queries read what this process has written, before it is flushed.
@@ -116,12 +152,7 @@ func (x *index) sort() {
 
 func (s *Store) startIndex() {
 	x := s.index
-	fail := func(err error) {
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		x.broken = cmp.Or(x.broken, err)
-		x.mu.changed()
-	}
+	fail := func(err error) { x.update(func() { x.broken = cmp.Or(x.broken, err) }) }
 	x.start.Do(func() {
 		x.started.Store(true)
 		s.spawn(func() { fail(s.followIndex()) })
@@ -131,15 +162,15 @@ func (s *Store) startIndex() {
 
 func (s *Store) followIndex() error {
 	x := s.index
+	if err := s.packs.repairEnd(s.ctx, message(indexSubject, s2.Encode(nil, nil))); err != nil {
+		return err
+	}
 	return s.packs.follow(s.ctx, indexSubject, 0, func(pack *stored) error {
 		seq := pack.Sequence
 		if err := eachRecord(seq, pack.Data, func(r record, _ []byte) { x.apply(r, seq) }); err != nil {
 			return err
 		}
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		x.read = seq
-		x.mu.changed()
+		x.update(func() { x.read, x.missing = seq, x.missing+seq-x.read-1 })
 		return nil
 	})
 }
@@ -165,10 +196,26 @@ func (s *Store) loadIndex() error {
 			return err
 		}
 	}
-	s.index.mu.Lock()
-	defer s.index.mu.Unlock()
-	s.index.loaded = true
-	s.index.mu.changed()
+	u, _, err := s.readUpkeep(s.ctx)
+	if err != nil {
+		return err
+	}
+	x := s.index
+	var missing uint64
+	x.update(func() { missing = x.missing })
+	// Nobody may rely on an index that may have lost records until it has been compared with the log.
+	suspected := s.suspected.Load() || missing > u.Gaps[s.packs.name]
+	x.update(func() { x.loaded = !suspected })
+	if suspected || u.Upgraded {
+		found, err := s.verify(s.ctx)
+		if err != nil {
+			return err
+		}
+		for _, damage := range found.Damage[:min(len(found.Damage), 20)] {
+			s.logger.Error("the stored data is damaged; `skein doctor` lists all the damage", "damage", damage.String())
+		}
+	}
+	x.update(func() { x.loaded, x.upgraded = true, true })
 	return nil
 }
 

@@ -29,6 +29,8 @@ const (
 	allDocuments            = "memory.>"
 	// flushedSubject is in no stream. It carries a flushNotice for each batch of the log.
 	flushedSubject = "store.flushed"
+	// scrubPrefix is in no stream. Before the digest of a server's name, it asks how far that node has scrubbed its files.
+	scrubPrefix = "store.scrub."
 	// appendedPrefix is in no stream either. It says that a ledger has a new entry.
 	appendedPrefix = "store.appended."
 )

@@ -10,7 +10,7 @@ func (s *Store) announce(subject string, data []byte) {
 }
 
 func (s *Store) announceEvents(w *spanWriter, f frame) {
-	if subject := protocol.EventsPrefix + string(f.section(sectionThread)); s.heard == nil || s.heard(subject) {
+	if subject := protocol.EventsPrefix + string(f.section(sectionThread)); s.options.Heard == nil || s.options.Heard(subject) {
 		for part := range w.join([]frame{f}) {
 			s.announce(subject, w.array(part))
 		}

@@ -11,17 +11,19 @@ import (
 
 // Summary is what the index knows of an id. It is zero for one that is free.
 type Summary struct {
-	Deleted   bool
+	Deleted bool
+	// Damaged says that the thread's events are lost, so it can never go on.
+	Damaged   bool
 	Status    host.Status
 	Parent    string
 	UpdatedAt time.Time
 }
 
 // Taken reports whether a thread has the id, or had it.
-func (s Summary) Taken() bool { return s.Deleted || s.Status != "" }
+func (s Summary) Taken() bool { return s.Deleted || s.Damaged || s.Status != "" }
 
-// Ended reports whether the thread has ended or is deleted.
-func (s Summary) Ended() bool { return s.Deleted || s.Status.Final() }
+// Ended reports whether the thread has ended, is deleted or is damaged.
+func (s Summary) Ended() bool { return s.Deleted || s.Damaged || s.Status.Final() }
 
 // Directory looks ids up in the index, which keeps following the data.
 type Directory struct{ index *index }
@@ -39,21 +41,32 @@ func (s *Store) LoadIndex() { s.startIndex() }
 
 // Summary looks an id up.
 func (d Directory) Summary(id string) Summary {
-	d.index.mu.Lock()
-	defer d.index.mu.Unlock()
-	slot := d.index.slots[id]
-	if slot == nil || slot.view == nil {
-		return Summary{Deleted: slot != nil && slot.deleted}
+	slot := d.index.get(id)
+	if slot.view == nil {
+		return Summary{Deleted: slot.deleted, Damaged: slot.damaged}
 	}
-	return Summary{Status: slot.view.kind.Value().status, Parent: slot.view.parent(), UpdatedAt: time.UnixMicro(slot.view.updated).UTC()}
+	return Summary{Damaged: slot.damaged, Status: slot.view.kind.Value().status, Parent: slot.view.parent(), UpdatedAt: time.UnixMicro(slot.view.updated).UTC()}
 }
 
 // Children returns the children of each thread that has any.
 func (s *Store) Children(ctx context.Context) (map[string][]string, error) {
-	children := map[string][]string{}
-	return children, s.scan(ctx, protocol.Filter{}, func(l listed) bool {
-		if parent := l.view.parent(); parent != "" {
-			children[parent] = append(children[parent], l.id)
+	return s.groupBy(ctx, (*view).parent)
+}
+
+// Forks returns the forks of each thread that has any.
+func (s *Store) Forks(ctx context.Context) (map[string][]string, error) {
+	if err := s.awaitIndex(ctx, func(x *index) bool { return x.upgraded }); err != nil {
+		return nil, err
+	}
+	return s.groupBy(ctx, (*view).forkOf)
+}
+
+// groupBy returns the ids of the threads by a key. Those whose key is empty are left out.
+func (s *Store) groupBy(ctx context.Context, keyOf func(*view) string) (map[string][]string, error) {
+	groups := map[string][]string{}
+	return groups, s.scan(ctx, protocol.Filter{}, func(l listed) bool {
+		if key := keyOf(l.view); key != "" {
+			groups[key] = append(groups[key], l.id)
 		}
 		return true
 	})

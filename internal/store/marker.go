@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -19,8 +20,7 @@ type marker struct {
 	Epoch uint64 `json:"epoch"`
 	// Through is the journal's sequence up to which all is flushed.
 	Through uint64 `json:"through"`
-	// Indexed is a sequence of the index up to which it has all that is flushed.
-	Indexed uint64 `json:"indexed,omitzero"`
+	ends
 	// Recovery holds the partition's whole set of recovery actions if Base is zero. Otherwise it holds
 	// the changes since the previous marker, and Base is the last marker with a whole set.
 	Base     uint64                    `json:"base,omitzero"`
@@ -28,6 +28,13 @@ type marker struct {
 	// Runs is an array of events.RunRecord. EarlierRuns is the partition's last marker before this one that has any.
 	Runs        jsontext.Value `json:"runs,omitzero"`
 	EarlierRuns uint64         `json:"earlier_runs,omitzero"`
+}
+
+// ends holds, for three streams, a sequence up to which it has all that is flushed.
+type ends struct {
+	Indexed uint64 `json:"indexed,omitzero"`
+	Results uint64 `json:"results,omitzero"`
+	Blobs   uint64 `json:"blobs,omitzero"`
 }
 
 func markerSubject(partition int) string { return markerPrefix + strconv.Itoa(partition) }
@@ -41,7 +48,8 @@ func decodeMarker(seq uint64, data []byte) (m marker, err error) {
 
 // markers is the fold of a partition's markers.
 type markers struct {
-	epoch, through, indexed uint64
+	epoch, through uint64
+	ends           ends
 	// last, base and lastRuns are the log's sequences of markers. sinceBase counts those after base.
 	last, base, lastRuns uint64
 	sinceBase            int
@@ -49,7 +57,7 @@ type markers struct {
 }
 
 func (ms *markers) add(seq uint64, m marker) {
-	ms.epoch, ms.through, ms.indexed, ms.last, ms.lastRuns = m.Epoch, m.Through, m.Indexed, seq, m.EarlierRuns
+	ms.epoch, ms.through, ms.ends, ms.last, ms.lastRuns = m.Epoch, m.Through, m.ends, seq, m.EarlierRuns
 	if len(m.Runs) > 0 {
 		ms.lastRuns = seq
 	}
@@ -72,6 +80,9 @@ func applyRecovery(recovery, changes map[string]recoveryAction) {
 // read folds the markers from the last whole set of recovery actions on. If it misses the newest, the next mark fails.
 func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 	tip, err := log.last(ctx, subject)
+	if err == nil && tip == nil {
+		err = log.checkAbsent(ctx, subject)
+	}
 	if tip == nil {
 		return err
 	}
@@ -111,7 +122,9 @@ func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, erro
 			return nil, f.explainNewerMarker(ctx)
 		}
 		f.epoch = epoch
-		p.store.packs.committed.raise(f.indexed)
+		if err := cmp.Or(p.store.checkEnds(ctx, f.ends), f.checkJournalStart(ctx)); err != nil {
+			return nil, err
+		}
 		err := f.mark(ctx, nil, marker{Through: f.through})
 		if !errors.Is(err, errMoved) {
 			return f, err
@@ -133,7 +146,8 @@ func (f *flusher) explainNewerMarker(ctx context.Context) error {
 
 // mark stores a batch with its marker. The caller sets Through, Runs and the changes in Recovery.
 func (f *flusher) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
-	m.Epoch, m.Indexed, m.Base, m.EarlierRuns = f.epoch, f.store.packs.committed.Load(), f.base, f.lastRuns
+	m.Epoch, m.Base, m.EarlierRuns = f.epoch, f.base, f.lastRuns
+	m.ends = ends{Indexed: f.store.packs.committed.Load(), Results: f.store.results.committed.Load(), Blobs: f.store.blobs.committed.Load()}
 	// The whole set is written often enough that a new owner reads few markers, and
 	// seldom enough to cost each flush at most 64 recovery actions on average.
 	if f.base == 0 || f.sinceBase > 8+len(f.recovery)/64 {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/skein/skein/protocol"
 )
 
 // Partition is ownership of one share of the threads: the right to append to them,
@@ -72,13 +74,13 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 	}
 	f, err := p.takeOver(ctx)
 	if err != nil {
-		return nil, fenced(err)
+		return nil, s.noteDamage(ctx, fenced(err))
 	}
-	erasures := map[recoveryAction][]string{}
+	var erasures []string
 	for id, d := range f.recovery {
 		switch {
 		case d.erases():
-			erasures[d] = append(erasures[d], id)
+			erasures = append(erasures, id)
 		case d == recoverRun:
 			p.unfinished = append(p.unfinished, Unfinished{ID: id})
 		default:
@@ -103,23 +105,31 @@ func (p *Partition) takeOver(ctx context.Context) (*flusher, error) {
 		return nil, err
 	}
 	f, err := takeMarker(ctx, p, epoch)
+	if errors.Is(err, protocol.ErrDamaged) && !p.store.log.replicated {
+		f, err = p.replaceMarker(ctx, epoch, err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	if err := p.recoverJournal(ctx, f, epoch); err != nil {
 		return nil, err
 	}
+	if f.markersLost {
+		if err := f.recoverFromIndex(ctx); err != nil {
+			return nil, err
+		}
+	}
 	p.written, p.flushed = epoch, epoch
 	p.inherited, err = p.store.packs.end(ctx)
 	return f, err
 }
 
-func (p *Partition) run(f *flusher, erasures map[recoveryAction][]string) {
+func (p *Partition) run(f *flusher, erasures []string) {
 	var workers sync.WaitGroup
 	workers.Go(func() { p.end(f.run(p.ctx)) })
-	for d, ids := range erasures {
+	if len(erasures) > 0 {
 		workers.Go(func() {
-			if err := p.erase(p.ctx, ids, d); err != nil && p.ctx.Err() == nil {
+			if err := p.erase(p.ctx, erasures); err != nil && p.ctx.Err() == nil {
 				p.store.logger.Error("cannot finish erasing deleted threads", "error", err)
 			}
 		})

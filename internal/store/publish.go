@@ -67,8 +67,11 @@ func (st stream) putOnce(ctx context.Context, msg *nats.Msg) (first *stored, err
 			return err
 		}
 		// If this finds nothing, the write in the way was never committed, and the next attempt succeeds.
+		// With one replica it was committed but cannot be read, so the next attempt stores a good copy after it.
 		if first, err = st.GetLastMsgForSubject(ctx, msg.Subject); err == nil {
 			st.committed.raise(first.Sequence)
+		} else if errors.Is(err, jetstream.ErrMsgNotFound) && !st.replicated {
+			msg.Header.Del(jetstream.ExpectedLastSubjSeqHeader)
 		}
 		return err
 	})

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -30,9 +33,28 @@ func (p *Partition) Load(ctx context.Context, id string) (Log, error) {
 	}
 	r, err := p.openThread(ctx, id, unbounded)
 	if err != nil {
-		return Log{}, err
+		return Log{}, p.noteDamage(ctx, id, err)
 	}
-	return r.all(ctx)
+	log, err := r.all(ctx)
+	return log, p.noteDamage(ctx, id, err)
+}
+
+// noteDamage tells damage from a deletion that took a thread's messages while they were read.
+func (p *Partition) noteDamage(ctx context.Context, id string, err error) error {
+	if errors.Is(err, protocol.ErrDamaged) && p.store.index.get(id).deleted {
+		return errChanged(id)
+	}
+	return p.store.noteDamage(ctx, err)
+}
+
+// readFlushed returns a thread's events as far as they are in the log.
+func (s *Store) readFlushed(ctx context.Context, id string) ([]events.Event, error) {
+	r := &threadReader{log: s.log, id: id}
+	if err := r.findAll(ctx); err != nil {
+		return nil, err
+	}
+	log, err := r.all(ctx)
+	return log.Events, err
 }
 
 func (r *threadReader) all(ctx context.Context) (Log, error) {
@@ -62,7 +84,7 @@ func (p *Partition) Page(ctx context.Context, id string, after, reached int) (pr
 	}
 	r, err := p.openThread(ctx, id, reached)
 	if err != nil {
-		return protocol.EventPage{}, err
+		return protocol.EventPage{}, p.noteDamage(ctx, id, err)
 	}
 	switch {
 	case r.deleted:
@@ -80,7 +102,7 @@ func (p *Partition) Page(ctx context.Context, id string, after, reached int) (pr
 		return size < pageBytes, nil
 	})
 	if err != nil {
-		return protocol.EventPage{}, err
+		return protocol.EventPage{}, p.noteDamage(ctx, id, err)
 	}
 	page.More = after+len(page.Events) < r.last
 	return page, nil
@@ -101,32 +123,56 @@ type threadReader struct {
 // unbounded stands for a thread's last seq when the caller does not know it.
 const unbounded = math.MaxInt
 
-// openThread reads the unflushed entries before the log, so that a flush in between hides nothing.
-// A deposed leader may report an old tip, so a tip is trusted only if it brings the thread as far as reached.
+// openThread finds a thread's events, and checks them against the index: a thread that the log has lost is damaged, not new.
 func (p *Partition) openThread(ctx context.Context, id string, reached int) (*threadReader, error) {
-	mayExist, indexed, deleted := p.lookUp(id)
-	if !mayExist {
-		return &threadReader{}, p.Err()
+	if p.store.suspected.Load() {
+		if err := p.store.awaitOwned(ctx); err != nil {
+			return nil, err
+		}
 	}
+	mayExist, indexed, deleted := p.lookUp(id)
+	switch {
+	case !mayExist:
+		return &threadReader{}, p.Err()
+	case deleted:
+		return &threadReader{id: id, spans: []span{encodeFrame(nil, tombstone(id, time.Now()), recoverErase).span()}, last: 1, deleted: true}, p.Err()
+	}
+	r, err := p.findEvents(ctx, id, reached, indexed)
+	if err != nil {
+		return nil, err
+	}
+	// An owner that has been replaced may see the next owner's index record before its events.
+	if !r.deleted && r.last < indexed && p.Err() == nil {
+		if end, err := p.journal.end(ctx); err != nil || end > p.lastWritten()+1 {
+			return nil, cmp.Or(err, ErrFenced)
+		}
+		return nil, damaged("thread %s had %d events, and the log has %d of them", id, indexed, r.last)
+	}
+	return r, p.Err()
+}
+
+func (p *Partition) lastWritten() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.written
+}
+
+// findEvents reads the unflushed entries before the log, so that a flush in between hides nothing.
+// A deposed leader may report an old tip, so a tip is trusted only if it brings the thread as far as it is known to have got.
+func (p *Partition) findEvents(ctx context.Context, id string, reached, indexed int) (*threadReader, error) {
 	r := p.readUnflushed(id)
 	if len(r.spans) > 0 && r.spans[0].first == 1 {
-		return r, p.Err()
+		return r, nil
 	}
 	if tipped := *r; !r.log.replicated || reached != unbounded {
 		if err := tipped.findTip(ctx); err != nil {
 			return nil, err
 		}
-		if !r.log.replicated || tipped.deleted || !deleted && tipped.reaches(max(reached, indexed)) {
-			return &tipped, p.Err()
+		if !r.log.replicated || tipped.deleted || tipped.reaches(max(reached, indexed)) {
+			return &tipped, nil
 		}
 	}
-	if err := r.findAll(ctx); err != nil {
-		return nil, err
-	}
-	if deleted && !r.deleted {
-		return nil, r.changed()
-	}
-	return r, p.Err()
+	return r, r.findAll(ctx)
 }
 
 // reaches reports whether the tip and the spans get to a seq with no gap.
@@ -134,8 +180,8 @@ func (r *threadReader) reaches(seq int) bool {
 	return r.tip != nil && r.last >= seq && (len(r.spans) == 0 || r.spans[0].first <= r.tip.last+1)
 }
 
-func (r *threadReader) changed() error {
-	return protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", r.id)
+func errChanged(id string) error {
+	return protocol.ErrUnavailable.Errorf("thread %s changed in the log while it was read; ask again", id)
 }
 
 func (p *Partition) readUnflushed(id string) *threadReader {
@@ -189,6 +235,8 @@ func (r *threadReader) findTip(ctx context.Context) error {
 	tip, err := readLogged(r.log.last(ctx, logPrefix+r.id))
 	if tip != nil {
 		r.endAt(tip)
+	} else if err == nil {
+		err = r.log.checkAbsent(ctx, logPrefix+r.id)
 	}
 	return err
 }
@@ -257,7 +305,7 @@ func (r *threadReader) each(ctx context.Context, after int, visit func(line []by
 func (r *threadReader) next(ctx context.Context, after uint64) (*logged, error) {
 	l, err := readLogged(r.log.following(ctx, logPrefix+r.id, after))
 	if err == nil && l.deleted {
-		return nil, r.changed()
+		return nil, errChanged(r.id)
 	}
 	return l, err
 }

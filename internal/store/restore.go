@@ -137,7 +137,7 @@ func (r *Restorer) Put(ctx context.Context, record backup.Record) (err error) {
 	case backup.Ended:
 		r.packs[s.PartitionOf(id)].add(append(record.Data, '\n'))
 	case backup.Deleted:
-		r.add(encodeFrame(nil, tombstone(id, time.Now()), recoverRemove))
+		r.add(encodeFrame(nil, tombstone(id, time.Now()), recoverErase))
 	case backup.Runs:
 		r.runs = append(r.runs, record.Data)
 	case backup.Ledger:
@@ -184,12 +184,7 @@ func (r *Restorer) add(f frame) {
 
 // Load returns a thread's events, as far as they are flushed.
 func (r *Restorer) Load(ctx context.Context, id string) ([]events.Event, error) {
-	reader := &threadReader{log: r.store.log, id: id}
-	if err := reader.findAll(ctx); err != nil {
-		return nil, err
-	}
-	log, err := reader.all(ctx)
-	return log.Events, err
+	return r.store.readFlushed(ctx, id)
 }
 
 // Flush stores all that waits.

@@ -26,6 +26,8 @@ type rig struct {
 	testing.TB
 	ctx     context.Context
 	configs []natsconf.Config
+	// scrubs gives each store its server's files, as an embedded server does.
+	scrubs bool
 
 	mu      sync.Mutex
 	servers []*natsconf.Server
@@ -107,7 +109,12 @@ func (r *rig) client() *nats.Conn {
 func (r *rig) open(i int) *Store { return r.openOn(r.conn(i), 1) }
 
 func (r *rig) openOn(nc *nats.Conn, partitions int) *Store {
-	s := must(Open(r.ctx, nc, Options{Replicas: len(r.servers), Partitions: partitions}))
+	options := Options{Replicas: len(r.servers), Partitions: partitions}
+	if r.scrubs {
+		i := slices.IndexFunc(r.configs, func(c natsconf.Config) bool { return c.Cluster == nil || c.Cluster.Name == nc.ConnectedServerName() })
+		options.Disk = &Disk{Scrub: r.server(i).Scrub, Record: r.server(i).ScrubRecord()}
+	}
+	s := must(Open(r.ctx, nc, options))
 	r.Cleanup(s.Close)
 	return s
 }

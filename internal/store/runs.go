@@ -111,11 +111,12 @@ func (s *Store) RecentRuns(ctx context.Context, n int) ([]events.RunRecord, erro
 	var recent []events.RunRecord
 	for seq := slices.Max(heads); seq > 0 && len(recent) < n; seq = slices.Max(heads) {
 		msg, err := s.log.following(ctx, markerPrefix+"*", seq-1)
-		if err != nil {
+		if unlessDamaged(err) != nil {
 			return nil, err
 		}
-		if msg.Sequence != seq {
-			return nil, damaged("marker %d of the log is missing", seq)
+		if err != nil || msg.Sequence != seq { // the marker is lost, and with it the link to the older ones
+			heads[slices.Index(heads, seq)] = 0
+			continue
 		}
 		m, err := decodeMarker(seq, msg.Data)
 		if err == nil {

@@ -38,14 +38,20 @@ type Options struct {
 	Logger *slog.Logger
 	// Heard, if set, reports whether a subject has a subscriber, so that live events are encoded only when someone listens.
 	Heard func(subject string) bool
+	// Disk is nil if the server's files are out of reach. Deletion then has the server overwrite each message, which is slow.
+	Disk *Disk
+	// Fold returns the view of a thread from its events. The index is rebuilt with it.
+	Fold func([]events.Event) (protocol.Thread, error)
+	// Damaged, if set, is called whenever damage is found. It must not block.
+	Damaged func()
 }
 
 // Store is one process's handle on the stored data. It is safe for concurrent use.
 type Store struct {
-	nc     *nats.Conn
-	js     jetstream.JetStream
-	logger *slog.Logger
-	heard  func(subject string) bool
+	nc      *nats.Conn
+	js      jetstream.JetStream
+	logger  *slog.Logger
+	options Options
 
 	// ctx ends with Close, which waits for background.
 	ctx        context.Context
@@ -62,6 +68,12 @@ type Store struct {
 	// shared holds the hashes of shared blobs that are known to be on disk.
 	shared sync.Map
 
+	// scrubber is nil without Options.Disk.
+	scrubber *scrubber
+	// suspected says that there is a sign of damage.
+	suspected atomic.Bool
+	verifying sync.Mutex
+
 	// restoring is what readRestores last found.
 	restoring       atomic.Bool
 	readingRestores sync.Mutex
@@ -77,7 +89,7 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{nc: nc, js: js, logger: o.Logger, heard: o.Heard, index: newIndex(), owned: map[*Partition]struct{}{}}
+	s := &Store{nc: nc, js: js, logger: o.Logger, options: o, index: newIndex(), owned: map[*Partition]struct{}{}}
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
@@ -134,8 +146,18 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 		return damaged("%s does not say when it was created", s.goals.name)
 	}
 	s.created = time.UnixMicro(created).UTC()
-	_, _, err = s.readRestores(ctx)
-	return err
+	if format < events.Format {
+		if err := s.upgrade(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.checkGaps(ctx); err != nil {
+		return err
+	}
+	if _, _, err := s.readRestores(ctx); err != nil || s.options.Disk == nil {
+		return err
+	}
+	return s.startScrubbing(*s.options.Disk)
 }
 
 // ensure opens a stream, or creates it. It never changes one that exists.
@@ -204,9 +226,4 @@ func (s *Store) Streams(ctx context.Context) ([]protocol.StreamStatus, error) {
 		}
 	}
 	return list, nil
-}
-
-// damaged reports stored data that breaks a rule of the format.
-func damaged(format string, args ...any) error {
-	return fmt.Errorf("the stored data is damaged: %w; restore it from a backup", fmt.Errorf(format, args...))
 }

@@ -82,10 +82,10 @@ func (st stream) trim(ctx context.Context, through uint64) error {
 	return st.purge(ctx, jetstream.WithPurgeSequence(through+1))
 }
 
-// remove removes one message. To overwrite it, the server writes its whole block again.
-func (st stream) remove(ctx context.Context, seq uint64, overwrite bool) error {
+// remove removes one message. If the server's files cannot be scrubbed, it has the server overwrite it.
+func (st stream) remove(ctx context.Context, seq uint64) error {
 	remove := st.DeleteMsg
-	if overwrite {
+	if st.store.scrubber == nil {
 		remove = st.SecureDeleteMsg
 	}
 	return st.retry(ctx, "delete from "+st.name, func(ctx context.Context) error {

@@ -65,6 +65,13 @@ func (v *view) parent() string {
 	return v.rest.Parent
 }
 
+func (v *view) forkOf() string {
+	if v.rest == nil {
+		return ""
+	}
+	return v.rest.ForkOf
+}
+
 func (v *view) label(key string) (value string, found bool) {
 	for i := 0; i < len(v.labels); i += 2 {
 		if v.labels[i] == key {

@@ -32,8 +32,9 @@ type queuedGoal struct {
 // leaves the queue only once its thread is stored, and all that events name is stored before them.
 func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (protocol.BackupPage, error) {
 	var (
-		c    backupCursor
-		page backup.Page
+		c     backupCursor
+		page  backup.Page
+		lacks []protocol.Damage
 	)
 	s, at := m.Store, &c.At
 	stages := []func() (done bool, err error){
@@ -48,6 +49,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 		func() (bool, error) { return s.ExportBlobs(ctx, at, &page) },
 		func() (bool, error) { return s.ExportResults(ctx, at, &page) },
 		func() (bool, error) { return s.ExportDocuments(ctx, at, &page) },
+		func() (_ bool, err error) { lacks, err = m.exportDamage(ctx, &page); return true, err },
 		func() (bool, error) { return s.ExportIndex(ctx, at, &page) },
 	}
 	if request.Cursor != "" {
@@ -65,7 +67,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 			c.Stage, c.At = c.Stage+1, store.Position{Read: at.Read}
 		}
 	}
-	reply := protocol.BackupPage{Format: events.Format, Data: page.Take(), Done: at.Read, Total: max(c.Total, at.Read)}
+	reply := protocol.BackupPage{Format: events.Format, Data: page.Take(), Lacks: lacks, Done: at.Read, Total: max(c.Total, at.Read)}
 	if c.Stage < len(stages) {
 		reply.Cursor = base64.RawURLEncoding.EncodeToString(protocol.Marshal(c))
 	}
@@ -90,4 +92,24 @@ func (m *Manager) encodeGoal(body []byte) []byte {
 		return protocol.Marshal(queuedGoal{Body: body, Refused: err.Error()})
 	}
 	return protocol.Marshal(queuedGoal{Body: body, Settings: &settings})
+}
+
+// exportDamage records what the backup lacks. A thread whose events are lost is restored as deleted, which keeps its id taken.
+func (m *Manager) exportDamage(ctx context.Context, page *backup.Page) ([]protocol.Damage, error) {
+	lacks, err := m.Store.KnownDamage(ctx)
+	for _, lost := range lacks {
+		page.Add(backup.Record{Kind: backup.Lacks, Data: protocol.Marshal(lost)})
+		if lost.Events {
+			page.Add(backup.Record{Kind: backup.Deleted, Thread: lost.Thread})
+		}
+	}
+	return lacks, err
+}
+
+// Verify reads all of the stored data, with all that the owners have acknowledged.
+func (m *Manager) Verify(ctx context.Context) (protocol.Verification, error) {
+	if _, err := m.Engine.FlushAll(ctx); err != nil {
+		return protocol.Verification{}, err
+	}
+	return m.Store.Verify(ctx)
 }

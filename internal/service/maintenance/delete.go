@@ -6,17 +6,19 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/internal/mission"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
 
 // erasedAtOnce bounds one OpDelete, which a cluster gives ten minutes.
-const erasedAtOnce = 500
+const erasedAtOnce = 2000
 
 // generations holds threads so that each comes after the one whose deletion takes it along.
-// They are erased last to first, so whatever a crash leaves is found by asking again.
 type generations [][]string
 
 // descend returns the roots and all their dependants, each once and as late as it occurs.
@@ -39,8 +41,17 @@ func descend(roots []string, dependants map[string][]string) (all generations, h
 	return all, has
 }
 
-// Delete erases threads that have ended, with their children and the missions that
-// read them, and returns all their ids. If it refuses any, it has changed nothing.
+// inOrder returns the generations in the order of their deletion. The roots go first, so that a root that
+// was just followed up refuses the deletion while its children are still there. The rest go youngest
+// first, so that after a crash each thread that is left can still be found from its root's id.
+func (g generations) inOrder() generations {
+	ordered := slices.Clone(g)
+	slices.Reverse(ordered[min(1, len(g)):])
+	return ordered
+}
+
+// Delete erases threads that have ended, with their children and the missions that read them.
+// It returns their ids, and those of the forks that still hold copies. If it refuses any, it has changed nothing.
 func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol.Deleted, error) {
 	if err := request.Validate(); err != nil {
 		return protocol.Deleted{}, err
@@ -52,34 +63,53 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	if err != nil {
 		return protocol.Deleted{}, err
 	}
-	targets, isTarget, err := m.targets(ctx, request)
+	targets, isTarget, missions, err := m.targets(ctx, request)
 	if err != nil {
 		return protocol.Deleted{}, err
 	}
 	ids := slices.Concat(targets...)
-	if err := actors.CheckEnded(directory, ids); err != nil {
+	if err := actors.CheckEnded(directory, ids, time.Time{}); err != nil {
 		return protocol.Deleted{}, err
 	}
-	eraseGoals, err := m.Store.FindGoals(ctx, func(defaultID string, body []byte) (bool, error) {
-		return matchesQueuedGoal(defaultID, body, request.Labels, isTarget, directory)
-	})
-	if err == nil && !request.DryRun {
-		if err = eraseGoals(ctx); err == nil {
-			err = m.erase(ctx, directory, targets, false)
-		}
+	forks, err := m.Store.Forks(ctx)
+	if err != nil {
+		return protocol.Deleted{}, err
 	}
-	return protocol.Deleted{IDs: ids}, err
+	copies, _ := descend(ids, forks)
+	deleted := protocol.Deleted{IDs: ids, Forks: slices.DeleteFunc(slices.Concat(copies...), func(id string) bool { return isTarget[id] })}
+	eraseGoals, err := m.findGoals(ctx, directory, request.Labels, isTarget)
+	if err != nil || request.DryRun {
+		return deleted, err
+	}
+	// Missions go before all else: once the thread that one read has lost its labels, no label finds the mission.
+	if err := m.erase(ctx, append(generations{missions}, targets.inOrder()...), time.Time{}); err != nil {
+		return protocol.Deleted{}, err
+	}
+	return deleted, m.finishErasing(ctx, eraseGoals)
 }
 
-func (m *Manager) targets(ctx context.Context, request protocol.Delete) (generations, map[string]bool, error) {
+// finishErasing removes the copies of deleted threads' goals from the queue, and returns once their text has left the files.
+func (m *Manager) finishErasing(ctx context.Context, eraseGoals func(context.Context) error) error {
+	if err := eraseGoals(ctx); err != nil {
+		return err
+	}
+	if err := m.Store.Scrub(ctx); err != nil {
+		return err
+	}
+	return m.Memory.Sync(ctx)
+}
+
+// targets returns all that a request deletes, and which of those are missions.
+func (m *Manager) targets(ctx context.Context, request protocol.Delete) (all generations, has map[string]bool, missions []string, err error) {
 	dependants, err := m.Store.Children(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	err = m.Store.Each(ctx, protocol.Filter{Agent: mission.Agent}, func(thread protocol.Thread) bool {
 		for _, read := range mission.Threads(thread.Labels) {
 			dependants[read] = append(dependants[read], thread.ID)
 		}
+		missions = append(missions, thread.ID)
 		return true
 	})
 	roots := request.IDs
@@ -89,8 +119,15 @@ func (m *Manager) targets(ctx context.Context, request protocol.Delete) (generat
 			return true
 		})
 	}
-	all, has := descend(roots, dependants)
-	return all, has, err
+	all, has = descend(roots, dependants)
+	return all, has, slices.DeleteFunc(missions, func(id string) bool { return !has[id] }), err
+}
+
+// findGoals returns a function that erases the targets' goals from the queue.
+func (m *Manager) findGoals(ctx context.Context, directory store.Directory, labels map[string]string, isTarget map[string]bool) (func(context.Context) error, error) {
+	return m.Store.FindGoals(ctx, func(defaultID string, body []byte) (bool, error) {
+		return matchesQueuedGoal(defaultID, body, labels, isTarget, directory)
+	})
 }
 
 // matchesQueuedGoal reports whether a message in the queue is a copy of the goal of a thread that is to be deleted.
@@ -111,42 +148,47 @@ func matchesQueuedGoal(defaultID string, body []byte, labels map[string]string, 
 	return false, protocol.ErrConflict.Errorf("a goal with these labels is still queued in %s; delete again once a node has run it", protocol.SubjectGoals)
 }
 
-// erase deletes a thread's documents before the thread, so that after a crash in between the deletion can be repeated.
-func (m *Manager) erase(ctx context.Context, directory store.Directory, targets generations, expired bool) error {
-	for _, generation := range slices.Backward(targets) {
+// erase deletes one generation after another, each on all partitions at once. Each owner checks its threads
+// again as it deletes them, and with before set refuses any that has changed since then.
+func (m *Manager) erase(ctx context.Context, ordered generations, before time.Time) error {
+	for _, generation := range ordered {
 		byPartition := make([][]string, m.Store.Partitions())
 		for _, id := range generation {
 			partition := m.Store.PartitionOf(id)
 			byPartition[partition] = append(byPartition[partition], id)
 		}
+		var owners errgroup.Group
 		for _, ids := range byPartition {
-			for some := range slices.Chunk(ids, erasedAtOnce) {
-				if err := m.eraseSome(ctx, directory, some, expired); err != nil {
-					return err
+			owners.Go(func() error {
+				for some := range slices.Chunk(ids, erasedAtOnce) {
+					if err := m.eraseSome(ctx, some, before); err != nil {
+						return err
+					}
 				}
-			}
+				return nil
+			})
+		}
+		if err := owners.Wait(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // eraseSome waits for threads that are being read, or have only just ended, to leave memory.
-func (m *Manager) eraseSome(ctx context.Context, directory store.Directory, ids []string, expired bool) error {
-	for {
-		if err := actors.CheckEnded(directory, ids); err != nil {
+func (m *Manager) eraseSome(ctx context.Context, ids []string, before time.Time) error {
+	directory, err := m.Store.Directory(ctx)
+	if err != nil {
+		return err
+	}
+	for range retry.Attempts(ctx) {
+		if err := actors.CheckEnded(directory, ids, before); err != nil {
 			return err
 		}
-		if err := m.Memory.DeleteThreads(ctx, ids...); err != nil {
-			return err
-		}
-		_, err := m.Engine.Do(ctx, actors.Command{Op: actors.OpDelete, Thread: ids[0], IDs: ids, Expired: expired})
+		_, err := m.Engine.Do(ctx, actors.Command{Op: actors.OpDelete, Thread: ids[0], IDs: ids, Before: before})
 		if !errors.Is(err, protocol.ErrBusy) {
 			return err
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
 	}
+	return context.Cause(ctx)
 }

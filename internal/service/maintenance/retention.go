@@ -1,8 +1,10 @@
 package maintenance
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -50,17 +52,22 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 	}
 	// Oldest first, which empties the server's files in order.
 	slices.Reverse(roots)
-	for some := range slices.Chunk(roots, erasedAtOnce) {
-		some = slices.DeleteFunc(some, func(id string) bool { return !expired(directory, children, id, before) })
-		targets, has := descend(some, children)
-		if err := m.erase(ctx, directory, targets, true); err != nil {
-			return err
-		}
-		if len(has) > 0 {
-			m.Logger.Info("deleted threads past their retention", "threads", len(has))
-		}
+	roots = slices.DeleteFunc(roots, func(id string) bool { return !expired(directory, children, id, before) })
+	targets, isTarget := descend(roots, children)
+	if len(targets) == 0 {
+		return nil
 	}
-	return nil
+	// A refusal may come after some were deleted, and their text must go all the same.
+	erased := m.erase(ctx, targets.inOrder(), before)
+	maps.DeleteFunc(isTarget, func(id string, _ bool) bool { return erased != nil && !directory.Summary(id).Deleted })
+	eraseGoals, err := m.findGoals(ctx, directory, nil, isTarget)
+	if err == nil {
+		err = m.finishErasing(ctx, eraseGoals)
+	}
+	if err == nil && len(isTarget) > 0 {
+		m.Logger.Info("deleted threads past their retention", "threads", len(isTarget))
+	}
+	return cmp.Or(err, erased)
 }
 
 // expired reports whether a thread and all its descendants ended before a time.

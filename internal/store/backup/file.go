@@ -71,7 +71,8 @@ func read(file io.ReadSeeker, visit func(Record) error) error {
 	if err != nil && err != io.EOF && !errors.Is(err, bufio.ErrBufferFull) {
 		return err
 	}
-	if err := checkTitle(string(line)); err != nil {
+	format, err := parseTitle(string(line))
+	if err != nil {
 		return err
 	}
 	sum.Write(line)
@@ -85,7 +86,7 @@ func read(file io.ReadSeeker, visit func(Record) error) error {
 		}
 		records, err := Records(page)
 		for i := 0; i < len(records) && err == nil; i++ {
-			err = visit(records[i])
+			err = visit(records[i].upgraded(format))
 		}
 		if err != nil {
 			return err
@@ -93,15 +94,15 @@ func read(file io.ReadSeeker, visit func(Record) error) error {
 	}
 }
 
-func checkTitle(line string) error {
+func parseTitle(line string) (format int, err error) {
 	number, titled := strings.CutPrefix(strings.TrimSuffix(line, "\n"), title)
-	switch format, err := strconv.Atoi(number); {
+	switch format, err = strconv.Atoi(number); {
 	case !titled || err != nil || format < 1:
-		return protocol.ErrInvalid.Errorf("it is not a backup; `skein backup FILE` makes one")
+		return 0, protocol.ErrInvalid.Errorf("it is not a backup; `skein backup FILE` makes one")
 	case format > events.Format:
-		return protocol.ErrInvalid.Errorf("the backup has format %d, and this skein reads up to format %d; restore it with the newer skein that wrote it", format, events.Format)
+		return 0, protocol.ErrInvalid.Errorf("the backup has format %d, and this skein reads up to format %d; restore it with the newer skein that wrote it", format, events.Format)
 	}
-	return nil
+	return format, nil
 }
 
 func readPage(in io.Reader) ([]byte, error) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/skein/skein/protocol"
 )
 
 // Plan knows where each thread of a sound file ends. A backup cuts the log at one
@@ -13,11 +15,15 @@ type Plan struct {
 	threads map[string]*thread
 	// Records counts those of the file, and Threads the ones that are not deleted.
 	Records, Threads int
+	// Lacks is what was lost before the backup was made.
+	Lacks []protocol.Damage
 }
 
 type thread struct {
 	// last is its last event before the cut. listed is the highest that the index has.
 	last, listed int32
+	// size is that of the largest record at listed, which has the most fields.
+	size         int32
 	deleted, gap bool
 	// indexed says that its one record for the index has been sent.
 	indexed bool
@@ -51,6 +57,10 @@ func (p *Plan) note(r Record) error {
 	switch r.Kind {
 	case Goal, Ledger, Runs, BlobPart, Result, Document:
 		return nil
+	case Lacks:
+		lost, err := protocol.Parse[protocol.Damage]("the backup's list of what it lacks", r.Data)
+		p.Lacks = append(p.Lacks, lost)
+		return err
 	case Events, Ended, Unsure, Deleted:
 	default:
 		return errDamaged
@@ -65,8 +75,8 @@ func (p *Plan) note(r Record) error {
 		t.deleted = true
 	case r.Kind == Events:
 		t.gap, t.last = t.gap || int32(r.First) > t.last+1, max(t.last, last)
-	case last > t.listed:
-		t.listed = last
+	case last > t.listed || last == t.listed && int32(len(r.Data)) > t.size:
+		t.listed, t.size = last, int32(len(r.Data))
 	}
 	return nil
 }
@@ -123,7 +133,7 @@ const mostSlowRecords = 500
 // keeps drops what belongs to a deleted thread or came after the cut, and gives each thread one record for the index.
 func (p *Plan) keeps(r *Record) bool {
 	if r.Thread == "" {
-		return true
+		return r.Kind != Lacks
 	}
 	t := p.threads[r.Thread]
 	if t == nil || t.deleted != (r.Kind == Deleted) || !t.deleted && t.last == 0 {
@@ -133,7 +143,7 @@ func (p *Plan) keeps(r *Record) bool {
 	case Result:
 		return r.Last <= int(t.last)
 	case Ended, Unsure, Deleted:
-		if t.indexed || !t.deleted && r.Last != int(t.listed) {
+		if t.indexed || !t.deleted && (r.Last != int(t.listed) || len(r.Data) != int(t.size)) {
 			return false
 		}
 		if t.indexed = true; r.Kind == Ended && t.listed > t.last {

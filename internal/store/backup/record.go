@@ -36,6 +36,8 @@ const (
 	Unsure Kind = '?'
 	// Deleted keeps an id taken.
 	Deleted Kind = 'x'
+	// Lacks is a protocol.Damage: something that was lost before the backup was made.
+	Lacks Kind = '!'
 )
 
 // Record is one piece of the stored data. None names a partition or a stream's sequence.
@@ -44,6 +46,15 @@ type Record struct {
 	Thread, Name string
 	First, Last  int
 	Data         []byte
+}
+
+// upgraded returns a record of a format as one of the present format. The index records
+// of format 1 do not name a fork's origin, so they are made again from the thread's events.
+func (r Record) upgraded(format int) Record {
+	if format == 1 && r.Kind == Ended {
+		return Record{Kind: Unsure, Thread: r.Thread, Last: r.Last}
+	}
+	return r
 }
 
 // pageBytes is the size at which a page is full. One record may take it up to mostPageBytes.

@@ -1,0 +1,332 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/protocol"
+)
+
+// A thread's index record is stored a moment before its events, so a verification
+// that finds the log behind the index waits this long and looks again.
+const recheckAfter = 10 * flushEvery
+
+// Verify reads all of the stored data, and names what is damaged. It rebuilds the index from the log where that lacks a thread.
+// Threads may run meanwhile.
+func (s *Store) Verify(ctx context.Context) (protocol.Verification, error) {
+	if err := s.awaitOwned(ctx); err != nil {
+		return protocol.Verification{}, err
+	}
+	return s.verify(ctx)
+}
+
+// KnownDamage is Verify's list of damage if there has been a sign of any, and otherwise costs little and returns none.
+func (s *Store) KnownDamage(ctx context.Context) ([]protocol.Damage, error) {
+	if err := s.awaitOwned(ctx); err != nil {
+		return nil, err
+	}
+	if u, _, err := s.readUpkeep(ctx); err != nil || !u.Damaged {
+		return nil, err
+	}
+	found, err := s.verify(ctx)
+	return found.Damage, err
+}
+
+// verification compares what each stream holds with what the others say that it must.
+type verification struct {
+	store   *Store
+	threads map[string]*threadCheck
+	// shared holds the hashes of the shared blobs that events name.
+	shared map[string]bool
+	protocol.Verification
+}
+
+// threadCheck is what each stream has of a thread.
+type threadCheck struct {
+	// indexed is nil if the index has no preview.
+	indexed                      *view
+	deletedInIndex, deletedInLog bool
+	// logged is the last event up to which the log has them all.
+	logged            int
+	gap, fork, result bool
+	blobs             []string
+}
+
+func (s *Store) verify(ctx context.Context) (protocol.Verification, error) {
+	s.verifying.Lock()
+	defer s.verifying.Unlock()
+	v := &verification{store: s, threads: map[string]*threadCheck{}, shared: map[string]bool{}}
+	if err := s.catchUpIndex(ctx); err != nil {
+		return protocol.Verification{}, err
+	}
+	s.index.mu.Lock()
+	for id, slot := range s.index.slots {
+		v.threads[id] = &threadCheck{indexed: slot.view, deletedInIndex: slot.deleted}
+	}
+	s.index.mu.Unlock()
+	for _, step := range []func(context.Context) error{v.readLog, v.readResults, v.rebuildIndex, v.checkThreads, v.checkSharedBlobs, v.checkDocuments} {
+		if err := step(ctx); err != nil {
+			return protocol.Verification{}, err
+		}
+	}
+	found := len(v.Damage) > 0
+	if found && s.options.Damaged != nil {
+		s.options.Damaged()
+	}
+	s.suspected.Store(found)
+	var unreadPacks uint64
+	s.index.update(func() { unreadPacks = s.index.missing })
+	return v.Verification, s.acceptGaps(ctx, func(u *upkeep) {
+		u.Damaged, u.Upgraded, u.Gaps[s.packs.name] = found, false, max(u.Gaps[s.packs.name], unreadPacks)
+	})
+}
+
+func (v *verification) thread(id string) *threadCheck {
+	if v.threads[id] == nil {
+		v.threads[id] = &threadCheck{}
+	}
+	return v.threads[id]
+}
+
+func (v *verification) report(thread string, ofEvents bool, format string, args ...any) {
+	v.Damage = append(v.Damage, protocol.Damage{Thread: thread, Events: ofEvents, Detail: fmt.Sprintf(format, args...)})
+}
+
+// each visits every message that the stream can read, and returns how many of its sequences had none.
+func (st stream) each(ctx context.Context, visit func(*stored)) (missing uint64, err error) {
+	if missing, err = st.end(ctx); err != nil {
+		return 0, err
+	}
+	_, err = st.scan(ctx, 0, missing, func(msg *stored) (bool, error) {
+		missing--
+		visit(msg)
+		return true, nil
+	})
+	return missing, err
+}
+
+func (v *verification) readLog(ctx context.Context) error {
+	_, err := v.store.log.each(ctx, func(msg *stored) {
+		if id, isEvents := strings.CutPrefix(msg.Subject, logPrefix); isEvents {
+			t := v.thread(id)
+			t.gap = v.readSpan(t, msg) != nil || t.gap
+		}
+	})
+	return err
+}
+
+func (v *verification) readSpan(t *threadCheck, msg *stored) error {
+	l, err := readLogged(msg, nil)
+	if err != nil {
+		return err
+	}
+	t.deletedInLog = t.deletedInLog || l.deleted
+	s, err := l.expand()
+	if err != nil || s.first > t.logged+1 {
+		return cmp.Or(err, damaged("events before %d are missing", s.first))
+	}
+	for line := range lines(s.lines) {
+		var event events.Event
+		if err := event.UnmarshalJSON(line); err != nil {
+			return err
+		}
+		if _, forked := event.Body.(*events.ThreadForked); forked {
+			t.fork = true
+		}
+		if hash, own := event.Blob(); own {
+			t.blobs = append(t.blobs, hash)
+		} else if hash != "" {
+			v.shared[hash] = true
+		}
+	}
+	t.logged = max(t.logged, s.last)
+	return nil
+}
+
+func (v *verification) readResults(ctx context.Context) error {
+	_, err := v.store.results.each(ctx, func(msg *stored) {
+		if t := v.threads[strings.TrimPrefix(msg.Subject, protocol.ResultsPrefix)]; t != nil {
+			t.result = true
+		}
+	})
+	return err
+}
+
+// rebuildIndex stores a record for each thread of which the log knows more than the index.
+func (v *verification) rebuildIndex(ctx context.Context) error {
+	s := v.store
+	if err := s.catchUpIndex(ctx); err != nil { // for the threads that have moved on meanwhile
+		return err
+	}
+	packs := make([]packWriter, s.Partitions())
+	var rebuilt []string
+	for id, t := range v.threads {
+		r, stale, err := v.newerRecord(ctx, id, t)
+		if err != nil {
+			return err
+		}
+		if stale {
+			packs[s.PartitionOf(id)].add(appendLine(nil, r))
+			rebuilt = append(rebuilt, id)
+		}
+	}
+	for i := range packs {
+		if _, err := s.packs.put(ctx, packs[i].finish()...); err != nil {
+			return err
+		}
+	}
+	if v.Rebuilt = len(rebuilt); v.Rebuilt == 0 {
+		return nil
+	}
+	s.logger.Info("rebuilt the index from the log", "threads", v.Rebuilt)
+	if err := s.catchUpIndex(ctx); err != nil {
+		return err
+	}
+	// A thread that was deleted meanwhile must not keep its new record.
+	rebuilt = slices.DeleteFunc(rebuilt, func(id string) bool { return v.threads[id].deletedInLog || !s.index.get(id).deleted })
+	return s.rewritePacks(ctx, s.index.packsOf(rebuilt), rebuilt)
+}
+
+// newerRecord folds a thread's events if its record in the index may be missing or out of date.
+func (v *verification) newerRecord(ctx context.Context, id string, t *threadCheck) (r record, stale bool, err error) {
+	now := v.store.index.get(id)
+	switch {
+	case now.deleted:
+		return r, false, nil
+	case t.deletedInLog:
+		return record{ID: id, Deleted: true}, true, nil
+	case t.gap || t.logged == 0 || v.store.options.Fold == nil:
+		return r, false, nil
+	case now.view != nil && now.view.seq >= t.logged && t.fork == (now.view.forkOf() != ""):
+		return r, false, nil
+	}
+	log, err := v.store.readFlushed(ctx, id)
+	if err != nil {
+		return r, false, unlessDamaged(err)
+	}
+	thread, err := v.store.options.Fold(log)
+	if err != nil {
+		t.gap = true         // checkThreads names it
+		return r, false, nil //nolint:nilerr // damage is a finding, not a failure
+	}
+	// Not every event changes a record, so a lower seq alone does not make it out of date.
+	stale = now.view == nil || thread.ForkOf != now.view.forkOf() ||
+		thread.Seq > now.view.seq && (thread.Settled() || thread.Status != now.view.kind.Value().status)
+	return record{ID: id, Thread: preview(thread)}, stale, nil
+}
+
+func unlessDamaged(err error) error {
+	if errors.Is(err, protocol.ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
+func (v *verification) checkThreads(ctx context.Context) error {
+	pause := sync.OnceValue(func() error { return retry.Sleep(ctx, recheckAfter) })
+	for _, id := range slices.Sorted(maps.Keys(v.threads)) {
+		t := v.threads[id]
+		if t.deletedInIndex || t.deletedInLog {
+			continue
+		}
+		v.Threads++
+		before := len(v.Damage)
+		if t.gap || t.logged < t.listedSeq() || t.lacksResult() {
+			if err := cmp.Or(pause(), v.recheck(ctx, id, t)); err != nil {
+				return err
+			}
+		}
+		for _, hash := range slices.Compact(slices.Sorted(slices.Values(t.blobs))) {
+			if err := v.checkBlob(ctx, id, hash, "the whole text of its long output"); err != nil {
+				return err
+			}
+		}
+		if len(v.Damage) == before {
+			continue
+		}
+		if err := v.store.catchUpIndex(ctx); err != nil {
+			return err
+		}
+		if v.store.index.get(id).deleted { // it was deleted while it was read
+			v.Damage = v.Damage[:before]
+		} else if v.Damage[before].Events {
+			v.store.index.markDamaged(id)
+		}
+	}
+	return nil
+}
+
+func (t *threadCheck) listedSeq() int {
+	if t.indexed == nil {
+		return 1
+	}
+	return t.indexed.seq
+}
+
+func (t *threadCheck) lacksResult() bool {
+	return !t.result && t.indexed != nil && t.indexed.kind.Value().status.Final()
+}
+
+// recheck reads one thread again, and reports what it still lacks.
+func (v *verification) recheck(ctx context.Context, id string, t *threadCheck) error {
+	log, err := v.store.readFlushed(ctx, id)
+	switch {
+	case unlessDamaged(err) != nil:
+		return err
+	case t.gap || err != nil || len(log) < t.listedSeq():
+		v.report(id, true, "its events are lost from event %d on", t.logged+1)
+	case t.lacksResult():
+		result, err := v.store.results.next(ctx, protocol.ResultsPrefix+id, 0)
+		if result == nil && err == nil {
+			v.report(id, false, "its result is lost from %s, though its events are whole", protocol.ResultsStream)
+		}
+		return err
+	}
+	return nil
+}
+
+func (v *verification) checkBlob(ctx context.Context, thread, hash, what string) error {
+	_, err := v.store.readBlob(ctx, thread, hash)
+	if errors.Is(err, protocol.ErrNotFound) || errors.Is(err, protocol.ErrDamaged) {
+		v.report(thread, false, "%s is lost (blob %s)", what, hash)
+		return nil
+	}
+	return err
+}
+
+func (v *verification) checkSharedBlobs(ctx context.Context) error {
+	for _, hash := range slices.Sorted(maps.Keys(v.shared)) {
+		if err := v.checkBlob(ctx, "", hash, "an orchestrator's source or a list of actions, which replays need,"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkDocuments compares the gaps in memory's stream with the deletions that it records. It looks
+// twice, because a deletion that begins during the first look leaves gaps before its record is read.
+func (v *verification) checkDocuments(ctx context.Context) error {
+	var lost int
+	for range 2 {
+		deleted := map[string]bool{}
+		missing, err := v.store.documents.each(ctx, func(msg *stored) {
+			event, _ := decodeDocument(msg) // one that cannot be decoded deletes nothing
+			for _, id := range event.IDs {
+				deleted[id] = true
+			}
+		})
+		if lost = int(missing) - len(deleted); err != nil || lost <= 0 {
+			return err
+		}
+	}
+	v.report("", false, "documents of memory are lost: %d", lost)
+	return nil
+}
