@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/internal/testsupport/testport"
@@ -243,7 +244,7 @@ func TestABadBackupChangesNothing(t *testing.T) {
 		{good[:len(good)-1], "cut short"},
 		{good + "\n", "damaged"},
 		{strings.Replace(good, "say it", "say hi", 1), "damaged"},
-		{strings.Replace(good, "format 1", "format 2", 1), "newer skein"},
+		{strings.Replace(good, fmt.Sprint("format ", events.Format), "format 9", 1), "newer skein"},
 	} {
 		to.Write("bad", test.file)
 		exits(to, 1, test.says, "restore", "bad")

@@ -56,6 +56,7 @@ func TestDeleteLeavesNothingOfACustomer(t *testing.T) {
 	equal(t, "memory", s.remembered(), []string{secret, "the neighbour"})
 
 	// A fork has its own copy of an output.
+	exits(s.Node, 0, "skein delete fork", "delete", "long", "--dry-run")
 	equal(t, "deleted by id", words(s.Skein("delete", "long")), words("long"))
 	if _, err := s.c.Blob(s.ctx, "long", hash); !errors.Is(err, client.ErrNotFound) {
 		t.Errorf("the deleted thread's output: %v", err)
@@ -131,10 +132,21 @@ func TestDeleteSeesTheQueue(t *testing.T) {
 	equal(t, "files with the second copy", holders(s.Path("data"), secret), nil)
 }
 
+func TestADocumentCanBeDeleted(t *testing.T) {
+	node := newWorld(t).node(t, "")
+	node.Skein("memory", "add", "--type", "note", "--title", "walrus", "kept")
+	id := strings.TrimSpace(node.Skein("memory", "add", "--type", "note", "--title", "walrus", secret))
+	exits(node, 1, "no document free", "memory", "delete", id, "free")
+	exits(node, 0, secret, "memory", "search", "walrus")
+	node.Skein("memory", "delete", id)
+	equal(t, "files with the document", holders(node.Path("data"), secret[6:22]), nil)
+	equal(t, "memory", start(t, node).remembered(), words("kept"))
+}
+
 func TestRetentionTakesWholeFamilies(t *testing.T) {
 	w := newWorld(t)
 	s := start(t, w.node(t, ""))
-	s.run("old", "spawn remember this", client.StatusCompleted)
+	s.run("old", "spawn remember "+secret, client.StatusCompleted)
 	s.run("waits", "ask it", client.StatusWaiting)
 	s.run("revived", "spawn say it", client.StatusCompleted)
 	// Its child ended long ago, but it has not.
@@ -158,5 +170,9 @@ func TestRetentionTakesWholeFamilies(t *testing.T) {
 		return rig.Unless(slices.Equal(got, want), "%v are left, not %v", got, want)
 	})
 	equal(t, "memory", s.remembered(), []string{"a person's"})
+	rig.Eventually(t, func() error {
+		files := holders(s.Path("data"), secret[6:22])
+		return rig.Unless(len(files) == 0, "%v have the secret", files)
+	})
 	exits(s.Node, 1, "stays taken", "run", "--id", "old", "say it")
 }

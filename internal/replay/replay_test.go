@@ -214,7 +214,7 @@ func TestAnExportedFile(t *testing.T) {
 		{strings.Replace(text, lines[4], "", 1), "f has been edited"},
 		{strings.Replace(text, "Hurry.", "Relax.", 1), "f has been edited"},
 		{text + text, "comes after its end"},
-		{strings.Replace(text, `"skein_export":1`, `"skein_export":99`, 1), "use a newer one"},
+		{strings.Replace(text, fmt.Sprint(`"skein_export":`, events.Format), `"skein_export":99`, 1), "use a newer one"},
 	} {
 		if _, err := replay.Read("f", strings.NewReader(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%d bytes: got %v, want %q", len(c[0]), err, c[1])
