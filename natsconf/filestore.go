@@ -43,14 +43,14 @@ func writeTombstone(store unsafe.Pointer, seq uint64, unixNano int64) error
 //go:linkname compactBlock github.com/nats-io/nats-server/v2/server.(*msgBlock).compact
 func compactBlock(block unsafe.Pointer) error
 
-// private returns a private field of the struct that a value points to.
-func private(owner reflect.Value, name string) reflect.Value {
+// privateField returns a private field of the struct that a value points to.
+func privateField(owner reflect.Value, name string) reflect.Value {
 	field := owner.Elem().FieldByName(name)
 	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
 }
 
 func lockOf(owner reflect.Value) *sync.RWMutex {
-	return private(owner, "mu").Addr().Interface().(*sync.RWMutex)
+	return privateField(owner, "mu").Addr().Interface().(*sync.RWMutex)
 }
 
 // replica is this server's copy of a stream. raft and raftLog are nil if there is no other copy.
@@ -65,7 +65,7 @@ func openReplica(account *server.Account, name string) (r replica, err error) {
 		return r, err
 	}
 	if r.messages, r.raft = streamStore(stream), streamRaft(stream); r.raft != nil {
-		r.raftLog = private(reflect.ValueOf(r.raft), "wal").Interface().(server.StreamStore)
+		r.raftLog = privateField(reflect.ValueOf(r.raft), "wal").Interface().(server.StreamStore)
 	}
 	if r.messages == nil {
 		return r, fmt.Errorf("%s is not open yet", name)
@@ -93,12 +93,12 @@ func compactBlocks(ctx context.Context, messages server.StreamStore) error {
 // hasRemoved reports whether a block's file is larger than its messages, and has lost
 // one since it was last compacted. The caller holds the block's lock.
 func hasRemoved(block reflect.Value) bool {
-	live := private(block, "bytes").Uint()
-	compacted := private(block, "cbytes").Uint() == live && (live > 0 || private(block, "noCompact").Bool())
-	if compacted || private(block, "closed").Bool() {
+	live := privateField(block, "bytes").Uint()
+	compacted := privateField(block, "cbytes").Uint() == live && (live > 0 || privateField(block, "noCompact").Bool())
+	if compacted || privateField(block, "closed").Bool() {
 		return false
 	}
-	file, err := os.Stat(private(block, "mfn").String())
+	file, err := os.Stat(privateField(block, "mfn").String())
 	return err == nil && uint64(file.Size()) != live
 }
 
@@ -112,7 +112,7 @@ func sealBlocks(messages server.StreamStore) (sealed []reflect.Value, err error)
 
 	lockOf(store).Lock()
 	defer lockOf(store).Unlock()
-	last := private(store, "lmb")
+	last := privateField(store, "lmb")
 	if last.IsNil() {
 		return nil, nil
 	}
@@ -131,7 +131,7 @@ func sealBlocks(messages server.StreamStore) (sealed []reflect.Value, err error)
 			}
 		}
 	}
-	all := private(store, "blks")
+	all := privateField(store, "blks")
 	for i := range all.Len() - 1 {
 		sealed = append(sealed, reflect.ValueOf(all.Index(i).Interface()))
 	}

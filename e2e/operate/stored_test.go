@@ -92,7 +92,7 @@ func TestStoredData(t *testing.T) {
 		tar(node, "-xzf", archive, "--no-same-owner")
 		restored := storedNode(t)
 		restored.Skein("restore", node.Path("backup"))
-		exits(restored, 0, "replays as recorded", "replay", node.Path("export"))
+		exits(restored, 0, "replays as recorded", "replay", "--file", node.Path("export"))
 		checkStored(start(t, node), client.StatusWaiting)
 		checkStored(start(t, restored), client.StatusSuspended)
 	}
@@ -101,10 +101,11 @@ func TestStoredData(t *testing.T) {
 // The node is killed as soon as its files show that a step of the upgrade has begun.
 func TestACrashDuringTheUpgrade(t *testing.T) {
 	t.Parallel()
-	for step, sign := range map[string]struct{ stream, text string }{
-		"the note of what is to do": {"SKEIN_META", "store.cell.upkeep"},
-		"the format's number":       {"SKEIN_META", `"skein.format":"2"`},
-		"the forks' index records":  {"SKEIN_INDEX", "fork_of"},
+	const meta = "data/nats/jetstream/SKEIN_NODE/streams/SKEIN_META"
+	for step, sign := range map[string]struct{ path, text string }{
+		"the note of what is to do": {meta, "store.cell.upkeep"},
+		"the format's number":       {meta, `"skein.format":"2"`},
+		"the forks' index records":  {"log", "rebuilt the index"},
 	} {
 		t.Run(step, func(t *testing.T) {
 			node := storedNode(t)
@@ -113,7 +114,7 @@ func TestACrashDuringTheUpgrade(t *testing.T) {
 				t.Fatal("format 1 has left nothing of the thread that expired")
 			}
 			node.Launch()
-			for ctx := rig.Patient(t); len(holders(node.Path("data/nats/jetstream/SKEIN_NODE/streams/"+sign.stream), sign.text)) == 0; {
+			for ctx := rig.Patient(t); len(holders(node.Path(sign.path), sign.text)) == 0; {
 				rig.Check(t, ctx.Err())
 			}
 			node.Kill()

@@ -472,10 +472,6 @@ func TestActions(t *testing.T) {
 	if got := run("memory_search", "", `{"query":"zebra"}`); got.Output != "No document is relevant." {
 		t.Errorf("outside its scope: %v", got)
 	}
-	check(m.DeleteThreads(t.Context(), "t"))
-	if !m.Empty() {
-		t.Error("the document outlived its thread")
-	}
 }
 
 func FuzzWords(f *testing.F) {

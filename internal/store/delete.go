@@ -109,14 +109,26 @@ func (st stream) eraseSubjects(ctx context.Context, subjects []string, keep uint
 		removals.SetLimit(1) // each rewrites a block, so a queue of them would time out
 	}
 	for _, subject := range subjects {
-		removals.Go(func() error {
-			if st.store.scrubber == nil {
-				return st.overwrite(ctx, subject, keep)
-			}
-			return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeKeep(keep))
-		})
+		removals.Go(func() error { return st.eraseSubject(ctx, subject, keep) })
 	}
 	return removals.Wait()
+}
+
+func (st stream) eraseSubject(ctx context.Context, subject string, keep uint64) error {
+	if keep > 0 && st.store.suspected.Load() {
+		// The server counts a message that it cannot read but does not remove it, and would take the tombstone in its place.
+		last, err := readLogged(st.last(ctx, subject))
+		if err != nil {
+			return err
+		}
+		if last != nil && last.deleted && st.store.scrubber != nil {
+			return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(last.Sequence))
+		}
+	}
+	if st.store.scrubber == nil {
+		return st.overwrite(ctx, subject, keep)
+	}
+	return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeKeep(keep))
 }
 
 // overwrite is for a server whose files cannot be scrubbed. It has the server overwrite the messages one by one, oldest first.
@@ -124,7 +136,11 @@ func (st stream) overwrite(ctx context.Context, subject string, keep uint64) err
 	count, err := st.count(ctx, subject)
 	for ; err == nil && count > keep; count-- {
 		var oldest *stored
-		if oldest, err = st.following(ctx, subject, 0); err == nil {
+		// Looking for the messages to keep first guards them against one that is counted but cannot be read.
+		if oldest, err = st.following(ctx, subject, 0); err == nil && keep > 0 {
+			_, err = st.following(ctx, subject, oldest.Sequence)
+		}
+		if err == nil {
 			err = st.remove(ctx, oldest.Sequence)
 		}
 	}
