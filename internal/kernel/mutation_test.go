@@ -19,6 +19,9 @@ func TestCheckersCatchBrokenRules(t *testing.T) {
 		"the barrier before the model": {"model.go", "k.afterBarrier(call.Job, call)", "k.do(call)", "before request .* was on disk"},
 		"the approval check":           {"batch.go", "(ruling.Ask || call.Approval != nil)", "false", "ran unapproved"},
 		"never repeating a write":      {"batch.go", "call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite ||", "", "ran twice"},
+		"the agent's present rights":   {"rights.go", "rights.view = narrowed", "", "may no longer use it"},
+		"reusing the loop's writes":    {"batch.go", "if k.reusesResult(call) {", "if false {", "ran twice|own write ran"},
+		"asking in a fork":             {"fork.go", "= !request.Live", "= false", "not live"},
 		// The simulation plays the journal, so this is its own fence. The store's tests try the real one.
 		"the fence": {"sim_node_test.go", "n != n.node || ", "", "cannot be stored after|ran twice"},
 	} {

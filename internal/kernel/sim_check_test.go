@@ -11,6 +11,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
@@ -30,11 +31,17 @@ type ledger struct {
 	approved map[string]bool
 	keys     map[string]string
 	// By thread:
-	writes map[string]int
+	writes, ownWrites map[string]int
+	mustAsk           map[string]bool
+	// By idempotency key:
+	calls map[string]string
 }
 
 func newLedger() ledger {
-	return ledger{blobs: map[string]events.Blob{}, approved: map[string]bool{}, keys: map[string]string{}, writes: map[string]int{}}
+	return ledger{
+		blobs: map[string]events.Blob{}, approved: map[string]bool{}, keys: map[string]string{}, calls: map[string]string{},
+		writes: map[string]int{}, ownWrites: map[string]int{}, mustAsk: map[string]bool{},
+	}
 }
 
 func (l *ledger) token() string {
@@ -66,7 +73,18 @@ func (s *sim) checkAction(id string, run kernel.RunAction) {
 	if strings.HasPrefix(run.Call.Name, "guarded") && !s.approved[call] && !inherited(s.log(id), run.Call) {
 		s.failf(id, "%s %s ran unapproved", run.Call.Name, run.Call.Arguments)
 	}
+	if other, used := s.calls[run.Key]; used && (other != call || run.Effect == host.EffectWrite) {
+		s.failf(id, "the write %s ran twice, or has the key of %s", run.Call.Arguments, other)
+	}
+	s.calls[run.Key] = call
 	earlier, again := s.keys[call]
+	if run.Call.Arguments == ownWrite {
+		again = false
+		goals := 1 + count(s.log(id), func(e *events.RunStarted) bool { return e.Cause == events.CauseFollowUp })
+		if s.ownWrites[id]++; s.ownWrites[id] > 2*goals {
+			s.failf(id, "the loop's own write ran %d times for %d goals", s.ownWrites[id], goals)
+		}
+	}
 	switch name := run.Call.Name; {
 	case name == "forbidden" || name == "no such.tool":
 		s.failf(id, "%s ran", name)
@@ -76,10 +94,68 @@ func (s *sim) checkAction(id string, run kernel.RunAction) {
 		s.failf(id, "%s was repeated under another key", run.Call.Arguments)
 	case name == "write":
 		if s.writes[id]++; id == "t3" && s.writes[id] > writeQuota || strings.HasPrefix(id, "t3-") {
-			s.failf(id, "it wrote more than its lease allows")
+			s.failf(id, "it wrote more than its quota allows")
 		}
 	}
 	s.keys[call] = run.Key
+}
+
+func (s *sim) checkRights(id string, agent *policy.Agent, run kernel.RunAction) {
+	name := run.Call.Name
+	if agent == nil || agent.Permissions[name] == events.Deny || agent.Actions != nil && !protocol.Matches(name, agent.Actions...) {
+		s.failf(id, "%s ran, though the agent may no longer use it", name)
+	}
+	if root, _, _ := strings.Cut(id, "-"); s.mustAsk[root] && run.Effect != host.EffectRead && !s.approved[id+run.Call.Arguments] {
+		s.failf(id, "%s %s ran unapproved in a fork that is not live", name, run.Call.Arguments)
+	}
+}
+
+// checkStored holds after every append, so a crash cannot leave it broken.
+func (s *sim) checkStored(entry events.Entry) {
+	id, tokens := entry.Thread, 0
+	for _, e := range s.log(id) {
+		switch body := e.Body.(type) {
+		case *events.ThreadForked:
+			tokens = 0
+		case *events.ModelReplied:
+			tokens += body.Usage.Tokens()
+		}
+	}
+	if listed := s.disk[id].thread.Usage.Tokens(); listed != tokens {
+		s.failf(id, "it has used %d tokens, but the index says %d", tokens, listed)
+	}
+	if len(entry.Runs) == 0 {
+		return
+	}
+	for _, other := range s.ids {
+		child := s.disk[other].thread
+		if child.Parent == id && s.disk[id].thread.Status.Final() && len(child.Approvals) > 0 && !hasEnded(s.log(other)) {
+			s.failf(id, "it has ended, but its child %s still waits for approval", other)
+		}
+	}
+}
+
+func hasEnded(log []events.Event) bool {
+	return count(log, func(e *events.RunEnded) bool { return e.Next == "" })+count(log, func(e *events.StatusChanged) bool { return e.Status.Final() }) > 0
+}
+
+// checkChildUsage leaves out trees in which a person or a retry gave a child a budget of its own.
+func (s *sim) checkChildUsage(id string) {
+	tokens := 0
+	for _, other := range s.ids {
+		if !strings.HasPrefix(other, id+"-") {
+			continue
+		}
+		tokens += s.disk[other].thread.Usage.Tokens()
+		if count(s.log(other), func(e *events.SignalReceived) bool {
+			return e.Signal == protocol.SignalRetry || e.Signal == protocol.SignalInject
+		}) > 0 {
+			return
+		}
+	}
+	if charged := s.disk[id].thread.ChildUsage.Tokens(); charged != tokens {
+		s.failf(id, "its descendants used %d tokens, and it was charged %d", tokens, charged)
+	}
 }
 
 func startIsStored(log []events.Event, call host.Call) bool {
@@ -185,6 +261,7 @@ func (s *sim) checkAtRest() {
 	}
 	for _, id := range s.ids {
 		s.checkEnded(id)
+		s.checkChildUsage(id)
 	}
 }
 

@@ -22,6 +22,7 @@ type stored struct {
 // node plays a partition's owner: its actors and its end of the journal.
 type node struct {
 	*sim
+	world          world
 	dead, draining bool
 	actors         map[string]*actor
 	// wakeAt holds the deadlines of threads that have no actor.
@@ -51,7 +52,7 @@ type ack struct {
 
 // newNode recovers as a real owner does: from the last State of each thread, and nothing else.
 func (s *sim) newNode() *node {
-	n := &node{sim: s, actors: map[string]*actor{}, wakeAt: map[string]time.Time{}}
+	n := &node{sim: s, world: world{s, s.agent}, actors: map[string]*actor{}, wakeAt: map[string]time.Time{}}
 	for _, id := range s.ids {
 		thread := s.disk[id].thread
 		if !thread.Settled() {
@@ -148,6 +149,7 @@ func (s *sim) store(entry events.Entry) {
 	if entry.State != nil {
 		log.thread = *entry.State
 	}
+	s.checkStored(entry)
 	for _, result := range entry.Results {
 		s.asked = append(s.asked, result.Approvals...)
 	}
@@ -171,7 +173,7 @@ func (n *node) actor(id string) *actor {
 		if n.disk[id] != nil {
 			log = n.disk[id].events
 		}
-		k, err := kernel.Load(world{n.sim}, id, log, n.surfaces(log))
+		k, err := kernel.Load(n.world, id, log, n.surfaces(log))
 		if err != nil {
 			n.failf(id, "%v", err)
 		}
@@ -319,7 +321,9 @@ func (a *actor) perform(effect kernel.Effect) {
 		a.checkRequest(a.id, e)
 		a.job(e.Job, func() { k.ModelDone(a.now, e.Job, a.reply(e)) })
 	case kernel.RunAction:
-		if a.checkAction(a.id, e); e.Child != nil {
+		a.checkRights(a.id, a.world.agent, e)
+		a.checkAction(a.id, e)
+		if e.Child != nil {
 			a.spawn(e)
 			return
 		}

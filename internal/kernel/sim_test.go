@@ -34,11 +34,14 @@ func TestSimulation(t *testing.T) {
 		for _, id := range s.ids {
 			for _, e := range s.disk[id].events {
 				seen[e.Body.Type()]++
+				if finished, ok := e.Body.(*events.ActionFinished); ok && finished.Reuses != 0 {
+					seen["a reused result"]++
+				}
 			}
 		}
 	}
 	if *seeds >= 200 && !t.Failed() {
-		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved"} {
+		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved", "a reused result"} {
 			if seen[rare] == 0 {
 				t.Errorf("no simulation logged %s, so that path is not being tried", rare)
 			}
@@ -119,7 +122,7 @@ func (s *sim) chaos() {
 			continue
 		}
 		pick(s, s.submit, s.signal, s.signal, s.decide, s.decide, s.decide, s.decide, s.crash, s.fence, s.handOver,
-			s.loseWorker, s.deploy, s.changeTools, s.fork, s.passTime)()
+			s.loseWorker, s.deploy, s.changeTools, s.reconfigure, s.fork, s.passTime)()
 	}
 }
 
@@ -256,7 +259,8 @@ func (s *sim) fork() {
 		return
 	}
 	log := s.disk[from].events
-	request := protocol.Fork{ID: from, At: 1 + s.IntN(len(log)), NewID: "f" + s.token()}
+	request := protocol.Fork{ID: from, At: 1 + s.IntN(len(log)), NewID: "f" + s.token(), Live: s.chance(50)}
+	s.mustAsk[request.NewID] = !request.Live
 	if s.chance(30) {
 		request.Version = new(s.IntN(len(loops)))
 	}
@@ -272,6 +276,12 @@ func (s *sim) fork() {
 
 func (s *sim) deploy()      { s.version = s.IntN(len(loops)) }
 func (s *sim) changeTools() { s.tools = 1 - s.tools }
+
+// reconfigure restarts the node, most often with the agent as the threads were granted it.
+func (s *sim) reconfigure() {
+	s.agent = pick(s, agents[0], pick(s, agents...))
+	s.crash()
+}
 
 func (s *sim) passTime() {
 	s.now = s.now.Add(pick(s, 300*time.Millisecond, 20*time.Second, time.Hour))

@@ -15,7 +15,7 @@ import (
 )
 
 // loops are the versions, by number.
-var loops = []func(*host.Host, host.Input) host.Outcome{orchestrator.Run, sloppy, panicky, chatty}
+var loops = []func(*host.Host, host.Input) host.Outcome{orchestrator.Run, sloppy, panicky, chatty, eager}
 
 // sloppy ignores budgets and stops, loses results, and sends messages in any order.
 func sloppy(h *host.Host, in host.Input) host.Outcome {
@@ -57,6 +57,16 @@ func chatty(h *host.Host, in host.Input) host.Outcome {
 	h.TransitionTo(host.StatusSuspended)
 	h.TransitionTo(host.StatusCompleted)
 	return host.Completed("bye")
+}
+
+// ownWrite is the arguments of the write that eager makes of its own accord.
+const ownWrite = `{"n":"own"}`
+
+// eager makes the same write twice, on purpose, and then fails. So people retry it.
+func eager(h *host.Host, _ host.Input) host.Outcome {
+	h.ExecuteAction(host.Call{Name: "write", Arguments: ownWrite})
+	h.ExecuteAction(host.Call{Name: "write", Arguments: ownWrite})
+	return host.FailedWith(host.ReasonGaveUp, "no luck")
 }
 
 // session runs a loop or a code step as a coroutine, so that the seed alone decides the order of things.

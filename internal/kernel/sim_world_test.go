@@ -37,7 +37,11 @@ var offers = sync.OnceValue(func() (offers [2]policy.Offer) {
 	return offers
 })
 
-type world struct{ *sim }
+type world struct {
+	*sim
+	// agent is as the node found it when it started.
+	agent *policy.Agent
+}
 
 func (world) Engine() string    { return "1" }
 func (w world) HasMemory() bool { return w.seed%2 == 0 }
@@ -80,6 +84,7 @@ func (v view) Rule(call host.Call) policy.Ruling {
 	case !jsontext.Value(call.Arguments).IsValid():
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: "broken"}
 	}
+	ruling.Ask = ruling.Ask || v.grant.Permissions[call.Name] == events.Ask
 	return ruling
 }
 
