@@ -173,7 +173,8 @@ func TestASlowToolIsCalledOnce(t *testing.T) {
 	rig.Check(t, s.enqueue(s.Conn(), task("a")))
 	th.asked().call(heldTool("idempotent", "slow"))
 	call := s.lab.held()
-	time.Sleep(10 * time.Second) // the tool's length: five times the queue's wait for an ack
+	// The goal leaves the queue while the tool runs, so it cannot be delivered again however long that takes.
+	rig.Eventually(t, func() error { return rig.Unless(s.stream("SKEIN_GOALS").Messages == 0, "the goal is still queued") })
 	call.release()
 	th.asked().say("Done.")
 	equal(t, "threads", len(s.drained()), 1)
@@ -196,7 +197,7 @@ func TestTwoCommandsRecoverOneThread(t *testing.T) {
 	s.lab.saw("once")
 }
 
-func TestAGuestOutlivesTheCommandThatHostsIt(t *testing.T) {
+func TestAThreadOutlivesTheCommandWhoseNodeRanIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, standin.OpenAI, "")
 	a, b := s.play("a"), s.play("b")

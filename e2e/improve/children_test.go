@@ -110,7 +110,7 @@ func TestATreeKeepsToItsBudget(t *testing.T) {
 	for name, c := range map[string]struct {
 		budget client.Budget
 		reason host.Reason
-		// calls is what the budget pays for. Iterations are exact; the others may be passed by one call for each thread.
+		// calls is what the budget pays for.
 		calls, width int
 	}{
 		"iterations":    {client.Budget{Iterations: new(30)}, host.ReasonIterationLimit, 30, 3},
@@ -132,17 +132,13 @@ func TestATreeKeepsToItsBudget(t *testing.T) {
 		})
 		root := w.run(client.Goal{Text: goal, Budget: c.budget}, failed(c.reason))
 		made, tree := len(w.requests(name)), 1+len(w.descendants(root.ID))
-		most := c.calls
-		if c.budget.Iterations == nil {
-			most += tree
-		}
-		if charged := root.Usage.Add(root.ChildUsage).Tokens(); made > min(most, 2*c.calls) || tree < 3 || charged != made*tokensPerCall {
+		if charged := root.Usage.Add(root.ChildUsage).Tokens(); made > c.calls || tree < 3 || charged != made*tokensPerCall {
 			t.Errorf("%s: %d threads made %d calls, charged as %d tokens; the budget pays for %d", name, tree, made, charged, c.calls)
 		}
 	}
 }
 
-func TestAChildThatIsCutOffKeepsItsShare(t *testing.T) {
+func TestAChildIsStoppedWhenItsParentMayNoLongerSpawn(t *testing.T) {
 	w := start(t, "")
 	child := w.script("child", calls(call("write_file", arguments{"path": "a.txt", "content": "a"})))
 	parent := w.run(client.Goal{Budget: client.Budget{Iterations: new(9)}, Text: w.part("parent", func(r standin.Request) standin.Reply {
@@ -158,6 +154,44 @@ func TestAChildThatIsCutOffKeepsItsShare(t *testing.T) {
 	w.awaitDescendants(parent.ID, 1, client.StatusStopped)
 	if n := len(w.model.Requests()); n > 9 {
 		t.Errorf("the tree had %d of 9 iterations", n)
+	}
+}
+
+func TestAsidesCountForTheWholeTree(t *testing.T) {
+	w := start(t, "")
+	const iterations = 6
+	w.part("ask", func(standin.Request) standin.Reply { return say("Yes.") })
+	child := w.script("child", code(`for i := 0; i < 500; i++ { Ask("[part ask]") }`))
+	w.run(client.Goal{Budget: client.Budget{Iterations: new(iterations)}, Text: w.part("parent", func(r standin.Request) standin.Reply {
+		return spawn(fmt.Sprint(child, r.Turn()))
+	})}, failed(host.ReasonIterationLimit))
+	if asides := len(w.requests("ask")); asides < 10 || asides > 10*iterations {
+		t.Errorf("the tree made %d asides on a budget of %d iterations", asides, iterations)
+	}
+}
+
+func TestAStoppedParentIsChargedForItsChildren(t *testing.T) {
+	w := start(t, "")
+	a, release := w.held("a")
+	defer release()
+	writer := w.script("writer", calls(call("write_file", arguments{"path": "a.txt", "content": "a"})))
+	w.Skein("submit", "--id", "parent", w.script("parent", spawn(w.script("middle", spawn(a)), writer)))
+	w.awaitHeld("a")
+	rig.Eventually(t, func() error { return rig.Unless(w.Skein("approvals", "--json") != "", "no approval is listed") })
+	parent := rig.Must(w.admin.Stop(w.ctx, "parent"))
+	w.crash()
+
+	tokens := 0
+	for _, child := range w.descendants(parent.ID) {
+		tokens += w.check(child, client.Thread{Status: client.StatusStopped}).Usage.Tokens()
+	}
+	listed := w.threads(client.Filter{})
+	root := listed[slices.IndexFunc(listed, func(t client.Thread) bool { return t.ID == parent.ID })]
+	if tokens == 0 || parent.ChildUsage.Tokens() != tokens || root.ChildUsage != parent.ChildUsage {
+		t.Errorf("the descendants used %d tokens; the parent has %+v, and is listed with %+v", tokens, parent.ChildUsage, root.ChildUsage)
+	}
+	if approvals := w.Skein("approvals", "--json"); approvals != "" {
+		t.Errorf("an approval is still listed: %s", approvals)
 	}
 }
 
@@ -218,7 +252,7 @@ func TestASignalReachesAChildThatDoesNotExistYet(t *testing.T) {
 	w.wantMarks("paused")
 }
 
-func TestAChildThatAHookCutsOffKeepsItsShare(t *testing.T) {
+func TestAChildThatAHookCutsOffIsCharged(t *testing.T) {
 	w := start(t, spawnHook)
 	next := w.hook()
 	child := w.script("child", calls(call("write_file", arguments{"path": "a.txt", "content": "a"})))
