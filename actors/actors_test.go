@@ -3,8 +3,10 @@ package actors
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -48,9 +50,9 @@ func startEngine(t *testing.T, config Config) *Engine {
 	config.Agent = func(string) *policy.Agent { return nil }
 	engine := must(NewEngine(config))
 	t.Cleanup(engine.Close)
-	owned := must(engine.Own(t.Context(), 0, func() bool { return true }))
+	must(engine.Own(t.Context(), 0, func() bool { return true }))
 	t.Cleanup(func() {
-		if err := owned.Release(context.Background()); err != nil || engine.Active() != 0 {
+		if err := engine.Owned(0).Release(context.Background()); err != nil || engine.Active() != 0 {
 			t.Errorf("%d actors are left: %v", engine.Active(), err)
 		}
 	})
@@ -87,6 +89,86 @@ func TestAThreadLeavesMemoryWithItsActor(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatalf("%d threads are still in memory, with %d actors", kept.Load(), engine.Active())
 		}
+	}
+}
+
+// reown gives the partition up and takes it again, as a restart does.
+func reown(t *testing.T, engine *Engine) {
+	if err := engine.Owned(0).Release(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := engine.Do(t.Context(), Command{Op: OpGet, Thread: "t"}); !errors.Is(err, protocol.ErrUnavailable) {
+		t.Errorf("a partition with no owner answered %v", err)
+	}
+	must(engine.Own(t.Context(), 0, func() bool { return true }))
+}
+
+// Each reply lets the actor retire, so the next commands race with its end.
+func TestNoCommandIsLostWhileAnActorRetires(t *testing.T) {
+	engine := startEngine(t, Config{})
+	must(engine.Do(t.Context(), submit("t", "goal")))
+	must(engine.Do(t.Context(), signalCommand(protocol.Signal{ID: "t", Signal: protocol.SignalSuspend})))
+	before := must(engine.Do(t.Context(), Command{Op: OpGet, Thread: "t"})).Thread.Seq
+	var senders sync.WaitGroup
+	for sender := range 4 {
+		senders.Go(func() {
+			for i := range 20 { // every signal is sent by two senders
+				must(engine.Do(t.Context(), signalCommand(protocol.Signal{ID: "t", Signal: protocol.SignalInject, Text: "hi", Key: fmt.Sprint(sender/2, "-", i)})))
+			}
+		})
+	}
+	senders.Wait()
+	reown(t, engine)
+	if added := len(must(engine.Log(t.Context(), "t", 0))) - before; added != 40 {
+		t.Errorf("40 signals left %d events", added)
+	}
+}
+
+// The timers fire while Own is still setting the partition up.
+func TestANewOwnerWakesThreadsWhoseTimeHasPassed(t *testing.T) {
+	const threads = 50
+	var ended sync.WaitGroup
+	ended.Add(threads)
+	engine := startEngine(t, Config{Observe: func(_ *projections.State, entry events.Entry) {
+		if len(entry.Runs) > 0 {
+			ended.Done()
+		}
+	}})
+	past := time.Now().Add(-time.Hour).UTC().Truncate(time.Second)
+	for i := range threads {
+		// Its time budget is spent, so it ends without a worker once it is woken.
+		entry := events.Entry{Thread: strconv.Itoa(i), WakeAt: past}
+		for n, body := range []events.Body{
+			&events.ThreadCreated{Settings: events.Settings{Budget: protocol.Budget{Time: new(protocol.Duration(time.Second))}}},
+			&events.RunStarted{},
+			&events.StatusChanged{Status: host.StatusWaiting},
+		} {
+			entry.Events = append(entry.Events, events.Event{Thread: entry.Thread, Seq: n + 1, Time: past.Add(time.Duration(n) * time.Second), Body: body})
+		}
+		entry.State = new(must(projections.Fold(entry.Events)).Thread())
+		engine.Owned(0).log.Append(entry, nil)
+	}
+	must(engine.FlushAll(t.Context()))
+	engine.config.OnDemand = false
+	reown(t, engine)
+	ended.Wait()
+}
+
+func TestAReplyWaitsForTheDisk(t *testing.T) {
+	var r replies
+	var got []string
+	done := func(name string) Done {
+		return func(_ Reply, err error) { got = append(got, fmt.Sprint(name, " ", err == nil)) }
+	}
+	now := time.Now()
+	r.wait(now, time.Second, done("impatient"))
+	r.wait(now.Add(time.Minute), 0, done("patient"))
+	r.whenStored(3, Reply{}, done("signal"))
+	r.settled(5, Reply{})
+	r.release(4)
+	r.refuseAll(store.ErrClosed)
+	if want := []string{"impatient false", "signal true", "patient false"}; !slices.Equal(got, want) {
+		t.Errorf("the replies are %q, want %q", got, want)
 	}
 }
 
