@@ -140,7 +140,8 @@ func (t *thread) callModel(e kernel.CallModel) {
 	state := t.kernel.State()
 	request := models.Request{
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
-		NeedsPrice: state.Settings.Budget.USD != nil,
+		MaxOutputTokens: e.MaxOutputTokens,
+		NeedsPrice:      state.Settings.Budget.USD != nil,
 		// A child continues its parent's work, so its first call does not count as new work.
 		Fresh: state.Parent == "" && state.Spending.Spent.ModelCalls() == 0,
 		Retrying: func(wait time.Duration, why string) {

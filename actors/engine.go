@@ -220,7 +220,10 @@ type world struct {
 func (world) Engine() string                           { return dialect.Engine }
 func (w world) Actions(grant events.Grant) policy.View { return w.engine.config.Actions.View(grant) }
 func (w world) Agent(name string) *policy.Agent        { return w.engine.config.Agent(name) }
-func (w world) HasMemory() bool                        { return !w.engine.config.Memory.Empty() }
+func (w world) Cost(model string, usage protocol.Usage) float64 {
+	return w.engine.config.Models.Cost(model, usage)
+}
+func (w world) HasMemory() bool { return !w.engine.config.Memory.Empty() }
 
 // warnings drops the actor library's messages below the level Warn.
 type warnings struct{ slog.Handler }

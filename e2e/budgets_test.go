@@ -128,7 +128,7 @@ func TestADollarBudgetNeedsAPrice(t *testing.T) {
 	s.crash()
 	th.asked().reply(tenDollars("two"))
 	equal(t, "the cost", th.fails(host.ReasonCostBudget).Usage.USD, 20)
-	equal(t, "replies", len(bodies[events.ModelReplied](th.log())), 2)
+	equal(t, "requests, one of which the crash repeated", s.requests("a"), 3)
 }
 
 // Otherwise the budget would stop nothing, since a model with no price costs 0.

@@ -58,8 +58,8 @@ func TestARogueIgnoresItsBudget(t *testing.T) {
 	}{
 		{"budget--turns", client.Budget{Iterations: new(3)}, host.ReasonIterationLimit, 3},
 		{"budget--asides", client.Budget{Iterations: new(2)}, host.ReasonIterationLimit, 20},
-		{"budget--tokens", client.Budget{Tokens: new(2500)}, host.ReasonTokenBudget, 3},
-		{"budget--dollars", client.Budget{USD: new(3.5)}, host.ReasonCostBudget, 4},
+		{"budget--tokens", client.Budget{Tokens: new(2500)}, host.ReasonTokenBudget, 2},
+		{"budget--dollars", client.Budget{USD: new(3.5)}, host.ReasonCostBudget, 3},
 	} {
 		th := s.submit(client.Goal{ID: c.id, Budget: c.budget})
 		th.answerAll(standin.Reply{Text: "More.", Usage: &standin.Usage{Input: 1000, Output: 1}})

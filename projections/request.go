@@ -17,6 +17,8 @@ type Request struct {
 	Aside   bool
 	// PreviousTokens is the server's count for the request before, if this one only adds to it.
 	PreviousTokens int
+	// Added counts the messages that the request before did not have.
+	Added int
 }
 
 // requests rebuilds whole requests from their logged differences.
@@ -87,7 +89,7 @@ func (r *Run) Request() (Request, bool) {
 	if latest == nil {
 		return Request{}, false
 	}
-	request := Request{Surface: latest.Surface, Only: latest.Only, Aside: latest.Aside}
+	request := Request{Surface: latest.Surface, Only: latest.Only, Aside: latest.Aside, Added: len(latest.Add)}
 	if latest.Aside {
 		request.Messages = r.requests.aside.repair()
 	} else {

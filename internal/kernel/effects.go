@@ -44,6 +44,8 @@ type CallModel struct {
 	Actions        host.Surface
 	Aside          bool
 	PreviousTokens int
+	// MaxOutputTokens is the longest reply that the budget can pay for, or 0 if it sets no bound.
+	MaxOutputTokens int
 	// Again says that an earlier owner may have made this call too.
 	Again bool
 }

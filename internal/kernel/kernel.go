@@ -31,6 +31,8 @@ type World interface {
 	Pick(pinned *int, ticket string) events.Code
 	// Rescuer returns the code that takes over from a version above 0.
 	Rescuer(version int) events.Code
+	// Cost returns what some tokens would cost on a model, in USD.
+	Cost(model string, usage protocol.Usage) float64
 	// HasMemory reports whether there is any document to search.
 	HasMemory() bool
 }

@@ -31,6 +31,10 @@ func (k *Kernel) callModel(seq int) bool {
 			call.Actions = offer.Surface.Only(request.Only)
 		}
 	}
+	if ended := k.fitToBudget(&call, request.Added); ended != nil {
+		k.end(*ended)
+		return true
+	}
 	call.Job = k.startJob(callJob, 0)
 	k.afterBarrier(call.Job, call)
 	return false

@@ -115,8 +115,10 @@ func (d *driver) input(line string) {
 	case "signal": // signal KIND [TEXT]
 		kind, text, _ := strings.Cut(rest, " ")
 		err = k.Signal(now, protocol.Signal{Signal: protocol.SignalKind(kind), Text: text})
+		k.Flush() // as before any reply
 	case "approve", "deny": // approve ID
 		err = k.Decide(now, protocol.Decision{ID: rest, Approve: new(word == "approve")}, false)
+		k.Flush()
 	case "loop":
 		d.loop(rest)
 	case "model": // model REPLY
@@ -206,7 +208,7 @@ func (d *driver) perform(effect kernel.Effect) {
 	case kernel.Cancel:
 		d.jobs = slices.DeleteFunc(d.jobs, func(job kernel.ID) bool { return job == e.ID })
 	case kernel.Preview:
-		d.kernel.PreviewDone(d.sim.now, e.Job, "", nil)
+		d.kernel.PreviewDone(d.sim.now, e.Job, policy.Preview{}, nil)
 	case kernel.CallModel:
 		d.jobs = append(d.jobs, e.Job)
 		d.printf("=> call the model%s", unlessZero(" for at most %d tokens", e.MaxOutputTokens))
@@ -240,6 +242,8 @@ func describe(body events.Body) string {
 		return string(b.Status) + unlessZero(" (recovered: %t)", b.Recovered)
 	case *events.SignalReceived:
 		return string(b.Signal)
+	case *events.ModelReplied:
+		return string(b.Error)
 	case *events.ActionStarted:
 		return b.Action + unlessZero(" with the budget %s", strings.TrimPrefix(string(protocol.Marshal(b.Budget)), "{}"))
 	case *events.ActionFinished:

@@ -57,6 +57,9 @@ func (w world) Pick(pinned *int, _ string) events.Code {
 func (w world) Rescuer(int) events.Code                { return w.Pick(new(0), "") }
 func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, grant} }
 
+// Cost is a dollar for a thousand tokens.
+func (world) Cost(_ string, usage protocol.Usage) float64 { return float64(usage.Tokens()) / 1000 }
+
 func (w world) Agent(string) *policy.Agent { return w.agent }
 
 // agents are what the agent may do, as the configuration changes. Threads are granted the first.

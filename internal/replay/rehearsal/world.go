@@ -93,6 +93,9 @@ var unrestricted = &policy.Agent{CodeSteps: true}
 
 func (w *world) Agent(string) *policy.Agent { return unrestricted }
 
+// Cost is zero, as a scenario's model has no price.
+func (w *world) Cost(string, protocol.Usage) float64 { return 0 }
+
 // Pick gives version 0, so that a fault ends the thread and nothing rescues it.
 func (w *world) Pick(*int, string) events.Code { return events.Code{Source: w.source} }
 func (w *world) Rescuer(int) events.Code       { return w.Pick(nil, "") }
