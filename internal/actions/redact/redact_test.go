@@ -46,8 +46,8 @@ func TestText(t *testing.T) {
 		"http://a:80/@b ssh://git@c:22 http://[::1]:80/@d": "http://a:80/@b ssh://git@c:22 http://[::1]:80/@d",
 		"pg://u:${PW}@db pg://%s:%s@db http://%s:%d/@a":    "pg://u:${PW}@db pg://%s:%s@db http://%s:%d/@a",
 
-		"// " + pem("BEGIN") + "\n// " + body + "\n": "// " + pem("BEGIN") + "\n// #\n",
-		"if is(`" + pem("BEGIN") + "`) {\nreturn\n":  "if is(`" + pem("BEGIN") + "`) {\nreturn\n",
+		"* " + pem("BEGIN") + "\n'" + body + "',\n": "* " + pem("BEGIN") + "\n'#',\n",
+		"if is(`" + pem("BEGIN") + "`) {\nreturn\n": "if is(`" + pem("BEGIN") + "`) {\nreturn\n",
 		"task-" + body:                         "task-" + body,
 		"sk-folding-cube-spinner-large":        "sk-folding-cube-spinner-large",
 		"eyJ" + body:                           "eyJ" + body,
