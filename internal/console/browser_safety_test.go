@@ -53,6 +53,20 @@ func TestADecidedCardStaysUnderThePointer(t *testing.T) {
 	}
 }
 
+func TestAClickOnACardThatHasJustMovedDecidesNothing(t *testing.T) {
+	s, b := start(t, newConfig(t)), launch(t)
+	s.run("first", writeGoal)
+	b.do(chromedp.Navigate(s.node.ConsoleURL()), chromedp.Navigate(s.address+"/approvals"))
+	// A second card now pushes the first one down, as a heading that wraps would. The click follows at once.
+	b.until(`(document.styleSheets[0].insertRule("#approvals:has(> :nth-child(2)) { padding-top: 100px }"),
+		new MutationObserver(() => document.querySelector(".approval .primary").click()).observe(approvals, {childList: true}), true)`)
+	s.run("second", writeGoal)
+	b.sees("#notice", "nothing was decided")
+	if status := must(s.Thread(t.Context(), "first")).Status; status != client.StatusWaiting {
+		t.Errorf("the thread is %s", status)
+	}
+}
+
 func TestSignOutInChromium(t *testing.T) {
 	s, b := start(t, newConfig(t)), launch(t)
 	link := s.node.ConsoleURL()

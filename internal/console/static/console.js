@@ -69,7 +69,7 @@ const movedAt = new WeakMap();
 const settlingTime = 2000;
 
 function watchingCards(update) {
-  const top = (footer) => footer.getBoundingClientRect().top + scrollY;
+  const top = (footer) => footer.getBoundingClientRect().top;
   const before = [...document.querySelectorAll("[data-approval] footer")].map((footer) => [footer, top(footer)]);
   // What is above the cards may grow, but not shrink.
   const heading = before.length > 0 && document.getElementById("title");
