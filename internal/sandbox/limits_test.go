@@ -102,13 +102,17 @@ func TestACallAtTheLimitPasses(t *testing.T) {
 func TestTheCPULimitStartsAfreshAtEachCall(t *testing.T) {
 	p := testPool(t, short)
 	src := source(`
+		rounds := 0
 		for in.Goal != "enough" {
 			for i := 0; i < 20; i++ { in.Checkpoint = strings.ToUpper(strings.Repeat("x", 10000)) }
-			in.Goal = h.ExecuteAction(host.Call{}).Output
+			if in.Goal != "no calls" { in.Goal = h.ExecuteAction(host.Call{}).Output }
+			if rounds++; rounds == 600 { break }
 		}
 		return host.Completed("ok")`)
+	// The same work with no calls in between must exceed the limit, or the rest of this test would show nothing.
+	start(t, p, src, alone("no calls")).expectFault(hostcall.SourceFault, "CPU")
 	for _, run := range []hostcall.Run{goal(""), alone("")} {
-		for len(run.Answers) < 300 {
+		for len(run.Answers) < 600 {
 			run.Answers = append(run.Answers, result(""))
 		}
 		run.Answers[len(run.Answers)-1] = result("enough")
@@ -146,16 +150,27 @@ func TestAWorkerKilledFromOutsideBlamesNobody(t *testing.T) {
 
 func TestAStarvedWorkerBlamesNobody(t *testing.T) {
 	p := testPool(t, func(l *limits) { l.alone.CPUMillis = 1000 })
-	r := start(t, p, source(`
+	src := source(`
 		h.EmitEvent("computing", "")
-		for i := 0; i < 100; i++ { in.Checkpoint = strings.ToUpper(strings.Repeat("x", 100000)) }
-		return host.Completed("ok")`), alone(""))
-	r.expect(hostcall.Note)
-	pid := r.pid()
-	_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have finished already
-	time.Sleep(1200 * time.Millisecond)    // the starving itself
-	_ = syscall.Kill(pid, syscall.SIGCONT)
-	r.expectAnswer("ok")
+		for i := 0; i < 300; i++ { in.Checkpoint = strings.ToUpper(strings.Repeat("x", 100000)) }
+		return host.Completed("ok")`)
+	// A run that finishes before its worker is frozen shows nothing, so then another is tried.
+	for range 10 {
+		r := start(t, p, src, alone(""))
+		r.expect(hostcall.Note)
+		pid := r.pid()
+		if syscall.Kill(pid, syscall.SIGSTOP) != nil {
+			continue
+		}
+		time.Sleep(1200 * time.Millisecond) // the starving itself, which is longer than the limit
+		starved := r.silent()
+		_ = syscall.Kill(pid, syscall.SIGCONT) // the worker of a run that has finished may be gone
+		r.expectAnswer("ok")
+		if starved {
+			return
+		}
+	}
+	t.Fatal("every run finished before its worker was frozen")
 }
 
 func TestTrialsComputeAFewAtATime(t *testing.T) {
@@ -260,7 +275,9 @@ func TestHonestRunsOutgrowAWorker(t *testing.T) {
 				}
 				drive(answers[:n+1], want)
 			}
-			t.Logf("%d moves", moves)
+			if c.moves > 0 && moves == 0 {
+				t.Error("no run was moved, so the runs never outgrew their worker")
+			}
 		})
 	}
 }
