@@ -16,9 +16,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/testsupport/standin"
-	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/natsconf"
-	"github.com/skein/skein/protocol"
 )
 
 const ownLoop = `package orchestrator
@@ -91,7 +89,7 @@ func TestRestoreBringsAllBackAndStartsNothing(t *testing.T) {
 	// The command that restores needs no configuration.
 	node := rig.NewNode(t, "restored", "")
 	exits(node, 0, "Restored 10 threads; 2 from queued goals; 5 suspended.", "restore", file)
-	later := &world{release: make(chan struct{})}
+	later := &world{release: make(chan struct{}), workspace: from.Dir}
 	later.Server = standin.Start(t, later.reply)
 	close(later.release)
 	node.Configure(later.config())
@@ -156,18 +154,8 @@ func TestRestoreIntoAClusterAndBack(t *testing.T) {
 	ended := fill(from)
 	from.Skein("backup", "file")
 
-	peers := testport.Addresses(3)
-	var members []*site
-	for i, route := range peers {
-		node := w.node(t, fmt.Sprintf("cluster = {name = 'n%d', listen = %q, peers = %s}", i, route, protocol.Marshal(peers)))
-		node.Env = []string{"SKEIN_CLUSTER_SECRET=one secret for all the nodes"}
-		node.Launch()
-		members = append(members, &site{Node: node, t: t, ctx: from.ctx})
-	}
-	for _, member := range members {
-		member.AwaitReady()
-		member.c = member.Client()
-	}
+	w.workspace = from.Dir
+	members := w.cluster(t)
 	members[0].Skein("restore", from.Path("file"))
 	sameHistory(t, from, members[1], ended)
 	exits(members[2].Node, 1, "data here already", "restore", from.Path("file"))

@@ -87,6 +87,43 @@ func TestDeleteLeavesNothingOfACustomer(t *testing.T) {
 	equal(t, "threads", ids(s.Node), words("kept later"))
 }
 
+// The node that was down catches up from a snapshot, so it never sees the removals themselves.
+func TestDeleteReachesANodeThatWasDown(t *testing.T) {
+	members := newWorld(t).cluster(t)
+	s, restarted, down := members[0], members[1], members[2]
+	s.run("kept", "remember the neighbour", client.StatusCompleted)
+	s.run("long", "long "+secret, client.StatusCompleted, "customer=c1")
+	s.queue(`{"id": "queued", "goal": "remember ` + secret + `", "labels": {"customer": "c1"}}`)
+	rig.Must(s.c.Wait(s.ctx, "queued"))
+	rig.Eventually(t, func() error {
+		files := strings.Join(holders(down.Path("data"), secret[6:22]), " ")
+		return rig.Unless(strings.Contains(files, "SKEIN_RESULTS") && strings.Contains(files, "memory-index"), "only %s have the secret", files)
+	})
+	down.Kill()
+	clean := func(members ...*site) {
+		rig.Eventually(t, func() error {
+			var files []string
+			for _, member := range members {
+				files = append(files, holders(member.Path("data"), secret[6:22])...)
+			}
+			return rig.Unless(len(files) == 0, "%v have the secret", files)
+		})
+	}
+
+	rig.Eventually(t, func() error { // its partitions move first
+		_, err := s.c.Delete(s.ctx, client.Delete{Labels: map[string]string{"customer": "c1"}})
+		return err
+	})
+	clean(s, restarted)
+	restarted.Stop()
+	restarted.Start()
+	down.Start()
+	clean(members...)
+	equal(t, "memory", down.remembered(), []string{"the neighbour"})
+	equal(t, "damage", rig.Must(down.c.Verify(s.ctx)).Damage, nil)
+	equal(t, "threads", ids(down.Node), words("kept"))
+}
+
 func TestARefusedDeleteChangesNothing(t *testing.T) {
 	s := start(t, newWorld(t).node(t, ""))
 	s.run("done", "remember this", client.StatusCompleted, "customer=c1")

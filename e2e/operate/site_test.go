@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -27,6 +28,8 @@ type world struct {
 	// down fails a thread that has had its action's result. Until release is closed, "hold" gets no reply.
 	down    atomic.Bool
 	release chan struct{}
+	// workspace is by default each node's own folder. A restored thread may use only the one that it had.
+	workspace string
 	// during, if set, runs inside each request.
 	during atomic.Pointer[func()]
 }
@@ -72,11 +75,11 @@ func (w *world) reply(r standin.Request) standin.Reply {
 
 // config may be preceded by further keys.
 func (w *world) config() string {
-	return fmt.Sprintf(`workspace = "."
+	return fmt.Sprintf(`workspace = %q
 model = {name = "stand-in", base_url = %q, retry_for = "0s", max_concurrent = 3, usd_per_million_input = 1.0, usd_per_million_output = 0.0}
 agents.billing = {}
 actions = {shell.permission = "allow", memory_write.permission = "allow"}
-`, w.BaseURL(standin.OpenAI))
+`, cmp.Or(w.workspace, "."), w.BaseURL(standin.OpenAI))
 }
 
 // site is a running node and an admin's client of it, which outlasts restarts.
@@ -89,6 +92,22 @@ type site struct {
 
 func (w *world) node(t *testing.T, keys string) *rig.Node {
 	return rig.NewNode(t, "node", fmt.Sprintf("listen = %q\n%s\n%s", testport.Address(), keys, w.config()))
+}
+
+// cluster starts three nodes.
+func (w *world) cluster(t *testing.T) (members []*site) {
+	peers := testport.Addresses(3)
+	for i, route := range peers {
+		node := w.node(t, fmt.Sprintf("cluster = {name = 'n%d', listen = %q, peers = %s}", i, route, protocol.Marshal(peers)))
+		node.Env = []string{"SKEIN_CLUSTER_SECRET=one secret for all the nodes"}
+		node.Launch()
+		members = append(members, &site{Node: node, t: t, ctx: rig.Patient(t)})
+	}
+	for _, member := range members {
+		member.AwaitReady()
+		member.c = member.Client()
+	}
+	return members
 }
 
 func start(t *testing.T, node *rig.Node) *site {

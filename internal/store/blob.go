@@ -104,8 +104,10 @@ func (s *Store) putBlobPart(ctx context.Context, subject string, blobSize int, p
 // Blob returns a thread's blob, or with "" a shared one, having checked it against its hash.
 func (s *Store) Blob(ctx context.Context, thread, hash string) ([]byte, error) {
 	data, err := s.readBlob(ctx, thread, hash)
-	if errors.Is(err, protocol.ErrNotFound) && s.suspected.Load() && !s.index.get(thread).deleted {
-		return nil, damaged("blob %s is missing", hash)
+	if errors.Is(err, protocol.ErrNotFound) && s.suspected.Load() && s.awaitOwned(ctx) == nil {
+		if _, lost := s.lostBlobs.Load(blobSubject(thread, hash, 0)); lost && !s.index.get(thread).deleted {
+			return nil, damaged("blob %s is lost", hash)
+		}
 	}
 	return data, s.noteDamage(ctx, err)
 }

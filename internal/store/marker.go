@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -115,17 +114,23 @@ func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, error) {
 	for { // the last owner may still be flush
 		f := &flusher{Partition: p}
-		if err := f.read(ctx, p.store.log, markerSubject(p.number)); err != nil {
+		err := f.read(ctx, p.store.log, markerSubject(p.number))
+		if err == nil {
+			err = f.checkJournalStart(ctx)
+		}
+		if errors.Is(err, protocol.ErrDamaged) && !p.store.log.replicated {
+			return p.replaceMarker(ctx, epoch, err)
+		} else if err != nil {
 			return nil, err
 		}
 		if f.epoch >= epoch || f.through >= epoch {
 			return nil, f.explainNewerMarker(ctx)
 		}
 		f.epoch = epoch
-		if err := cmp.Or(p.store.checkEnds(ctx, f.ends), f.checkJournalStart(ctx)); err != nil {
+		if err := p.store.checkEnds(ctx, f.ends); err != nil {
 			return nil, err
 		}
-		err := f.mark(ctx, nil, marker{Through: f.through})
+		err = f.mark(ctx, nil, marker{Through: f.through})
 		if !errors.Is(err, errMoved) {
 			return f, err
 		}

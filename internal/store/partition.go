@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/skein/skein/protocol"
 )
 
 // Partition is ownership of one share of the threads: the right to append to them,
@@ -105,9 +103,6 @@ func (p *Partition) takeOver(ctx context.Context) (*flusher, error) {
 		return nil, err
 	}
 	f, err := takeMarker(ctx, p, epoch)
-	if errors.Is(err, protocol.ErrDamaged) && !p.store.log.replicated {
-		f, err = p.replaceMarker(ctx, epoch, err)
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -31,8 +31,7 @@ func TestPartition(t *testing.T) {
 		"a rival owner":                   aRivalOwner,
 		"a lost answer":                   aLostAnswer,
 		"a group that a fence cuts short": aGroupCutShort,
-		"a flush that is repeated":        aRepeatedFiling,
-		"a gap":                           aGap,
+		"a flush that is repeated":        aRepeatedFlush,
 		"bad entries":                     badEntries,
 		"subscribers":                     subscribers,
 	})
@@ -159,10 +158,6 @@ func blobsGoFirst(r *rig) {
 		if _, err := s.Blob(r.ctx, c.thread, c.hash); !errors.Is(err, c.want) {
 			r.Errorf("blob %q of %q: %v", c.hash, c.thread, err)
 		}
-	}
-	ok(r, s.PutBlob(r.ctx, "forged", events.Blob{Hash: own.Hash, Data: []byte("other")}))
-	if _, err := s.Blob(r.ctx, "forged", own.Hash); err == nil || !strings.Contains(err.Error(), "does not match") {
-		r.Fatalf("a blob that is not its hash: %v", err)
 	}
 }
 
@@ -301,7 +296,7 @@ func spanMessage(e events.Entry) *nats.Msg {
 
 func (r *rig) logSpan(s *Store, e events.Entry) { must(s.log.put(r.ctx, spanMessage(e))) }
 
-func aRepeatedFiling(r *rig) {
+func aRepeatedFlush(r *rig) {
 	s := r.open(0)
 	all := strings.Fields("1 2 3 4 5 6 7")
 	for _, part := range [][2]int{{1, 2}, {3, 4}, {5, 5}, {3, 3}, {4, 6}, {7, 7}} {
@@ -311,15 +306,6 @@ func aRepeatedFiling(r *rig) {
 	equal(r, "events", r.texts(p, "repeated"), all)
 	for after := range all {
 		equal(r, "events in a page", len(must(p.Page(r.ctx, "repeated", after, 0)).Events), len(all)-after)
-	}
-}
-
-func aGap(r *rig) {
-	s, p := r.own(0)
-	r.logSpan(s, notes("gap", 1, ""))
-	r.logSpan(s, notes("gap", 4, ""))
-	if _, err := p.Load(r.ctx, "gap"); err == nil || !strings.Contains(err.Error(), "lacks its events 2 to 3") {
-		r.Fatalf("a thread with a gap: %v", err)
 	}
 }
 

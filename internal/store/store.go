@@ -73,6 +73,8 @@ type Store struct {
 	// suspected says that there is a sign of damage.
 	suspected atomic.Bool
 	verifying sync.Mutex
+	// lostBlobs holds the subjects of the blobs that events name and a verification did not find.
+	lostBlobs sync.Map
 
 	// restoring is what readRestores last found.
 	restoring       atomic.Bool

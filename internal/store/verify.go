@@ -296,6 +296,8 @@ func (v *verification) recheck(ctx context.Context, id string, t *threadCheck) e
 func (v *verification) checkBlob(ctx context.Context, thread, hash, what string) error {
 	_, err := v.store.readBlob(ctx, thread, hash)
 	if errors.Is(err, protocol.ErrNotFound) || errors.Is(err, protocol.ErrDamaged) {
+		v.store.lostBlobs.Store(blobSubject(thread, hash, 0), true)
+		v.store.shared.Delete(hash) // the next thread that needs it stores it again
 		v.report(thread, false, "%s is lost (blob %s)", what, hash)
 		return nil
 	}
