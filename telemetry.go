@@ -2,12 +2,10 @@ package skein
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/telemetry"
-	"github.com/skein/skein/protocol"
 )
 
 func (n *Node) openTelemetry(ctx context.Context) (err error) {
@@ -40,17 +38,4 @@ func (n *Node) levels() telemetry.Levels {
 		}
 	}
 	return levels
-}
-
-// canStore writes to the disk, since an idle node would not notice that it is full or has no quorum.
-func (n *Node) canStore(ctx context.Context) error {
-	cell := n.store.Cell("health")
-	_, revision, err := cell.Get(ctx)
-	if err == nil {
-		_, err = cell.Set(ctx, revision, []byte("ok"))
-	}
-	if errors.Is(err, protocol.ErrConflict) {
-		return nil // another node has just written it
-	}
-	return err
 }

@@ -40,6 +40,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openPool,
 		n.connect,
 		n.listenConsole,
+		func(ctx context.Context) error { return n.place.AwaitReplicas(ctx) },
 		n.openStore,
 		n.checkRestores,
 		n.openVersions,
@@ -273,7 +274,7 @@ func (n *Node) listenConsole(context.Context) error {
 
 func (n *Node) serveConsole(context.Context) error {
 	if n.console.Address != "" {
-		n.console.Serve(console.Node{Service: n.service, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.canStore})
+		n.console.Serve(console.Node{Service: n.service, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
 		n.closeOnStop(n.console.Close) // before all that its pages use
 	}
 	return nil

@@ -25,7 +25,7 @@ func checkIdentity(config Config) error {
 	case member || config.Cluster == nil:
 		return nil
 	}
-	if _, err := os.Stat(filepath.Join(config.Dir, storeDir, "jetstream", nodeAccount)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(filepath.Join(config.Dir, storeDir, jetStreamDir, nodeAccount)); !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: %s holds a single node's data, which a cluster would delete; choose another folder with --data, "+
 			"and move the data with `skein backup` and `skein restore`", ErrOtherNode, config.Dir)
 	}

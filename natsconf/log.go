@@ -17,10 +17,7 @@ type serverLog struct {
 
 func (l serverLog) log(level slog.Level, format string, args []any) {
 	if level >= slog.LevelWarn && tellsOfFailedWrite(format, args) {
-		select {
-		case l.failed <- struct{}{}:
-		default:
-		}
+		notify(l.failed)
 	}
 	if l.to.Enabled(context.Background(), level) {
 		l.to.Log(context.Background(), level, fmt.Sprintf(format, args...))

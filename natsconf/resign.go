@@ -27,13 +27,9 @@ func (s *Server) resign() {
 
 // succeeded reports whether each of the server's Raft groups has another leader.
 func (s *Server) succeeded() bool {
-	for _, account := range []string{s.nats.Load().SystemAccount().Name, nodeAccount} {
-		for _, groups := range *s.nats.Load().Raftz(&server.RaftzOptions{AccountFilter: account}) {
-			for _, group := range groups {
-				if group.Leader == "" || group.State == server.Leader.String() {
-					return false
-				}
-			}
+	for _, group := range s.groups() {
+		if group.Leader == "" || group.State == server.Leader.String() {
+			return false
 		}
 	}
 	return true

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"path/filepath"
@@ -24,17 +25,27 @@ import (
 
 // Server is an embedded nats-server.
 type Server struct {
-	// nats is replaced after a write to the disk has failed.
+	config Config
+	// nats is replaced by each restart, which keeps the port.
 	nats atomic.Pointer[server.Server]
-	// failed says that one has, and stopMending returns once nats is replaced no more.
-	failed      chan struct{}
-	stopMending func()
-	working     atomic.Pointer[spell]
-	guard       *nats.Conn
-	lock        *flock.Flock
-	secret      secret
-	url, ca     string
-	closing     sync.Once
+	port int
+	// failed tells supervise that a write to the disk has failed, and damaged that a file has a bad record.
+	failed, damaged chan struct{}
+	healthy         atomic.Pointer[healthyPeriod]
+
+	files replicaFiles
+	// repairing is set while a cluster's node copies data that it has lost.
+	repairing atomic.Bool
+	// electionRole belongs to supervise once that runs.
+	electionRole electionRole
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	guard      *nats.Conn
+	lock       *flock.Flock
+	secret     secret
+	url, ca    string
+	closing    sync.Once
 }
 
 // Start returns once the server takes connections and each role's context file
@@ -51,8 +62,12 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, folderError(config.Dir, err)
 	}
-	s := &Server{lock: lock, failed: make(chan struct{}, 1), stopMending: func() {}}
-	s.working.Store(newSpell())
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{
+		config: config, lock: lock, files: replicaFiles(filepath.Join(config.Dir, storeDir)),
+		failed: make(chan struct{}, 1), damaged: make(chan struct{}, 1), stop: func() {},
+	}
+	s.healthy.Store(newHealthyPeriod())
 	if err := s.start(ctx, config); err != nil {
 		s.Close()
 		return nil, err
@@ -77,8 +92,12 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 	if err := checkIdentity(config); err != nil {
 		return err
 	}
-	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	if err := s.listen(ctx, opts, config.Logger); errors.Is(err, syscall.EADDRINUSE) {
+	if config.Cluster != nil {
+		if err := s.checkFiles(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.listen(ctx, opts); errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("cannot start NATS: %w; stop what has that port, or set another with listen in skein.toml", err)
 	} else if err != nil {
 		return fmt.Errorf("cannot start NATS: %w", err)
@@ -87,7 +106,7 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 		return folderError(config.Dir, err)
 	}
 	s.url = clientURL(opts, s.nats.Load().Addr())
-	s.startMending(config, s.nats.Load().Addr().(*net.TCPAddr).Port)
+	s.port = s.nats.Load().Addr().(*net.TCPAddr).Port
 	if config.TLS != nil && config.TLS.CAFile != "" {
 		if s.ca, err = filepath.Abs(config.TLS.CAFile); err != nil {
 			return err
@@ -104,18 +123,34 @@ func (s *Server) start(ctx context.Context, config Config) (err error) {
 			return folderError(config.Dir, err)
 		}
 	}
+	return s.startBackground()
+}
+
+func (s *Server) startBackground() error {
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	if s.config.Cluster != nil {
+		requests, err := s.joinRepairs()
+		if err != nil {
+			return err
+		}
+		s.background.Go(func() { s.watchFiles(ctx, requests) })
+	}
+	s.background.Go(func() { s.supervise(ctx) })
+	s.background.Go(func() { s.limitBacklogs(ctx) })
 	return nil
 }
 
 // listen avoids ReadyForConnections, which sleeps in steps of 25 ms and waits out its whole time on a failure.
-func (s *Server) listen(ctx context.Context, opts *server.Options, logger *slog.Logger) error {
+func (s *Server) listen(ctx context.Context, opts *server.Options) error {
 	clustered := opts.Cluster.Port != 0
+	opts.Cluster.Permissions = s.electionRole.routePermissions()
 	ns, err := server.NewServer(opts)
 	if err != nil {
 		return err
 	}
 	s.nats.Store(ns)
-	log := serverLog{to: logger, fatal: make(chan error, 1), failed: s.failed}
+	log := serverLog{to: s.config.Logger, fatal: make(chan error, 1), failed: s.failed}
 	ns.SetLogger(log, false, false)
 	ns.Start() // returns with the clients' port open; the routes' port opens just after
 	for ns.Addr() == nil || clustered && ns.ClusterAddr() == nil {
@@ -159,7 +194,13 @@ func certifiedName(cert *x509.Certificate, host string) string {
 // NodeConn connects to the node's private account, and reconnects until it is closed.
 func (s *Server) NodeConn(opts ...nats.Option) (*nats.Conn, error) {
 	inProcess := Context{URL: "nats://in-process", User: string(node), Password: s.secret.password(node)}
-	return inProcess.Connect(append(nodeOptions(nats.InProcessServer(current{s})), opts...)...)
+	// The client's own handler would print to stderr. Each restart of the server closes the pipe.
+	logErrors := nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if !errors.Is(err, io.ErrClosedPipe) {
+			s.config.Logger.Warn("the connection to NATS has trouble", "error", err)
+		}
+	})
+	return inProcess.Connect(append(nodeOptions(nats.InProcessServer(current{s}), logErrors), opts...)...)
 }
 
 // Heard reports whether anyone in the cluster subscribes to a subject on which a node publishes.
@@ -196,13 +237,17 @@ func (s *Server) shutDown() {
 // Close stops the server and frees the data folder. Close the connections from NodeConn first.
 func (s *Server) Close() {
 	s.closing.Do(func() {
+		s.stop()
+		s.background.Wait()
 		if s.guard != nil {
 			s.guard.Close()
 		}
-		s.stopMending()
 		if s.nats.Load() != nil {
 			s.resign()
 			s.shutDown()
+			if s.config.Cluster != nil {
+				_ = s.files.recordInventory() // without it, the next start checks the files as it does after a crash
+			}
 		}
 		_ = s.lock.Close() // the lock goes with the process in any case
 	})

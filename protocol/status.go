@@ -5,6 +5,8 @@ type Status struct {
 	Nodes      []NodeStatus      `json:"nodes"`
 	Partitions []PartitionStatus `json:"partitions"`
 	Streams    []StreamStatus    `json:"streams"`
+	// Missing names the nodes of a cluster that are down, cut off or not yet ready.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // NodeStatus describes one node.
@@ -36,4 +38,7 @@ type StreamStatus struct {
 	Replicas int    `json:"replicas"`
 	Messages uint64 `json:"messages"`
 	Bytes    uint64 `json:"bytes"`
+	// Current names the servers whose replicas hold all that is committed, and Behind the others.
+	Current []string `json:"current,omitempty"`
+	Behind  []string `json:"behind,omitempty"`
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/e2e/rig"
-	"github.com/skein/skein/internal/testsupport/testport"
 	"github.com/skein/skein/protocol"
 )
 
@@ -100,17 +99,15 @@ func TestWithoutAQuorum(t *testing.T) {
 func TestANodeWaitsForAQuorumAndCanBeStopped(t *testing.T) {
 	t.Parallel()
 	n := newSite(t).nodes[1]
-	console := testport.Address()
-	n.Configure(strings.Replace(n.Read("skein.toml"), "console = ''", "console = '"+console+"'", 1))
+	console := withConsole(n)
 	n.Launch()
 	rig.Eventually(t, func() error {
 		return rig.Unless(strings.Contains(n.Log(), "joining the cluster") && strings.Contains(n.Log(), "still trying"), "the node does not say that it waits")
 	})
-	health, err := http.DefaultClient.Do(rig.Must(http.NewRequestWithContext(rig.Patient(t), http.MethodGet, "http://"+console+"/healthz", nil)))
-	rig.Check(t, err)
-	defer health.Body.Close()
-	if health.StatusCode != http.StatusServiceUnavailable {
-		t.Errorf("/healthz answers %s", health.Status)
+	for _, path := range []string{"/healthz", "/readyz"} {
+		if status := probe(n, console, path); status != http.StatusServiceUnavailable {
+			t.Errorf("%s answers %d", path, status)
+		}
 	}
 	if n.Stop(); n.IsReady() {
 		t.Error("the node was ready alone")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 )
@@ -31,6 +32,9 @@ func (*statusCmd) Run(ctx context.Context, a *app) error {
 	for _, node := range status.Nodes {
 		nodes.add(cells(node.Name, node.Binary, strconv.Itoa(node.Active), yes(node.Supervisor), node.Console)...)
 	}
+	for _, name := range status.Missing {
+		nodes.add(cells(name, "(missing)", "-", "-", "")...)
+	}
 	nodes.flush()
 	a.out.line()
 
@@ -41,14 +45,16 @@ func (*statusCmd) Run(ctx context.Context, a *app) error {
 	partitions.flush()
 	a.out.line()
 
-	streams := newTable(a.out, "STREAM", "LEADER", "REPLICAS", "MESSAGES", "SIZE")
+	streams := newTable(a.out, "STREAM", "LEADER", "REPLICAS", "CURRENT", "BEHIND", "MESSAGES", "SIZE")
 	for _, stream := range status.Streams {
-		streams.add(cells(stream.Name, cmp.Or(stream.Leader, "-"), strconv.Itoa(stream.Replicas),
+		streams.add(cells(stream.Name, cmp.Or(stream.Leader, "-"), strconv.Itoa(stream.Replicas), nameList(stream.Current), nameList(stream.Behind),
 			strconv.FormatUint(stream.Messages, 10), humanize.Bytes(stream.Bytes))...)
 	}
 	streams.flush()
 	return nil
 }
+
+func nameList(names []string) string { return cmp.Or(strings.Join(names, ","), "-") }
 
 func yes(b bool) string {
 	if b {

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/internal/store/quorum"
 	"github.com/skein/skein/protocol"
 )
 
@@ -78,10 +79,5 @@ func (b bucket) status(ctx context.Context) (protocol.StreamStatus, error) {
 	if err != nil {
 		return protocol.StreamStatus{}, err
 	}
-	info := status.(*jetstream.KeyValueBucketStatus).StreamInfo()
-	stream := protocol.StreamStatus{Name: info.Config.Name, Replicas: info.Config.Replicas, Messages: info.State.Msgs, Bytes: info.State.Bytes}
-	if info.Cluster != nil {
-		stream.Leader = info.Cluster.Leader
-	}
-	return stream, nil
+	return quorum.Describe(status.(*jetstream.KeyValueBucketStatus).StreamInfo()), nil
 }

@@ -45,6 +45,8 @@ type Config struct {
 type Member interface {
 	// Guard returns a request's context, which ends with protocol.ErrUnavailable as its cause while nothing can be stored.
 	Guard(context.Context) (context.Context, context.CancelFunc)
+	// Health returns why the node cannot store, or why its replicas are not current.
+	Health(context.Context) error
 	// Status describes the nodes, the partitions and the streams.
 	Status(context.Context) (protocol.Status, error)
 	// Failed is closed if the node cannot go on. The caller must then Leave, which returns the cause.
@@ -53,7 +55,7 @@ type Member interface {
 	Leave(context.Context) error
 }
 
-// Join returns once every partition has a live owner. ctx bounds only that wait. The caller must Leave.
+// Join returns once every partition has a live owner, and the node's replicas are current. ctx bounds only that wait. The caller must Leave.
 func Join(ctx context.Context, config Config) (Member, error) {
 	config.Name = config.name()
 	if config.Alone {

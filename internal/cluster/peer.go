@@ -65,13 +65,16 @@ func joinPeers(ctx context.Context, config Config) (Member, error) {
 	if err == nil {
 		select {
 		case <-m.ready:
-			return m, nil
+			err = m.AwaitReplicas(ctx) // of the streams that this start has created, too
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		}
 	}
-	_ = m.Leave(ctx) // it returns no error
-	return nil, err
+	if err != nil {
+		_ = m.Leave(ctx) // it returns no error
+		return nil, err
+	}
+	return m, nil
 }
 
 func (m *peer) subscribe(subject string, handle nats.MsgHandler) error {

@@ -91,5 +91,33 @@ func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 	}
 	leases, err := m.bucket.status(ctx)
 	status.Streams = append(status.Streams, leases)
+	m.markMissing(&status, v.Members)
 	return status, err
+}
+
+// markMissing names the nodes that should have answered. A node answers only once its replicas
+// are current, and a leader takes a while to notice that one has gone, so theirs count as behind.
+func (m *peer) markMissing(status *protocol.Status, members []member) {
+	var expected []string
+	if m.Server != nil {
+		expected = m.Server.Peers()
+	}
+	for _, other := range members {
+		expected = append(expected, other.Name)
+	}
+	slices.Sort(expected)
+	status.Missing = slices.DeleteFunc(slices.Compact(expected), func(name string) bool {
+		return slices.ContainsFunc(status.Nodes, func(n protocol.NodeStatus) bool { return n.Name == name })
+	})
+	if m.Server == nil {
+		return // the replicas are on the user's servers
+	}
+	for i := range status.Streams {
+		stream := &status.Streams[i]
+		for _, name := range status.Missing {
+			if at := slices.Index(stream.Current, name); at >= 0 {
+				stream.Current, stream.Behind = slices.Delete(stream.Current, at, at+1), append(stream.Behind, name)
+			}
+		}
+	}
 }

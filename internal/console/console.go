@@ -1,4 +1,4 @@
-// Package console serves the web pages, /metrics and /healthz. It reaches threads and versions
+// Package console serves the web pages, /metrics, /healthz and /readyz. It reaches threads and versions
 // only through package service, derives state only through package projections, and puts text
 // in a page only through html/template.
 package console
@@ -24,8 +24,10 @@ type Node struct {
 	// Sessions stores who is signed in.
 	Sessions Record
 	Metrics  http.Handler
-	// Health returns why nothing can be stored.
+	// Health returns why nothing can be stored, or why the node's replicas are not current.
 	Health func(context.Context) error
+	// Stopping reports whether the node has been told to stop.
+	Stopping func() bool
 }
 
 type console struct {
@@ -53,6 +55,7 @@ func (s *Server) Serve(node Node) {
 	}
 	all := http.NewServeMux()
 	all.HandleFunc("GET /healthz", c.serveHealth)
+	all.HandleFunc("GET /readyz", c.serveReadiness)
 	all.Handle("/", s.checkHost(http.NewCrossOriginProtection().Handler(guarded)))
 	s.pages.Store(new(withHeaders(all)))
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// healthAge keeps strangers from making the node write more often.
 	healthAge  = time.Second
-	healthTime = 2 * time.Second
+	healthTime = 3 * time.Second
 )
 
 // health is the outcome of the last check.
@@ -34,7 +34,7 @@ func (c *console) checkHealth() error {
 	defer cancel()
 	err := c.Health(ctx)
 	if err != nil && h.err == nil {
-		c.logger.Warn("the health check cannot store anything", "error", err)
+		c.logger.Warn("the health check fails", "error", err)
 	}
 	h.checked, h.err = time.Now(), err
 	return err
@@ -43,10 +43,19 @@ func (c *console) checkHealth() error {
 // serveHealth answers anybody, so the cause goes only to the log.
 func (c *console) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	if c.checkHealth() != nil {
-		http.Error(w, "nothing can be stored: NATS is away, the disk is full or the cluster has no quorum", http.StatusServiceUnavailable)
+		http.Error(w, "nothing can be stored, or this node's replicas are behind: NATS is away, the disk is full, the cluster has no quorum or the node is catching up", http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
+}
+
+// serveReadiness also fails as soon as the node begins to stop, while it still finishes its work.
+func (c *console) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	if c.Stopping() {
+		http.Error(w, "the node is stopping", http.StatusServiceUnavailable)
+		return
+	}
+	c.serveHealth(w, r)
 }
 
 func (c *console) mayReadMetrics(r *http.Request) bool {

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/store/quorum"
 	"github.com/skein/skein/protocol"
 )
 
@@ -222,10 +223,7 @@ func (s *Store) Streams(ctx context.Context) ([]protocol.StreamStatus, error) {
 		if err != nil {
 			return nil, err
 		}
-		list[i] = protocol.StreamStatus{Name: st.name, Replicas: info.Config.Replicas, Messages: info.State.Msgs, Bytes: info.State.Bytes}
-		if info.Cluster != nil {
-			list[i].Leader = info.Cluster.Leader
-		}
+		list[i] = quorum.Describe(info)
 	}
 	return list, nil
 }

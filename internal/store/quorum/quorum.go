@@ -9,9 +9,12 @@ package quorum
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/protocol"
 )
 
 // heardWithin is less than the 4 seconds of silence after which JetStream's followers elect another leader.
@@ -33,13 +36,34 @@ func State(ctx context.Context, stream jetstream.Stream, options ...jetstream.St
 	return info.State, nil
 }
 
+// Describe returns a stream's size, and its leader's view of its replicas.
+func Describe(info *jetstream.StreamInfo) protocol.StreamStatus {
+	status := protocol.StreamStatus{Name: info.Config.Name, Replicas: info.Config.Replicas, Messages: info.State.Msgs, Bytes: info.State.Bytes}
+	if info.Cluster == nil || info.Cluster.Leader == "" {
+		return status
+	}
+	status.Leader, status.Current = info.Cluster.Leader, []string{info.Cluster.Leader}
+	for _, peer := range info.Cluster.Replicas {
+		if peer.Current && !peer.Offline && heard(peer) {
+			status.Current = append(status.Current, peer.Name)
+		} else {
+			status.Behind = append(status.Behind, peer.Name)
+		}
+	}
+	slices.Sort(status.Current)
+	return status
+}
+
+// heard reports whether the leader has just heard from a follower. An Active of zero means never.
+func heard(peer *jetstream.PeerInfo) bool { return 0 < peer.Active && peer.Active < heardWithin }
+
 func leads(cluster *jetstream.ClusterInfo, replicas int) bool {
 	if cluster == nil || cluster.LeaderSince == nil {
 		return false
 	}
 	votes := 1
 	for _, peer := range cluster.Replicas {
-		if 0 < peer.Active && peer.Active < heardWithin { // zero is never
+		if heard(peer) {
 			votes++
 		}
 	}
