@@ -59,7 +59,8 @@ func TestTypedActionsAndHooks(t *testing.T) {
 	}{
 		{`{"terms":[9007199254740993,2]}`, "9007199254740995", 1},
 		{`{}`, "terms", 0},
-		{`{"terms":["1"]}`, "integer", 0},
+		{`{"terms":["41",1]}`, "42", 1},
+		{`{"terms":["one"]}`, "integer", 0},
 		{`{"terms":[],"colour":"red"}`, "colour", 0},
 		{`{"terms":[],"unit":"error"}`, "no such unit", 1},
 		{`{"terms":[],"unit":"panic"}`, "broken adder", 1},

@@ -106,8 +106,11 @@ func (s sourceMap) inOrder(key keyPath, table map[string]any) []string {
 func (s sourceMap) unknownKey(section keyPath, name string, fields map[string]int) error {
 	typed := strings.ToLower(protocol.Cut(name, 100))
 	distance := func(known string) int {
-		if strings.Contains(known, typed) || strings.Contains(typed, known) {
+		switch {
+		case strings.Contains(known, typed):
 			return 2 // "api_key" is near "api_key_env", however many letters it lacks
+		case strings.Contains(typed, known):
+			return 3 // and nearer to it than to "api"
 		}
 		return 2 * levenshtein.ComputeDistance(typed, known)
 	}
