@@ -1,7 +1,6 @@
 package models
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -86,7 +85,7 @@ func closeObjects(raw jsontext.Value) (closed jsontext.Value, closable, allRequi
 		closable = closable && len(properties) > 0 && (others == nil || others.Kind() == 'f') && s["patternProperties"] == nil &&
 			s["anyOf"] == nil && s["oneOf"] == nil && s["allOf"] == nil &&
 			!slices.ContainsFunc(required, func(name string) bool { return properties[name] == nil })
-		for name := range maps.Keys(properties) {
+		for name := range properties {
 			allRequired = allRequired && slices.Contains(required, name)
 		}
 		s["additionalProperties"] = jsontext.Value("false")
@@ -120,7 +119,9 @@ func (r Request) withFormatTools() Request {
 	case r.format.exclusive:
 		r.Actions = host.Surface{}
 	case r.offersCodeStepTool():
-		r.Actions = host.NewSurface(toolListKey(r.Actions)+" +"+codeStepTool.Name, append(r.Actions.List(), codeStepTool))
+		actions := append(r.Actions.List(), codeStepTool)
+		slices.SortFunc(actions, func(a, b host.Action) int { return strings.Compare(a.Name, b.Name) })
+		r.Actions = host.NewSurface(toolListKey(r.Actions)+" +"+codeStepTool.Name, actions)
 	}
 	return r
 }

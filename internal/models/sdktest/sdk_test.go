@@ -4,18 +4,24 @@
 package sdktest
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/google/go-cmp/cmp"
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/responses"
 
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/testsupport/standin"
 )
 
-// The providers' own clients are the outside check on the stand-in's two formats.
+// The providers' own clients are the outside check on the stand-in's formats.
 func TestOfficialClientsReadTheReplies(t *testing.T) {
 	server := standin.Start(t, standin.InOrder(standin.Reply{
 		Text: "Let me look.", Reasoning: "Which file?", Calls: []standin.Call{{ID: "a", Name: "f", Arguments: `{"path":"é"}`}},
@@ -42,6 +48,30 @@ func TestOfficialClientsReadTheReplies(t *testing.T) {
 		}
 	}
 
+	service := responses.NewResponseService(openaioption.WithBaseURL(server.BaseURL(standin.Responses)))
+	var response responses.Response
+	text := ""
+	for stream := service.NewStreaming(t.Context(), responses.ResponseNewParams{
+		Model: "m", Store: openai.Bool(false), Include: []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent},
+		Input: responses.ResponseNewParamsInputUnion{OfInputItemList: responses.ResponseInputParam{responses.ResponseInputItemParamOfMessage("Hi", "user")}},
+	}); stream.Next(); {
+		switch event := stream.Current().AsAny().(type) {
+		case responses.ResponseTextDeltaEvent:
+			text += event.Delta
+		case responses.ResponseCompletedEvent:
+			response = event.Response
+		case nil:
+			t.Errorf("OpenAI's client does not know the event %s", stream.Current().Type)
+		}
+	}
+	if len(response.Output) != 3 || response.Output[0].AsReasoning().EncryptedContent != standin.Sign("Which file?") || response.OutputText() != text {
+		t.Fatalf("OpenAI's client read %+v", response.Output)
+	}
+	item := response.Output[2].AsFunctionCall()
+	if got := fmt.Sprintln(text, item.CallID, item.Name, item.Arguments, response.Usage.InputTokens, response.Usage.OutputTokens); got != want+"\n" {
+		t.Errorf("OpenAI's client read the response %s", got)
+	}
+
 	messages := anthropic.NewMessageService(anthropicoption.WithBaseURL(server.URL))
 	var m anthropic.Message
 	for stream := messages.NewStreaming(t.Context(), anthropic.MessageNewParams{
@@ -57,5 +87,57 @@ func TestOfficialClientsReadTheReplies(t *testing.T) {
 	call := m.Content[2]
 	if got := fmt.Sprintln(m.Content[1].Text, call.ID, call.Name, string(call.Input), m.Usage.InputTokens, m.Usage.OutputTokens); got != want+"\n" {
 		t.Errorf("Anthropic's client read %s", got)
+	}
+}
+
+// A request is read into the SDK's type for it and written out again. A field
+// that the SDK does not know, or one of the wrong type, would not come back.
+func TestOfficialTypesHoldTheRequests(t *testing.T) {
+	const schema = `{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}`
+	for api, c := range map[standin.API]struct {
+		config models.Config
+		params any
+	}{
+		standin.OpenAI:    {models.Config{API: "chat", Name: "gpt-6.2-sol"}, &openai.ChatCompletionNewParams{}},
+		standin.Responses: {models.Config{API: "responses", Name: "gpt-6.2-sol"}, &responses.ResponseNewParams{}},
+		standin.Anthropic: {models.Config{Provider: "anthropic", Name: "claude-sonnet-5-5"}, &anthropic.MessageNewParams{}},
+	} {
+		reply := standin.Reply{Text: "Let me look.", Calls: []standin.Call{{ID: "a", Name: "f", Arguments: `{"n":1}`}}}
+		if api != standin.OpenAI { // OpenAI's own Chat Completions has no field for reasoning
+			reply.Reasoning = "Hm"
+		}
+		server := standin.Start(t, standin.InOrder(reply))
+		c.config.BaseURL, c.config.Thinking, c.config.MaxOutputTokens = server.BaseURL(api), "high", 9000
+		set, err := models.New(map[string]models.Config{"": c.config})
+		if err != nil {
+			t.Fatal(err)
+		}
+		request := models.Request{
+			Thread: "t", Messages: []host.Message{host.System(schema), host.User("Hi")}, OutputSchema: schema,
+			Actions: host.NewSurface("s", []host.Action{{Name: "f", Description: "Looks.", Parameters: schema}}),
+		}
+		first := set.Complete(t.Context(), "", request)
+		request.Messages = append(request.Messages, host.Message{Role: host.RoleAssistant, Text: first.Text, Calls: first.Calls, Opaque: first.Opaque},
+			host.Result{CallID: "a", Output: "ok"}.Message())
+		if second := set.Complete(t.Context(), "", request); second.Error != "" {
+			t.Fatal(second.Detail)
+		}
+
+		body := server.Requests()[1].Body
+		if err := json.Unmarshal(body, c.params); err != nil {
+			t.Fatal(err)
+		}
+		again, err := json.Marshal(c.params)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var sent, kept map[string]any
+		if err := errors.Join(json.Unmarshal(body, &sent), json.Unmarshal(again, &kept)); err != nil {
+			t.Fatal(err)
+		}
+		delete(sent, "stream") // the SDKs add it when they send
+		if diff := cmp.Diff(sent, kept); diff != "" {
+			t.Errorf("%s (-sent +kept):\n%s", api, diff)
+		}
 	}
 }

@@ -78,6 +78,28 @@ func TestAnthropicRules(t *testing.T) {
 	})
 }
 
+func TestResponsesRules(t *testing.T) {
+	const (
+		user   = `{"role":"user","content":"Hi"}`
+		call   = `{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}`
+		result = `{"type":"function_call_output","call_id":"a","output":""}`
+	)
+	reasoning := `{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"` + standin.Sign("") + `"}`
+	body := func(more string, items ...string) string {
+		return `{"model":"m","stream":true,"store":false,` + more + `"input":[` + strings.Join(items, ",") + `]}`
+	}
+	check(t, standin.ParseResponses, [][2]string{
+		{"", body("", user, reasoning, call, result)},
+		{"no result", body("", user, call, user)},
+		{"no open call", body("", user, result)},
+		{"following item", body("", user, reasoning, user)},
+		{"not be verified", body("", user, `{"type":"reasoning","id":"rs_1","summary":[]}`, call, result)},
+		{"not known", body(`"max_tokens":1,`, user)},
+		{"unknown", body(`"tools":[{"type":"function","function":{}}],`, user)},
+		{"additionalProperties", body(`"text":{"format":{"type":"json_schema","name":"a","strict":true,"schema":{"type":"object"}}},`, user)},
+	})
+}
+
 func check(t *testing.T, parse func([]byte) (standin.Request, error), cases [][2]string) {
 	t.Helper()
 	for _, c := range cases {
