@@ -73,7 +73,7 @@ func classify(status int, data []byte) *Error {
 			"billing_hard_limit", "budget_exceeded", "requestsperday", "tokenspermodelperday"):
 		failure.Detail += "; the quota is spent, so add credit or set a fallback"
 	case says("tool_use_failed", "output_parse_failed", "json_validate_failed", "error parsing tool call", "failed to parse tool call",
-		"failed to parse input at", "does not match the expected"):
+		"failed to parse input at", "output that does not match"):
 		// The server could not read what the model wrote. Another sample may do, but waiting does not help.
 		failure.Passing, failure.mostTries = true, 4
 	case status == http.StatusUnauthorized, status == http.StatusForbidden,

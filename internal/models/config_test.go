@@ -62,7 +62,7 @@ func TestDocumentedSettingsLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range regexp.MustCompile(`[A-Z]+_API_KEY`).FindAllString(string(page), -1) {
+	for _, name := range regexp.MustCompile(`[A-Z_]+_API_KEY`).FindAllString(string(page), -1) {
 		t.Setenv(name, key)
 	}
 	examples := regexp.MustCompile("(?s)```toml\r?\n(.*?)```").FindAllStringSubmatch(string(page), -1)

@@ -34,6 +34,8 @@ var currentModels = []catwalk.Model{
 	listing("claude-opus-5-5", 1_000_000, 4, 0.2, 5, 20),
 	listing("claude-sonnet-5-6", 1_000_000, 2, 0.1, 2.5, 10),
 	listing("claude-sonnet-5-5", 1_000_000, 2, 0.1, 2.5, 10),
+	listing("claude-opus-4-6", 1_000_000, 5, 0.5, 6.25, 25),
+	listing("claude-sonnet-4-6", 1_000_000, 3, 0.3, 3.75, 15),
 	listing("claude-haiku-5-5", 1_000_000, 0.1, 0.01, 0.125, 0.5),
 }
 

@@ -76,7 +76,8 @@ func (l *liveReply) reset() {
 // correct shows the reply again if the stream took text for reasoning, or the
 // reverse, or showed a call as text. It follows close.
 func (l *liveReply) correct(reply Reply, rewritten bool) {
-	if unfinished := !l.tags.plain && (l.shown || l.tags.held != ""); (rewritten || unfinished) && l.textBytes != len(reply.Text) && (l.shown || unfinished) {
+	streamed := l.shown || l.tags.held != ""
+	if streamed && (rewritten || !l.tags.plain) && l.textBytes != len(reply.Text) {
 		l.reset()
 		l.showReasoning(reply.Reasoning)
 		l.showText(reply.Text)

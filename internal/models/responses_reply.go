@@ -182,7 +182,7 @@ func (c *responsesCollector) end(r *response) error {
 func (c *responsesCollector) reply() (Reply, int) {
 	reply := Reply{Finish: c.finish, Usage: c.usage}
 	var layout []layoutItem
-	needed := false
+	reasoned, phased := false, false
 	for _, item := range c.items {
 		content, place := item.content.String(), layoutItem{inputItem: inputItem{Type: item.Type}}
 		switch item.Type {
@@ -199,13 +199,16 @@ func (c *responsesCollector) reply() (Reply, int) {
 			if !item.done || item.Encrypted == "" {
 				continue // the server would look its id up, and has stored nothing
 			}
-			place.ID, place.Summary, place.Encrypted = item.ID, protocol.Marshal(append([]outputPart{}, item.Summary...)), item.Encrypted
+			place.Summary, place.Encrypted, reasoned = protocol.Marshal(append([]outputPart{}, item.Summary...)), item.Encrypted, true
 		default:
 			continue
 		}
-		layout, needed = append(layout, place), needed || place.Phase != "" || place.Encrypted != ""
+		if reasoned { // without its reasoning, the server rejects an item that has an id
+			place.ID = item.ID
+		}
+		layout, phased = append(layout, place), phased || place.Phase != ""
 	}
-	if needed {
+	if reasoned || phased {
 		reply.Opaque = opaqueText(layout)
 	}
 	return reply, c.written

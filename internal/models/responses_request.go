@@ -26,10 +26,11 @@ func responsesAPI() *api {
 type inputItem struct {
 	Type string `json:"type"`
 
-	Role  host.Role `json:"role,omitzero"`
-	Phase string    `json:"phase,omitzero"`
-	// Content is a message's text.
-	Content *string `json:"content,omitzero"`
+	Role   host.Role `json:"role,omitzero"`
+	Phase  string    `json:"phase,omitzero"`
+	Status string    `json:"status,omitzero"`
+	// Content is a message's text, or the list of parts that a message with an ID must have.
+	Content any `json:"content,omitzero"`
 
 	CallID    string  `json:"call_id,omitzero"`
 	Name      string  `json:"name,omitzero"`
@@ -102,7 +103,7 @@ func responsesInput(messages []host.Message, from int, stored opaqueReader) []in
 		case host.RoleTool:
 			items = append(items, inputItem{Type: "function_call_output", CallID: m.CallID, Output: new(resultText(m))})
 		default:
-			items = append(items, inputItem{Type: "message", Role: host.RoleUser, Content: &m.Text})
+			items = append(items, inputItem{Type: "message", Role: host.RoleUser, Content: m.Text})
 		}
 	}
 	return items
@@ -110,28 +111,35 @@ func responsesInput(messages []host.Message, from int, stored opaqueReader) []in
 
 func appendAssistantItems(items []inputItem, m *host.Message, layout []layoutItem) []inputItem {
 	rest, start := messageParts{m.Text, m.Calls}, len(items)
-	addText := func(size int, phase string) {
-		if piece := rest.takeText(size); piece != "" {
-			items = append(items, inputItem{Type: "message", Role: host.RoleAssistant, Phase: phase, Content: &piece})
+	// An item keeps its id, since the server checks that reasoning is followed by the item that it led to.
+	addText := func(size int, id, phase string) {
+		piece := rest.takeText(size)
+		item := inputItem{Type: "message", Role: host.RoleAssistant, Phase: phase, Content: piece}
+		if id != "" {
+			item.ID, item.Status = id, "completed"
+			item.Content = []map[string]any{{"type": "output_text", "text": piece, "annotations": []string{}}}
+		}
+		if piece != "" {
+			items = append(items, item)
 		}
 	}
-	addCalls := func(count int) {
+	addCalls := func(count int, id string) {
 		for _, call := range rest.takeCalls(count) {
-			items = append(items, inputItem{Type: "function_call", CallID: call.ID, Name: call.Name, Arguments: cmp.Or(call.Arguments, "{}")})
+			items = append(items, inputItem{Type: "function_call", ID: id, CallID: call.ID, Name: call.Name, Arguments: cmp.Or(call.Arguments, "{}")})
 		}
 	}
 	for _, item := range layout {
 		switch item.Type {
 		case "message":
-			addText(item.TextBytes, item.Phase)
+			addText(item.TextBytes, item.ID, item.Phase)
 		case "function_call":
-			addCalls(1)
+			addCalls(1, item.ID)
 		case "reasoning":
 			items = append(items, inputItem{Type: item.Type, ID: item.ID, Summary: item.Summary, Encrypted: item.Encrypted})
 		}
 	}
-	addText(len(m.Text), "")
-	addCalls(len(m.Calls))
+	addText(len(m.Text), "", "")
+	addCalls(len(m.Calls), "")
 	// The API rejects reasoning that no message or call follows.
 	for len(items) > start && items[len(items)-1].Type == "reasoning" {
 		items = items[:len(items)-1]

@@ -117,6 +117,9 @@ func withoutCode(text string) string {
 	return outside.String()
 }
 
+// mostHeldBytes bounds the white space that is held back at the start of a stream.
+const mostHeldBytes = 1024
+
 // tagStream does for a stream's pieces what splitReasoning does for tags at the
 // start of a whole reply. It holds back only what may be part of a tag.
 type tagStream struct {
@@ -151,7 +154,7 @@ func (t *tagStream) write(piece string) {
 		}
 		start := trimLeft(t.held)
 		for _, tag := range thinkTags {
-			if strings.HasPrefix(tag.open, start) && len(t.held) < maxDetailBytes {
+			if strings.HasPrefix(tag.open, start) && len(t.held) < mostHeldBytes {
 				return
 			}
 		}

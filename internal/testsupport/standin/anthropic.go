@@ -43,21 +43,22 @@ type messagesRequest struct {
 }
 
 type block struct {
-	Type      string         `json:"type"`
-	Text      string         `json:"text"`
-	Thinking  *string        `json:"thinking"`
-	Signature string         `json:"signature"`
-	Data      string         `json:"data"`
-	ID        string         `json:"id"`
-	Name      string         `json:"name"`
-	Input     jsontext.Value `json:"input"`
-	ToolUseID string         `json:"tool_use_id"`
-	Content   blocks         `json:"content"`
-	IsError   bool           `json:"is_error"`
-	Cache     jsontext.Value `json:"cache_control"`
+	Type        string         `json:"type"`
+	Text        string         `json:"text"`
+	Thinking    *string        `json:"thinking"`
+	Signature   string         `json:"signature"`
+	Data        string         `json:"data"`
+	ID          string         `json:"id"`
+	Name        string         `json:"name"`
+	Input       jsontext.Value `json:"input"`
+	ToolUseID   string         `json:"tool_use_id"`
+	Content     blocks         `json:"content"`
+	Annotations jsontext.Value `json:"annotations"`
+	IsError     bool           `json:"is_error"`
+	Cache       jsontext.Value `json:"cache_control"`
 }
 
-// blocks is content, which both APIs take as a string or as a list.
+// blocks is content, which the APIs take as a string or as a list.
 type blocks []block
 
 func (b *blocks) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
@@ -179,7 +180,7 @@ func (b block) check(role string) error {
 	return nil
 }
 
-// messages returns a turn in the form that both APIs share.
+// messages returns a turn in the form that all the APIs share.
 func (b blocks) messages(role string) (messages []Message) {
 	whole := Message{Role: role, Text: b.text()}
 	for _, block := range b {

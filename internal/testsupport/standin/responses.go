@@ -39,6 +39,7 @@ type inputItem struct {
 	Type      string  `json:"type"`
 	Role      string  `json:"role"`
 	Phase     string  `json:"phase"`
+	Status    string  `json:"status"`
 	Content   blocks  `json:"content"`
 	CallID    string  `json:"call_id"`
 	Name      string  `json:"name"`
@@ -108,6 +109,9 @@ func (r *Request) addItem(item inputItem) error {
 		if !slices.Contains([]string{"user", "assistant", "system", "developer"}, item.Role) || item.Content == nil {
 			return errors.New("a message needs a role and content")
 		}
+		if item.ID != "" && (item.Status == "" || len(item.Content) == 0 || item.Content[0].Type != "output_text") {
+			return errors.New("a message with an id needs a status and output_text")
+		}
 		m.Text += item.Content.text()
 	case "function_call":
 		m.Calls = append(m.Calls, Call{ID: item.CallID, Name: item.Name, Arguments: item.Arguments})
@@ -156,7 +160,7 @@ func (reply Reply) responsesChunks(request Request) (chunks []string) {
 		item(object{"type": "reasoning", "id": fmt.Sprint("rs_", request.Turn()), "summary": []object{}}, "reasoning_summary_text", words(reply.Reasoning), end)
 	}
 	if reply.Text != "" {
-		item(object{"type": "message", "id": "msg_1", "role": "assistant", "content": []object{}}, "output_text", words(reply.Text),
+		item(object{"type": "message", "id": fmt.Sprint("msg_", request.Turn()), "role": "assistant", "content": []object{}}, "output_text", words(reply.Text),
 			object{"content": []object{{"type": "output_text", "text": reply.Text, "annotations": []object{}}}})
 	}
 	for _, call := range reply.Calls {
