@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
@@ -24,7 +25,7 @@ const (
 	conventions = "https://opentelemetry.io/schemas/1.41.0"
 )
 
-// spans is the way to the collector.
+// spans sends spans to the collector.
 type spans struct {
 	Config
 	provider *sdk.TracerProvider
@@ -39,7 +40,7 @@ func newSpans(ctx context.Context, config Config) (*spans, error) {
 	if variable("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return nil, nil
 	}
-	exporter, err := otlptracehttp.New(ctx)
+	exporter, err := newExporter(ctx, variable("PROTOCOL"))
 	if err != nil {
 		return nil, fmt.Errorf("cannot export spans: %w; check the OTEL_EXPORTER_OTLP_ variables", err)
 	}
@@ -50,6 +51,16 @@ func newSpans(ctx context.Context, config Config) (*spans, error) {
 	}
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(logged{exporter, config.Logger}), sdk.WithResource(service), sdk.WithIDGenerator(chosenIDs{}))
 	return &spans{config, provider, provider.Tracer("github.com/skein/skein", trace.WithSchemaURL(conventions))}, nil
+}
+
+func newExporter(ctx context.Context, protocol string) (sdk.SpanExporter, error) {
+	switch strings.ToLower(strings.TrimSpace(protocol)) {
+	case "", "http/protobuf", "http/json":
+		return otlptracehttp.New(ctx)
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	}
+	return nil, fmt.Errorf("the protocol %q is not grpc, http/protobuf or http/json", protocol)
 }
 
 func (s *spans) close() {
@@ -68,7 +79,7 @@ type logged struct {
 
 func (l logged) ExportSpans(ctx context.Context, batch []sdk.ReadOnlySpan) error {
 	if err := l.SpanExporter.ExportSpans(ctx, batch); err != nil {
-		l.logger.Warn("spans were dropped; check that the endpoint takes OTLP over HTTP", "spans", len(batch), "error", err)
+		l.logger.Warn("spans were dropped; check the endpoint, and that OTEL_EXPORTER_OTLP_PROTOCOL is the one that it takes", "spans", len(batch), "error", err)
 	}
 	return nil
 }
@@ -87,7 +98,7 @@ func (s *spans) spanID(thread string, seq int) trace.SpanID {
 	return trace.SpanID(sum[:8])
 }
 
-// chosenIDs rides in the context that a span is started with, and hands itself to the SDK.
+// chosenIDs is passed in the context that a span is started with, so that the SDK uses these ids.
 type chosenIDs struct {
 	trace trace.TraceID
 	span  trace.SpanID
