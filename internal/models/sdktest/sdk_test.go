@@ -15,6 +15,7 @@ import (
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/responses"
+	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
@@ -126,6 +127,14 @@ func TestOfficialTypesHoldTheRequests(t *testing.T) {
 		body := server.Requests()[1].Body
 		if err := json.Unmarshal(body, c.params); err != nil {
 			t.Fatal(err)
+		}
+		if params, ok := c.params.(*responses.ResponseNewParams); ok {
+			// Three types of item are called "message", and the SDK reads each as the first of them.
+			message := &responses.ResponseOutputMessageParam{}
+			if err := json.Unmarshal([]byte(gjson.GetBytes(body, "input.2").Raw), message); err != nil {
+				t.Fatal(err)
+			}
+			params.Input.OfInputItemList[2] = responses.ResponseInputItemUnionParam{OfOutputMessage: message}
 		}
 		again, err := json.Marshal(c.params)
 		if err != nil {
