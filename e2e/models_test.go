@@ -33,7 +33,7 @@ func TestAThreadKeepsItsAgentsSettings(t *testing.T) {
 	first.call(tool("write", "asked"), readme)
 	approval := th.approval()
 
-	s.configure(agents("Be curt.", "output_schema = '{\"type\": \"number\"}'\ncode_steps = false"))
+	s.configure(agents("Be curt.", "output_schema = '{\"type\": \"number\"}'\ncode_steps = false\nworkspace = 'desk'"))
 	s.crash()
 	s.replays()
 	s.ok(s.c.Approve(s.ctx, approval.ID, "the test"))
