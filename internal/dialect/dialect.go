@@ -23,7 +23,7 @@ import (
 )
 
 // Engine changes whenever accepted source may behave differently.
-const Engine = "1"
+const Engine = "2"
 
 // Check reports why the files of package orchestrator, given by name, are not
 // accepted: one problem a line, as "loop.go:12:3: ...". It runs none of them.

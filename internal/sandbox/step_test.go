@@ -18,6 +18,7 @@ func TestCodeSteps(t *testing.T) {
 	failure := hostcall.Answer{Results: []host.Result{{Error: host.ActionDenied, Output: "not allowed"}}}
 	for name, c := range map[string]struct {
 		code    string
+		engine  string
 		state   state
 		answers []hostcall.Answer
 		want    events.CodeFinished // of whose Error a part is enough
@@ -73,6 +74,10 @@ func TestCodeSteps(t *testing.T) {
 			code: `FINAL([]any{State["id"], 1e18, big.NewInt(7)})`, state: state{"id": "9007199254740993"},
 			want: events.CodeFinished{Final: true, Answer: "[9007199254740993,1000000000000000000,7]"},
 		},
+		"a run of the first engine keeps its numbers": {
+			code: `fmt.Print(State["id"].(float64))`, engine: "1", state: state{"id": "9007199254740993"},
+			want: events.CodeFinished{Stdout: "9.007199254740992e+15"},
+		},
 		"time zones": {
 			code: `zone, err := time.LoadLocation("Asia/Tokyo"); fmt.Print(time.Unix(0, 0), " ", time.Unix(0, 0).In(zone).Hour(), err)`,
 			want: events.CodeFinished{Stdout: "1970-01-01 00:00:00 +0000 UTC 9 <nil>"},
@@ -91,7 +96,7 @@ func TestCodeSteps(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := startCode(t, p, hostcall.Code{Code: c.code, State: c.state, Answers: c.answers})
+			r := startCode(t, p, hostcall.Code{Code: c.code, Engine: c.engine, State: c.state, Answers: c.answers})
 			for range c.answers {
 				if call, fault := r.next(); !call.Kind.Answered() || fault != nil {
 					t.Fatalf("got %+v and %+v before the answers were used", call.Code, fault)

@@ -35,6 +35,8 @@ type Run struct {
 // Code is what a worker needs to start, or replay, a code step.
 type Code struct {
 	Code string
+	// Engine is the one that the run started under, whose rules its steps keep.
+	Engine string
 	// State maps each key of State to its value's JSON.
 	State map[string]string
 	// Answers are those of the step's calls already logged.

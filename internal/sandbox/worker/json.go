@@ -18,8 +18,12 @@ import (
 const maxExactInteger = 1 << 53
 
 // decode reads JSON for a code step. A number is a float64, unless it is an integer too large for that.
-func decode(text string) (value any, err error) {
-	err = json.Unmarshal([]byte(text), &value, jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.UnmarshalFromFunc(decodeNumber)))
+func (s *step) decode(text string) (value any, err error) {
+	options := []json.Options{jsontext.AllowInvalidUTF8(true)}
+	if !s.firstEngine {
+		options = append(options, json.WithUnmarshalers(json.UnmarshalFromFunc(decodeNumber)))
+	}
+	err = json.Unmarshal([]byte(text), &value, options...)
 	return value, err
 }
 
@@ -85,11 +89,11 @@ func encode(what string, value any, numbers func() *json.Marshalers) (string, er
 }
 
 // sameValue reports whether before, read and written again, gives after.
-func sameValue(before, after string) bool {
+func (s *step) sameValue(before, after string) bool {
 	if before == after {
 		return true
 	}
-	value, err := decode(before)
+	value, err := s.decode(before)
 	if err == nil {
 		before, err = encode("", value, forState)
 	}

@@ -29,6 +29,9 @@ type step struct {
 	pipe   hostcall.Pipe
 	state  map[string]any
 	stdout tail
+	// firstEngine says that the run was stored by engine 1, which read every number as a float64 and let Ask
+	// return a reply that was cut. Its steps must do the same, or they would not repeat their logged calls.
+	firstEngine bool
 	// callOutputs are the keys of State that Call has set. They are dropped after the step if they are too long.
 	callOutputs map[string]bool
 }
@@ -38,9 +41,9 @@ func warmUpStep() {
 	_, _ = dialect.RunStep(dialect.Step{Code: "fmt.Sprint(1)", State: map[string]any{}, Stdout: io.Discard})
 }
 
-func interpretStep(code string, state map[string]string) func(*run) {
+func interpretStep(code, engine string, state map[string]string) func(*run) {
 	return func(r *run) {
-		s := &step{pipe: r, state: make(map[string]any, len(state)), callOutputs: map[string]bool{}}
+		s := &step{pipe: r, firstEngine: engine == "1", state: make(map[string]any, len(state)), callOutputs: map[string]bool{}}
 		var outcome events.CodeFinished
 		if err := s.run(code, state, &outcome); err != nil {
 			outcome = events.CodeFinished{Error: protocol.Cut(err.Error(), maxDetailBytes), State: outcome.State}
@@ -52,7 +55,7 @@ func interpretStep(code string, state map[string]string) func(*run) {
 
 func (s *step) run(code string, state map[string]string, outcome *events.CodeFinished) error {
 	for key, text := range state {
-		value, err := decode(text)
+		value, err := s.decode(text)
 		if err != nil {
 			return fmt.Errorf("reading State[%q]: %w", key, err)
 		}
@@ -102,7 +105,7 @@ func (s *step) changes(before map[string]string) (changed map[string]string, fir
 		case err != nil:
 		case s.callOutputs[key] && len(text) > maxLastBytes:
 			delete(s.state, key)
-		case !sameValue(before[key], text):
+		case !s.sameValue(before[key], text):
 			changed[key] = text
 		}
 	}
@@ -125,14 +128,14 @@ func (s *step) call(name string, args map[string]any) (any, error) {
 		return nil, fmt.Errorf("%s: %s: %s", name, result.Error, result.Output)
 	}
 	// State gets a value of its own, so that changing the one returned does not change it.
-	s.state["last_"+name] = output(result.Output)
+	s.state["last_"+name] = s.output(result.Output)
 	s.callOutputs["last_"+name] = true
-	return output(result.Output), nil
+	return s.output(result.Output), nil
 }
 
-func output(text string) any {
+func (s *step) output(text string) any {
 	if start := strings.TrimLeft(text, " \t\r\n"); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
-		if value, err := decode(text); err == nil {
+		if value, err := s.decode(text); err == nil {
 			return value
 		}
 	}
@@ -146,7 +149,7 @@ func (s *step) ask(prompt string) string {
 		// Code cannot recover, so this ends the step, with the line that asked.
 		panic(fmt.Sprintf("Ask failed (%s): %s", reply.Error, reply.Detail))
 	}
-	if reply.Finish == host.FinishLength {
+	if reply.Finish == host.FinishLength && !s.firstEngine {
 		panic("Ask failed: the reply was cut at the model's limit on output; ask for less at a time")
 	}
 	return reply.Message.Text

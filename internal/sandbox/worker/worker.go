@@ -135,7 +135,7 @@ func (w *worker) handle(f *wire.Frame) {
 	case wire.StartRun:
 		w.start(f.ID, f.Run.Answers, w.orchestrate(f.Run.Input, f.Run.Trace))
 	case wire.StartCode:
-		w.start(f.ID, f.Code.Answers, interpretStep(f.Code.Code, f.Code.State))
+		w.start(f.ID, f.Code.Answers, interpretStep(f.Code.Code, f.Code.Engine, f.Code.State))
 	case wire.Answer:
 		if r := w.runs[f.ID]; r != nil {
 			r.answers = append(r.answers, f.Answer)
