@@ -19,7 +19,7 @@ type (
 	Damage = protocol.Damage
 )
 
-// Progress hears how far a long job has got, in no particular unit. It may be nil.
+// Progress is called as a long job advances. Its numbers have no particular unit. It may be nil.
 type Progress func(done, total int)
 
 func (p Progress) tell(done, total int) {
@@ -28,7 +28,7 @@ func (p Progress) tell(done, total int) {
 	}
 }
 
-// Backup writes all stored data to w while the nodes go on working. It has all that was acknowledged
+// Backup writes all stored data to w while the nodes go on working. It holds everything acknowledged
 // before the call, and no credentials. What it has written before an error cannot be restored. It needs an admin.
 //
 // If the stored data is damaged, the error is an *IncompleteBackup, and w has a backup of all the rest.
@@ -73,7 +73,7 @@ func (c *Client) Verify(ctx context.Context) (Verification, error) {
 	return ask[Verification](ctx, c, protocol.SubjectVerify, slow, struct{}{})
 }
 
-// CheckedBackup is a file that CheckBackup has found sound. It serves one Restore.
+// CheckedBackup is a file that CheckBackup has verified. It can be restored once.
 type CheckedBackup struct{ plan *backup.Plan }
 
 // CheckBackup reads a whole backup, and returns ErrInvalid if it is cut short, damaged or of a newer format.

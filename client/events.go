@@ -15,7 +15,7 @@ func (c *Client) Events(ctx context.Context, id string, after int) iter.Seq2[Eve
 	return c.stored(ctx, id, after, quick)
 }
 
-func (c *Client) stored(ctx context.Context, id string, after int, how manner) iter.Seq2[Event, error] {
+func (c *Client) stored(ctx context.Context, id string, after int, how sendOptions) iter.Seq2[Event, error] {
 	type page struct {
 		Events []Event `json:"events"`
 		More   bool    `json:"more"`

@@ -81,7 +81,7 @@ func refuse(msg *nats.Msg, code protocol.Code) {
 }
 
 func TestRunAsksAgainUnderOneID(t *testing.T) {
-	defer func(was manner) { held = was }(held)
+	defer func(was sendOptions) { held = was }(held)
 	held.timeout = 200 * time.Millisecond
 	w := newWire(t)
 	asked := serve(w, protocol.SubjectRun, func(n int, goal Goal, msg *nats.Msg) {

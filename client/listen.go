@@ -16,7 +16,7 @@ func listen[T any](ctx context.Context, c *Client, prefix, id string, room int) 
 	if err := protocol.CheckID(id); err != nil {
 		return nil, err
 	}
-	out := &outlet[T]{values: make(chan T, room)}
+	out := &closableChannel[T]{values: make(chan T, room)}
 	l, sub, err := c.subscribe(ctx, prefix+id, out.receive)
 	if err != nil {
 		return nil, err
@@ -47,14 +47,14 @@ func (c *Client) subscribe(ctx context.Context, subject string, handle nats.MsgH
 	return nil, nil, ctx.Err()
 }
 
-// outlet is a channel that can be closed while a subscription's last messages still arrive.
-type outlet[T any] struct {
+// closableChannel is a channel that can be closed while a subscription's last messages still arrive.
+type closableChannel[T any] struct {
 	mu     sync.Mutex
 	values chan T
 	closed bool
 }
 
-func (o *outlet[T]) receive(msg *nats.Msg) {
+func (o *closableChannel[T]) receive(msg *nats.Msg) {
 	var value T
 	if protocol.Unmarshal(msg.Data, &value) != nil {
 		return
@@ -70,7 +70,7 @@ func (o *outlet[T]) receive(msg *nats.Msg) {
 	}
 }
 
-func (o *outlet[T]) close() {
+func (o *closableChannel[T]) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true

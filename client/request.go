@@ -12,8 +12,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// manner says how a subject's requests are sent.
-type manner struct {
+// sendOptions says how a subject's requests are sent.
+type sendOptions struct {
 	// timeout is how long to wait for a reply before the request counts as lost.
 	timeout time.Duration
 	// repeatable says that the request is idempotent.
@@ -24,12 +24,12 @@ type manner struct {
 }
 
 var (
-	quick     = manner{timeout: 10 * time.Second, repeatable: true}
-	following = manner{timeout: 10 * time.Second, repeatable: true, waits: true}
-	held      = manner{timeout: 10 * time.Second, repeatable: true, waits: true, held: true}
-	slow      = manner{timeout: 10 * time.Minute, repeatable: true}
-	paging    = manner{timeout: time.Minute, repeatable: true}
-	once      = manner{timeout: 10 * time.Minute}
+	quick     = sendOptions{timeout: 10 * time.Second, repeatable: true}
+	following = sendOptions{timeout: 10 * time.Second, repeatable: true, waits: true}
+	held      = sendOptions{timeout: 10 * time.Second, repeatable: true, waits: true, held: true}
+	slow      = sendOptions{timeout: 10 * time.Minute, repeatable: true}
+	paging    = sendOptions{timeout: time.Minute, repeatable: true}
+	once      = sendOptions{timeout: 10 * time.Minute}
 )
 
 var errInDoubt = errors.New("the request may have taken effect, so check before you repeat it")
@@ -37,7 +37,7 @@ var errInDoubt = errors.New("the request may have taken effect, so check before 
 type nothing struct{}
 
 // ask sends a request, with retries, and decodes the reply.
-func ask[Reply, Request any](ctx context.Context, c *Client, subject string, how manner, request Request) (Reply, error) {
+func ask[Reply, Request any](ctx context.Context, c *Client, subject string, how sendOptions, request Request) (Reply, error) {
 	var reply Reply
 	data, err := c.send(ctx, subject, how, protocol.Marshal(request))
 	if err != nil {
@@ -49,12 +49,12 @@ func ask[Reply, Request any](ctx context.Context, c *Client, subject string, how
 	return reply, nil
 }
 
-func (c *Client) send(ctx context.Context, subject string, how manner, body []byte) ([]byte, error) {
+func (c *Client) send(ctx context.Context, subject string, how sendOptions, body []byte) ([]byte, error) {
 	msg := &nats.Msg{Subject: subject, Data: body}
 	if how.held {
 		msg.Header = nats.Header{protocol.HeaderTimeout: {how.timeout.String()}}
 	}
-	for trouble := (setbacks{retry: c.retry, waits: how.waits}); ; {
+	for retries := (retrier{retry: c.retry, waits: how.waits}); ; {
 		l, err := c.connected(ctx)
 		if err != nil {
 			return nil, err
@@ -70,14 +70,14 @@ func (c *Client) send(ctx context.Context, subject string, how manner, body []by
 			return nil, ctx.Err()
 		case how.held && errors.Is(err, errTimedOut):
 			// The node that held the request may have been lost without this connection breaking.
-			trouble.forget()
+			retries.reset()
 			continue
 		case !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrBusy):
 			return nil, err
 		case !how.repeatable && !errors.Is(err, errOffline) && !errors.Is(err, errNoNode) && !errors.Is(err, ErrBusy):
 			return nil, fmt.Errorf("%w; %w", err, errInDoubt)
 		}
-		if err := trouble.pause(ctx, l, err); err != nil {
+		if err := retries.pause(ctx, l, err); err != nil {
 			return nil, err
 		}
 	}

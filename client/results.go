@@ -22,14 +22,14 @@ func (c *Client) Results(ctx context.Context, name string, handle func(Thread) e
 	if err := protocol.CheckID(name); err != nil {
 		return fmt.Errorf("the consumer's name: %w", err)
 	}
-	for trouble := (setbacks{retry: c.retry, waits: true}); ; {
+	for retries := (retrier{retry: c.retry, waits: true}); ; {
 		l, err := c.connected(ctx)
 		if err != nil {
 			return err
 		}
 		var failed error
 		err = pull(ctx, l, name, func(msg jetstream.Msg) bool {
-			trouble.forget()
+			retries.reset()
 			failed = deliver(msg, handle)
 			return failed == nil
 		})
@@ -42,7 +42,7 @@ func (c *Client) Results(ctx context.Context, name string, handle func(Thread) e
 		case errors.As(err, &refusal) && refusal.Code == http.StatusBadRequest:
 			return ErrInvalid.Errorf("the consumer %q cannot be used: %s", name, refusal.Description)
 		}
-		if err := trouble.pause(ctx, l, ErrUnavailable.Errorf("cannot read results: %v", err)); err != nil {
+		if err := retries.pause(ctx, l, ErrUnavailable.Errorf("cannot read results: %v", err)); err != nil {
 			return err
 		}
 	}

@@ -25,18 +25,18 @@ func DefaultRetry(s Setback) bool {
 	return errors.Is(s.Err, ErrUnavailable) && (s.Waits || s.For < 15*time.Second)
 }
 
-// setbacks paces the attempts of one request.
-type setbacks struct {
+// retrier paces the attempts of one request.
+type retrier struct {
 	retry  func(Setback) bool
 	waits  bool
 	since  time.Time
 	pauses *backoff.ExponentialBackOff
 }
 
-func (s *setbacks) forget() { s.pauses = nil }
+func (s *retrier) reset() { s.pauses = nil }
 
 // pause returns nil when it is time for the next attempt, or the error with which to give up.
-func (s *setbacks) pause(ctx context.Context, l *link, cause error) error {
+func (s *retrier) pause(ctx context.Context, l *link, cause error) error {
 	if s.pauses == nil {
 		s.since = time.Now()
 		s.pauses = &backoff.ExponentialBackOff{

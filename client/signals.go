@@ -53,7 +53,7 @@ func (c *Client) Decide(ctx context.Context, decision Decision) (Thread, error) 
 	if err := decision.Validate(); err != nil {
 		return Thread{}, err
 	}
-	how := manner{timeout: quick.timeout}
+	how := sendOptions{timeout: quick.timeout}
 	thread, err := ask[Thread](ctx, c, protocol.SubjectApproval, how, decision)
 	if !errors.Is(err, errInDoubt) {
 		return thread, err

@@ -9,7 +9,7 @@ import (
 
 // Run submits a goal and returns its thread once that has ended, waits or is
 // suspended. Ending ctx leaves the thread running. A goal with no id gets one,
-// and the Thread has that ID even beside an error, so the caller can ask again.
+// and the Thread has that ID even when there is an error, so the caller can retry.
 func (c *Client) Run(ctx context.Context, goal Goal) (Thread, error) {
 	return c.submit(ctx, protocol.SubjectRun, held, goal)
 }
@@ -19,14 +19,14 @@ func (c *Client) Submit(ctx context.Context, goal Goal) (Thread, error) {
 	return c.submit(ctx, protocol.SubjectSubmit, quick, goal)
 }
 
-func (c *Client) submit(ctx context.Context, subject string, how manner, goal Goal) (Thread, error) {
+func (c *Client) submit(ctx context.Context, subject string, how sendOptions, goal Goal) (Thread, error) {
 	if goal.ID == "" {
 		goal.ID = protocol.NewID()
 	}
 	if len(goal.OutputSchema) == 0 {
 		goal.OutputSchema = nil // an empty one is none, but is no JSON
 	}
-	// Encoding would mend text that is not UTF-8, and cannot hold a broken schema or a budget of NaN.
+	// Encoding would replace bytes that are not UTF-8, and cannot hold a broken schema or a budget of NaN.
 	if err := goal.Validate(); err != nil {
 		return Thread{ID: goal.ID}, err
 	}

@@ -40,7 +40,7 @@ type (
 	Goal = protocol.Goal
 	// Group sums up threads that share a key.
 	Group = protocol.Group
-	// Lease bounds the use of actions.
+	// Lease is a call quota: it limits how often and for how long actions may be used.
 	Lease = protocol.Lease
 	// MemoryQuery searches memory.
 	MemoryQuery = protocol.MemoryQuery

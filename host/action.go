@@ -44,7 +44,7 @@ const (
 	ActionNotFound ActionError = "not_found"
 	// ActionInvalid means that the arguments do not fit the action's schema.
 	ActionInvalid ActionError = "invalid_arguments"
-	// ActionDenied means that a lease, the policy, a hook or a person refused the call.
+	// ActionDenied means that a call quota, the policy, a hook or a person refused the call.
 	ActionDenied ActionError = "denied"
 	// ActionSkipped means that the run went on, or ended, without starting the call.
 	ActionSkipped ActionError = "skipped"

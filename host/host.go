@@ -9,7 +9,7 @@
 // crash, or when a waiting thread wakes, Run is called again from the top and
 // each call is answered from the log, so Run must depend on nothing else.
 //
-// The package holds no rule and touches nothing outside: the kernel decides.
+// The package enforces no rule and does no I/O: the kernel does both.
 package host
 
 // Host carries a run's calls to the kernel. A call that breaks a rule of the
@@ -36,7 +36,7 @@ type Kernel interface {
 func New(kernel Kernel) *Host { return &Host{kernel: kernel} }
 
 // LLMComplete asks the thread's model. The request is on disk before it is
-// sent. The kernel mends it first, so that every call in it has one result and
+// sent. The kernel repairs it first, so that every call in it has one result and
 // every result one call. Outages are retried before an error comes back.
 func (h *Host) LLMComplete(request Request) Reply { return h.kernel.LLMComplete(request) }
 

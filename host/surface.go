@@ -35,7 +35,8 @@ const (
 	SearchTools = "search_tools"
 )
 
-// Surface is a set of actions that cannot be changed. It is logged once and
+// Surface is an action list: the tool schemas offered to a model. It cannot be changed.
+// It is logged once and
 // then passed by name, so its size costs a turn nothing.
 type Surface struct {
 	id      string

@@ -39,8 +39,8 @@ func (e *Error) Error() string { return e.Message }
 // Unwrap returns the code.
 func (e *Error) Unwrap() error { return e.Code }
 
-// AsError gives any error the form that crosses the wire. One with no code is
-// the node's trouble, not the request's, and so is ErrUnavailable.
+// AsError converts any error to the form that is sent in a reply. An error with no code
+// is a problem of the node and not of the request, so it becomes ErrUnavailable.
 func AsError(err error) *Error {
 	code := ErrUnavailable
 	errors.As(err, &code)

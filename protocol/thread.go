@@ -36,7 +36,7 @@ type Thread struct {
 	// Usage covers the thread's own model calls, in every run, and ChildUsage those of its finished descendants.
 	Usage      Usage `json:"usage"`
 	ChildUsage Usage `json:"child_usage,omitzero"`
-	// Seq is the last event that this view includes. A result that is delivered twice has the same.
+	// Seq is the last event that this view includes. A result that is delivered twice has the same Seq both times.
 	Seq int `json:"seq"`
 }
 
@@ -59,7 +59,7 @@ type Approval struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
-// ApprovalID names the approval that a thread's event asks for. Ids hold no ".", so it reads back one way.
+// ApprovalID names the approval that a thread's event asks for. A thread's id has no ".", so the name is unambiguous.
 func ApprovalID(thread string, seq int) string { return thread + "." + strconv.Itoa(seq) }
 
 // ApprovalThread returns the thread that an approval belongs to.
@@ -76,10 +76,10 @@ type TextPiece struct {
 	// Seq is the model_requested event that the reply answers.
 	Seq  int    `json:"seq"`
 	Text string `json:"text,omitzero"`
-	// Reasoning is a piece of what the model thinks before it replies. It is no part of the text.
+	// Reasoning is a piece of what the model thinks before it replies. It is not part of the text.
 	Reasoning string `json:"reasoning,omitzero"`
 	// Reset says that the call starts again: drop the pieces of this Seq so far.
 	Reset bool `json:"reset,omitzero"`
-	// Notice says, in a sentence, why the reply is late. It is no part of the text.
+	// Notice says, in a sentence, why the reply is late. It is not part of the text.
 	Notice string `json:"notice,omitzero"`
 }

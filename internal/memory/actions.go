@@ -34,7 +34,7 @@ func (m *Memory) Actions() []actions.Definition {
 				`"type":{"type":"string","enum":%s}},"required":["title","content"],"additionalProperties":false}`, protocol.Marshal(types())),
 			Effect: host.EffectIdempotent,
 		},
-		// What is written reaches later threads unasked.
+		// Later threads retrieve what is written here automatically.
 		Permission: events.Ask,
 		Preview: func(_ context.Context, call actions.Invocation) (string, error) {
 			_, err := documentIn(call)
@@ -81,7 +81,7 @@ func (m *Memory) runWrite(ctx context.Context, call actions.Invocation) (actions
 	if err != nil {
 		return actions.Output{}, err
 	}
-	// Without the id, which is new each time, a model that repeats itself shows no progress.
+	// Leave out the id, which is new each time, so that the loop can tell when a model repeats itself.
 	return actions.Output{Text: fmt.Sprintf("Saved the %s %q.", d.Type, d.Title)}, nil
 }
 

@@ -49,7 +49,7 @@ type state struct {
 	Segments []segmentFile          `json:"segments"`
 }
 
-// load opens what is on disk, and says what is wrong with it. No index is an empty one.
+// load opens what is on disk, and says what is wrong with it. A missing index counts as empty.
 func (x *index) load() error {
 	data, err := os.ReadFile(filepath.Join(x.dir, stateFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -172,7 +172,7 @@ func (x *index) apply(written []protocol.Document, deleted []string, through sto
 }
 
 // mergeFrom returns the first of the segments that should become one, or their
-// number. A document is so rewritten, and segments grow in number, only with the
+// number. The rewrites of a document, and the number of segments, grow only with the
 // logarithm of the index's size, until they are full.
 func mergeFrom(segments []*segment) int {
 	from, later := len(segments), int64(0)

@@ -16,7 +16,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// waitTimeout is how long a call waits for JetStream or the index. It outlasts an election.
+// waitTimeout is how long a call waits for JetStream or the index. It is longer than a leader election.
 const waitTimeout = 15 * time.Second
 
 var errClosed = protocol.ErrUnavailable.Errorf("memory is closed, since the node is stopping")

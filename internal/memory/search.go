@@ -15,7 +15,7 @@ const (
 	mostResults    = 100
 	resultBytes    = 4 << 20 // of text, after which a search returns no more, so that its reply fits a message
 
-	// What bounds a search's work, whatever the query and the size of memory.
+	// These limit a search's work, whatever the query and the size of memory.
 	queryBytes   = 4096
 	queryWords   = 64
 	mostPostings = 100_000
@@ -72,7 +72,7 @@ func (x *index) search(q protocol.MemoryQuery, audiences []audience) ([]protocol
 	return documents, nil
 }
 
-// rank returns the best of the relevant documents. Of equals, the later comes first.
+// rank returns the best of the relevant documents. Ties go to the newer document.
 func rank(segments []*segment, q protocol.MemoryQuery, audiences []audience) (best []hit, err error) {
 	searchers := make([]searcher, len(segments))
 	for i, s := range segments {
@@ -107,7 +107,7 @@ func rank(segments []*segment, q protocol.MemoryQuery, audiences []audience) (be
 }
 
 // weigh returns the words to search by, rarest first. The commonest are left out
-// if there is too much to read: they say the least.
+// if there is too much to read, since they carry the least information.
 func weigh(searchers []searcher, text string) ([]queryWord, error) {
 	visible, err := count(searchers, "")
 	if err != nil {

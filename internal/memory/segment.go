@@ -82,7 +82,7 @@ func newSegment(dir string, write func(path string) error) (*segment, error) {
 	return mapSegment(dir, file)
 }
 
-// analyzed hands bleve terms that are ready.
+// analyzed gives bleve terms that have already been analyzed.
 type analyzed []string
 
 func (terms analyzed) Analyze([]byte) analysis.TokenStream {

@@ -44,7 +44,7 @@ func validate(d protocol.Document) error {
 
 // Add stores a document and returns it with its id and time, once it is on
 // disk. If the document's thread has used the key before, Add stores nothing
-// and returns the document from then. An empty key is a fresh one.
+// and returns the earlier document. An empty key is never a duplicate.
 func (m *Memory) Add(ctx context.Context, d protocol.Document, key string) (protocol.Document, error) {
 	if err := validate(d); err != nil {
 		return protocol.Document{}, err

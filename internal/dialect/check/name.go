@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// TypeName spells a type as %T does.
+// TypeName formats a type as %T does.
 func TypeName(t types.Type) string {
 	switch t := types.Unalias(t).(type) {
 	case *types.Basic:

@@ -14,7 +14,7 @@ import (
 
 const (
 	stepFile = "repl"
-	// These are names that no source can spell.
+	// These are names that no source can contain.
 	stepEntry  = "·step"
 	stepReturn = "·return"
 )

@@ -153,7 +153,7 @@ func (e *eraser) needsOpen(t types.Type, seen map[types.Type]bool) bool {
 		slices.ContainsFunc(check.Parts(t), func(part types.Type) bool { return e.needsOpen(part, seen) })
 }
 
-// setFieldType ties the knot in a recursive struct, which reflection offers no
+// setFieldType completes a recursive struct, which reflection offers no
 // way to do. It relies on the runtime's layout of types, as yaegi itself does,
 // and makes sure of that layout before it writes.
 func setFieldType(of reflect.Type, i int, want reflect.Type) {

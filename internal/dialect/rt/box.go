@@ -18,7 +18,7 @@ import (
 // program's table of positions. Every lowered function gets a pointer to it.
 type Site = int32
 
-// Type is what Go knows of a type and reflection has lost.
+// Type holds what a run-time type lacks: the name and methods that the source gave it.
 type Type struct {
 	// Name is the type as %T prints it.
 	Name string

@@ -30,7 +30,7 @@ func (d directive) goSyntax() bool { return d.verb == 'v' && strings.Contains(d.
 // operand is a value on its way to being printed.
 type operand struct {
 	reflect.Value
-	own *Type // nil if reflection tells the truth about the value
+	own *Type // nil if the value's run-time type is its Go type
 	// private says that it was reached through an unexported field, so that fmt would not call its methods.
 	private bool
 	nested  bool

@@ -11,7 +11,7 @@ import (
 	"github.com/skein/skein/host"
 )
 
-// View lets the Link answer the three calls that only look, without a round
+// View lets the Link answer the three read-only calls, without a round
 // trip, as of the moment of the Answer that carries it.
 type View struct {
 	Budget host.Budget

@@ -7,8 +7,8 @@ const hostPath = "github.com/skein/skein/host"
 var hidden = []string{"New", "NewSurface", "Kernel"}
 
 // exposed lists, for each standard package, the functions, types and variables
-// that source may use. Every constant is exposed. The lists are spelled out so
-// that a new release of Go adds nothing unseen. Generic functions are not
+// that source may use. Every constant is exposed. The lists are explicit so
+// that a new release of Go adds nothing unreviewed. Generic functions are not
 // here: package library implements them.
 var exposed = map[string]string{
 	"bufio": `ErrTooLong NewReader NewReaderSize NewScanner NewWriter Reader ScanBytes ScanLines ScanRunes ScanWords Scanner
