@@ -115,7 +115,7 @@ func (n *Node) startServer(ctx context.Context) error {
 		return err
 	}
 	if config.Cluster != nil {
-		n.logger.Info("joining the cluster; its first start waits for three nodes, and a later one for a majority", "node", config.Cluster.Name, "peers", config.Cluster.Peers)
+		n.logger.Info("joining the cluster; its first start waits for all its peers, and a later one for a majority", "node", config.Cluster.Name, "peers", config.Cluster.Peers)
 	}
 	if n.server, err = natsconf.Start(ctx, config); err != nil {
 		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) || errors.Is(err, natsconf.ErrOtherNode) {

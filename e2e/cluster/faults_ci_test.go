@@ -65,7 +65,7 @@ func TestTheCommandLineOutlastsItsNode(t *testing.T) {
 	}
 }
 
-// A filing stores results, then the index, and last the events and the marker. While the
+// A flush stores results, then the index, and last the events and the marker. While the
 // index refuses writes, it stays in the middle. A result that is stored twice proves that.
 func TestKillInTheMiddleOfFiling(t *testing.T) {
 	t.Parallel()
@@ -86,8 +86,8 @@ func TestKillInTheMiddleOfFiling(t *testing.T) {
 	release := s.inFlight(victim, threadsInFlight)
 	rig.Eventually(t, func() error {
 		status, err := c.Status(ctx)
-		unfiled := slices.ContainsFunc(status.Partitions, func(p protocol.PartitionStatus) bool { return p.Lag > 0 })
-		return errors.Join(err, rig.Unless(!unfiled, "the threads' starts are not filed"))
+		unflushed := slices.ContainsFunc(status.Partitions, func(p protocol.PartitionStatus) bool { return p.Lag > 0 })
+		return errors.Join(err, rig.Unless(!unflushed, "the threads' starts are not flushed"))
 	})
 	limitIndex(1)
 	release()
@@ -105,6 +105,6 @@ func TestKillInTheMiddleOfFiling(t *testing.T) {
 	limitIndex(-1)
 	s.audit(other)
 	if copies := rig.Must(results.Info(ctx, jetstream.WithSubjectFilter(stored))).State.Subjects[stored]; copies < 2 {
-		t.Errorf("%s is stored %d times, so the kill fell outside its filing", stored, copies)
+		t.Errorf("%s is stored %d times, so the kill fell outside its flush", stored, copies)
 	}
 }

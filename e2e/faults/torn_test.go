@@ -58,7 +58,7 @@ func TestATornLastWrite(t *testing.T) {
 			s.up()
 			rig.Check(t, enqueue(s.Conn(), "last", rig.Patience))
 			s.must(s.c.Wait(s.ctx(), "last"))
-			s.until("it is filed, and so the last of each stream", func() bool { return rig.Must(s.c.Status(s.ctx())).Partitions[0].Lag == 0 })
+			s.until("it is flushed, and so the last of each stream", func() bool { return rig.Must(s.c.Status(s.ctx())).Partitions[0].Lag == 0 })
 			if test.lastWhole {
 				whole = append(whole, "last")
 			}

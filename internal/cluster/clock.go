@@ -5,9 +5,9 @@ import (
 )
 
 const (
-	// beatEvery is how often a member renews its leases when nothing else makes it.
-	beatEvery = 500 * time.Millisecond
-	// leaseTime is how long the others wait for a member's next beat. The member
+	// heartbeatEvery is how often a member renews its leases when nothing else makes it.
+	heartbeatEvery = 500 * time.Millisecond
+	// leaseTime is how long the others wait for a member's next heartbeat. The member
 	// itself trusts its leases for less, which leaves room for clocks that run at different rates.
 	leaseTime = 6 * time.Second
 	trustTime = leaseTime - time.Second
@@ -18,31 +18,31 @@ const (
 	steadyTime = roundTime + time.Second
 )
 
-// age returns the time since t. The monotonic clock stands still while a machine sleeps, so the wall's counts too.
+// age returns the time since t. The monotonic clock stands still while a machine sleeps, so the wall clock counts too.
 func age(t time.Time) time.Duration { return max(time.Since(t), time.Since(t.Round(0))) }
 
-// watch times the other members' beats by this node's own clock, so nodes need not agree on the time.
-type watch struct {
-	seen map[string]sighting
+// failureDetector times the other members' heartbeats by this node's own clock, so nodes need not agree on the time.
+type failureDetector struct {
+	seen map[string]lastHeartbeat
 	// wrote is this member's last write, and steady the first of those that came without a gap.
 	wrote, steady time.Time
 }
 
-type sighting struct {
-	beat uint64
-	at   time.Time
-	// alive says that the member has been seen to beat.
+type lastHeartbeat struct {
+	heartbeat uint64
+	at        time.Time
+	// alive says that the member has been seen to renew.
 	alive bool
 }
 
-// expired notes the beats in a table, and returns the members other than self whose leases have run out.
-func (w *watch) expired(now time.Time, t table, self string) (ids []string) {
+// expired notes the heartbeats in a table, and returns the members other than self whose leases have run out.
+func (w *failureDetector) expired(now time.Time, t table, self string) (ids []string) {
 	steady := now.Sub(w.wrote) < steadyTime && now.Sub(w.steady) >= steadyTime
-	seen := make(map[string]sighting, len(t.Members))
+	seen := make(map[string]lastHeartbeat, len(t.Members))
 	for _, m := range t.Members {
 		s, known := w.seen[m.ID]
-		if m.Beat > s.beat { // a read may be stale
-			s = sighting{beat: m.Beat, at: now, alive: known}
+		if m.Heartbeat > s.heartbeat { // a read may be stale
+			s = lastHeartbeat{heartbeat: m.Heartbeat, at: now, alive: known}
 		}
 		if seen[m.ID] = s; steady && m.ID != self && now.Sub(s.at) >= leaseTime {
 			ids = append(ids, m.ID)
@@ -52,7 +52,7 @@ func (w *watch) expired(now time.Time, t table, self string) (ids []string) {
 	return ids
 }
 
-func (w *watch) written(now time.Time) {
+func (w *failureDetector) written(now time.Time) {
 	if now.Sub(w.wrote) >= steadyTime {
 		w.steady = now
 	}

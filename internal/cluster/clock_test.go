@@ -12,21 +12,21 @@ import (
 
 func TestWhenALeaseRunsOut(t *testing.T) {
 	for name, c := range map[string]struct {
-		// The other member's last beat is at 10 s. The table takes no write from then until outage has passed.
+		// The other member's last heartbeat is at 10 s. The table takes no write from then until outage has passed.
 		outage, want time.Duration
 	}{
 		"with no outage":      {0, leaseTime},
 		"after an election":   {9 * time.Second, 9*time.Second + steadyTime},
 		"after a long outage": {time.Hour, time.Hour + steadyTime},
 	} {
-		var w watch
+		var w failureDetector
 		const last = 10 * time.Second
-		for at := beatEvery; ; at += beatEvery {
+		for at := heartbeatEvery; ; at += heartbeatEvery {
 			if at > last && at < last+c.outage {
 				continue
 			}
 			now := time.Unix(1e9, 0).Add(at)
-			expired := w.expired(now, table{Members: []member{{ID: "self", Beat: 1}, {ID: "other", Beat: uint64(min(at, last))}}}, "self")
+			expired := w.expired(now, table{Members: []member{{ID: "self", Heartbeat: 1}, {ID: "other", Heartbeat: uint64(min(at, last))}}}, "self")
 			if w.written(now); len(expired) > 0 {
 				if len(expired) != 1 || expired[0] != "other" || at-last != c.want {
 					t.Errorf("%s: %v expired after %v, want the other after %v", name, expired, at-last, c.want)
@@ -42,7 +42,7 @@ func TestAHolderStopsTrustingItsLeaseBeforeOthersEndIt(t *testing.T) {
 		var h holding
 		h.renewed.Store(new(time.Now()))
 		fresh := h.valid()
-		if time.Sleep(leaseTime - beatEvery); !fresh || h.valid() {
+		if time.Sleep(leaseTime - heartbeatEvery); !fresh || h.valid() {
 			t.Errorf("the lease was valid: %v at first, %v just before its end", fresh, h.valid())
 		}
 	})
@@ -55,7 +55,7 @@ func TestGuardEndsNewRequestsSoonAndOldOnesAfterAnElection(t *testing.T) {
 		old, cancel := m.Guard(t.Context())
 		defer cancel()
 		for range 100 {
-			time.Sleep(beatEvery)
+			time.Sleep(heartbeatEvery)
 			m.view.Store(&view{at: time.Now()})
 		}
 		lost := time.Now()

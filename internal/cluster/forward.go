@@ -15,8 +15,8 @@ import (
 const (
 	// moveTime is how long a command waits for its partition to have an owner again.
 	moveTime = 3 * time.Second
-	// NATS loses a request or a reply when a route breaks, so no silence lasts for
-	// ever. After waitTime, a command that waits for a thread is sent again.
+	// NATS loses a request or a reply when a route breaks, so every request has a
+	// timeout. After waitTime, a command that waits for a thread is sent again.
 	answerTime = 10 * time.Second
 	waitTime   = 30 * time.Second
 	deleteTime = 10 * time.Minute
@@ -58,13 +58,13 @@ func (m *peer) deliver(partition int, c actors.Command) answer {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		sent := time.Now()
 		a := m.send(partition, c)
-		if c.Wait && time.Since(sent) > beatEvery { // an owner had it, so the move starts now
+		if c.Wait && time.Since(sent) > heartbeatEvery { // an owner held the command until now, so restart the timeout
 			giveUp = time.Now().Add(moveTime)
 		}
-		// A second decision would be refused, though the first was taken.
+		// Do not repeat a decision that may have been applied: the second would be refused.
 		repeatable := a.Untouched || c.Op != actors.OpDecide
-		unheard := c.Patience > 0 && time.Since(began) > time.Duration(c.Patience)
-		if a.Error == nil || a.Error.Code != protocol.ErrUnavailable || !repeatable || unheard || time.Now().After(giveUp) {
+		abandoned := c.Patience > 0 && time.Since(began) > time.Duration(c.Patience)
+		if a.Error == nil || a.Error.Code != protocol.ErrUnavailable || !repeatable || abandoned || time.Now().After(giveUp) {
 			return a
 		}
 		select {
@@ -86,8 +86,8 @@ func (m *peer) send(partition int, c actors.Command) answer {
 		m.serve(c, func(a answer) { answers <- a })
 		return <-answers
 	}
-	c.Patience = protocol.Duration(silenceAllowed(c))
-	ctx, cancel := context.WithTimeout(v.tenures[partition].ctx, time.Duration(c.Patience))
+	c.Patience = protocol.Duration(replyTimeout(c))
+	ctx, cancel := context.WithTimeout(v.leaseContexts[partition].ctx, time.Duration(c.Patience))
 	defer cancel()
 	reply, err := m.Conn.RequestWithContext(ctx, commandPrefix+v.Leases[partition].Holder, protocol.Marshal(c))
 	switch {
@@ -105,7 +105,7 @@ func (m *peer) send(partition int, c actors.Command) answer {
 	return a
 }
 
-func silenceAllowed(c actors.Command) time.Duration {
+func replyTimeout(c actors.Command) time.Duration {
 	switch {
 	case c.Op == actors.OpDelete:
 		return deleteTime
@@ -136,7 +136,7 @@ func (m *peer) serve(c actors.Command, done func(answer)) {
 
 func (m *peer) serveCommand(request *nats.Msg) {
 	respond := func(a answer) {
-		// After any other failure, the sender's time runs out.
+		// After any other failure, the sender times out.
 		if errors.Is(request.Respond(protocol.Marshal(a)), nats.ErrMaxPayload) {
 			_ = request.Respond(protocol.Marshal(refusal(protocol.ErrTooLarge.Errorf("the reply is too large to pass between nodes"))))
 		}

@@ -12,7 +12,7 @@ import (
 // the shares. A partition that moves waits for its actions, and all its other threads wait with it.
 const briefAction = time.Second
 
-// holding is the work under one lease.
+// holding is a lease that this node holds, and the work that it runs under it.
 type holding struct {
 	lease
 	// renewed is when the last write that showed the lease began. It is nil once the lease is another's.
@@ -68,7 +68,7 @@ func (m *peer) hold(i int, l lease, began time.Time) {
 			}
 			select {
 			case <-h.wanted.Done():
-			case <-time.After(beatEvery):
+			case <-time.After(heartbeatEvery):
 			}
 		}
 		h.stop()
@@ -94,8 +94,8 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 	m.Logger.Debug("released a partition", "partition", partition)
 }
 
-// shed starts to hand over the partitions beyond this member's share. It cuts off no action.
-func (m *peer) shed(t table) {
+// rebalance starts to hand over the partitions beyond this member's share. It cuts off no action.
+func (m *peer) rebalance(t table) {
 	surplus := t.surplus(m.id)
 	var movable []*holding
 	for partition, l := range t.Leases[:t.jobs()] {

@@ -22,7 +22,7 @@ type peer struct {
 	bucket        bucket
 	subscriptions []*nats.Subscription
 	view          atomic.Pointer[view]
-	// holdings has a place for each lease. Only the loop changes it.
+	// holdings has an entry for each lease. Only the loop changes it.
 	holdings []atomic.Pointer[holding]
 
 	// leaving ends when the member starts to hand over, and ctx once it has left.
@@ -36,8 +36,8 @@ type peer struct {
 	ready      chan struct{}
 	background sync.WaitGroup
 
-	// The rest is the loop's own.
-	watch    watch
+	// Only the loop uses the rest.
+	detector failureDetector
 	returned map[int]lease
 }
 
@@ -59,7 +59,7 @@ func joinPeers(ctx context.Context, config Config) (Member, error) {
 	m.Engine.SetRouter(m.forward)
 	m.background.Go(m.loop)
 	err = errors.Join(
-		m.subscribe(changedSubject, m.hear), m.subscribe(electedSubject, m.retry),
+		m.subscribe(changedSubject, m.onChange), m.subscribe(electedSubject, m.onElection),
 		m.subscribe(commandPrefix+m.id, m.serveCommand), m.subscribe(reportPrefix+m.id, m.serveReport),
 	)
 	if err == nil {
@@ -108,14 +108,14 @@ func (m *peer) notify() {
 	}
 }
 
-func (m *peer) hear(changed *nats.Msg) {
+func (m *peer) onChange(changed *nats.Msg) {
 	if string(changed.Data) != m.id {
 		m.notify()
 	}
 }
 
-// retry ends the round in flight, which the bucket's old leader will never answer.
-func (m *peer) retry(*nats.Msg) {
+// onElection ends the round in flight, which the bucket's old leader will never answer.
+func (m *peer) onElection(*nats.Msg) {
 	if end := m.endRound.Load(); end != nil {
 		(*end)()
 	}
@@ -125,9 +125,9 @@ func (m *peer) retry(*nats.Msg) {
 func (m *peer) loop() {
 	announce := sync.OnceFunc(func() { close(m.ready) })
 	for started, warned := time.Now(), false; ; {
-		turn := m.prepare()
-		t, err := m.round(turn)
-		pause := beatEvery
+		update := m.prepare()
+		t, err := m.round(update)
+		pause := heartbeatEvery
 		switch {
 		case err == nil:
 			if warned {
@@ -146,7 +146,7 @@ func (m *peer) loop() {
 			m.Logger.Warn("the cluster has no quorum, or this node cannot reach it; work resumes by itself", "error", err)
 			warned = true
 		}
-		if turn.self.Leaving && len(turn.running) == 0 && (silent || err == nil) && !m.needed(t) {
+		if update.self.Leaving && len(update.running) == 0 && (silent || err == nil) && !m.needed(t) {
 			return
 		}
 		select {
@@ -178,13 +178,13 @@ func (m *peer) handingOver() bool {
 
 // settled reports whether every lease has a holder that is known to be alive.
 func (m *peer) settled(t table) bool {
-	return !slices.ContainsFunc(t.Leases, func(l lease) bool { return l.Holder != m.id && !m.watch.seen[l.Holder].alive })
+	return !slices.ContainsFunc(t.Leases, func(l lease) bool { return l.Holder != m.id && !m.detector.seen[l.Holder].alive })
 }
 
-// prepare collects the holdings that have ended, and returns all of a turn that does not depend on the table.
-func (m *peer) prepare() turn {
+// prepare collects the holdings that have ended, and returns all of an update that does not depend on the table.
+func (m *peer) prepare() update {
 	self := member{ID: m.id, Name: m.Name, Binary: m.Binary, Leaving: m.leaving.Err() != nil}
-	turn := turn{self: self, running: map[int]lease{}, returned: m.returned}
+	update := update{self: self, running: map[int]lease{}, returned: m.returned}
 	for i := range m.holdings {
 		switch h := m.holdings[i].Load(); {
 		case h == nil:
@@ -192,14 +192,14 @@ func (m *peer) prepare() turn {
 			m.returned[i] = h.lease
 			m.holdings[i].Store(nil)
 		default:
-			turn.running[i] = h.lease
+			update.running[i] = h.lease
 		}
 	}
-	return turn
+	return update
 }
 
-// round takes one turn at the table, and acts on the result.
-func (m *peer) round(turn turn) (table, error) {
+// round reads the table, writes it with this member's update, and acts on the result.
+func (m *peer) round(update update) (table, error) {
 	ctx, cancel := context.WithTimeout(m.ctx, roundTime)
 	defer cancel()
 	m.endRound.Store(&cancel)
@@ -208,20 +208,20 @@ func (m *peer) round(turn turn) (table, error) {
 	if err != nil {
 		return table{}, err
 	}
-	turn.self.Beat, turn.expired = revision+1, m.watch.expired(time.Now(), before, m.id)
-	t := before.after(turn)
+	update.self.Heartbeat, update.expired = revision+1, m.detector.expired(time.Now(), before, m.id)
+	t := before.after(update)
 	if err := m.bucket.write(ctx, t, revision); err != nil {
 		return table{}, err
 	}
-	m.watch.written(time.Now())
-	for _, id := range turn.expired {
+	m.detector.written(time.Now())
+	for _, id := range update.expired {
 		m.Logger.Warn("a node has stopped renewing its leases; its partitions move", "node", before.Members[before.index(id)].Name)
 	}
 	if !t.sameShape(before) {
-		_ = m.Conn.Publish(changedSubject, []byte(m.id)) // one who misses it looks at its next beat
+		_ = m.Conn.Publish(changedSubject, []byte(m.id)) // a member that misses this reads the table at its next heartbeat
 	}
 	m.follow(t, began)
 	m.view.Store(m.view.Load().next(m.ctx, t, began))
-	m.shed(t)
+	m.rebalance(t)
 	return t, nil
 }

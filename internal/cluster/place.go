@@ -36,6 +36,9 @@ func (p Place) StoreOptions(logger *slog.Logger) store.Options {
 	if p.Server != nil && natsconf.CanScrub() {
 		options.Disk = &store.Disk{Scrub: p.Server.Scrub, Record: p.Server.ScrubRecord()}
 	}
+	if p.Server != nil {
+		options.Damaged = p.Server.Verify
+	}
 	if p.Alone {
 		options.Partitions = 1
 	}

@@ -13,14 +13,14 @@ type table struct {
 	Leases []lease `json:"leases"`
 }
 
-// member is one life of one node.
+// member is one run of one node: a node that restarts joins as a new member.
 type member struct {
 	ID     string `json:"id"`
 	Name   string `json:"name"`
 	Binary string `json:"binary"`
-	// Beat changes each time that the member writes the table, which renews all its leases.
-	Beat    uint64 `json:"beat"`
-	Leaving bool   `json:"leaving,omitzero"`
+	// Heartbeat changes each time that the member writes the table, which renews all its leases.
+	Heartbeat uint64 `json:"beat"`
+	Leaving   bool   `json:"leaving,omitzero"`
 }
 
 // lease is free if it is zero.
@@ -30,8 +30,8 @@ type lease struct {
 	Since uint64 `json:"since,omitzero"`
 }
 
-// turn is what one member brings to the table.
-type turn struct {
+// update is what one member wants to change in the table.
+type update struct {
 	self member
 	// expired are the members whose leases have run out.
 	expired []string
@@ -41,9 +41,9 @@ type turn struct {
 	returned map[int]lease
 }
 
-// after returns the table that a turn makes of t.
-func (t table) after(turn turn) table {
-	self := turn.self
+// after returns the table that an update makes of t.
+func (t table) after(update update) table {
+	self := update.self
 	next := table{Members: slices.Clone(t.Members), Leases: slices.Clone(t.Leases)}
 	if i := next.index(self.ID); i >= 0 {
 		next.Members[i] = self
@@ -51,18 +51,18 @@ func (t table) after(turn turn) table {
 		next.Members = append(next.Members, self)
 	}
 	next.Members = slices.DeleteFunc(next.Members, func(m member) bool {
-		return slices.Contains(turn.expired, m.ID) || m.ID == self.ID && self.Leaving && len(turn.running) == 0
+		return slices.Contains(update.expired, m.ID) || m.ID == self.ID && self.Leaving && len(update.running) == 0
 	})
 	for i, l := range next.Leases {
-		unused := self.Leaving && l.Holder == self.ID && turn.running[i] != l
-		if unused || turn.returned[i] == l || next.index(l.Holder) < 0 {
+		unused := self.Leaving && l.Holder == self.ID && update.running[i] != l
+		if unused || update.returned[i] == l || next.index(l.Holder) < 0 {
 			next.Leases[i] = lease{}
 		}
 	}
 	for i, l := range next.Leases {
-		_, busy := turn.running[i]
+		_, busy := update.running[i]
 		if l == (lease{}) && !busy && !self.Leaving && (i == next.jobs() || next.surplus(self.ID) < 0) {
-			next.Leases[i] = lease{Holder: self.ID, Since: self.Beat}
+			next.Leases[i] = lease{Holder: self.ID, Since: self.Heartbeat}
 		}
 	}
 	return next
@@ -96,7 +96,7 @@ func (t table) othersLeave(id string) bool {
 	return slices.ContainsFunc(t.Members, func(m member) bool { return m.Leaving && m.ID != id })
 }
 
-// sameShape reports whether two tables differ only in their beats.
+// sameShape reports whether two tables differ only in their heartbeats.
 func (t table) sameShape(other table) bool {
 	return slices.Equal(t.Leases, other.Leases) &&
 		slices.EqualFunc(t.Members, other.Members, func(a, b member) bool { return a.ID == b.ID && a.Leaving == b.Leaving })

@@ -8,19 +8,19 @@ import (
 	"testing"
 )
 
-// player takes turns as a Member does, and needs a turn to hand a lease over.
+// player updates the table as a peer does, and needs one round to hand a lease over.
 type player struct {
-	turn
+	update
 	handing []int
 }
 
-func (p *player) play(t table, beat uint64, dead []string) table {
+func (p *player) play(t table, heartbeat uint64, dead []string) table {
 	for _, i := range p.handing {
 		p.returned[i] = p.running[i]
 		delete(p.running, i)
 	}
-	p.self.Beat, p.expired, p.handing = beat, dead, nil
-	t = t.after(p.turn)
+	p.self.Heartbeat, p.expired, p.handing = heartbeat, dead, nil
+	t = t.after(p.update)
 	surplus := t.surplus(p.self.ID)
 	for i, l := range t.Leases {
 		if l.Holder != p.self.ID {
@@ -40,10 +40,10 @@ func TestLeasesSpreadEvenlyAndAreNeverShared(t *testing.T) {
 		tb := table{Leases: make([]lease, Partitions+1)}
 		var players []*player
 		var dead []string
-		var beat uint64
+		var heartbeat uint64
 		play := func(p *player) {
-			beat++
-			tb = p.play(tb, beat, dead)
+			heartbeat++
+			tb = p.play(tb, heartbeat, dead)
 			for _, other := range players {
 				for i, l := range other.running {
 					if tb.Leases[i] != l {
@@ -53,7 +53,7 @@ func TestLeasesSpreadEvenlyAndAreNeverShared(t *testing.T) {
 			}
 		}
 		join := func() {
-			players = append(players, &player{turn: turn{self: member{ID: fmt.Sprint(beat, "-", len(players))}, running: map[int]lease{}, returned: map[int]lease{}}})
+			players = append(players, &player{update: update{self: member{ID: fmt.Sprint(heartbeat, "-", len(players))}, running: map[int]lease{}, returned: map[int]lease{}}})
 			play(players[len(players)-1])
 		}
 		for range 100 {
@@ -93,11 +93,11 @@ func TestLeasesSpreadEvenlyAndAreNeverShared(t *testing.T) {
 }
 
 func TestALeaseThatComesBackIsANewOne(t *testing.T) {
-	a, b := member{ID: "a", Beat: 1}, member{ID: "b", Beat: 2}
-	first := table{Leases: make([]lease, 2)}.after(turn{self: a})
-	taken := first.after(turn{self: b, expired: []string{"a"}})
-	a.Beat = 3
-	if back := taken.after(turn{self: a, expired: []string{"b"}}); back.Leases[0].Holder != "a" || back.Leases[0] == first.Leases[0] {
+	a, b := member{ID: "a", Heartbeat: 1}, member{ID: "b", Heartbeat: 2}
+	first := table{Leases: make([]lease, 2)}.after(update{self: a})
+	taken := first.after(update{self: b, expired: []string{"a"}})
+	a.Heartbeat = 3
+	if back := taken.after(update{self: a, expired: []string{"b"}}); back.Leases[0].Holder != "a" || back.Leases[0] == first.Leases[0] {
 		t.Errorf("the lease was %+v, and is %+v", first.Leases[0], back.Leases[0])
 	}
 }

@@ -10,7 +10,7 @@ import (
 const (
 	// quorumTime is how long the table may take no write before new requests are refused.
 	quorumTime = 3 * time.Second
-	// outageTime is the same for requests that were taken well before. It outlasts an election.
+	// outageTime is the same limit for requests that were already waiting. It is longer than an election.
 	outageTime = 15 * time.Second
 )
 
@@ -19,28 +19,28 @@ type view struct {
 	table
 	// at is when the write began.
 	at time.Time
-	// tenures has one for each lease.
-	tenures []tenure
+	// leaseContexts has one for each lease.
+	leaseContexts []leaseContext
 }
 
-// tenure ends when a lease changes hands.
-type tenure struct {
+// leaseContext is a context that ends when its lease changes hands.
+type leaseContext struct {
 	ctx context.Context
 	end context.CancelFunc
 }
 
-// next returns the view that follows v, and ends the tenures that it does not carry on.
+// next returns the view that follows v, and ends the leaseContexts that it does not carry on.
 func (v *view) next(ctx context.Context, t table, at time.Time) *view {
-	next := &view{table: t, at: at, tenures: make([]tenure, len(t.Leases))}
-	for i := range next.tenures {
-		if v.tenures != nil && v.Leases[i] == t.Leases[i] {
-			next.tenures[i] = v.tenures[i]
+	next := &view{table: t, at: at, leaseContexts: make([]leaseContext, len(t.Leases))}
+	for i := range next.leaseContexts {
+		if v.leaseContexts != nil && v.Leases[i] == t.Leases[i] {
+			next.leaseContexts[i] = v.leaseContexts[i]
 			continue
 		}
-		if v.tenures != nil {
-			v.tenures[i].end()
+		if v.leaseContexts != nil {
+			v.leaseContexts[i].end()
 		}
-		next.tenures[i].ctx, next.tenures[i].end = context.WithCancel(ctx)
+		next.leaseContexts[i].ctx, next.leaseContexts[i].end = context.WithCancel(ctx)
 	}
 	return next
 }
@@ -51,7 +51,7 @@ func (m *peer) Guard(ctx context.Context) (context.Context, context.CancelFunc) 
 	arrived := time.Now()
 	left := func() time.Duration {
 		at, limit := m.view.Load().at, quorumTime
-		if at.Sub(arrived) > 2*beatEvery {
+		if at.Sub(arrived) > 2*heartbeatEvery {
 			limit = outageTime
 		}
 		left := limit - age(at)
