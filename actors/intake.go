@@ -24,7 +24,7 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 	var taking sync.WaitGroup
 	defer taking.Wait()
 	inFlight := make(chan struct{}, maxGoalsInFlight)
-	// Goals that share an id are taken in order, so that the first one gets it.
+	// Goals with the same id are submitted in order, so that the first one creates the thread.
 	var turns sync.Map
 	return e.config.Store.Goals(ctx, func(queued store.QueuedGoal) {
 		select {

@@ -13,22 +13,24 @@ import (
 )
 
 const (
-	// lookEvery also gives failures that come together the time to form one group.
-	lookEvery = time.Second
-	// recalledRuns is how far back a new mission actor looks for failures.
-	recalledRuns = 1000
-	// troublePause follows a mission that could not be started, as for want of a model.
-	troublePause = 5 * time.Minute
+	// checkEvery is how often the actor checks for failures. The delay lets failures that come together form one
+	// group.
+	checkEvery = time.Second
+	// recentRuns is how far back a new mission actor looks for failures.
+	recentRuns = 1000
+	// pauseAfterError is the wait after a mission could not be started, for example because no model is set up.
+	pauseAfterError = 5 * time.Minute
 )
 
 // Messages to the mission actor.
 type (
-	look struct{}
-	// looked ends a look: the group that now has its mission, if any, and when the next may start.
-	looked struct {
-		taken    string
-		notUntil time.Time
-		lessons  int
+	check struct{}
+	// checked reports a finished check: the group of failures that now has a mission, if any, and when the next
+	// mission may start.
+	checked struct {
+		taken     string
+		notBefore time.Time
+		lessons   int
 	}
 )
 
@@ -38,18 +40,18 @@ type missionActor struct {
 	ctx      context.Context
 	missions mission.Missions
 	watch    mission.Watch
-	looking  bool
-	last     looked
+	checking bool
+	last     checked
 }
 
-// WatchFailures runs the mission actor until ctx ends. Unless byItself is set, it starts no mission.
-func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, byItself bool) error {
+// WatchFailures runs the mission actor until ctx ends. Unless automatic is set, it starts no mission.
+func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, automatic bool) error {
 	pid := e.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &missionActor{engine: e, ctx: ctx, missions: missions} }))
 	defer e.system.Root.Stop(pid)
 	ticking, stop := context.WithCancel(ctx)
 	defer stop()
-	go e.prompt(ticking, pid)
-	if !byItself {
+	go e.sendChecks(ticking, pid)
+	if !automatic {
 		<-ctx.Done()
 		return nil
 	}
@@ -57,7 +59,7 @@ func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, b
 	if err != nil {
 		return err
 	}
-	recent, err := e.config.Store.RecentRuns(ctx, recalledRuns)
+	recent, err := e.config.Store.RecentRuns(ctx, recentRuns)
 	if err != nil {
 		return err
 	}
@@ -67,12 +69,13 @@ func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, b
 	})
 }
 
-// prompt has the actor look until ctx ends. Protoactor's scheduler would, but stopping it is a data race.
-func (e *Engine) prompt(ctx context.Context, pid *actor.PID) {
-	for ticks := time.Tick(lookEvery); ; {
+// sendChecks sends the actor a check message regularly, until ctx ends. Protoactor's scheduler is not used because
+// stopping it is a data race.
+func (e *Engine) sendChecks(ctx context.Context, pid *actor.PID) {
+	for ticks := time.Tick(checkEvery); ; {
 		select {
 		case <-ticks:
-			e.system.Root.Send(pid, look{})
+			e.system.Root.Send(pid, check{})
 		case <-ctx.Done():
 			return
 		}
@@ -83,32 +86,32 @@ func (a *missionActor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case runsEnded:
 		a.watch.Add(m.runs)
-	case look:
-		a.look(ctx.Self())
-	case looked:
-		a.looking, a.last = false, m
+	case check:
+		a.check(ctx.Self())
+	case checked:
+		a.checking, a.last = false, m
 		a.watch.Taken(m.taken)
 	}
 }
 
-func (a *missionActor) look(self *actor.PID) {
+func (a *missionActor) check(self *actor.PID) {
 	state, now := a.engine.config.Versions.State(), time.Now()
 	id, failure, found := a.watch.Next(state, now)
-	found = found && !now.Before(a.last.notUntil)
-	if a.looking || !found && a.last.lessons == len(state.Log) {
+	found = found && !now.Before(a.last.notBefore)
+	if a.checking || !found && a.last.lessons == len(state.Log) {
 		return
 	}
-	a.looking = true
-	result := looked{notUntil: a.last.notUntil, lessons: a.last.lessons}
+	a.checking = true
+	result := checked{notBefore: a.last.notBefore, lessons: a.last.lessons}
 	go func() {
 		err := a.missions.SaveLessons(a.ctx)
 		if err == nil {
 			result.lessons = len(state.Log)
 		}
 		if err == nil && found {
-			if result.notUntil, err = a.start(id, failure); err != nil {
-				result.notUntil = now.Add(troublePause)
-			} else if result.notUntil.IsZero() {
+			if result.notBefore, err = a.start(id, failure); err != nil {
+				result.notBefore = now.Add(pauseAfterError)
+			} else if result.notBefore.IsZero() {
 				result.taken = id
 			}
 		}
@@ -136,7 +139,7 @@ func (a *missionActor) start(id string, failure mission.Failure) (time.Time, err
 		return earliest, nil
 	}
 	if _, err = a.engine.StartMission(a.ctx, a.missions, id, failure); errors.Is(err, protocol.ErrConflict) {
-		err = nil // it has been, and was deleted
+		err = nil // the mission existed, and was deleted
 	}
 	return time.Time{}, err
 }

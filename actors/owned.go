@@ -61,7 +61,7 @@ func (o *Owned) Lost() <-chan struct{} { return o.log.Lost() }
 // Err says why the partition was lost.
 func (o *Owned) Err() error { return o.log.Err() }
 
-// Lag counts the journal's messages that are not yet filed.
+// Lag counts the messages of the write-ahead log that have not been flushed yet.
 func (o *Owned) Lag() int { return o.log.Lag() }
 
 // LongestAction returns how long the oldest action that Release would wait for has run.

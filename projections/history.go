@@ -11,8 +11,8 @@ import (
 // previewBytes is how much of a call's arguments, or of its output to a code step, the history keeps.
 const previewBytes = 500
 
-// History is the conversation as it happened, whatever an orchestrator made of
-// it. It is what the next run starts from, so every effect must show in it.
+// History is the conversation as it happened, whatever an orchestrator sent to the model. The next run starts
+// from it, so every effect must show in it.
 type History struct {
 	// Messages only ever grows, so a run's input can share it.
 	Messages []host.Message

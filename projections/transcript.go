@@ -95,7 +95,7 @@ func (t *transcript) repairTurn(messages []host.Message) {
 	}
 }
 
-// findResult looks first where the result of a well-kept transcript is.
+// findResult starts its search where the result is in a well-formed transcript.
 func findResult(messages []host.Message, used []bool, id string, likely int) int {
 	for n := range messages {
 		if i := (likely + n) % len(messages); !used[i] && messages[i].Role == host.RoleTool && messages[i].CallID == id {

@@ -70,6 +70,15 @@ func TestThread(t *testing.T) {
 	fork := v.post("/threads/t/fork", fmt.Sprint("result=pong&at=", seqOf[*events.ActionFinished](s, "t"))).is(http.StatusOK).thread()
 	must(s.Wait(t.Context(), fork))
 	v.get("/threads/"+fork).is(http.StatusOK, "Forked from t at event", "pong", "All done.")
+	live := v.post("/threads/t/fork", "at=1&live=on").is(http.StatusOK).thread()
+	for id, asks := range map[string]bool{fork: true, live: false} {
+		for event, err := range s.Events(t.Context(), id, 0) {
+			if forked, ok := must(event, err).Body.(*events.ThreadForked); ok && forked.Settings.ConfirmWrites != asks {
+				t.Errorf("the writes of fork %s ask: %t, want %t", id, !asks, asks)
+			}
+		}
+	}
+	must(s.Wait(t.Context(), live))
 	v.post("/threads/t/signal", "signal=inject&text=One+more").is(http.StatusOK, "One more")
 
 	s.run("w", writeGoal)

@@ -111,7 +111,7 @@ func (k *Kernel) withdraw(job ID) bool {
 	return len(k.held) < before
 }
 
-// publishResult publishes the thread as a result, behind a barrier.
+// publishResult records the settled thread as a result, and asks for a barrier.
 func (k *Kernel) publishResult() {
 	k.entry.Results = append(k.entry.Results, k.state.Thread())
 	k.mustNotifyParent, k.fresh = true, false

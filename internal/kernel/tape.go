@@ -13,8 +13,8 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// Tape compares a session's calls with those that the log holds. A thread that
-// recovers, the replay command and the gate all use it, so they agree on what a divergence is.
+// Tape compares a session's calls with those in the log. Recovery, the replay command and the deploy gate all
+// use it, so they agree on what a divergence is.
 type Tape struct {
 	run   *projections.Run
 	steps *[]*projections.Step
