@@ -145,5 +145,5 @@ func TestVersions(t *testing.T) {
 	v.get("/versions/2?against=2").is(http.StatusOK).lacks(`class="add"`)
 	v.get("/versions/3").is(http.StatusNotFound)
 	v.post("/versions/rollback", "version=2").is(http.StatusOK, "An admin rolled version 2 back to 1", `class="gone"`, "100%").lacks("NaN")
-	v.post("/versions/rollback", "version=2").is(http.StatusConflict, "no longer")
+	v.post("/versions/rollback", "version=2").is(http.StatusConflict, "nothing was rolled back")
 }

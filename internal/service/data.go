@@ -23,7 +23,7 @@ func (s *Service) deleteMemory(ctx context.Context, _ Caller, r protocol.Documen
 	return r, s.config.Memory.Delete(ctx, r.IDs)
 }
 
-func (s *Service) verify(ctx context.Context, _ Caller, _ struct{}) (protocol.Verification, error) {
+func (s *Service) verify(ctx context.Context, _ Caller, _ Nothing) (protocol.Verification, error) {
 	return s.config.Maintenance.Verify(ctx)
 }
 
