@@ -27,6 +27,9 @@ func lookupStream(account *server.Account, name string) (stream unsafe.Pointer, 
 //go:linkname streamStore github.com/nats-io/nats-server/v2/server.(*stream).Store
 func streamStore(stream unsafe.Pointer) server.StreamStore
 
+// streamType is the server's private type of a stream, which one exported method returns.
+var streamType = reflect.TypeOf((*server.Account).RestoreStream).Out(0).Elem()
+
 //go:linkname streamRaft github.com/nats-io/nats-server/v2/server.(*stream).raftNode
 func streamRaft(stream unsafe.Pointer) server.RaftNode
 
@@ -49,14 +52,16 @@ func privateField(owner reflect.Value, name string) reflect.Value {
 	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
 }
 
-func lockOf(owner reflect.Value) *sync.RWMutex {
-	return privateField(owner, "mu").Addr().Interface().(*sync.RWMutex)
+func lockOf(owner reflect.Value, name string) *sync.RWMutex {
+	return privateField(owner, name).Addr().Interface().(*sync.RWMutex)
 }
 
 // replica is this server's copy of a stream. raft and raftLog are nil if there is no other copy.
 type replica struct {
 	messages, raftLog server.StreamStore
 	raft              server.RaftNode
+	// writes is locked while an entry or an atomic batch is applied.
+	writes *sync.RWMutex
 }
 
 func openReplica(account *server.Account, name string) (r replica, err error) {
@@ -67,6 +72,7 @@ func openReplica(account *server.Account, name string) (r replica, err error) {
 	if r.messages, r.raft = streamStore(stream), streamRaft(stream); r.raft != nil {
 		r.raftLog = privateField(reflect.ValueOf(r.raft), "wal").Interface().(server.StreamStore)
 	}
+	r.writes = lockOf(reflect.NewAt(streamType, stream), "isolateMu")
 	if r.messages == nil {
 		return r, fmt.Errorf("%s is not open yet", name)
 	}
@@ -78,13 +84,14 @@ func compactBlocks(ctx context.Context, messages server.StreamStore) error {
 	store := reflect.ValueOf(messages)
 	blocks, err := sealBlocks(messages)
 	for i := 0; i < len(blocks) && err == nil; i++ {
-		lockOf(store).RLock()
-		lockOf(blocks[i]).Lock()
+		storeLock, blockLock := lockOf(store, "mu"), lockOf(blocks[i], "mu")
+		storeLock.RLock()
+		blockLock.Lock()
 		if hasRemoved(blocks[i]) {
 			err = compactBlock(blocks[i].UnsafePointer())
 		}
-		lockOf(blocks[i]).Unlock()
-		lockOf(store).RUnlock()
+		blockLock.Unlock()
+		storeLock.RUnlock()
 		err = cmp.Or(err, ctx.Err())
 	}
 	return err
@@ -110,16 +117,17 @@ func sealBlocks(messages server.StreamStore) (sealed []reflect.Value, err error)
 	_, err = messages.LoadMsg(state.LastSeq, nil)
 	lastRemoved := state.LastSeq > 0 && err != nil
 
-	lockOf(store).Lock()
-	defer lockOf(store).Unlock()
+	storeLock := lockOf(store, "mu")
+	storeLock.Lock()
+	defer storeLock.Unlock()
 	last := privateField(store, "lmb")
 	if last.IsNil() {
 		return nil, nil
 	}
-	lock := lockOf(last)
-	lock.Lock()
+	blockLock := lockOf(last, "mu")
+	blockLock.Lock()
 	seal := hasRemoved(last)
-	lock.Unlock()
+	blockLock.Unlock()
 	if seal {
 		if _, err := newBlock(store.UnsafePointer()); err != nil {
 			return nil, err

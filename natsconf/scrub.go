@@ -33,18 +33,30 @@ func (s *Server) Scrub(ctx context.Context, name string, lastSeq, messages uint6
 		return fmt.Errorf("this server's replica of %s is behind its leader", name)
 	}
 	if replica.raft != nil {
-		// A snapshot removes every applied entry from the Raft log. It fails if there are none.
-		_, committed, _ := replica.raft.Progress()
-		err := ns.JetStreamSnapshotStream(nodeAccount, name)
-		var log server.StreamState
-		if replica.raftLog.FastState(&log); log.Msgs > 0 && log.FirstSeq <= committed {
-			return errors.Join(fmt.Errorf("the Raft log of %s still has entries up to %d", name, committed), err)
+		if err := replica.trimRaftLog(func() error { return ns.JetStreamSnapshotStream(nodeAccount, name) }); err != nil {
+			return fmt.Errorf("cannot trim the Raft log of %s: %w", name, err)
 		}
 		if err := compactBlocks(ctx, replica.raftLog); err != nil {
 			return err
 		}
 	}
 	return compactBlocks(ctx, replica.messages)
+}
+
+// trimRaftLog removes every committed entry from the Raft log, by taking a snapshot. It does so only between two writes,
+// with all of those entries applied: a follower that catches up from a snapshot taken inside an atomic batch goes wrong.
+func (r replica) trimRaftLog(snapshot func() error) error {
+	r.writes.RLock()
+	defer r.writes.RUnlock()
+	_, committed, applied := r.raft.Progress()
+	if applied < committed {
+		return errors.New("it is still being applied")
+	}
+	var log server.StreamState
+	if r.raftLog.FastState(&log); log.Msgs == 0 || log.FirstSeq > committed {
+		return nil
+	}
+	return snapshot()
 }
 
 // ScrubRecord returns the path of the file that keeps how far this server's files are scrubbed.

@@ -28,7 +28,7 @@ type flushNotice struct {
 // It takes runs from the owners' announcements, and reads the log only after a gap in those.
 // The server caches each block that is read for ten seconds, which under load would be most of a node's memory.
 func (s *Store) Runs(ctx context.Context, after uint64, visit func(position uint64, runs []events.RunRecord)) error {
-	notices := make(chan *nats.Msg, 64)
+	notices := make(chan *nats.Msg, 4096) // half a minute of a busy cluster's flushes
 	subscription, err := s.nc.ChanSubscribe(flushedSubject, notices)
 	if err != nil {
 		return err
