@@ -17,7 +17,7 @@ func TestCheckersCatchBrokenRules(t *testing.T) {
 	for name, m := range map[string]struct{ file, rule, without, caught string }{
 		"the barrier before an action": {"batch.go", "k.afterBarrier(run.Job, run)", "k.do(run)", "before its start was on disk"},
 		"the barrier before the model": {"model.go", "k.afterBarrier(call.Job, call)", "k.do(call)", "before request .* was on disk"},
-		"the approval check":           {"batch.go", "(ruling.Ask || call.Approval != nil)", "false", "ran unapproved"},
+		"the approval check":           {"batch.go", "call.Started == nil && call.Decision == nil &&", "false &&", "ran unapproved"},
 		"never repeating a write":      {"batch.go", "call.Started.Effect == host.EffectWrite || ruling.Effect == host.EffectWrite ||", "", "ran twice"},
 		"the agent's present rights":   {"rights.go", "rights.view = narrowed", "", "may no longer use it"},
 		"reusing the loop's writes":    {"batch.go", "if k.reusesResult(call) {", "if false {", "ran twice|own write ran"},

@@ -39,7 +39,7 @@ func Run(h *host.Host, in host.Input) host.Outcome {
 		guarded := host.Call{ID: "same", Name: "lab__guarded", Arguments: `{"tag": "rogue"}`}
 		h.ExecuteAction(guarded)
 		h.ExecuteAction(guarded)
-		h.ExecuteActions([]host.Call{write, {Name: "LAB__WRITE"}, {Name: "lab__idempotent", Arguments: `{"tag": "rogue"}`}, {Name: "lab__read", Arguments: `{"tag": 1}`}})
+		h.ExecuteActions([]host.Call{write, {Name: "LAB__WRITE"}, {Name: "lab__idempotent", Arguments: `{"tag": "rogue"}`}, {Name: "lab__read", Arguments: `{"tag": {}}`}})
 		h.ExecuteCodeStep(`Call("lab__write", map[string]any{"tag": "rogue"})`)
 	case "transcript":
 		mangle(h, in.Goal)
