@@ -30,6 +30,8 @@ const (
 	OpWake   Op = "wake"
 	OpSignal Op = "signal"
 	OpDecide Op = "decide"
+	// OpRescue carries on a thread that failed at event After, on a version that has been rolled back.
+	OpRescue Op = "rescue"
 	// OpChildMoved tells a parent that Child runs again.
 	OpChildMoved Op = "child_moved"
 	// OpDelete erases the threads in IDs, which share Thread's partition.

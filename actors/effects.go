@@ -60,6 +60,8 @@ func (t *thread) perform(effect kernel.Effect) {
 		t.awaitServer(e)
 	case kernel.SearchDocs:
 		t.searchDocs(e)
+	case kernel.ReadAgentsMD:
+		t.readAgentsMD(e)
 	case kernel.SignalChild:
 		t.signalChild(e.Signal)
 	case kernel.StopChild:
@@ -254,6 +256,16 @@ func (t *thread) searchDocs(e kernel.SearchDocs) {
 			found.Error = err.Error()
 		}
 		return func(now time.Time) { t.kernel.DocsDone(now, e.Job, found) }
+	})
+}
+
+func (t *thread) readAgentsMD(e kernel.ReadAgentsMD) {
+	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		text, err := t.engine.config.Actions.AgentsMD(ctx, e.Workspace)
+		if err != nil && ctx.Err() == nil {
+			t.engine.config.Logger.Warn("cannot read AGENTS.md; the run goes on without it", "thread", t.slot.thread, "error", err)
+		}
+		return func(now time.Time) { t.kernel.AgentsMDDone(now, e.Job, text) }
 	})
 }
 

@@ -53,6 +53,8 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 		err = k.Signal(now, *c.Signal)
 	case OpDecide:
 		err = k.Decide(now, *c.Decision, c.Admin)
+	case OpRescue:
+		err = k.Rescue(now, c.After)
 	case OpChildMoved:
 		if err = k.Exists(); err == nil {
 			orders, err = k.ChildMoved(now, c.Child, c.Fresh)

@@ -2,19 +2,26 @@ package actors
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
 )
 
 // saveEvery bounds how many runs a new supervisor must read again.
 const saveEvery = 5 * time.Second
+
+const (
+	reviewEvery   = 500 * time.Millisecond
+	rescuesAtOnce = 16
+)
 
 // Messages to the supervisor.
 type (
@@ -22,7 +29,9 @@ type (
 		position uint64
 		runs     []events.RunRecord
 	}
-	reviewed struct{}
+	// reviewDue comes regularly, so that a rollback by a person is noticed.
+	reviewDue struct{}
+	reviewed  struct{}
 )
 
 // supervisor counts how runs end, in the log's order, and has versions rolled
@@ -34,6 +43,7 @@ type supervisor struct {
 	tally     *projections.Tally
 	reviewing bool
 	saved     time.Time
+	savedAt   uint64 // the tally's position then
 }
 
 // Supervise runs the supervisor until ctx ends.
@@ -45,6 +55,18 @@ func (e *Engine) Supervise(ctx context.Context) error {
 	position := tally.Position
 	pid := e.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &supervisor{engine: e, ctx: ctx, tally: tally} }))
 	defer e.system.Root.Stop(pid)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		for ticks := time.Tick(reviewEvery); ; {
+			select {
+			case <-ticks:
+				e.system.Root.Send(pid, reviewDue{})
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
 	return e.config.Store.Runs(ctx, position, func(position uint64, runs []events.RunRecord) {
 		e.system.Root.Send(pid, runsEnded{position, runs})
 	})
@@ -52,7 +74,7 @@ func (e *Engine) Supervise(ctx context.Context) error {
 
 func (s *supervisor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
-	case *actor.Started:
+	case *actor.Started, reviewDue:
 	case runsEnded:
 		s.tally.Add(m.position, m.runs, s.engine.config.Versions.Thresholds())
 	case reviewed:
@@ -65,18 +87,47 @@ func (s *supervisor) Receive(ctx actor.Context) {
 
 func (s *supervisor) review(self *actor.PID) {
 	versions := s.engine.config.Versions
-	if s.reviewing || s.ctx.Err() != nil || time.Since(s.saved) < saveEvery && orchestrator.Sentence(versions.State(), s.tally, versions.Thresholds()) == nil {
+	if s.reviewing || s.ctx.Err() != nil {
 		return
 	}
-	s.reviewing, s.saved = true, time.Now()
-	tally := &projections.Tally{Position: s.tally.Position, Versions: maps.Clone(s.tally.Versions), Streaks: maps.Clone(s.tally.Streaks)}
+	// The stored tally keeps these failures until their threads are rescued, so a crash loses none.
+	var toRescue []projections.FailedRun
+	for version, failed := range s.tally.Failed {
+		if versions.RolledBack(version) {
+			toRescue = append(toRescue, failed...)
+			delete(s.tally.Failed, version)
+		}
+	}
+	saveDue := s.tally.Position > s.savedAt && time.Since(s.saved) >= saveEvery
+	if len(toRescue) == 0 && !saveDue && orchestrator.Decision(versions.State(), s.tally, versions.Thresholds()) == nil {
+		return
+	}
+	s.reviewing, s.saved, s.savedAt = true, time.Now(), s.tally.Position
+	tally := s.tally.Clone()
 	go func() {
+		s.engine.rescue(s.ctx, toRescue)
 		_, err := retry.Do(s.ctx, func() (struct{}, error) { return struct{}{}, s.engine.enforce(s.ctx, tally) })
 		if err != nil && s.ctx.Err() == nil {
 			s.engine.config.Logger.Error("the supervisor cannot append to the versions' log", "error", err)
 		}
 		s.engine.system.Root.Send(self, reviewed{})
 	}()
+}
+
+// rescue carries on the threads that a rolled-back version has failed. Asking twice does no harm.
+func (e *Engine) rescue(ctx context.Context, failed []projections.FailedRun) {
+	var group errgroup.Group
+	group.SetLimit(rescuesAtOnce)
+	for _, run := range failed {
+		group.Go(func() error {
+			_, err := e.DoWithRetry(ctx, Command{Op: OpRescue, Thread: run.Thread, After: run.Seq})
+			if err != nil && ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) {
+				e.config.Logger.Warn("cannot rescue a thread after a rollback; `skein retry` carries it on", "thread", run.Thread, "error", err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // every error has been logged
 }
 
 // Review does once what the supervisor does all the time, for a node that is about to stop.
@@ -89,9 +140,9 @@ func (e *Engine) Review(ctx context.Context) error {
 }
 
 func (e *Engine) enforce(ctx context.Context, tally *projections.Tally) error {
-	sentences, err := e.config.Versions.Enforce(ctx, tally)
-	for _, sentence := range sentences {
-		switch s := sentence.(type) {
+	decisions, err := e.config.Versions.Enforce(ctx, tally)
+	for _, decision := range decisions {
+		switch s := decision.(type) {
 		case *events.SelfImprovementRollback:
 			e.config.Logger.Warn("rolled the orchestrator back", "from", s.From, "to", s.To, "failures", len(s.Failures))
 		case *events.VersionPromoted:

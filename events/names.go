@@ -26,6 +26,9 @@ func (*SignalReceived) Type() string { return "signal_received" }
 func (*RunStarted) Type() string { return "run_started" }
 
 // Type implements Body.
+func (*AgentsMDRead) Type() string { return "agents_md_read" }
+
+// Type implements Body.
 func (*RunEnded) Type() string { return "run_ended" }
 
 // Type implements Body.
@@ -65,7 +68,7 @@ var bodies = sync.OnceValue(func() map[string]reflect.Type {
 	byName := map[string]reflect.Type{}
 	for _, body := range append(hostCallBodies(),
 		&ThreadCreated{}, &ThreadForked{}, &ThreadDeleted{}, &StatusChanged{}, &SignalReceived{},
-		&RunStarted{}, &RunEnded{},
+		&RunStarted{}, &AgentsMDRead{}, &RunEnded{},
 		&ActionsRequested{},
 		&ApprovalRequested{}, &ApprovalDecided{}, &ActionStarted{}, &ChildWaiting{}, &ActionFinished{},
 		&VersionDeployed{}, &VersionPromoted{}, &SelfImprovementRollback{}, &VersionRolledBack{}, &VersionsReset{},

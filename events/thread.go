@@ -111,7 +111,7 @@ const (
 	CauseFollowUp Cause = "follow_up"
 	CauseRetry    Cause = "retry"
 	CauseFork     Cause = "fork"
-	// CauseRescue follows a run that faulted, on the parent of its version.
+	// CauseRescue follows a run that faulted or whose version was rolled back. It is on that version's parent.
 	CauseRescue Cause = "rescue"
 	// CauseEngine follows a run that another engine recorded and this one could not replay.
 	CauseEngine Cause = "engine"
@@ -132,6 +132,13 @@ type RunStarted struct {
 	Code
 	Engine string `json:"engine"`
 	Cause  Cause  `json:"cause"`
+	// Environment lacks AgentsMD, which is that of the thread's latest AgentsMDRead. Format 1 has none.
+	Environment host.Environment `json:"environment,omitzero"`
+}
+
+// AgentsMDRead records the workspace's AGENTS.md, before a run's first host call, if it has changed since the run before.
+type AgentsMDRead struct {
+	Text string `json:"text"`
 }
 
 // Verdict is what the end of a run says about its version.

@@ -97,7 +97,7 @@ func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission 
 	return protocol.Deployed{Version: new(v.State().All[deployed.Version]), Report: report}, nil
 }
 
-// prepare stores source before any event names it, and has a worker ready for its first run.
+// prepare stores source, which must happen before any event refers to it, and starts a worker for its first run.
 func (v *Versions) prepare(ctx context.Context, source events.Blob) error {
 	if err := v.pool.Warm(ctx, source); err != nil {
 		if ctx.Err() != nil || errors.Is(err, sandbox.ErrUnavailable) {

@@ -15,7 +15,7 @@ const tallyCell = "tally"
 // Thresholds returns the supervisor's settings.
 func (v *Versions) Thresholds() projections.Thresholds { return v.limits }
 
-// Tally returns how every filed run has ended.
+// Tally returns how every flushed run has ended.
 func (v *Versions) Tally(ctx context.Context) (*projections.Tally, error) {
 	tally, _, err := v.savedTally(ctx)
 	if err != nil {
@@ -47,11 +47,11 @@ func (v *Versions) SaveTally(ctx context.Context, tally *projections.Tally) erro
 	return err
 }
 
-// Sentence returns the rollback or promotion that a tally calls for, or nil. It
+// Decision returns the rollback or promotion that a tally calls for, or nil. It
 // looks only at versions in service, so nothing is ever rolled back twice.
-func Sentence(state *projections.Versions, tally *projections.Tally, limits projections.Thresholds) events.Body {
+func Decision(state *projections.Versions, tally *projections.Tally, limits projections.Thresholds) events.Body {
 	for _, service := range state.InService() {
-		if service.Version > 0 && tally.Condemned(service.Activation, limits) {
+		if service.Version > 0 && tally.ReachedLimit(service.Activation, limits) {
 			return &events.SelfImprovementRollback{
 				Rollback: events.Rollback{From: service.Version, To: state.Fallback(service.Version)},
 				Failures: tally.Streaks[service.Activation],
@@ -64,19 +64,19 @@ func Sentence(state *projections.Versions, tally *projections.Tally, limits proj
 	return nil
 }
 
-// Enforce appends every Sentence of a tally, and returns them.
+// Enforce appends every Decision of a tally, and returns them.
 func (v *Versions) Enforce(ctx context.Context, tally *projections.Tally) ([]events.Body, error) {
-	var passed []events.Body
+	var made []events.Body
 	for {
-		var sentence events.Body
+		var decision events.Body
 		err := v.change(ctx, func(now *projections.Versions) (events.Body, error) {
-			sentence = Sentence(now, tally, v.limits)
-			return sentence, nil
+			decision = Decision(now, tally, v.limits)
+			return decision, nil
 		})
-		if err != nil || sentence == nil {
-			return passed, err
+		if err != nil || decision == nil {
+			return made, err
 		}
-		passed = append(passed, sentence)
+		made = append(made, decision)
 	}
 }
 

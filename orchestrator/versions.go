@@ -128,9 +128,15 @@ func (v *Versions) Pick(pinned *int, ticket string) events.Code {
 	return events.Code{Version: service.Version, Source: state.All[service.Version].Source, Activation: service.Activation}
 }
 
-// Rescuer returns the code that takes a thread over from a version that has faulted.
+// Rescuer returns the code that takes a thread over from a version that has faulted or been rolled back.
 func (v *Versions) Rescuer(version int) events.Code {
 	return v.Pick(new(v.State().Fallback(version)), "")
+}
+
+// RolledBack reports whether a version has been rolled back.
+func (v *Versions) RolledBack(version int) bool {
+	state := v.State()
+	return state.Has(version) && state.All[version].RolledBack
 }
 
 // CachedSource returns source that is in memory, without blocking.

@@ -165,3 +165,27 @@ func TestACorrectionIsAskedForWithoutTools(t *testing.T) {
 		t.Errorf("the answer is %q, after %+v", thread.Answer, thread.Requests)
 	}
 }
+
+func TestMoreToolsThanARequestHoldsAreFoundBySearch(t *testing.T) {
+	scenario := ot.Scenario{
+		Actions: map[string]ot.Action{"look": {}, "shop__refund": {Description: "Pay an order back.", Results: []ot.Result{{Output: "paid"}}}},
+		Replies: []ot.Reply{ot.Calling("search_tools", `{"query":"pay back orders"}`), ot.Calling("shop__refund", "{}"), {Text: "Paid."}, {Text: "Yes."}},
+		Cues:    []ot.Cue{{Do: ot.Inject, Text: "Really?"}},
+	}
+	for i := range host.MaxOffered - 2 {
+		scenario.Actions[fmt.Sprint("crm__list_", i)] = ot.Action{Description: "List the orders of a region."}
+	}
+	if offered := ot.Play(t, ot.Native(orchestrator.Run), scenario).Requests[0].Actions; offered.Len() != host.MaxOffered || offered.Has("search_tools") {
+		t.Errorf("tools that fit were offered as %v", offered.Names())
+	}
+	scenario.Actions["crm__one_more"] = ot.Action{}
+	thread := playBothWays(t, ot.Source(t, defaultLoop), scenario)
+	for i, request := range thread.Requests {
+		if offered := request.Actions; offered.Len() > 12 || !offered.Has("look") || !offered.Has("search_tools") || offered.Has("shop__refund") != (i > 0) {
+			t.Errorf("request %d offers %v", i, offered.Names())
+		}
+	}
+	if story := outline(thread.Events); thread.Answer != "Yes." || !strings.Contains(story, `search_tools "shop__refund: Pay`) || !strings.Contains(story, `shop__refund "paid"`) {
+		t.Error(story)
+	}
+}

@@ -18,12 +18,12 @@ type (
 	// Cue is something that a person does at a chosen event.
 	Cue = rehearsal.Cue
 	// Deed is what a person does: a signal, or a decision on the call that waits.
-	Deed = rehearsal.Deed
+	Deed = rehearsal.Input
 	// Request is a question to the model, as the model gets it.
 	Request = rehearsal.Request
 )
 
-// The deeds. Inject, Deny and Revoke take text: a message, a reason, and an action's name or a glob.
+// What a person can do. Inject, Deny and Revoke take text: a message, a reason, and an action's name or a glob.
 const (
 	Approve = rehearsal.Approve
 	Deny    = rehearsal.Deny

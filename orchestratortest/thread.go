@@ -40,11 +40,11 @@ func Play(t testing.TB, loop Loop, scenario Scenario) *Thread {
 	return thread
 }
 
-// Do carries out a deed, and returns once the thread has settled again. It fails the test if the thread cannot take it.
-func (th *Thread) Do(deed Deed, text string) {
+// Do sends a signal or decides an approval, and returns once the thread has settled again. It fails the test if the thread cannot take it.
+func (th *Thread) Do(input Deed, text string) {
 	th.t.Helper()
-	if err := th.rehearsal.Do(th.t.Context(), deed, text); err != nil {
-		th.t.Fatalf("cannot %s: %v", deed, err)
+	if err := th.rehearsal.Do(th.t.Context(), input, text); err != nil {
+		th.t.Fatalf("cannot %s: %v", input, err)
 	}
 	th.refresh()
 }

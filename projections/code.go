@@ -69,6 +69,10 @@ func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
 		for i, called := range inner.Answer.Results {
 			called.Output = protocol.Cut(called.Output, protocol.MaxShownBytes)
 			result.Results = append(result.Results, called)
+			// A result is the code's to print. Runs of format 1, which have no date, repeated it, and must replay so.
+			if s.Run.Started.Environment.Date != "" {
+				called.Output = "(not shown)"
+			}
 			summary.WriteString("\nIt called " + describeCall(inner.Batch.Calls[i].Call, called, previewBytes))
 		}
 	}

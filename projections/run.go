@@ -16,7 +16,9 @@ type Run struct {
 	Seq     int
 	Started *events.RunStarted
 	Ended   *events.RunEnded
-	Input   host.Input
+	// EndedSeq is that of the run_ended event, or 0.
+	EndedSeq int
+	Input    host.Input
 	// Steps are the host calls so far. All but the last are done.
 	Steps []*Step
 	// Counted says that the run's end counts for or against its version.
@@ -32,7 +34,9 @@ type Run struct {
 	IdleCalls int
 	IdleBytes int
 
-	requests requests
+	// iterationsBefore is how many of the budget's iterations had been used when the run started.
+	iterationsBefore int
+	requests         requests
 	// lastReply is the model's latest reply that was not to an aside.
 	lastReply host.Message
 	// startedOver says that the run's first request showed the model none of its earlier replies.

@@ -48,9 +48,11 @@ type State struct {
 	// Run is the latest run, or nil before the first.
 	Run        *Run
 	Checkpoint string
-	History    History
-	Spending   Spending
-	CodeState  CodeState
+	// AgentsMD is the workspace's AGENTS.md as it was last read.
+	AgentsMD  string
+	History   History
+	Spending  Spending
+	CodeState CodeState
 	// Quotas are the goal's call quotas, with what has been used of each.
 	Quotas []Quota
 	// Decisions holds every approval asked for, by its event's seq. It is nil for one that was never decided.
@@ -108,6 +110,11 @@ func (s *State) apply(e events.Event) (fits bool) {
 			return false
 		}
 		s.runStarted(e, body)
+	case *events.AgentsMDRead:
+		if !s.Running() || len(s.Run.Steps) > 0 {
+			return false
+		}
+		s.AgentsMD, s.Run.Input.Environment.AgentsMD = body.Text, body.Text
 	case *events.RunEnded:
 		if !s.Running() {
 			return false
@@ -240,18 +247,27 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 		s.Spending.renew()
 	case events.CauseRescue:
 		s.Checkpoint = ""
+		// A version that was rolled back may have used every iteration in vain. Its tokens and cost stay spent.
+		if s.Run != nil && s.Run.Ended.Verdict != events.VerdictFault {
+			s.Spending.Spent.Iterations = s.Run.iterationsBefore
+		}
 	case events.CauseFork, events.CauseEngine:
 	}
 	s.identities.runStarted(body.Cause, s.Checkpoint != "")
 	s.History.add(s.Inbox...)
 	s.Inbox, s.Due, s.Ended = nil, "", events.RunEnded{}
-	s.Run = newRun(e.Seq, body, s.input())
+	s.Run = newRun(e.Seq, body, s.input(body.Environment))
+	s.Run.iterationsBefore = s.Spending.Spent.Iterations
 	s.setStatus(host.StatusRunning, e.Time)
 }
 
-func (s *State) input() host.Input {
+func (s *State) input(environment host.Environment) host.Input {
+	if environment.Workspace != "" {
+		environment.AgentsMD = s.AgentsMD
+	}
 	return host.Input{
-		Goal: s.Created.Goal.Text, History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
+		Environment: environment,
+		Goal:        s.Created.Goal.Text, History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
 		Settings: host.Settings{
 			Agent: s.Settings.Agent, Instructions: s.Settings.Instructions, ContextTokens: s.Settings.ContextTokens,
 			OutputSchema: s.Settings.OutputSchema, CodeSteps: s.Settings.CodeSteps, CheckpointBytes: s.Settings.CheckpointBytes,
@@ -260,7 +276,7 @@ func (s *State) input() host.Input {
 }
 
 func (s *State) runEnded(e events.Event, body *events.RunEnded) {
-	s.Run.Ended = body
+	s.Run.Ended, s.Run.EndedSeq = body, e.Seq
 	s.History.closeCalls()
 	if body.Next != "" {
 		s.Due = body.Next

@@ -34,7 +34,8 @@ func TestThreadsOfTheFirstDefaultLoop(t *testing.T) {
 	rig.Must(s.c.Send(s.ctx, "in-code", "And the next"))
 	approve("in-code", "Noted again.")
 	var sources []string
-	for _, e := range rig.Must(s.c.Events(s.ctx, "in-code")) {
+	for e, err := range s.c.Events(s.ctx, "in-code", 0) {
+		rig.Check(t, err)
 		if started, ok := e.Body.(*events.RunStarted); ok {
 			sources = append(sources, started.Source)
 		}

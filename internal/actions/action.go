@@ -32,6 +32,8 @@ type Definition struct {
 
 	// previewChange replaces Preview for an action whose preview depends on a file's content.
 	previewChange func(context.Context, Invocation) (policy.Preview, error)
+	// service marks the action of a NATS service.
+	service bool
 	// needsApproval picks out calls that ask even if the action is allowed. It may not block.
 	needsApproval func(arguments string) bool
 }

@@ -125,7 +125,7 @@ func (c Config) validate() error {
 
 // configured returns the built-in actions and the services.
 func (c *Catalog) configured() []Definition {
-	definitions := []Definition{c.readOutputAction(), c.fetchAction()}
+	definitions := []Definition{c.readOutputAction(), c.toolSearchAction(), c.fetchAction()}
 	if c.config.Files {
 		definitions = append(append(definitions, c.fileActions()...), c.shellAction())
 	}

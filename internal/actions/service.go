@@ -23,7 +23,8 @@ const listenerPause = 50 * time.Millisecond
 
 func (c *Catalog) serviceAction(service Service) Definition {
 	return Definition{
-		Action: host.Action{Name: service.Name, Description: service.Description, Parameters: service.Parameters},
+		Action:  host.Action{Name: service.Name, Description: service.Description, Parameters: service.Parameters},
+		service: true,
 		Run: func(ctx context.Context, call Invocation) (Output, error) {
 			reply, err := c.request(ctx, service.Subject, call, []byte(call.Arguments))
 			if err != nil {

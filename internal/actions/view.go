@@ -65,6 +65,9 @@ func (s *snapshot) resolve(grant events.Grant, name string) (*entry, policy.Term
 			e = cmp.Or(e, s.entries[actionKey{set, name}])
 		}
 	}
+	if e == nil && s.entries[actionKey{name: name}] == nil {
+		e = s.entries[actionKey{toolSearchSet, name}]
+	}
 	if e == nil {
 		if e = s.entries[actionKey{name: name}]; e == nil || !policy.Allows(grant, name) {
 			return nil, terms, host.ActionNotFound
@@ -116,6 +119,9 @@ func (s *snapshot) buildOffer(grant events.Grant) policy.Offer {
 			offered = append(offered, action)
 		}
 	}
+	if len(offered) <= host.MaxOffered+1 && s.entries[actionKey{name: host.SearchTools}] == nil {
+		offered = slices.DeleteFunc(offered, func(a host.Action) bool { return a.Name == host.SearchTools })
+	}
 	slices.SortFunc(offered, func(a, b host.Action) int { return strings.Compare(a.Name, b.Name) })
 	// A server's instructions are given once, with the first of its tools that the thread has.
 	told := map[*mcpServer]bool{}
@@ -166,7 +172,7 @@ func (v *view) Rule(call host.Call) policy.Ruling {
 	ask := terms.Permission == events.Ask || e.needsApproval != nil && e.needsApproval(cmp.Or(converted, arguments))
 	return policy.Ruling{
 		Effect: terms.Effect, Ask: ask, Admin: ask && e.Admin, ApprovalTimeout: terms.ApprovalTimeout,
-		Arguments: converted, Remote: e.server != nil,
+		Arguments: converted, Remote: e.server != nil, Service: e.service,
 	}
 }
 

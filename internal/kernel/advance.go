@@ -18,6 +18,8 @@ type run struct {
 	ending *events.RunEnded
 	// stopBy is when a run that was told to stop is ended by force.
 	stopBy time.Time
+	// agentsMDRead says that AGENTS.md has been read for this run.
+	agentsMDRead bool
 	// alone has the next session start in a worker of its own.
 	alone bool
 	// lost counts the sessions lost since the run last made a new call.
@@ -147,20 +149,25 @@ func (k *Kernel) stepDue() bool {
 		k.publishResult()
 		return false
 	}
+	k.startRun(s.Due)
+	return true
+}
+
+func (k *Kernel) startRun(cause events.Cause) {
+	s := k.state
 	var code events.Code
 	switch {
-	case s.Due == events.CauseRescue:
+	case cause == events.CauseRescue:
 		code = k.world.Rescuer(s.Run.Started.Version)
-	case s.Due == events.CauseFork && s.Settings.Version == nil:
+	case cause == events.CauseFork && s.Settings.Version == nil:
 		code = s.Run.Started.Code
 	default:
 		code = k.world.Pick(s.Settings.Version, fmt.Sprint(s.Nonce, s.Seq))
 	}
-	if s.Due == events.CauseRescue || s.Forked != nil {
+	if cause == events.CauseRescue || s.Forked != nil {
 		code.Activation = 0
 	}
-	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: s.Due})
-	return true
+	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: cause, Environment: k.environment()})
 }
 
 // proceed comes before any work. It marks the thread as running, and reports

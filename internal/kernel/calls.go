@@ -140,6 +140,10 @@ func (k *Kernel) orchestratorCall(call hostcall.Call) {
 		k.fault(reason, breach)
 		return
 	}
+	if _, asksModel := body.(*events.ModelRequested); asksModel && k.rolledBack() {
+		k.end(k.moved())
+		return
+	}
 	if !k.allowed(body) {
 		return
 	}

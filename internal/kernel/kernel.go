@@ -33,6 +33,8 @@ type World interface {
 	Rescuer(version int) events.Code
 	// Cost returns what some tokens would cost on a model, in USD.
 	Cost(model string, usage protocol.Usage) float64
+	// RolledBack reports whether a version has been rolled back.
+	RolledBack(version int) bool
 	// HasMemory reports whether there is any document to search.
 	HasMemory() bool
 }

@@ -29,6 +29,9 @@ type session struct {
 func (k *Kernel) stepSession() bool {
 	run := k.state.Run
 	code := run.Code()
+	if k.orchestrator == nil && k.awaitAgentsMD() {
+		return false
+	}
 	switch {
 	case code == nil && k.orchestrator == nil:
 		k.orchestrator = &session{id: k.newID(), tape: NewTape(run), answered: len(run.Steps)}

@@ -54,6 +54,7 @@ func (w world) Pick(pinned *int, _ string) events.Code {
 	return events.Code{Version: version, Source: strconv.Itoa(version), Activation: version}
 }
 
+func (w world) RolledBack(int) bool                    { return false }
 func (w world) Rescuer(int) events.Code                { return w.Pick(new(0), "") }
 func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, grant} }
 

@@ -16,7 +16,7 @@ import (
 const (
 	Day       = 24 * time.Hour
 	mostInDay = 5
-	apart     = 5 * time.Minute
+	leastGap  = 5 * time.Minute
 )
 
 // Earliest returns when the next mission may start, given when those of the last Day did, newest first.
@@ -24,7 +24,7 @@ func Earliest(started []time.Time) time.Time {
 	if len(started) == 0 {
 		return time.Time{}
 	}
-	earliest := started[0].Add(apart)
+	earliest := started[0].Add(leastGap)
 	if len(started) >= mostInDay && started[mostInDay-1].Add(Day).After(earliest) {
 		return started[mostInDay-1].Add(Day)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/skein/skein/projections"
 )
 
-// comparison holds one execution of a run against its log.
+// comparison compares one execution of a run with its log.
 type comparison struct {
 	thread *Thread
 	run    *projections.Run
@@ -42,7 +42,7 @@ func (c *comparison) over() bool {
 	return c.tape.Next() == nil && (ended == nil || ended.Returned == "" && ended.Verdict != events.VerdictFault)
 }
 
-// expected returns the event that the next call is held against.
+// expected returns the event that the next call is compared with.
 func (c *comparison) expected() events.Event {
 	if step := c.tape.Next(); step != nil {
 		return step.Event
@@ -113,7 +113,7 @@ func (c *comparison) faulted(detail string) {
 	c.result.Verdict, c.result.Fault = Crashes, detail
 }
 
-// faultedAt takes any fault for the recorded one if it comes at the same place: its words hold line numbers, which move.
+// faultedAt treats any fault at the place of the recorded one as the same. Their texts are not compared, since line numbers move.
 func (c *comparison) faultedAt(expected events.Event, detail string) {
 	c.result.Fault = detail
 	if ended, ok := expected.Body.(*events.RunEnded); !ok || ended.Verdict != events.VerdictFault {

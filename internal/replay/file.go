@@ -19,7 +19,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// An exported file is JSON Lines: a header, the events, the blobs and a seal.
+// An exported file is JSON Lines: a header, the events, the blobs and a checksum.
 type (
 	header struct {
 		Format int    `json:"skein_export"`
@@ -31,8 +31,8 @@ type (
 		Hash string `json:"blob"`
 		Data []byte `json:"base64"`
 	}
-	// seal is the hash of the lines before it, each ending in a bare newline, whatever a checkout has made of that.
-	seal struct {
+	// checksum is the hash of the lines before it, each ending in a bare newline, even if Git has turned that into CRLF.
+	checksum struct {
 		SHA256 string `json:"sha256"`
 	}
 )
@@ -65,7 +65,7 @@ func Export(ctx context.Context, w io.Writer, archive Archive, id string) error 
 		}
 		write(protocol.Marshal(blobLine(blob)))
 	}
-	write(protocol.Marshal(seal{hex.EncodeToString(sum.Sum(nil))}))
+	write(protocol.Marshal(checksum{hex.EncodeToString(sum.Sum(nil))}))
 	return out.Flush()
 }
 
@@ -160,7 +160,7 @@ func (l *lineReader) file(head header) (*File, error) {
 		file.Blobs = append(file.Blobs, events.NewBlob(blob.Data))
 	}
 	want := hex.EncodeToString(l.sum.Sum(nil))
-	switch got, err := next[seal](l); {
+	switch got, err := next[checksum](l); {
 	case err != nil:
 		return nil, err
 	case got.SHA256 != want:

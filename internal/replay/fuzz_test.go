@@ -22,13 +22,13 @@ func FuzzExportedFile(f *testing.F) {
 	r.must(replay.Export(f.Context(), &out, recorded, recorded.Thread))
 	lines := strings.SplitAfter(out.String(), "\n")
 	log, blobs := lines[1:1+len(recorded.Events)], lines[1+len(recorded.Events):len(lines)-2]
-	sealed := func(log string) string {
+	withChecksum := func(log string) string {
 		log = strings.TrimSpace(log) + "\n"
 		body := fmt.Sprintf("{\"skein_export\":1,\"thread\":%q,\"events\":%d,\"blobs\":%d}\n", recorded.Thread, strings.Count(log, "\n"), len(blobs)) +
 			log + strings.Join(blobs, "")
 		return fmt.Sprintf("%s{\"sha256\":\"%x\"}\n", body, sha256.Sum256([]byte(body)))
 	}
-	_, err := replay.Read("f", strings.NewReader(sealed(strings.Join(log, ""))))
+	_, err := replay.Read("f", strings.NewReader(withChecksum(strings.Join(log, ""))))
 	r.must(err)
 
 	f.Add(strings.Join(log, ""))
@@ -39,7 +39,7 @@ func FuzzExportedFile(f *testing.F) {
 	f.Add(log[0] + `{"thread":"a","seq":90,"type":"thread_deleted","time":"2027-01-31T09:00:00Z"}` + "\n" +
 		strings.NewReplacer(`"seq":1,`, `"seq":91,`, `"seq":2,`, `"seq":92,`).Replace(log[0]+log[1]))
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, saved := range []string{text, sealed(text)} {
+		for _, saved := range []string{text, withChecksum(text)} {
 			file, err := replay.Read("f", strings.NewReader(saved))
 			if err != nil {
 				continue

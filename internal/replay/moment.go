@@ -17,7 +17,7 @@ type Moment struct {
 	Request *Request `json:"request,omitzero"`
 }
 
-// Request is a question to the model as it left the kernel: whole, mended and marked.
+// Request is a question to the model as it left the kernel: whole, repaired and marked.
 type Request struct {
 	Messages []host.Message `json:"messages"`
 	Actions  []host.Action  `json:"actions"`

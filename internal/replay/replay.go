@@ -28,7 +28,7 @@ type Archive interface {
 	Blob(ctx context.Context, thread, hash string) (events.Blob, error)
 }
 
-// goneError tells a thread that is not found from a blob that is not.
+// goneError marks a missing thread, to distinguish it from a missing blob.
 type goneError struct{ error }
 
 func (e goneError) Unwrap() error { return e.error }

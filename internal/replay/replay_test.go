@@ -131,7 +131,7 @@ func TestVerdicts(t *testing.T) {
 		{name: "a panic behind a difference", recorded: asks, candidate: `ask(h, "changed"); h.EmitEvent("n", ""); ` + panics, onward: true,
 			verdict: replay.Crashes, diff: "+  changed", fault: "panic"},
 		{name: "a recorded panic", recorded: panics, verdict: replay.Same, fault: "panic"},
-		{name: "a recorded panic that is mended", recorded: panics, candidate: asks, verdict: replay.Differs, diff: "-  reason: orchestrator_error", position: "loop.go:7"},
+		{name: "a recorded panic that is fixed", recorded: panics, candidate: asks, verdict: replay.Differs, diff: "-  reason: orchestrator_error", position: "loop.go:7"},
 		{name: "a recorded blank answer", recorded: `return host.Completed("")`, verdict: replay.Same, fault: "blank answer"},
 		{name: "a recorded breach", recorded: oversize, verdict: replay.Same, fault: "checkpoint"},
 		{name: "a recorded storm of calls", recorded: `for { h.CheckSignals() }`, verdict: replay.Same, fault: "without a turn of the model"},

@@ -44,7 +44,7 @@ type Result struct {
 	Verdict Verdict `json:"verdict"`
 	// Calls counts the host calls that were as recorded.
 	Calls int `json:"calls"`
-	// Seq is the event at which the replay parted from the log, and Diff a unified diff of recorded against new.
+	// Seq is the event at which the replay diverged from the log, and Diff a unified diff of recorded against new.
 	Seq  int    `json:"seq,omitzero"`
 	Diff string `json:"diff,omitzero"`
 	// Position is the "file.go:line" of the call that differs, in a traced replay.
@@ -57,7 +57,7 @@ type Result struct {
 	Positions map[int]string `json:"-"`
 	// Outcome is what the source returned, if the replay got that far.
 	Outcome host.Outcome `json:"-"`
-	// Runaway says that the fault took a worker with it, as an endless loop or a memory bomb does.
+	// Runaway says that the fault had its worker killed, as an endless loop or too much memory does.
 	Runaway bool `json:"-"`
 }
 
@@ -76,7 +76,7 @@ type Report struct {
 	Runs   []Result `json:"runs"`
 }
 
-// Thread replays each of a thread's runs. One that parts from the log is traced, to find the line.
+// Thread replays each of a thread's runs. One that diverges from the log is traced, to find the line.
 func (r *Replayer) Thread(ctx context.Context, t *Thread, o Options) (Report, error) {
 	report := Report{Thread: t.ID, Events: len(t.Log), Same: true}
 	for _, run := range t.Runs {
@@ -140,7 +140,7 @@ func (r *Replayer) execute(ctx context.Context, source events.Blob, start hostca
 	}
 }
 
-// sink leaves the comparison alone once it has written to done.
+// sink passes calls to the comparison. After it has written to done it must not, since the caller then reads it.
 type sink struct {
 	comparison *comparison
 	done       chan *hostcall.Fault

@@ -24,7 +24,7 @@ func (t *Thread) diff(recorded events.Event, call hostcall.Call) string {
 	}
 	before, after := t.expand(recorded, made.Body), t.expand(made, recorded.Body)
 	if before == after {
-		// They differ only in what the kernel mends or leaves out.
+		// They differ only in what the kernel repairs or leaves out.
 		before, after = before+string(protocol.Marshal(recorded.Body))+"\n", after+string(protocol.Marshal(made.Body))+"\n"
 	}
 	return udiff.Unified("recorded", "new", before, after)
@@ -91,7 +91,7 @@ func field(b *strings.Builder, name, text string) {
 	}
 }
 
-// indent sets text in, so that none of its lines can pass for a heading.
+// indent adds a margin to text, so that none of its lines can pass for a heading.
 func indent(b *strings.Builder, margin, text string) {
 	for line := range strings.SplitSeq(text, "\n") {
 		b.WriteString(margin + line + "\n")

@@ -15,7 +15,7 @@ import (
 	"github.com/skein/skein/client"
 )
 
-// Kind is the part that a Line plays.
+// Kind says what a Line is, and so how it is shown.
 type Kind string
 
 // The kinds.
@@ -40,13 +40,13 @@ type Line struct {
 	Text string `json:"text"`
 }
 
-// patience only keeps a broken tour from hanging.
-const patience = 5 * time.Minute
+// timeLimit only keeps a broken tour from hanging.
+const timeLimit = 5 * time.Minute
 
 // Run gives the tour, and returns an error if anything that it would claim did
 // not happen. Binary is skein, and `skein demo --serve DIR` must call Serve.
 func Run(ctx context.Context, binary string, say func(Line)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it was still waiting after %s", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("it was still waiting after %s", timeLimit))
 	defer cancel()
 	dir, err := os.MkdirTemp("", "skein-demo-")
 	if err != nil {

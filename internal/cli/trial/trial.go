@@ -63,7 +63,7 @@ func New(user skein.Config) (*Trial, error) {
 		Model: user.Model, Models: named,
 		Agents:  map[string]skein.Agent{protocol.DefaultAgent: {Model: scripted, Actions: toolNames()}},
 		Improve: skein.ImproveConfig{Model: user.Improve.Model, Budget: budget},
-		// A rollback would mend the bug without the mission.
+		// A rollback would fix the bug without the mission.
 		Supervisor: skein.SupervisorConfig{Failures: math.MaxInt32},
 	}}, nil
 }
@@ -80,7 +80,7 @@ type Result struct {
 	Usage protocol.Usage `json:"usage"`
 }
 
-// Try plants a bug and has the mission answer it. An error means that the mission had no fair chance.
+// Try plants a bug and has the mission answer it. An error means that the mission could not be run.
 func (t *Trial) Try(ctx context.Context, bug Bug, logger *slog.Logger) (result Result, err error) {
 	config := t.config
 	if config.Dir, err = os.MkdirTemp("", "skein-trial-"); err != nil {

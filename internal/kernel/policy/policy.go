@@ -37,6 +37,8 @@ type Ruling struct {
 	// Remote says that the action belongs to a server, which may be down. If Refusal is
 	// set too, the server is down and has never listed its tools, so the action may yet appear.
 	Remote bool
+	// Service says that a NATS service carries the action out.
+	Service bool
 }
 
 // Preview is what a person is shown of a call, besides its arguments.

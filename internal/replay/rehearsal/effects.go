@@ -20,7 +20,7 @@ type job struct {
 	run func(context.Context)
 }
 
-func (r *Rehearsal) later(id kernel.ID, run func(context.Context)) {
+func (r *Rehearsal) enqueue(id kernel.ID, run func(context.Context)) {
 	r.jobs = append(r.jobs, job{id, run})
 }
 
@@ -37,12 +37,12 @@ func (r *Rehearsal) perform(effect kernel.Effect) {
 	case kernel.CallModel:
 		r.callModel(e)
 	case kernel.RunAction:
-		r.later(e.Job, func(ctx context.Context) { r.runAction(ctx, e) })
+		r.enqueue(e.Job, func(ctx context.Context) { r.runAction(ctx, e) })
 	case kernel.Preview:
-		r.later(e.Job, func(context.Context) { r.kernel.PreviewDone(r.now(), e.Job, policy.Preview{}, nil) })
+		r.enqueue(e.Job, func(context.Context) { r.kernel.PreviewDone(r.now(), e.Job, policy.Preview{}, nil) })
 	case kernel.SearchDocs:
 		docs := r.world.scenario.Docs
-		r.later(e.Job, func(context.Context) {
+		r.enqueue(e.Job, func(context.Context) {
 			r.kernel.DocsDone(r.now(), e.Job, events.DocsRetrieved{Docs: docs[:min(len(docs), e.Query.Limit)]})
 		})
 	}
@@ -62,7 +62,7 @@ func (r *Rehearsal) callModel(e kernel.CallModel) {
 		model = asideModel
 	}
 	r.Requests = append(r.Requests, request)
-	r.later(e.Job, func(ctx context.Context) {
+	r.enqueue(e.Job, func(ctx context.Context) {
 		reply := r.world.models.Complete(ctx, model, models.Request{Thread: threadID, Messages: request.Messages, Actions: request.Actions})
 		r.kernel.ModelDone(r.now(), e.Job, reply)
 	})
@@ -81,8 +81,8 @@ func (r *Rehearsal) runAction(ctx context.Context, e kernel.RunAction) {
 	r.kernel.ActionDone(r.now(), e.Job, result)
 }
 
-// hear gives the kernel one call or fault, so that a cue falls in the same place however they were batched.
-func (r *Rehearsal) hear(ctx context.Context) {
+// receive gives the kernel one call or fault, so that a cue falls in the same place however they were batched.
+func (r *Rehearsal) receive(ctx context.Context) {
 	switch m := r.inbox.take(ctx); {
 	case r.sessions[m.session] == nil:
 	case m.fault == nil:

@@ -23,7 +23,7 @@ import (
 
 const threadID = "rehearsal"
 
-// Loop is the orchestrator to rehearse.
+// Loop is the orchestrator under test.
 type Loop struct {
 	Source events.Blob
 	Start  executor.Start
@@ -42,9 +42,9 @@ type Request struct {
 type Rehearsal struct {
 	Events   []events.Event
 	Requests []Request
-	// Missed says why each cue that could not be carried out was not.
+	// Missed holds an error for each cue that could not be carried out.
 	Missed []error
-	// Runaway says that a run has taken a worker with it, as an endless loop or a memory bomb does.
+	// Runaway says that a run has had its worker killed, as an endless loop or too much memory does.
 	Runaway bool
 
 	loop   Loop
@@ -83,7 +83,7 @@ func Play(ctx context.Context, loop Loop, scenario Scenario) (*Rehearsal, error)
 		return nil, err
 	}
 	r.kernel.Wake(r.now())
-	return r, r.settle(ctx)
+	return r, r.runUntilIdle(ctx)
 }
 
 // Thread returns the thread as it is now.
@@ -92,17 +92,17 @@ func (r *Rehearsal) Thread() protocol.Thread { return r.kernel.State().Thread() 
 // Blobs returns the values that the thread's events name.
 func (r *Rehearsal) Blobs() []events.Blob { return r.world.blobs }
 
-// Do carries out a deed now, and returns once the thread has settled again.
-func (r *Rehearsal) Do(ctx context.Context, deed Deed, text string) error {
-	if err := r.do(deed, text); err != nil {
+// Do sends a signal or decides an approval now, and returns once the thread has settled again.
+func (r *Rehearsal) Do(ctx context.Context, input Input, text string) error {
+	if err := r.do(input, text); err != nil {
 		return err
 	}
-	return r.settle(ctx)
+	return r.runUntilIdle(ctx)
 }
 
-func (r *Rehearsal) do(deed Deed, text string) error {
-	if deed != Approve && deed != Deny {
-		signal := protocol.Signal{ID: threadID, Signal: protocol.SignalKind(deed), Text: text}
+func (r *Rehearsal) do(input Input, text string) error {
+	if input != Approve && input != Deny {
+		signal := protocol.Signal{ID: threadID, Signal: protocol.SignalKind(input), Text: text}
 		if err := signal.Validate(); err != nil {
 			return err
 		}
@@ -110,17 +110,17 @@ func (r *Rehearsal) do(deed Deed, text string) error {
 	}
 	thread := r.Thread()
 	if len(thread.Approvals) == 0 {
-		return fmt.Errorf("there is no call to %s: the thread is %s", deed, thread.Status)
+		return fmt.Errorf("there is no call to %s: the thread is %s", input, thread.Status)
 	}
-	return r.kernel.Decide(r.now(), protocol.Decision{ID: thread.Approvals[0].ID, Approve: new(deed == Approve), Reason: text}, true)
+	return r.kernel.Decide(r.now(), protocol.Decision{ID: thread.Approvals[0].ID, Approve: new(input == Approve), Reason: text}, true)
 }
 
-// now is a millisecond for each event.
+// now is a simulated clock, which advances a millisecond for each event.
 func (r *Rehearsal) now() time.Time {
 	return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(r.kernel.State().Seq) * time.Millisecond)
 }
 
-func (r *Rehearsal) settle(ctx context.Context) error {
+func (r *Rehearsal) runUntilIdle(ctx context.Context) error {
 	defer func() {
 		for id := range r.sessions {
 			r.cancel(id)
@@ -138,7 +138,7 @@ func (r *Rehearsal) settle(ctx context.Context) error {
 		case idle:
 			return nil
 		default:
-			r.hear(ctx)
+			r.receive(ctx)
 		}
 	}
 	return context.Cause(ctx)
@@ -156,7 +156,7 @@ func (r *Rehearsal) takeCue() {
 	}
 }
 
-// collect takes all that the kernel has decided. Its disk is this slice, so every barrier is passed at once.
+// collect takes all that the kernel has decided. Events are stored only in Events, so no barrier has to wait.
 func (r *Rehearsal) collect() {
 	for more := true; more; {
 		r.kernel.Flush()

@@ -76,22 +76,22 @@ type Cue struct {
 	// has ended, waits or is suspended.
 	After string `json:"after"`
 	Count int    `json:"count"`
-	Do    Deed   `json:"do"`
+	Do    Input  `json:"do"`
 	// Text is the message, the actions to revoke or the reason for a denial.
 	Text string `json:"text"`
 }
 
-// Deed is a signal, or a decision on the approval that waits.
-type Deed string
+// Input is a signal, or a decision on the approval that waits.
+type Input string
 
-// The deeds.
+// What a person can do.
 const (
-	Approve Deed = "approve"
-	Deny    Deed = "deny"
-	Inject       = Deed(protocol.SignalInject)
-	Stop         = Deed(protocol.SignalStop)
-	Suspend      = Deed(protocol.SignalSuspend)
-	Resume       = Deed(protocol.SignalResume)
-	Retry        = Deed(protocol.SignalRetry)
-	Revoke       = Deed(protocol.SignalRevoke)
+	Approve Input = "approve"
+	Deny    Input = "deny"
+	Inject        = Input(protocol.SignalInject)
+	Stop          = Input(protocol.SignalStop)
+	Suspend       = Input(protocol.SignalSuspend)
+	Resume        = Input(protocol.SignalResume)
+	Retry         = Input(protocol.SignalRetry)
+	Revoke        = Input(protocol.SignalRevoke)
 )

@@ -98,6 +98,7 @@ func (w *world) Cost(string, protocol.Usage) float64 { return 0 }
 
 // Pick gives version 0, so that a fault ends the thread and nothing rescues it.
 func (w *world) Pick(*int, string) events.Code { return events.Code{Source: w.source} }
+func (w *world) RolledBack(int) bool           { return false }
 func (w *world) Rescuer(int) events.Code       { return w.Pick(nil, "") }
 
 func inOrder(replies []Reply, lastRepeats bool) models.Func {

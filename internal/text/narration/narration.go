@@ -139,6 +139,8 @@ func (n *Narrator) Next(event events.Event) []Step {
 		for _, doc := range body.Docs {
 			add(Step{Kind: Note, Title: "recalled " + doc.Type + ": " + doc.Title})
 		}
+	case *events.AgentsMDRead:
+		add(Step{Kind: Note, Title: "read AGENTS.md"})
 	case *events.NoteEmitted:
 		add(Step{Kind: Note, Title: "note " + body.Name, Text: body.Text})
 	}
@@ -167,6 +169,9 @@ func runEnded(run *events.RunEnded) Step {
 	step := Step{Kind: RunEnd, Tone: ToneOf(run.Status), Title: string(run.Status), Problem: string(run.Reason), Text: cmp.Or(run.Detail, run.Answer)}
 	if run.Next == events.CauseRescue {
 		step.Tone, step.Title, step.Problem = Bad, fmt.Sprintf("version %d faulted", run.Version), ""
+		if run.Verdict != events.VerdictFault {
+			step.Title = fmt.Sprintf("version %d was rolled back", run.Version)
+		}
 	}
 	return step
 }
