@@ -15,8 +15,8 @@ import (
 
 // rolledBack reports whether the latest run's version has been rolled back. A fork stays on the version that a person chose.
 func (k *Kernel) rolledBack() bool {
-	s := k.state
-	return s.Forked == nil && s.Settings.Version == nil && !s.Stop && k.world.RolledBack(s.Run.Started.Version)
+	s, version := k.state, k.state.Run.Started.Version
+	return version > 0 && s.Forked == nil && s.Settings.Version == nil && !s.Stop && k.world.RolledBack(version)
 }
 
 // moved is the end of a run that gives its thread up.
