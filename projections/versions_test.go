@@ -52,6 +52,6 @@ func TestWhichFailuresCountAgainstAVersion(t *testing.T) {
 				tally.Add(uint64(i+1), []events.RunRecord{{Version: 1, Activation: 1, Verdict: verdict}}, limits)
 			}
 		}
-		equal(t, name, tally.Condemned(1, limits), c.condemned)
+		equal(t, name, tally.ReachedLimit(1, limits), c.condemned)
 	}
 }
