@@ -56,7 +56,7 @@ func newClient(connections int) *http.Client {
 	}
 }
 
-// exchange sends one request and reads its reply. Beside an error it returns what came before it.
+// exchange sends one request and reads its reply. With an error it returns the part of the reply that had arrived.
 func (s *server) exchange(parent context.Context, r Request, q quirks) (Reply, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
@@ -106,7 +106,7 @@ func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response,
 	if err != nil {
 		return nil, err
 	}
-	// The body is encoded anew for the rare resend on another connection, and not kept for it.
+	// To save memory the body is not kept: the rare resend on another connection encodes it again.
 	encode := func() (io.ReadCloser, int64, error) {
 		parts, err := s.api(q).encode(s, r, q).buffers(s.Extra, q)
 		size := 0
@@ -122,7 +122,7 @@ func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response,
 		body, _, err := encode()
 		return body, err
 	}
-	// This lets net/http send again on an idle connection that the server had closed. It is not sent.
+	// This lets net/http send again on an idle connection that the server had closed. The header itself is not sent.
 	request.Header["Idempotency-Key"] = nil
 	request.Header.Set("Content-Type", "application/json")
 	s.addHeaders(request.Header)

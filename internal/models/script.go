@@ -54,7 +54,7 @@ func readScript(path string) (*script, error) {
 	data := []byte(text)
 	s, err := protocol.Parse[script](path, data)
 	if err != nil {
-		// Parsed again, for the same words after the fault's line.
+		// Parse again, to report the error with its line.
 		_, err = protocol.Parse[script](place(path, data, faultOffset(data)), data)
 		return nil, err
 	}
@@ -151,5 +151,5 @@ func argumentText(value jsontext.Value) string {
 	return string(value)
 }
 
-// lenient lets a stray byte or a repeated name in a reply cost no more than itself.
+// lenient accepts invalid UTF-8 and repeated names, so that one such fault does not fail a whole reply.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
