@@ -72,6 +72,9 @@ func (n *Node) openModels(context.Context) (err error) {
 		return startError(err)
 	}
 	n.closeOnStop(n.models.Close)
+	for _, warning := range n.models.Warnings() {
+		n.logger.Warn(warning)
+	}
 	return nil
 }
 

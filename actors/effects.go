@@ -156,12 +156,15 @@ func (t *thread) callModel(e kernel.CallModel) {
 	}
 	if !e.Aside {
 		request.Text = func(text string) { publish(protocol.TextPiece{Text: text}) }
+		request.Reasoning = func(text string) { publish(protocol.TextPiece{Reasoning: text}) }
 		request.Reset = func() { publish(protocol.TextPiece{Reset: true}) }
+		request.OutputSchema, request.CodeSteps = state.Settings.OutputSchema, state.Settings.CodeSteps
 		if e.Again {
 			// A watcher may still be reconnecting after the restart, so the reset is sent again before the first text.
 			request.Reset()
-			reset, text := sync.OnceFunc(request.Reset), request.Text
+			reset, text, reasoning := sync.OnceFunc(request.Reset), request.Text, request.Reasoning
 			request.Text = func(piece string) { reset(); text(piece) }
+			request.Reasoning = func(piece string) { reset(); reasoning(piece) }
 		}
 	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
