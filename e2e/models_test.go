@@ -188,6 +188,29 @@ func brokenOff(api standin.API, text string) standin.Reply {
 	return standin.Reply{Chunks: chunks, Break: true}
 }
 
+func TestReasoningThroughTheResponsesAPI(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, standin.Responses, "")
+	s.up()
+	th, pieces := s.play("a"), rig.Must(s.c.Text(s.ctx, "a"))
+	answer := s.background("run", "--id", "a", task("a"))
+	readme := standin.Call{Name: "read_file", Arguments: `{"path": "README.md"}`}
+	th.asked().reply(standin.Reply{Reasoning: "Where?", Calls: []standin.Call{readme}})
+	piece := <-pieces
+	equal(t, "the streamed piece", piece.Reasoning+"|"+piece.Text, "Where?|")
+	th.asked()
+	s.crash()
+	second := th.asked()
+	equal(t, "the reasoning sent back after a crash", second.Messages[len(second.Messages)-2].Reasoning, "Where?")
+	second.say(`<tool_call>{"name": "read_file", "arguments": {"path": "README.md"}}</tool_call>`)
+	third := th.asked()
+	contains(t, third.Last().Text, "counts sheep")
+	third.say("<think>\n```repl\nFINAL(\"drafted\")\n```\n</think>It counts sheep.")
+	equal(t, "the answer", answer(), "It counts sheep.\n")
+	contains(t, s.background("show", "a")(), "reasoning: Where?", "price unknown")
+	s.replays()
+}
+
 func TestLiveTextIsResetWhenACallIsRetried(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api standin.API) {
 		s := newSite(t, api, "")

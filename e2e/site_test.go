@@ -85,6 +85,9 @@ func (s *site) keepPort() {
 }
 
 func (s *site) modelKeys(name string) string {
+	if s.api == standin.Responses {
+		return fmt.Sprintf("api = 'responses'\nname = %q\nbase_url = %q\n", name, s.model.BaseURL(s.api))
+	}
 	return fmt.Sprintf("provider = %q\nname = %q\nbase_url = %q\n", s.api, name, s.model.BaseURL(s.api))
 }
 
