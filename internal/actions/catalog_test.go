@@ -144,7 +144,7 @@ func TestOffersAreSharedAndFollowChanges(t *testing.T) {
 	}
 	add(t, c, "other", "", says(""))
 	if first.Offer().Surface.ID() != before.Surface.ID() {
-		t.Error("an action outside the grant changed its surface")
+		t.Error("an action outside the grant changed its action list")
 	}
 	add(t, c, "read_more", "", says(""))
 	stored, err := first.Offer().Blob.Surface()

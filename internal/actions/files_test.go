@@ -230,3 +230,20 @@ func TestPreview(t *testing.T) {
 		t.Error("a preview made a folder")
 	}
 }
+
+func TestCodeGetsAWholeOutputOrAnError(t *testing.T) {
+	rows := strings.Repeat("a row\n", 30_000)
+	c, _ := withFiles(t, map[string]string{"rows": rows, "empty": ""})
+	forCode := func(limit int, action string, arguments object) Result {
+		call := invoke(action, arguments)
+		call.WholeBytes = limit
+		return c.Run(t.Context(), call)
+	}
+	wantOutput(t, forCode(len(rows), "read_file", object{"path": "rows"}), rows)
+	wantOutput(t, forCode(100, "read_file", object{"path": "rows", "limit": 1}), "a row\n")
+	wantOutput(t, forCode(100, "read_file", object{"path": "empty"}), "")
+	wantResult(t, forCode(100, "read_file", object{"path": "rows"}), host.ActionFailed, "read it in parts")
+	wantResult(t, forCode(1<<20, "search_files", object{"pattern": "row"}), "", "rows:30000: a row")
+	wantResult(t, forCode(100, "search_files", object{"pattern": "row"}), host.ActionFailed, "smaller part")
+	wantResult(t, forCode(100, "write_file", object{"path": "copy", "content": "[REDACTED]"}), host.ActionFailed, "would be lost")
+}

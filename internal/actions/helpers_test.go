@@ -20,6 +20,8 @@ func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "mcp":
 		serveLab()
+	case "new":
+		serveNewLab()
 	case "old":
 		serveOldLab()
 	case "node":

@@ -61,6 +61,9 @@ func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ O
 	case sent.reached.Load() && isServerError(err):
 		return Output{}, false, Errorf(host.ActionFailed, "%s", s.describe(err))
 	case sent.reached.Load() || ctx.Err() != nil:
+		if ctx.Err() == nil {
+			s.pool.CloseIdleConnections() // if the server has died, the next call must not be sent on one of these
+		}
 		notify(s.relist) // finds out whether the connection still works
 		return Output{}, false, Errorf(host.ActionUnknown, "no result came from the MCP server %s: %s", s.config.Name, s.describe(err))
 	}

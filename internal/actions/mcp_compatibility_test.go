@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
@@ -40,6 +41,26 @@ func serveOldLab() {
 		}
 		fmt.Printf("\n{\"level\":\"info\"}\n[1/2] 42\nworking...{\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":%s}\r\n", request.Get("id").Raw, result)
 	}
+}
+
+// serveNewLab is a server that has dropped initialize.
+func serveNewLab() {
+	server := labServer()
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method == "initialize" {
+				return nil, &jsonrpc.Error{Code: mcp.CodeUnsupportedProtocolVersion, Message: "unsupported protocol version"}
+			}
+			return next(ctx, method, request)
+		}
+	})
+	_ = server.Run(context.Background(), &mcp.StdioTransport{}) // until its input closes
+}
+
+func TestProcessThatRefusesInitialize(t *testing.T) {
+	self, err := os.Executable()
+	must(t, err)
+	wantOutput(t, run(t, connect(t, MCP{Command: []string{self}, Env: map[string]string{roleVariable: "new"}}), "lab__a_b", nil), "a_b")
 }
 
 func connect(t *testing.T, server MCP) *Catalog {

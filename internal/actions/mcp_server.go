@@ -29,23 +29,23 @@ type mcpServer struct {
 	catalog  *Catalog
 	config   MCP
 	pool     *http.Transport
-	// firstTry is closed when the first try to connect has ended.
-	firstTry chan struct{}
-	// relist asks for the tools again, and retryNow for a try now rather than after the pause.
+	// firstAttempt is closed when the first attempt to connect has ended.
+	firstAttempt chan struct{}
+	// relist asks for the tools again, and retryNow for an attempt now rather than after the pause.
 	relist, retryNow chan struct{}
 	listed           string // a hash of the tools in the catalog; only run uses it
 	failedAttempts   int    // in a row; only run uses it
 
-	mu      sync.Mutex
-	conn    *mcpConnection // nil while the server is down
-	nextTry chan struct{}  // closed, and replaced, when a try ends
-	status  ServerStatus
+	mu          sync.Mutex
+	conn        *mcpConnection // nil while the server is down
+	nextAttempt chan struct{}  // closed, and replaced, when an attempt ends
+	status      ServerStatus
 }
 
 func newMCPServer(lifetime context.Context, c *Catalog, config MCP) *mcpServer {
 	first := make(chan struct{})
 	return &mcpServer{
-		lifetime: lifetime, catalog: c, config: config, pool: newConnectionPool(), firstTry: first, nextTry: first,
+		lifetime: lifetime, catalog: c, config: config, pool: newConnectionPool(), firstAttempt: first, nextAttempt: first,
 		relist: make(chan struct{}, 1), retryNow: make(chan struct{}, 1),
 		status: ServerStatus{Name: config.Name, Error: "it has not answered yet"},
 	}
@@ -59,7 +59,7 @@ func (s *mcpServer) run() {
 	defer closing.Wait()
 	for s.lifetime.Err() == nil {
 		conn, err := s.connect()
-		s.endTry(conn, err)
+		s.endAttempt(conn, err)
 		if s.failedAttempts++; err == nil {
 			s.failedAttempts = 0
 			since, keep := time.Now(), context.AfterFunc(s.lifetime, conn.close) // serve may be stuck in a write
@@ -126,7 +126,7 @@ func (s *mcpServer) serve(conn *mcpConnection) error {
 
 var errClosed = errors.New("the node has shut down")
 
-func (s *mcpServer) endTry(conn *mcpConnection, err error) {
+func (s *mcpServer) endAttempt(conn *mcpConnection, err error) {
 	if err != nil {
 		s.setDown(err)
 	}
@@ -136,8 +136,8 @@ func (s *mcpServer) endTry(conn *mcpConnection, err error) {
 		s.status.Error = ""
 		s.catalog.config.Logger.Info("MCP server connected", "server", s.config.Name, "tools", s.status.Tools)
 	}
-	close(s.nextTry)
-	s.nextTry = make(chan struct{})
+	close(s.nextAttempt)
+	s.nextAttempt = make(chan struct{})
 }
 
 func (s *mcpServer) setDown(cause error) {
@@ -170,7 +170,7 @@ func (s *mcpServer) currentStatus() ServerStatus {
 func (s *mcpServer) connected(ctx context.Context) (*mcpConnection, error) {
 	for tried := false; ; tried = true {
 		s.mu.Lock()
-		conn, next, problem := s.conn, s.nextTry, s.status.Error
+		conn, next, problem := s.conn, s.nextAttempt, s.status.Error
 		s.mu.Unlock()
 		switch {
 		case s.lifetime.Err() != nil:

@@ -63,7 +63,7 @@ func (c *Catalog) Prepare(ctx context.Context) {
 	defer func() { s.prepared.CompareAndSwap(false, ctx.Err() == nil) }()
 	for _, server := range s.all {
 		select {
-		case <-server.firstTry:
+		case <-server.firstAttempt:
 		case <-late.C:
 			return
 		case <-ctx.Done():

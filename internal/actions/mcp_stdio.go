@@ -18,7 +18,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/internal/actions/process"
-	"github.com/skein/skein/protocol"
 )
 
 // mcpProcess is a server that was started from a command, and the transport to it.
@@ -55,10 +54,6 @@ func (s *mcpServer) startProcess(config MCP) (_ *mcpProcess, err error) {
 	p := &mcpProcess{cmd: cmd, exited: make(chan struct{})}
 	p.stdout = &messageReader{Closer: stdout, lines: bufio.NewReader(stdout), skipped: func(line string) {
 		s.catalog.config.Logger.Info("MCP server printed a line that is not a message", "server", config.Name, "line", s.describe(errors.New(line)))
-	}, awaitRoom: func() error {
-		room := &Reservation{budget: s.catalog.outputs}
-		defer room.Release() // the call that the line answers makes its own reservation
-		return room.reserve(s.lifetime, protocol.MaxOutputBytes)
 	}}
 	cmd.Stdout, cmd.Stderr = theirs, &p.stderr
 	if p.stdin, err = cmd.StdinPipe(); err == nil {
@@ -112,9 +107,7 @@ type messageReader struct {
 	io.Closer
 	lines   *bufio.Reader
 	skipped func(line string)
-	// awaitRoom waits until the budget for large outputs could take another.
-	awaitRoom func() error
-	unread    []byte
+	unread  []byte
 }
 
 func (r *messageReader) Read(into []byte) (int, error) {
@@ -150,11 +143,6 @@ func (r *messageReader) readLine() ([]byte, error) {
 		piece, err := r.lines.ReadSlice('\n')
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return bytes.Join(append(pieces, piece), nil), err
-		}
-		if size < largeOutput && size+len(piece) >= largeOutput {
-			if err := r.awaitRoom(); err != nil {
-				return nil, err
-			}
 		}
 		pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
 	}

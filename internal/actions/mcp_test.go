@@ -61,7 +61,7 @@ func eachTransport(t *testing.T, test func(*testing.T, *lab)) {
 	}
 }
 
-func (l *lab) surface() host.Surface { return l.View(events.Grant{}).Offer().Surface }
+func (l *lab) offered() host.Surface { return l.View(events.Grant{}).Offer().Surface }
 
 func TestMCPTools(t *testing.T) {
 	eachTransport(t, func(t *testing.T, l *lab) {
@@ -70,7 +70,7 @@ func TestMCPTools(t *testing.T) {
 			t.Errorf("status: %+v", status)
 		}
 		called := map[string]bool{}
-		for _, action := range l.surface().List() {
+		for _, action := range l.offered().List() {
 			if !validName(action.Name) {
 				t.Errorf("offered as %q", action.Name)
 			}
@@ -104,7 +104,7 @@ func TestMCPTools(t *testing.T) {
 		view := l.View(events.Grant{})
 		view.Offer()
 		wantOutput(t, run(t, l.Catalog, "lab__change", nil), "change")
-		eventually(t, "the surface follows the list", func() bool {
+		eventually(t, "the actions follow the list", func() bool {
 			surface := view.Offer().Surface
 			return surface.Has("lab__added") && !surface.Has("lab__image")
 		})
@@ -114,7 +114,7 @@ func TestMCPTools(t *testing.T) {
 
 func TestMCPServerExitsDuringAWrite(t *testing.T) {
 	eachTransport(t, func(t *testing.T, l *lab) {
-		before, pid := l.surface().ID(), content(l.dir, "pid")
+		before, pid := l.offered().ID(), content(l.dir, "pid")
 		result := make(chan Result)
 		go func() { result <- run(t, l.Catalog, "lab__append", object{"then": "exit"}) }()
 		eventually(t, "the line is written", func() bool { return content(l.dir, "lines") != "" })
@@ -122,8 +122,8 @@ func TestMCPServerExitsDuringAWrite(t *testing.T) {
 		wantResult(t, <-result, host.ActionUnknown, "outcome of lab__append is unknown")
 		wantOutput(t, run(t, l.Catalog, "lab__notes_add", nil), "notes.add")
 		wantFile(t, l.dir, "lines", "line\n")
-		if l.surface().ID() != before || content(l.dir, "pid") == pid {
-			t.Error("want a new process with the same surface")
+		if l.offered().ID() != before || content(l.dir, "pid") == pid {
+			t.Error("want a new process with the same actions")
 		}
 	})
 }
@@ -164,7 +164,7 @@ func TestMCPServerIsDown(t *testing.T) {
 	must(t, os.WriteFile(broken, nil, 0o644))
 	wantResult(t, run(t, l.Catalog, "lab__append", object{"then": "exit"}), host.ActionUnknown, "unknown")
 	wantResult(t, run(t, l.Catalog, "lab__echo", nil), host.ActionFailed, "the lab is broken")
-	if status := l.Servers()[0]; !strings.Contains(status.Error, "exit status 1") || !l.surface().Has("lab__echo") {
+	if status := l.Servers()[0]; !strings.Contains(status.Error, "exit status 1") || !l.offered().Has("lab__echo") {
 		t.Errorf("want a report, and the last known tools: %+v", status)
 	}
 
@@ -172,7 +172,7 @@ func TestMCPServerIsDown(t *testing.T) {
 	fresh.Prepare(t.Context())
 	wantResult(t, run(t, fresh.Catalog, "lab__echo", nil), host.ActionNotFound, "the MCP server lab is down")
 	must(t, os.Remove(broken))
-	eventually(t, "the server is tried again", func() bool { return fresh.surface().Has("lab__echo") && fresh.Servers()[0].Error == "" })
+	eventually(t, "the server is tried again", func() bool { return fresh.offered().Has("lab__echo") && fresh.Servers()[0].Error == "" })
 }
 
 func TestMCPServersThatCannotStart(t *testing.T) {

@@ -1,7 +1,6 @@
 package actions
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -20,9 +19,6 @@ func TestLargeOutputsWaitForTheBudget(t *testing.T) {
 	eventually(t, "the command has finished without any memory", func() bool { return content(dir, "finished") != "" })
 	eventually(t, "its output waits", func() bool { return !c.outputs.TryAcquire(0) })
 	wantOutput(t, run(t, c, "shell", object{"command": "echo small"}), "small\n")
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	c.Run(ctx, invoke("large", nil)).Memory.Release()
 
 	first.Memory.Release()
 	got := <-second

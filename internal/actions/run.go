@@ -120,7 +120,7 @@ func (c *Catalog) Preview(ctx context.Context, call Invocation) (policy.Preview,
 }
 
 // runGuarded runs code that is not ours, which may panic, exit its goroutine or
-// ignore ctx. If it is cut off, the error's class is ActionUnknown.
+// ignore ctx. If it is cancelled or times out, the error's class is ActionUnknown.
 func runGuarded[T any](ctx context.Context, logger *slog.Logger, call Invocation, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
 	limited := ctx
 	if timeout > 0 {

@@ -18,7 +18,7 @@ import (
 // HeaderTerminate is "true" on a service's reply to hint that the reply is the thread's answer.
 const HeaderTerminate = "Skein-Terminate"
 
-// listenerPause is shorter than cancelGrace, so that a call which is cut off can still say that it was never sent.
+// listenerPause is shorter than cancelGrace, so that a cancelled call can still report that it was never sent.
 const listenerPause = 50 * time.Millisecond
 
 func (c *Catalog) serviceAction(service Service) Definition {

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// execConfined becomes the program, and returns only an error. It runs during
-// init, and so on one thread, which matters since capabilities are a thread's.
+// execConfined replaces this process with the program, so it returns only on failure. It runs during
+// init, and so on one thread, which matters since capabilities are set per thread.
 //
 // Landlock can only grant a whole tree. Used alone, it must therefore withhold
 // each folder above a hidden path, where no file can then be made; and that may
@@ -38,7 +38,7 @@ func execConfined(hidden, program []string) error {
 	if ownsMounts() && cover(hidden) == nil {
 		hidden = nil
 	}
-	// The old working folder lies under the new mounts, with a way round them.
+	// The old working folder was opened before the mounts, and would still reach what they hide.
 	if err := os.Chdir(dir); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func execConfined(hidden, program []string) error {
 	return unix.Exec(path, program, os.Environ())
 }
 
-// outermost returns the real paths of those that exist and lie in no other.
+// outermost returns the real paths of those that exist and are not inside another.
 func outermost(paths []string) ([]string, error) {
 	var found []string
 	for _, path := range paths {
@@ -89,7 +89,7 @@ func ownsMounts() bool {
 
 // cover puts an empty folder, or a file that cannot be opened, over each path.
 func cover(paths []string) error {
-	// A mount point cannot be renamed. Renaming one of these would move the hidden path to where the next program is not kept from it.
+	// A mount point cannot be renamed. Renaming one of these would move the hidden path to a location that is not hidden from the next program.
 	for _, folder := range above(paths) {
 		if folder != "/" {
 			if err := unix.Mount(folder, folder, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
@@ -153,7 +153,7 @@ func restrict(hidden []string) error {
 }
 
 // dropCapabilities leaves root the powers over files, users and ports that
-// ordinary commands use. The others would let it look into the node, or round the mounts.
+// ordinary commands use. The others would let it look into the node, or bypass the mounts.
 func dropCapabilities() error {
 	const kept = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
 		1<<unix.CAP_KILL | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE

@@ -71,7 +71,7 @@ func Command(ctx context.Context, dir string, hidden, program []string) (cmd *ex
 	return cmd, func() { held.Close(); lifeline.Close() }, nil
 }
 
-// minimalEnvironment is a list of what to keep, since no list of what to drop knows every secret.
+// minimalEnvironment uses an allow list, since a deny list would miss some secrets.
 func minimalEnvironment() []string {
 	kept := []string{
 		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE",

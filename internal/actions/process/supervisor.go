@@ -20,7 +20,7 @@ func supervise(hidden, program []string) (int, error) {
 		return 0, err
 	}
 	group := -cmd.Process.Pid
-	// A signal fails only if the group is gone, which is what it was for.
+	// A signal fails only if the group is gone, which is the goal.
 	go func() {
 		for range signals {
 			_ = syscall.Kill(group, syscall.SIGTERM)

@@ -44,7 +44,7 @@ func confiner(hidden, program []string) *exec.Cmd {
 	return &exec.Cmd{Path: self, Args: slices.Concat([]string{confinerName}, hidden, []string{separator}, program)}
 }
 
-// adoptOrphans makes the supervisor the parent of whatever leaves the program's group and loses its own.
+// adoptOrphans makes the supervisor the parent of any descendant whose own parent exits.
 func adoptOrphans() {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // without it, only the group is killed
 }
