@@ -36,8 +36,7 @@ const (
 )
 
 // Surface is an action list: the tool schemas offered to a model. It cannot be changed.
-// It is logged once and
-// then passed by name, so its size costs a turn nothing.
+// It is logged once and then passed by name, so its size costs a turn nothing.
 type Surface struct {
 	id      string
 	actions []Action // sorted by name; shared between runs, so never handed out

@@ -27,7 +27,7 @@ type PartitionStatus struct {
 	Partition int `json:"partition"`
 	// Owner is a node's name, or empty while the partition moves.
 	Owner string `json:"owner"`
-	// Lag counts journal messages that are not yet filed in the thread log.
+	// Lag counts journal messages that are not yet flushed to the thread log.
 	Lag int `json:"lag"`
 }
 
