@@ -47,7 +47,7 @@ func (k *Kernel) stepSession() bool {
 		k.code = &session{id: k.newID(), tape: Tape{steps: &code.Inner}, answered: len(code.Inner)}
 		started, _ := code.Event.Body.(*events.CodeStarted)
 		k.do(StartCode{Session: k.code.id, Code: hostcall.Code{
-			Code: started.Code, State: maps.Clone(k.state.CodeState.Values), Answers: k.code.tape.answers(k.surfaces),
+			Code: started.Code, Engine: run.Started.Engine, State: maps.Clone(k.state.CodeState.Values), Answers: k.code.tape.answers(k.surfaces),
 		}})
 		k.Flush()
 	default:
