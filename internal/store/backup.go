@@ -153,8 +153,10 @@ func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page
 	at.Through = 0
 	before := *at
 	done, err := s.packs.export(ctx, at, page, func(msg *stored) error {
-		return eachRecord(msg.Sequence, msg.Data, func(r record, line []byte) {
-			switch {
+		return eachRecord(msg, func(line []byte) error {
+			switch r, err := decodeRecord(line); {
+			case err != nil:
+				return err
 			case r.Deleted:
 				page.Add(backup.Record{Kind: backup.Deleted, Thread: r.ID})
 			case r.Thread == nil:
@@ -164,6 +166,7 @@ func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page
 			default:
 				page.Add(backup.Record{Kind: backup.Unsure, Thread: r.ID, Last: r.Thread.Seq})
 			}
+			return nil
 		})
 	})
 	return done && (at.Missing == before.Missing), err

@@ -161,10 +161,13 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) 
 		for _, seq := range some {
 			msg, err := s.packs.following(ctx, indexSubject, seq-1)
 			if err == nil && msg.Sequence == seq {
-				err = eachRecord(seq, msg.Data, func(r record, line []byte) {
-					if moved = append(moved, r.ID); r.Deleted && r.ID != ids[0] || !erased[r.ID] {
+				err = eachRecord(msg, func(line []byte) error {
+					// Of an erased thread, only a record without a preview is kept: its deletion.
+					id := recordID(line)
+					if moved = append(moved, id); !erased[id] || id != ids[0] && recordSeq(line) == 0 {
 						kept.add(append(line, '\n'))
 					}
+					return nil
 				})
 			}
 			if err != nil {

@@ -46,10 +46,11 @@ func (r *rig) traces(s *Store, id string) (names []string) {
 		names = append(names, "log")
 	}
 	for msg := must(s.packs.next(r.ctx, indexSubject, 0)); msg != nil; msg = must(s.packs.next(r.ctx, indexSubject, msg.Sequence)) {
-		ok(r, eachRecord(0, msg.Data, func(_ record, line []byte) {
+		ok(r, eachRecord(msg, func(line []byte) error {
 			if bytes.Contains(line, []byte(secret(id))) {
 				names = append(names, "index")
 			}
+			return nil
 		}))
 	}
 	return slices.Compact(names)

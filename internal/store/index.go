@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -66,25 +67,46 @@ func (p listPosition) compare(created int64, id string) int {
 func newIndex() *index { return &index{slots: map[string]*slot{}} }
 
 // apply adds a record. pack is the sequence of the pack that holds it, or zero if it comes from a journal.
-func (x *index) apply(r record, pack uint64) {
+func (x *index) apply(line []byte, pack uint64) error {
+	id := recordID(line)
+	x.mu.Lock()
+	s := x.slots[id]
+	if s == nil {
+		s = &slot{id: id}
+		x.slots[id] = s
+	}
+	// An upgrade from format 1 stores a fork's record again at the same seq, now with its origin.
+	known := s.view != nil && s.view.covers(recordSeq(line)) && !bytes.Contains(line, []byte(`"fork_of":`))
+	if known {
+		s.addPack(pack)
+	}
+	x.mu.Unlock()
+	if known {
+		return nil
+	}
+	r, err := decodeRecord(line)
+	if err == nil {
+		x.change(s, r, pack)
+	}
+	return err
+}
+
+func (s *slot) addPack(pack uint64) {
+	if pack != 0 && !slices.Contains(s.packs, pack) {
+		s.packs = append(s.packs, pack)
+	}
+}
+
+func (x *index) change(s *slot, r record, pack uint64) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	s := x.slots[r.ID]
-	if s == nil {
-		s = &slot{id: r.ID}
-		x.slots[s.id] = s
-	}
 	if r.Deleted {
 		s.deleted, s.view = true, nil
 	}
 	if r.Thread == nil {
 		return
 	}
-	if pack != 0 && !slices.Contains(s.packs, pack) {
-		s.packs = append(s.packs, pack)
-	}
-	// An upgrade from format 1 stores a fork's record again at the same seq, now with its origin.
-	if s.deleted || s.view != nil && (s.view.seq > r.Thread.Seq || s.view.seq == r.Thread.Seq && r.Thread.ForkOf == "") {
+	if s.addPack(pack); s.deleted || s.view != nil && s.view.seq > r.Thread.Seq {
 		return
 	}
 	v := newView(r.Thread)
@@ -128,11 +150,9 @@ func (x *index) applyFrames(data []byte) error {
 	}
 	for f := range frames(data) {
 		if line := f.section(sectionState); len(line) > 0 {
-			r, err := decodeRecord(line)
-			if err != nil {
+			if err := x.apply(line, 0); err != nil {
 				return err
 			}
-			x.apply(r, 0)
 		}
 	}
 	return nil
@@ -167,7 +187,7 @@ func (s *Store) followIndex() error {
 	}
 	return s.packs.follow(s.ctx, indexSubject, 0, func(pack *stored) error {
 		seq := pack.Sequence
-		if err := eachRecord(seq, pack.Data, func(r record, _ []byte) { x.apply(r, seq) }); err != nil {
+		if err := eachRecord(pack, func(line []byte) error { return x.apply(line, seq) }); err != nil {
 			return err
 		}
 		x.update(func() { x.read, x.missing = seq, x.missing+seq-x.read-1 })

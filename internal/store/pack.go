@@ -5,6 +5,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
+	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/protocol"
 )
@@ -41,18 +42,20 @@ func decodeRecord(line []byte) (r record, err error) {
 	return r, nil
 }
 
-// eachRecord visits a pack's records, each with its line.
-func eachRecord(seq uint64, pack []byte, visit func(r record, line []byte)) error {
-	text, err := s2.Decode(nil, pack)
+// A deletion moves every record of the packs that it rewrites. These read what that needs, without decoding the rest.
+func recordID(line []byte) string { return gjson.GetBytes(line, "id").Str }
+func recordSeq(line []byte) int   { return int(gjson.GetBytes(line, "thread.seq").Int()) }
+
+// eachRecord visits the line of each record in a pack.
+func eachRecord(pack *stored, visit func(line []byte) error) error {
+	text, err := s2.Decode(nil, pack.Data)
 	if err != nil {
-		return damaged("message %d of the index: %w", seq, err)
+		return damaged("message %d of the index: %w", pack.Sequence, err)
 	}
 	for line := range lines(text) {
-		r, err := decodeRecord(line)
-		if err != nil {
+		if err := visit(line); err != nil {
 			return err
 		}
-		visit(r, line)
 	}
 	return nil
 }

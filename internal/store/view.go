@@ -58,6 +58,9 @@ func newView(t *protocol.Thread) *view {
 	return v
 }
 
+// covers reports whether a preview at a seq is this one or older. Zero stands for a record without a preview.
+func (v *view) covers(seq int) bool { return 0 < seq && seq <= v.seq }
+
 func (v *view) parent() string {
 	if v.rest == nil {
 		return ""
