@@ -14,7 +14,9 @@ const (
 	// backlogBudget bounds the bytes that wait to be sent to all of a node's clients together.
 	// The server's max_pending bounds only each connection.
 	backlogBudget = 4 * protocol.MaxMessageBytes
-	backlogEvery  = 25 * time.Millisecond
+	// The backlogs are looked at more often while there are any.
+	busyLookEvery = 25 * time.Millisecond
+	idleLookEvery = 100 * time.Millisecond
 	// releaseTime is how long the server may keep a closed connection's backlog, while it tries to send it.
 	releaseTime = server.DEFAULT_FLUSH_DEADLINE
 )
@@ -30,17 +32,20 @@ type backlogs struct {
 // limitBacklogs disconnects the clients that are not reading, whenever the backlogs are over the budget.
 func (s *Server) limitBacklogs(ctx context.Context) {
 	b := backlogs{closed: map[time.Time]int{}}
-	// With thousands of connections a look takes a while, so it comes less often.
-	for took := time.Duration(0); pause(ctx, min(max(backlogEvery, 20*took), 10*backlogEvery)); {
+	for wait := idleLookEvery; pause(ctx, wait); {
 		began, ns := time.Now(), s.nats.Load()
 		all, err := ns.Connz(&server.ConnzOptions{Limit: math.MaxInt32})
-		if took = time.Since(began); err != nil {
+		if err != nil {
 			continue
 		}
 		for _, client := range b.overBudget(began, all.Conns) {
 			s.config.Logger.Warn("disconnecting a client that does not read its messages", "ip", client.IP, "port", client.Port, "unread_bytes", client.Pending)
 			_ = ns.DisconnectClientByID(client.Cid) // it may have gone already
 		}
+		if wait = idleLookEvery; len(b.sent) > 0 {
+			wait = busyLookEvery
+		}
+		wait = max(wait, min(20*time.Since(began), 3*idleLookEvery)) // with thousands of connections, a look takes a while
 	}
 }
 

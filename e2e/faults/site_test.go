@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 // site is a node on a port that it keeps, with a model and a tool that outlive it.
 // A goal's text is its thread's id. Unless the test has a plan for it, the thread makes three writes and answers.
 type site struct {
+	// mayBeDamaged is a thread whose files the test has damaged, so that a replay may name it.
+	mayBeDamaged string
 	*rig.Node
 	t     *testing.T
 	c     *client.Client
@@ -226,7 +228,9 @@ func (s *site) audit(ids ...string) (unknown int) {
 			s.t.Errorf("thread %s has %d results", id, turn)
 		}
 	}
-	s.Skein("replay", "--all", "--context", s.Admin)
+	if output, status := s.Try("replay", "--all", "--context", s.Admin); status != 0 && (s.mayBeDamaged == "" || !strings.Contains(output, "damaged: thread "+s.mayBeDamaged)) {
+		s.t.Errorf("the replay of all threads failed: %s", output)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for tag, n := range s.calls {

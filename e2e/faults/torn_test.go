@@ -61,6 +61,8 @@ func TestATornLastWrite(t *testing.T) {
 			s.until("it is flushed, and so the last of each stream", func() bool { return rig.Must(s.c.Status(s.ctx())).Partitions[0].Lag == 0 })
 			if test.lastWhole {
 				whole = append(whole, "last")
+			} else {
+				s.mayBeDamaged = "last"
 			}
 			s.Kill()
 			s.damage(test.change)
