@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,6 +109,5 @@ func essence(finding protocol.GateFinding) string {
 
 // regression words a failure of the candidate where its parent completes.
 func regression(status host.Status, reason host.Reason, detail string) string {
-	return fmt.Sprintf("The active version completes this goal, but on the candidate it is %s. %s",
-		strings.TrimSuffix(string(status)+" with "+string(reason), " with "), detail)
+	return fmt.Sprintf("The active version completes this goal, but the candidate does not (%s). %s", cmp.Or(string(reason), string(status)), detail)
 }

@@ -89,7 +89,7 @@ func TestGate(t *testing.T) {
 	}{
 		{name: "version 0", source: Builtin(), same: everything},
 		{name: "an echo", source: running(`return host.Completed("You asked: " + in.Goal)`), differ: everything},
-		{name: "giving up", source: running(`return host.Failed("no")`), differ: everything, crashes: "failed with gave_up"},
+		{name: "giving up", source: running(`return host.Failed("no")`), differ: everything, crashes: "does not (gave_up)"},
 		{name: "the schema's condition inverted", source: patched(t, `r.settings.OutputSchema == "" ||`, `r.settings.OutputSchema != "" ||`), differ: everything, crashes: "active version completes"},
 		{name: "only answers with a schema fail", source: patched(t, `problem == ""`, `problem != ""`), same: everything, crashes: "invalid_output"},
 		{name: "a failure on recorded data", source: patched(t, batch, batch+`if result.Output == "rare" { end(r, host.Failed("odd")) }`+"\n"), differ: everything, crashes: "odd"},

@@ -248,7 +248,7 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 	case events.CauseRescue:
 		s.Checkpoint = ""
 		// A version that was rolled back may have used every iteration in vain. Its tokens and cost stay spent.
-		if s.Run != nil && s.Run.Ended.Verdict != events.VerdictFault {
+		if s.Run != nil && (s.Run.Ended.Verdict == events.VerdictSuspect || s.Run.Ended.Verdict == events.VerdictNeutral) {
 			s.Spending.Spent.Iterations = s.Run.iterationsBefore
 		}
 	case events.CauseFork, events.CauseEngine:

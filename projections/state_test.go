@@ -127,6 +127,14 @@ func TestWhichRunsGetAFreshBudget(t *testing.T) {
 	}
 }
 
+func TestARescueAfterARollbackGetsItsIterationsBack(t *testing.T) {
+	th := running(t)
+	th.turn(nil)
+	th.add(&events.RunEnded{Status: host.StatusFailed, Verdict: events.VerdictSuspect}, &events.RunStarted{Cause: events.CauseRescue})
+	equal(t, "iterations", th.Spending.Spent.Iterations, 0)
+	equal(t, "tokens", th.Spending.Spent.Usage.Tokens(), 10)
+}
+
 func TestAForkLeavesCostAndApprovalsToItsOriginal(t *testing.T) {
 	th := running(t)
 	th.turn(nil)

@@ -90,7 +90,7 @@ func (c *deployCmd) print(a *app, deployed client.Deployed) {
 	}
 	switch {
 	case v == nil:
-		a.log.printf("Nothing was deployed: the source crashes. Fix it, or deploy it anyway with --force.")
+		a.log.printf("Nothing was deployed: the gate refuses the source. Fix it, or deploy it anyway with --force.")
 	case v.Canary > 0:
 		a.out.printf("Version %d is on trial, with %d%% of new runs.", v.Version, v.Canary)
 	default:
