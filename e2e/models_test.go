@@ -143,6 +143,26 @@ func TestCompaction(t *testing.T) {
 	})
 }
 
+func TestCompactionAimsAtTheWindowThatTheServerNames(t *testing.T) {
+	s := start(t, "[agents.default]\nactions = ['lab__read']")
+	const window = 4000
+	th, refusals := s.begin("a"), 0
+	s.threads.Store(summaries, th)
+	for n := 0; n < 20; {
+		switch asked := th.asked(); {
+		case len(asked.Body)/4 > window:
+			refusals++
+			asked.reply(standin.Error(400, "exceed_context_size_error", fmt.Sprintf("request exceeds the available context size (%d tokens)", window)))
+		case taskOf(asked.Request) == summaries:
+			asked.say("A summary.")
+		default:
+			n++
+			asked.call(tool("read", fmt.Sprint(n, strings.Repeat(" sheep", 150))))
+		}
+	}
+	equal(t, "refused requests", refusals, 1)
+}
+
 func TestOpaqueDataSurvivesARestart(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api standin.API) {
 		const thought = "Hm: \"naïve\" <b>\u2028 \\ 羊"

@@ -60,6 +60,8 @@ type Reply struct {
 	// Error is "" if the model answered. Detail explains it in a sentence.
 	Error  ModelError
 	Detail string
+	// ContextTokens is, with ModelContextTooLong, the real context window if the server has shown it, and otherwise 0.
+	ContextTokens int
 }
 
 // Finish is why the model stopped writing.

@@ -220,7 +220,7 @@ func (s *State) modelReplied(e events.Event, body *events.ModelReplied) bool {
 	}
 	reply := &host.Reply{
 		Finish: body.Finish, InputTokens: cmp.Or(body.PromptTokens, body.Usage.InputTokens), OutputTokens: body.Usage.OutputTokens,
-		Error: body.Error, Detail: body.Detail,
+		Error: body.Error, Detail: body.Detail, ContextTokens: body.ContextTokens,
 	}
 	step.Done, step.Answer.Reply = true, reply
 	run.ModelError = body.Error

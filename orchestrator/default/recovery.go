@@ -37,6 +37,10 @@ func recoverFromError(r *run, reply host.Reply) {
 	case host.ModelStaleSurface:
 		retry(r, host.ReasonModelUnavailable, "The actions kept changing, so the model could not be asked.")
 	case host.ModelContextTooLong:
+		if reply.ContextTokens > 0 && reply.ContextTokens < r.settings.ContextTokens {
+			r.settings.ContextTokens = reply.ContextTokens
+			r.full = reply.ContextTokens * fullPercent / 100
+		}
 		detail := "The request does not fit the model's context and cannot be made shorter. " + reply.Detail
 		if retry(r, host.ReasonModelError, detail) && !compact(r, true) && !r.ended {
 			end(r, host.FailedWith(host.ReasonModelError, detail))
