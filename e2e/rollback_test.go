@@ -125,8 +125,8 @@ effect = "read"
 	rig.Must(s.c.Deploy(s.ctx, client.Deploy{Files: files, Force: true}))
 	fail := func(id, action string) {
 		th := s.begin(id)
-		for range 7 {
-			th.asked().call(standin.Call{Name: action, Arguments: "{}"})
+		for n := range 7 {
+			th.asked().call(standin.Call{Name: action, Arguments: fmt.Sprintf(`{"n":%d}`, n)})
 		}
 		equal(t, id+": the version", th.fails(host.ReasonActionErrors).Version, 1)
 	}

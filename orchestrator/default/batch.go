@@ -51,7 +51,6 @@ func reviewBatch(r *run, finish host.Finish, calls []host.Call, results []host.R
 		r.repeats = nil
 	} else if waited(r, calls) {
 		r.repeats = map[string]int{}
-		r.actionErrors = 0 // a poll may fail until what it waits for is there
 	} else {
 		stopOnRepeats(r, countRepeats(r, calls, results))
 	}
@@ -62,5 +61,5 @@ func reviewBatch(r *run, finish host.Finish, calls []host.Call, results []host.R
 		tell(r, "Your reply was cut off at the output limit. Make any call that was cut again, in smaller parts.")
 	}
 	warnAgainstRetry(r, results)
-	recoverFromActionErrors(r, results)
+	recoverFromActionErrors(r, results, progress)
 }

@@ -107,7 +107,7 @@ func TestEndings(t *testing.T) {
 			map[int]string{1: "denied", 2: "denied"}},
 		"an unknown outcome": {script{replies: lookups(1), result: always(host.Result{Error: host.ActionUnknown})}, "done", 2, 1, map[int]string{1: "may have taken effect"}},
 
-		"the same failing call": {script{replies: times(9, a), result: broken}, "action_errors", 7, 7, map[int]string{3: "wait", 5: "5 calls", 6: "6 calls"}},
+		"the same failing call": {script{replies: times(20, a), result: broken}, "no_progress", 11, 11, map[int]string{3: "wait", 9: "Warning"}},
 		"the same call, written otherwise": {script{result: same, replies: replies(
 			ask(`web_search {"a":"é","b":[2]}`), ask(`web-search { "b": [2], "a": "é" }`), ask(`web_search {"a":"\u00e9","b":[2]}`), done,
 		)}, "done", 4, 3, map[int]string{3: "wait"}},

@@ -80,14 +80,14 @@ func fillBlankReply(r *run) {
 }
 
 // recoverFromActionErrors keeps the streak of failed calls. One batch cannot end
-// a run that has had no warning.
-func recoverFromActionErrors(r *run, results []host.Result) {
+// a run that has had no warning. A batch of repeats may be a poll, and is left to stopOnRepeats.
+func recoverFromActionErrors(r *run, results []host.Result, progress bool) {
 	warned := r.actionErrors >= warnAtErrors
 	for _, result := range results {
 		if result.Error == "" {
 			r.actionErrors = 0
 			warned = false
-		} else if !notAllowed(result) {
+		} else if !notAllowed(result) && progress {
 			r.actionErrors++
 		}
 	}

@@ -111,19 +111,22 @@ func TestNudge(t *testing.T) {
 
 func TestACallWrittenAsTextIsAskedForAgain(t *testing.T) {
 	for reply, want := range map[string]bool{
-		`<tool_call>{"name": "lookup", "arguments": {"a": </tool_call>`:            true,
-		"Checking.\n<tool_call>\n{\"name\": \"nope\"}\n</tool_call>":               true,
-		`<function=lookup><parameter=a>1`:                                          true,
-		`Sure. [TOOL_CALLS]lookup{"a": 1`:                                          true,
-		`<|python_tag|>lookup.call(a=1)`:                                           true,
-		`{"name": "lookup", "parameters": {"a": 1`:                                 true,
-		"Here goes.\n{\"name\": \"Web-Search\", \"arguments\": {}}":                true,
-		"```json\n{\"name\": \"nope\", \"arguments\": {}}\n```":                    true,
-		"Qwen wraps calls in <tool_call> tags.":                                    false,
-		"Write `<tool_call>{}</tool_call>` to call.":                               false,
-		"Like so:\n```\n<tool_call>{\"name\": \"lookup\", \"arguments\": {}}\n```": false,
-		`{"name": "Ada", "age": 36}`:                                               false,
-		`{"name": "weather", "parameters": {"type": "object"}}`:                    false,
+		`<tool_call>{"name": "lookup", "arguments": {"a": </tool_call>`:                                      true,
+		"Checking.\n<tool_call>\n{\"name\": \"nope\"}\n</tool_call>":                                         true,
+		`<function=lookup><parameter=a>1`:                                                                    true,
+		`Sure. [TOOL_CALLS]lookup{"a": 1`:                                                                    true,
+		`<|python_tag|>lookup.call(a=1)`:                                                                     true,
+		`{"name": "lookup", "parameters": {"a": 1`:                                                           true,
+		"Here goes.\n{\"name\": \"Web-Search\", \"arguments\": {}}":                                          true,
+		"```json\n{\"name\": \"nope\", \"arguments\": {}}\n```":                                              true,
+		strings.Repeat("Some prose. ", 100) + `<tool_call>{"name": "lookup"}</tool_call>`:                    true,
+		strings.Repeat("Some prose. ", 100) + `<tool_call>{"name": "lookup"}</tool_call> is how Qwen calls.`: false,
+		`The parser looks for "<function=lookup>".`:                                                          false,
+		"Qwen wraps calls in <tool_call> tags.":                                                              false,
+		"Write `<tool_call>{}</tool_call>` to call.":                                                         false,
+		"Like so:\n```\n<tool_call>{\"name\": \"lookup\", \"arguments\": {}}\n```":                           false,
+		`{"name": "Ada", "age": 36}`:                                                                         false,
+		`{"name": "weather", "parameters": {"type": "object"}}`:                                              false,
 	} {
 		if got := play(t, script{replies: replies(say(reply), say("done"))}); (got.ending() == "done") != want {
 			t.Errorf("%q: ended with %q", reply, got.ending())

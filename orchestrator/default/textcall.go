@@ -11,13 +11,15 @@ import (
 // The node turns a well-formed one into a real call, so what arrives here is
 // broken, names no tool, or is mixed with prose. It must not become the answer.
 
-// callMarkup matches the start of a call in such a format, unless it is quoted as inline code.
-var callMarkup = regexp.MustCompile("(?:^|[^`])(?:" +
+// callMarkup matches the start of a call in such a format, after a space or a sentence. A quoted one does not match.
+var callMarkup = regexp.MustCompile(`(?:^|[\s.:!])(?:` +
 	`<(?:tool_calls?|function_calls?|tool_use)>\s*(?:[{<\[]|[\w.-]+\s*[({<]|$)|<function=[\w.-]+>|<invoke name="|` +
 	`\[TOOL_CALLS\]\s*(?:[{\[]|[\w.-]+[{\[])|<[|｜](?:tool.calls?(?:.section)?.(?:begin|start)|tool_call|python_tag)[|｜]>)`)
 
 // bareCall matches a JSON call that starts a line. Its groups are the tool's name and the next key.
 var bareCall = regexp.MustCompile(`(?m)^\s*\[?\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?(?:"function"\s*:\s*\{\s*)?"name"\s*:\s*"([^"]+)"\s*,\s*"(arguments|parameters)"`)
+
+const leadInBytes = 1000 // of prose before a call
 
 const callAsText = "You wrote a tool call as text, so nothing ran. Make it again as a real call to one of your tools, or give your answer."
 
@@ -29,6 +31,9 @@ func retryTextCall(r *run, text string) bool {
 	prose := withoutFences(text)
 	if prose == "" {
 		prose = text // a reply that is only a fenced block quotes nothing
+	}
+	if len(prose) > leadInBytes && !strings.ContainsAny(prose[len(prose)-1:], `>}]"`) {
+		prose = firstBytes(prose, leadInBytes) // in the middle of a long answer, a call is an example
 	}
 	match := bareCall.FindStringSubmatch(prose)
 	if callMarkup.MatchString(prose) || match != nil && r.surface.Has(resolveName(r.surface, match[1])) {
