@@ -47,9 +47,10 @@ func reviewBatch(r *run, finish host.Finish, calls []host.Call, results []host.R
 	if stopOnHint(r, results) {
 		return
 	}
+	waiting := waited(r, calls)
 	if progress {
 		r.repeats = nil
-	} else if waited(r, calls) {
+	} else if waiting {
 		r.repeats = map[string]int{}
 	} else {
 		stopOnRepeats(r, countRepeats(r, calls, results))
@@ -61,5 +62,5 @@ func reviewBatch(r *run, finish host.Finish, calls []host.Call, results []host.R
 		tell(r, "Your reply was cut off at the output limit. Make any call that was cut again, in smaller parts.")
 	}
 	warnAgainstRetry(r, results)
-	recoverFromActionErrors(r, results, progress)
+	recoverFromActionErrors(r, results, !progress || waiting)
 }

@@ -80,14 +80,15 @@ func fillBlankReply(r *run) {
 }
 
 // recoverFromActionErrors keeps the streak of failed calls. One batch cannot end
-// a run that has had no warning. A batch of repeats may be a poll, and is left to stopOnRepeats.
-func recoverFromActionErrors(r *run, results []host.Result, progress bool) {
+// a run that has had no warning.
+// A poll may fail until what it waits for is there, so its failures do not count.
+func recoverFromActionErrors(r *run, results []host.Result, polling bool) {
 	warned := r.actionErrors >= warnAtErrors
 	for _, result := range results {
 		if result.Error == "" {
 			r.actionErrors = 0
 			warned = false
-		} else if !notAllowed(result) && progress {
+		} else if !notAllowed(result) && !polling {
 			r.actionErrors++
 		}
 	}
