@@ -3,7 +3,6 @@ package skein
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -23,20 +22,18 @@ func (n *Node) missions() mission.Missions {
 		Versions: n.versions, Gate: n.gate, Memory: n.memory, Unattended: n.config.Improve.Mode == ImproveAuto,
 		Log: func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
 		Settings: func() (events.Settings, error) {
-			budget := n.config.Improve.Budget
+			s := n.current()
+			budget := s.config.Improve.Budget
 			budget.Iterations = cmp.Or(budget.Iterations, new(missionIterations))
 			budget.Tokens = cmp.Or(budget.Tokens, new(missionTokens))
 			budget.Time = cmp.Or(budget.Time, new(protocol.Duration(missionTime)))
-			return n.config.AgentSettings(n.models, mission.Agent, Agent{Model: n.config.Improve.Model, Budget: budget}, protocol.Goal{})
+			return s.config.AgentSettings(s.models, mission.Agent, Agent{Model: s.config.Improve.Model, Budget: budget}, protocol.Goal{})
 		},
 	}}
 }
 
-func (n *Node) addMissionActions(context.Context) (err error) {
-	for _, action := range n.missions().Actions() {
-		err = errors.Join(err, n.catalog.Add(action))
-	}
-	return err
+func (n *Node) addMissionActions(context.Context) error {
+	return n.addActions(n.missions().Actions()...)
 }
 
 // watchFailures runs the mission actor. It is a singleton job: one node runs it at a time.

@@ -2,7 +2,6 @@ package skein
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 
 	"github.com/skein/skein/internal/memory"
@@ -14,8 +13,5 @@ func (n *Node) openMemory(ctx context.Context) (err error) {
 		return err
 	}
 	n.closeOnStop(n.memory.Close)
-	for _, action := range n.memory.Actions() {
-		err = errors.Join(err, n.catalog.Add(action))
-	}
-	return err
+	return n.addActions(n.memory.Actions()...)
 }

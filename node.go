@@ -13,13 +13,11 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/client"
-	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/memory"
-	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
@@ -39,16 +37,23 @@ var (
 
 // Node is a running skein.
 type Node struct {
+	// config is the one that the node started with. The keys that a reload can change are read from current.
 	config Config
 	options
+
+	setup atomic.Pointer[setup]
+	// reloading lets one reload run at a time, and guards serving, which lasts from the start until Stop.
+	reloading sync.Mutex
+	serving   context.Context
+	// retiring tracks the replaced catalogs whose calls have yet to finish.
+	retiring      sync.WaitGroup
+	reconnectedBy time.Time
 
 	server    *natsconf.Server // nil with the user's own NATS
 	conn      *nats.Conn
 	store     *store.Store
 	pool      *sandbox.Pool
 	versions  *orchestrator.Versions
-	models    *models.Set
-	catalog   *actions.Catalog
 	memory    *memory.Memory
 	engine    *actors.Engine
 	api       *api.Server
@@ -121,7 +126,11 @@ func (n *Node) background(job string, run func(context.Context) error) {
 func (n *Node) Stop(ctx context.Context) error {
 	n.stop.Do(func() {
 		n.stopping.Store(true)
-		ctx, cancel := context.WithTimeout(ctx, time.Duration(n.config.ShutdownGrace))
+		grace := n.config.ShutdownGrace
+		if s := n.current(); s != nil {
+			grace = s.config.ShutdownGrace
+		}
+		ctx, cancel := context.WithTimeout(ctx, time.Duration(grace))
 		defer cancel()
 		for _, undo := range slices.Backward(n.undo) {
 			n.err = errors.Join(n.err, undo(ctx))

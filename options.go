@@ -12,6 +12,7 @@ type options struct {
 	temporary bool
 	actions   []Action
 	hooks     []Hook
+	load      func() (Config, error)
 }
 
 // WithLogger sends the node's log to logger. The default is slog.Default.

@@ -12,7 +12,7 @@ func (n *Node) openTelemetry(ctx context.Context) (err error) {
 	n.telemetry, err = telemetry.New(ctx, telemetry.Config{
 		Binary: Version(), Data: strconv.FormatInt(n.store.Created().UnixNano(), 10), Levels: n.levels, Logger: n.logger,
 		Model: func(name string) (provider, model string) {
-			info, _ := n.models.Info(name) // a model that cannot be used has no name, and its calls say why
+			info, _ := n.models().Info(name) // a model that cannot be used has no name, and its calls say why
 			return info.Provider, info.Name
 		},
 	})

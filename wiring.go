@@ -4,22 +4,17 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/actors"
-	"github.com/skein/skein/events"
-	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
-	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/store"
@@ -28,9 +23,6 @@ import (
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
-
-// reconnectTime is how long services get to find a node that has started. NATS clients try every two seconds.
-const reconnectTime = 10 * time.Second
 
 // steps returns what Start does, in order. Stop undoes them in reverse.
 func (n *Node) steps() []func(context.Context) error {
@@ -53,6 +45,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.awaitScrub,
 		n.serve,
 		n.serveConsole,
+		n.allowReloads,
 		n.loadIndex,
 	}
 }
@@ -63,19 +56,6 @@ func (n *Node) lock(context.Context) error {
 		n.closeOnStop(unlock)
 	}
 	return err
-}
-
-func (n *Node) openModels(context.Context) (err error) {
-	configs := map[string]models.Config{"": n.config.Model}
-	maps.Copy(configs, n.config.Models)
-	if n.models, err = models.New(configs); err != nil {
-		return startError(err)
-	}
-	n.closeOnStop(n.models.Close)
-	for _, warning := range n.models.Warnings() {
-		n.logger.Warn(warning)
-	}
-	return nil
 }
 
 func (n *Node) openPool(context.Context) error {
@@ -157,60 +137,10 @@ func (n *Node) openVersions(ctx context.Context) (err error) {
 	return nil
 }
 
-func (n *Node) openActions(context.Context) (err error) {
-	c := n.config
-	var reconnectedBy time.Time
-	if !n.temporary { // no service knows a temporary node's port
-		reconnectedBy = time.Now().Add(reconnectTime)
-	}
-	n.catalog, err = actions.New(actions.Config{
-		Dir: c.Dir, DataDir: c.Data, Files: c.HasWorkspace(), Hidden: c.SecretFiles(),
-		ConfigFile: c.File, SensitiveFiles: c.SensitiveFiles, OrdinaryFiles: c.OrdinaryFiles, PassEnv: c.PassEnv,
-		MCP: c.MCP, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
-		Secrets: n.secrets(), Conn: n.conn, ReconnectedBy: reconnectedBy, ReadBlob: n.store.Blob, Logger: n.logger,
-	})
-	if err != nil {
-		return startError(err)
-	}
-	n.closeOnStop(n.catalog.Close)
-	for name, output := range n.models.ScriptActions() {
-		err = errors.Join(err, n.catalog.Add(actions.Definition{
-			Action: host.Action{Name: name, Description: "An action of the script.", Effect: host.EffectRead},
-			Run:    func(context.Context, Invocation) (Output, error) { return Output{Text: output}, nil },
-		}))
-	}
-	for _, action := range n.actions {
-		if action.err == nil {
-			action.err = n.catalog.Add(action.definition)
-		}
-		err = errors.Join(err, action.err)
-	}
-	for _, hook := range n.hooks {
-		n.catalog.AddHook(hook)
-	}
-	if err != nil {
-		return startError(err)
-	}
-	return nil
-}
-
-// secrets returns the values that no action's output may show.
-func (n *Node) secrets() []string {
-	secrets := slices.Concat(n.models.Secrets(), n.config.Secrets(), n.console.Secrets())
-	for _, role := range natsconf.Roles() {
-		secrets = append(secrets, n.Context(role).Password)
-	}
-	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
-}
-
-func (n *Node) settings(goal protocol.Goal) (events.Settings, error) {
-	return n.config.Settings(n.models, goal)
-}
-
 func (n *Node) openEngine(context.Context) (err error) {
 	n.engine, err = actors.NewEngine(actors.Config{
 		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: n.memory,
-		Settings: n.settings, Agent: n.config.AgentRights(), MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
+		Settings: n.settings, Agent: n.agent, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
 		Observe: n.telemetry.Observe,
 		Text: func(thread string, piece protocol.TextPiece) {
 			if subject := protocol.TextPrefix + thread; n.place.Heard(subject) {
@@ -228,13 +158,14 @@ func (n *Node) openEngine(context.Context) (err error) {
 			n.api.Close()
 		}
 	})
-	return nil
+	return n.addActions(actors.SpawnAction())
 }
 
 // join takes this node's share of the partitions and the singleton jobs.
 func (n *Node) join(ctx context.Context) (err error) {
 	n.member, err = cluster.Join(ctx, cluster.Config{
 		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.console.Address, Stopping: n.stopping.Load, Logger: n.logger,
+		Digest: func() config.Digest { return n.current().digest }, Reload: n.Reload,
 		Jobs: []cluster.Job{
 			{Name: "supervise versions", Run: n.engine.Supervise},
 			{Name: "watch failures", Run: n.watchFailures},
@@ -277,7 +208,7 @@ func (n *Node) listenConsole(context.Context) error {
 
 func (n *Node) serveConsole(context.Context) error {
 	if n.console.Address != "" {
-		n.console.Serve(console.Node{Service: n.service, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
+		n.console.Serve(console.Node{Service: n.service, Config: func() Config { return n.current().config }, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
 		n.closeOnStop(n.console.Close) // before all that its pages use
 	}
 	return nil

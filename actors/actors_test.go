@@ -38,8 +38,9 @@ func startEngine(t *testing.T, config Config) *Engine {
 	t.Cleanup(nc.Close)
 	config.Store = must(store.Open(t.Context(), nc, store.Options{}))
 	t.Cleanup(config.Store.Close)
-	config.Actions = must(actions.New(actions.Config{Dir: t.TempDir()}))
-	t.Cleanup(config.Actions.Close)
+	catalog := must(actions.New(actions.Config{Dir: t.TempDir()}))
+	t.Cleanup(catalog.Close)
+	config.Actions = func() *actions.Catalog { return catalog }
 	config.MaxThreads, config.OnDemand, config.Logger = 1000, true, slog.New(slog.DiscardHandler)
 	config.Settings = func(goal protocol.Goal) (events.Settings, error) {
 		if goal.Text == "panic" {

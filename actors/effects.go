@@ -168,7 +168,7 @@ func (t *thread) callModel(e kernel.CallModel) {
 		}
 	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		reply := t.engine.config.Models.Complete(ctx, e.Model, request)
+		reply := t.engine.config.Models().Complete(ctx, e.Model, request)
 		return func(now time.Time) { t.kernel.ModelDone(now, e.Job, reply) }
 	})
 }
@@ -199,7 +199,7 @@ func (t *thread) runAction(e kernel.RunAction) {
 			t.began.Store(began, nil)
 			defer t.began.Delete(began)
 		}
-		ran := t.engine.config.Actions.Run(ctx, call)
+		ran := t.engine.config.Actions().Run(ctx, call)
 		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
 		if spawned != nil {
 			if reply := spawned.reply.Load(); reply != nil {
@@ -230,14 +230,16 @@ func (t *thread) stillOwned() (struct{}, error) {
 func (t *thread) preview(e kernel.Preview) {
 	call := t.invocation(e.Call)
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		preview, err := t.engine.config.Actions.Preview(ctx, call)
+		preview, err := t.engine.config.Actions().Preview(ctx, call)
 		return func(now time.Time) { t.kernel.PreviewDone(now, e.Job, preview, err) }
 	})
 }
 
 func (t *thread) awaitServer(e kernel.AwaitServer) {
+	agent := t.kernel.State().Settings.Agent
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		t.engine.config.Actions.Await(ctx, e.Action, func(why string) {
+		t.engine.awaitAgent(ctx, agent)
+		t.engine.config.Actions().Await(ctx, e.Action, func(why string) {
 			t.engine.config.Logger.Warn("an approved call waits for its server", "thread", t.slot.thread, "error", why)
 			t.engine.config.Text(t.slot.thread, protocol.TextPiece{Notice: why})
 		})
@@ -264,7 +266,7 @@ func (t *thread) searchDocs(e kernel.SearchDocs) {
 
 func (t *thread) readAgentsMD(e kernel.ReadAgentsMD) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		text, err := t.engine.config.Actions.AgentsMD(ctx, e.Workspace)
+		text, err := t.engine.config.Actions().AgentsMD(ctx, e.Workspace)
 		if err != nil && ctx.Err() == nil {
 			t.engine.config.Logger.Warn("cannot read AGENTS.md; the run goes on without it", "thread", t.slot.thread, "error", err)
 		}

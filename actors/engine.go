@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -34,9 +35,10 @@ type Config struct {
 	Store    *store.Store
 	Versions *orchestrator.Versions
 	Pool     *sandbox.Pool
-	Models   *models.Set
-	Actions  *actions.Catalog
 	Memory   *memory.Memory
+	// Models and Actions return those of the configuration in use, which a reload replaces. They must not block.
+	Models  func() *models.Set
+	Actions func() *actions.Catalog
 	// Settings resolves a goal against the node's agents.
 	Settings func(protocol.Goal) (events.Settings, error)
 	// Agent returns what an agent may do now, or nil if there is no such agent. It must not block.
@@ -56,12 +58,14 @@ type Config struct {
 type Engine struct {
 	config Config
 	// router is nil unless the node is part of a cluster.
-	router     Router
-	system     *actor.ActorSystem
-	surfaces   *lru.Cache[string, host.Surface]
-	dispatcher *dispatcher
-	loads      chan struct{}
-	admission  *admission
+	router Router
+	// anyHasAgent is set with router. It asks the other nodes.
+	anyHasAgent func(ctx context.Context, name string) bool
+	system      *actor.ActorSystem
+	surfaces    *lru.Cache[string, host.Surface]
+	dispatcher  *dispatcher
+	loads       chan struct{}
+	admission   *admission
 	// background tracks goroutines that outlive the actors that started them. They end with ctx.
 	background sync.WaitGroup
 	ctx        context.Context
@@ -84,14 +88,22 @@ func NewEngine(config Config) (*Engine, error) {
 		dispatcher: &dispatcher{next: make(chan func()), closed: ctx.Done()},
 		ctx:        ctx, cancel: cancel, config: config, surfaces: surfaces, loads: make(chan struct{}, maxConcurrentLoads), partitions: map[int]*Owned{},
 		system: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet })),
-	}, config.Actions.Add(spawnAction())
+	}, nil
 }
 
 // Router takes a command to the node that owns its partition, which may be this one. It must not block.
 type Router func(partition int, c Command, done Done)
 
 // SetRouter makes Send go through a router. Call it before the first command is sent.
-func (e *Engine) SetRouter(router Router) { e.router = router }
+func (e *Engine) SetRouter(router Router, anyHasAgent func(ctx context.Context, name string) bool) {
+	e.router, e.anyHasAgent = router, anyHasAgent
+}
+
+// awaitAgent returns once this node has an agent, or no node has it.
+func (e *Engine) awaitAgent(ctx context.Context, name string) {
+	for e.router != nil && e.config.Agent(name) == nil && e.anyHasAgent(ctx, name) && retry.Sleep(ctx, time.Second) == nil {
+	}
+}
 
 // Close ends the actor system. Release every partition first.
 func (e *Engine) Close() {
@@ -218,11 +230,12 @@ type world struct {
 }
 
 func (world) Engine() string                           { return dialect.Engine }
-func (w world) Actions(grant events.Grant) policy.View { return w.engine.config.Actions.View(grant) }
+func (w world) Actions(grant events.Grant) policy.View { return w.engine.config.Actions().View(grant) }
 func (w world) Agent(name string) *policy.Agent        { return w.engine.config.Agent(name) }
 func (w world) Cost(model string, usage protocol.Usage) float64 {
-	return w.engine.config.Models.Cost(model, usage)
+	return w.engine.config.Models().Cost(model, usage)
 }
+func (w world) Clustered() bool { return w.engine.router != nil }
 func (w world) HasMemory() bool { return !w.engine.config.Memory.Empty() }
 
 // warnings drops the actor library's messages below the level Warn.

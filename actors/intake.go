@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -17,6 +18,9 @@ const (
 	// refusedBytes is how much of an invalid goal its failed thread keeps.
 	refusedBytes = 10_000
 )
+
+// ErrAgentPending is in a Router's error for a goal whose agent another node has, but the thread's owner not yet.
+var ErrAgentPending = protocol.ErrBusy.Errorf("the node that would run this thread does not have its agent yet; run `skein reload`")
 
 // TakeGoals turns what is published to skein.goals into threads until ctx ends.
 // A goal leaves the queue only once its thread is on disk, and waits there while the node is full.
@@ -48,6 +52,10 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 			if invalid == nil {
 				invalid = e.take(ctx, id, goal, queued)
 			}
+			if errors.Is(invalid, ErrAgentPending) {
+				queued.Release() // it comes again, and the goals behind it are not held up
+				return
+			}
 			if invalid != nil && ctx.Err() == nil {
 				e.refuse(ctx, queued, invalid)
 			}
@@ -61,7 +69,17 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 }
 
 func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, queued store.QueuedGoal) error {
-	_, err := e.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: queued.Traceparent, Nonce: kernel.NonceFrom(queued.DefaultID)})
+	submit := Command{Op: OpSubmit, Thread: id, Goal: &goal, Traceparent: queued.Traceparent, Nonce: kernel.NonceFrom(queued.DefaultID)}
+	pending, err := retry.Do(ctx, func() (bool, error) {
+		_, err := e.Do(ctx, submit)
+		if errors.Is(err, ErrAgentPending) {
+			return true, nil
+		}
+		return false, err
+	})
+	if pending {
+		return ErrAgentPending
+	}
 	if errors.Is(err, protocol.ErrConflict) {
 		// Recording a deleted thread's goal as refused would store it again.
 		if _, gone := e.DoWithRetry(ctx, Command{Op: OpGet, Thread: id}); errors.Is(gone, protocol.ErrNotFound) {

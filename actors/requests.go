@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -77,6 +78,9 @@ func (t *thread) create(now time.Time, c Command) error {
 			return err
 		}
 		created = &events.ThreadCreated{Goal: *c.Goal, Settings: settings, Traceparent: c.Traceparent}
+	}
+	if agent := created.Settings.Agent; created.Parent != "" && t.kernel.Exists() != nil && t.engine.config.Agent(agent) == nil {
+		return policy.UnknownAgent{Name: agent}
 	}
 	own := *created
 	own.Nonce = cmp.Or(own.Nonce, c.Nonce, randomNonce())
@@ -149,7 +153,7 @@ func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 		return origin, protocol.ErrNotFound.Errorf("there is no version %d; `skein orchestrator list` shows those there are", *version)
 	}
 	if request.Model != "" {
-		info, err := e.config.Models.Info(request.Model)
+		info, err := e.config.Models().Info(request.Model)
 		if err != nil {
 			return origin, protocol.ErrInvalid.Errorf("%v", err)
 		}

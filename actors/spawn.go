@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"sync/atomic"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/kernel"
@@ -22,15 +26,13 @@ type spawn struct {
 
 type spawnKey struct{}
 
-func spawnAction() actions.Definition {
+// SpawnAction returns the definition of spawn_thread, which the engine's catalog must have.
+func SpawnAction() actions.Definition {
 	return actions.Definition{
+		ForGrant: describeSpawn,
 		Action: host.Action{
-			Name: kernel.SpawnAction,
-			Description: "Hand a self-contained task to a child agent and get its answer. It sees only the goal that you write, " +
-				"and spends from your budget. Several calls in one reply run in parallel.",
-			Parameters: `{"type":"object","properties":{"goal":{"type":"string"},` +
-				`"actions":{"type":"array","items":{"type":"string"},"description":"Names or globs that narrow the child's tools. By default it has yours."}},` +
-				`"required":["goal"],"additionalProperties":false}`,
+			Name:       kernel.SpawnAction,
+			Parameters: spawnParameters(`,"agent":{"type":"string"}`),
 			// The child's id is derived from the call, so a repeat finds the same child. The child's own calls are checked
 			// one by one.
 			Effect: host.EffectRead,
@@ -44,6 +46,27 @@ func spawnAction() actions.Definition {
 			return s.run(ctx)
 		},
 	}
+}
+
+func spawnParameters(further string) string {
+	return `{"type":"object","properties":{"goal":{"type":"string"},` +
+		`"actions":{"type":"array","items":{"type":"string"},"description":"Names or globs that narrow the child's tools. By default it has yours."}` +
+		further + `},"required":["goal"],"additionalProperties":false}`
+}
+
+// describeSpawn tells a model of the agents that it may delegate to. One that has none is not shown the argument.
+func describeSpawn(grant events.Grant) (description, parameters string) {
+	description = "Hand a self-contained task to a child agent and get its answer. It sees only the goal that you write, " +
+		"and spends from your budget. Several calls in one reply run in parallel."
+	if len(grant.Delegates) == 0 {
+		return description, spawnParameters("")
+	}
+	description += " Set agent to hand the task to one of these, which has its own instructions and tools:"
+	names := slices.Sorted(maps.Keys(grant.Delegates))
+	for _, name := range names {
+		description += strings.TrimSuffix("\n- "+name+": "+grant.Delegates[name], ": ")
+	}
+	return description, spawnParameters(`,"agent":{"type":"string","enum":` + string(protocol.Marshal(names)) + `}`)
 }
 
 func (s *spawn) run(ctx context.Context) (actions.Output, error) {

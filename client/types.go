@@ -44,6 +44,8 @@ type (
 	Lease = protocol.Lease
 	// MemoryQuery searches memory.
 	MemoryQuery = protocol.MemoryQuery
+	// Reloaded says what a reload did on each node.
+	Reloaded = protocol.Reloaded
 	// Signal is sent to a thread from outside.
 	Signal = protocol.Signal
 	// StatsRequest says how to group threads.
@@ -56,6 +58,8 @@ type (
 	Thread = protocol.Thread
 	// ThreadPage is one page of threads.
 	ThreadPage = protocol.ThreadPage
+	// Turn is an earlier message in a Goal's History.
+	Turn = protocol.Turn
 	// Usage is what model calls cost.
 	Usage = protocol.Usage
 	// Version is an immutable set of orchestrator source files.

@@ -17,12 +17,14 @@ type ThreadCreated struct {
 	// Parent spawned this thread, which is Depth spawns away from a user's goal.
 	Parent string `json:"parent,omitzero"`
 	Depth  int    `json:"depth,omitzero"`
+	// Inherited holds the lists of actions by which the goals of its ancestors were narrowed. They bind it too.
+	Inherited [][]string `json:"inherited,omitempty"`
 	// Traceparent is the W3C trace context that the goal came with.
 	Traceparent string `json:"traceparent,omitzero"`
 }
 
 // Settings are the agent's, narrowed by the goal. They are recorded so that a thread replays the same under any
-// configuration. A later configuration can take actions away from the thread, but gives it none.
+// configuration. A later configuration takes actions away at once. Its other changes apply from the next run.
 type Settings struct {
 	Agent        string `json:"agent"`
 	Instructions string `json:"instructions,omitzero"`
@@ -37,6 +39,8 @@ type Settings struct {
 	CheckpointBytes int             `json:"checkpoint_bytes"`
 	// ConfirmWrites makes every call that is not a read ask for approval. It is set in a fork that is not live.
 	ConfirmWrites bool `json:"confirm_writes,omitzero"`
+	// ModelPinned says that a fork chose Model, so later runs do not take the agent's.
+	ModelPinned bool `json:"model_pinned,omitzero"`
 	// Version pins the thread's runs to one version. By default each takes the active one.
 	Version *int `json:"version,omitzero"`
 }
@@ -49,6 +53,8 @@ type Grant struct {
 	Withhold []string `json:"withhold,omitempty"`
 	// Permissions are the agent's, by name or glob. They are weighed with the node's: the strictest wins.
 	Permissions map[string]Permission `json:"permissions,omitempty"`
+	// Delegates holds the description of each agent that spawn_thread may name.
+	Delegates map[string]string `json:"delegates,omitempty"`
 	// Private names sets of actions that only the runtime hands out. Allow does not narrow them.
 	Private []string `json:"private,omitempty"`
 }
@@ -132,6 +138,8 @@ type RunStarted struct {
 	Code
 	Engine string `json:"engine"`
 	Cause  Cause  `json:"cause"`
+	// Settings replace the thread's. They are set if its agent has changed since the run before.
+	Settings *Settings `json:"settings,omitzero"`
 	// Environment lacks AgentsMD, which is that of the thread's latest AgentsMDRead. Format 1 has none.
 	Environment host.Environment `json:"environment,omitzero"`
 }

@@ -5,8 +5,8 @@ package host
 type Input struct {
 	// Goal is what the user first asked for.
 	Goal string
-	// History is the conversation so far: the goal, then users' messages, the
-	// model's replies and their results. It holds nothing that an earlier run
+	// History is the conversation so far: any earlier turns that the goal brought,
+	// the goal, then users' messages, the model's replies and their results. It holds nothing that an earlier run
 	// made up, such as instructions or nudges. Every call in it has a result.
 	History []Message
 	// Checkpoint is the state that an earlier run saved last, or "".
@@ -29,7 +29,7 @@ type Environment struct {
 	AgentsMD string `json:"agents_md,omitzero"`
 }
 
-// Settings are those of the thread's agent, as they were when it was created.
+// Settings are those of the thread's agent, as they were when the run started.
 type Settings struct {
 	Agent        string
 	Instructions string

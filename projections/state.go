@@ -136,6 +136,10 @@ func (s *State) created(e events.Event, body *events.ThreadCreated) {
 	s.ID, s.Created, s.CreatedAt = e.Thread, body, e.Time
 	s.Settings, s.Nonce, s.Parent, s.Attached = body.Settings, body.Nonce, body.Parent, body.Parent != ""
 	s.Status, s.Due = host.StatusCreated, events.CauseGoal
+	for i, turn := range body.Goal.History {
+		// They have no event of their own, so they count up to -1.
+		s.History.add(host.Message{Seq: i - len(body.Goal.History), Role: turn.Role, Text: turn.Text})
+	}
 	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Goal.Text})
 	for _, lease := range body.Goal.Leases {
 		s.Quotas = append(s.Quotas, Quota{Lease: lease, Granted: e.Time})
@@ -145,7 +149,9 @@ func (s *State) created(e events.Event, body *events.ThreadCreated) {
 // forked makes the copied events this thread's own past: their cost is the
 // original's, and so are their signals and approvals.
 func (s *State) forked(e events.Event, body *events.ThreadForked) {
+	otherModel := body.Settings.Model != s.Settings.Model // format 1 has no ModelPinned
 	s.Forked, s.CreatedAt, s.Nonce, s.Settings = body, e.Time, body.Nonce, body.Settings
+	s.Settings.ModelPinned = s.Settings.ModelPinned || otherModel
 	s.Parent, s.Attached = "", false
 	s.GrantChanges++
 	s.Stop, s.Suspend, s.signalKeys, s.Decisions = false, false, nil, nil
@@ -252,6 +258,10 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 			s.Spending.Spent.Iterations = s.Run.iterationsBefore
 		}
 	case events.CauseFork, events.CauseEngine:
+	}
+	if body.Settings != nil {
+		s.Settings = *body.Settings
+		s.GrantChanges++
 	}
 	s.identities.runStarted(body.Cause, s.Checkpoint != "")
 	s.History.add(s.Inbox...)

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"path"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -22,6 +21,10 @@ type Goal struct {
 	Text string `json:"goal"`
 	// Agent is DefaultAgent by default.
 	Agent string `json:"agent,omitzero"`
+	// Instructions are added to the agent's.
+	Instructions string `json:"instructions,omitzero"`
+	// History holds the turns of a conversation that came before Text, oldest first.
+	History []Turn `json:"history,omitempty"`
 	// Labels are for finding the thread. Tools get them too, and a model cannot alter them.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Actions are names or globs that narrow the agent's actions. Nil leaves
@@ -74,12 +77,15 @@ func (g Goal) Validate() error {
 		return errGoalSize(len(g.Text))
 	case strings.TrimSpace(g.Text) == "":
 		return ErrInvalid.Errorf("the goal is empty; say what the agent should do")
-	case !utf8.ValidString(g.Text) || strings.ContainsRune(g.Text, 0):
+	case !isText(g.Text):
 		return ErrInvalid.Errorf("the goal is not UTF-8 text; save or send it as UTF-8")
 	case len(g.MemoryScope) > MaxLabelBytes || len(g.Agent) > MaxLabelBytes:
 		return ErrTooLarge.Errorf("goal: agent and memory_scope are limited to %d bytes", MaxLabelBytes)
 	case len(g.Actions) > MaxPatterns || len(g.Leases) > MaxPatterns:
 		return ErrTooLarge.Errorf("goal: actions and leases are limited to %d each; use globs", MaxPatterns)
+	}
+	if err := g.checkContext(); err != nil {
+		return err
 	}
 	if g.ID != "" {
 		if err := CheckID(g.ID); err != nil {

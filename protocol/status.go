@@ -7,6 +7,8 @@ type Status struct {
 	Streams    []StreamStatus    `json:"streams"`
 	// Missing names the nodes of a cluster that are down, cut off or not yet ready.
 	Missing []string `json:"missing,omitempty"`
+	// ConfigDiffers holds the keys, such as "agents.support", in which the nodes' configurations differ.
+	ConfigDiffers []string `json:"config_differs,omitempty"`
 }
 
 // NodeStatus describes one node.
@@ -14,6 +16,8 @@ type NodeStatus struct {
 	Name string `json:"name"`
 	// Binary is the version of skein that it runs.
 	Binary string `json:"binary"`
+	// Config is a hash of the settings that a reload can change. Nodes that agree on them have the same one.
+	Config string `json:"config"`
 	// Active counts the threads that have an actor on it.
 	Active int `json:"active"`
 	// Supervisor says that the supervisor and the mission run on it.

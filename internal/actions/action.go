@@ -24,6 +24,8 @@ type Definition struct {
 	Admin bool
 	// Timeout holds where no rule gives one. It is five minutes by default, and none if negative.
 	Timeout time.Duration
+	// ForGrant, if set, returns the description and the schema that a thread with this grant is shown.
+	ForGrant func(events.Grant) (description, parameters string)
 	// Run makes one call, with arguments that fit the schema. An error is
 	// ActionFailed unless it comes from Errorf or ctx has ended.
 	Run func(context.Context, Invocation) (Output, error)

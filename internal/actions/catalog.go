@@ -35,7 +35,10 @@ type Catalog struct {
 	servers   serverSet
 	outputs   *semaphore.Weighted // the budget for large outputs, in bytes
 	// writing keeps two threads' edits of one file from losing either.
-	writing sync.Mutex
+	writing *sync.Mutex
+	// inUse is held for reading by each call to an MCP server. Once Retire has locked it, calls go to the successor.
+	inUse     sync.RWMutex
+	successor atomic.Pointer[func() *Catalog]
 
 	mu    sync.Mutex
 	added map[actionKey]*entry
@@ -70,10 +73,17 @@ func New(config Config) (*Catalog, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
+	previous := config.Previous
+	if config.Previous = nil; previous == nil {
+		previous = &Catalog{outputs: semaphore.NewWeighted(outputBudget), writing: &sync.Mutex{}}
+	}
+	// A secret that the configuration no longer names may still be in a file, or in a server's memory.
+	config.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(config.allSecrets(), previous.config.Secrets))))
 	c := &Catalog{
 		config:   config,
-		redactor: redact.New(config.allSecrets()),
-		outputs:  semaphore.NewWeighted(outputBudget),
+		redactor: redact.New(config.Secrets),
+		outputs:  previous.outputs,
+		writing:  previous.writing,
 		added:    map[actionKey]*entry{},
 		tools:    map[string][]*entry{},
 	}
@@ -97,7 +107,7 @@ func New(config Config) (*Catalog, error) {
 	for _, h := range config.Hooks {
 		c.hooks = append(c.hooks, c.remoteHook(h))
 	}
-	c.servers.init(c)
+	c.servers.init(c, previous)
 	return c, nil
 }
 
@@ -152,8 +162,12 @@ func (c *Catalog) Add(definition Definition) error {
 	return nil
 }
 
-// setTools replaces the tools of one MCP server.
-func (c *Catalog) setTools(server string, tools []*entry) {
+// setTools replaces the tools of one MCP server. They may have been made under another catalog's rules.
+func (c *Catalog) setTools(server string, listed []*entry) {
+	tools := make([]*entry, len(listed))
+	for i, e := range listed {
+		tools[i] = c.withRules(*e)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tools[server] = tools
@@ -175,9 +189,14 @@ func (c *Catalog) newEntry(d Definition, ownName string) (*entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("parameters: %w", err)
 	}
-	e := &entry{Definition: d, ownName: ownName, schema: compiled}
+	return c.withRules(entry{Definition: d, ownName: ownName, schema: compiled}), nil
+}
+
+// withRules returns the entry under this catalog's rules, in place of any that it had.
+func (c *Catalog) withRules(e entry) *entry {
+	e.rules = policy.Terms{}
 	for pattern, rule := range c.config.Rules {
-		if protocol.Matches(d.Name, pattern) || protocol.Matches(ownName, pattern) {
+		if protocol.Matches(e.Name, pattern) || protocol.Matches(e.ownName, pattern) {
 			e.rules = e.rules.And(policy.Terms{
 				Permission:      rule.Permission,
 				Effect:          rule.Effect,
@@ -186,7 +205,7 @@ func (c *Catalog) newEntry(d Definition, ownName string) (*entry, error) {
 			})
 		}
 	}
-	return e, nil
+	return &e
 }
 
 func (c *Catalog) absolute(path string) string {

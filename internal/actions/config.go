@@ -51,6 +51,8 @@ type Config struct {
 	ReconnectedBy time.Time
 	// ReadBlob returns a blob of a thread, for read_output.
 	ReadBlob func(ctx context.Context, thread, hash string) ([]byte, error)
+	// Previous is the catalog that a reload replaces with this one. The two share the MCP servers that are unchanged.
+	Previous *Catalog
 	// Logger is silent by default.
 	Logger *slog.Logger
 }

@@ -25,10 +25,12 @@ const (
 
 // mcpServer keeps one MCP server connected and its tools in the catalog.
 type mcpServer struct {
+	sharing
 	lifetime context.Context
-	catalog  *Catalog
-	config   MCP
-	pool     *http.Transport
+	// catalog is the one that made the server. A reload may have replaced it since.
+	catalog *Catalog
+	config  MCP
+	pool    *http.Transport
 	// firstAttempt is closed when the first attempt to connect has ended.
 	firstAttempt chan struct{}
 	// relist asks for the tools again, and retryNow for an attempt now rather than after the pause.

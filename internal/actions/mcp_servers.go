@@ -18,10 +18,7 @@ const awaitPause = 2 * time.Second
 // serverSet is a catalog's MCP servers.
 type serverSet struct {
 	all      []*mcpServer
-	lifetime context.Context
-	end      context.CancelFunc
 	start    sync.Once
-	running  sync.WaitGroup
 	deadline time.Time
 	prepared atomic.Bool
 }
@@ -37,11 +34,17 @@ type ServerStatus struct {
 	Skipped []string
 }
 
-func (s *serverSet) init(c *Catalog) {
-	s.lifetime, s.end = context.WithCancel(context.Background())
+func (s *serverSet) init(c, previous *Catalog) {
 	s.prepared.Store(len(c.config.MCP) == 0)
 	for _, config := range c.config.MCP {
-		s.all = append(s.all, newMCPServer(s.lifetime, c, config))
+		server := previous.unchangedServer(c, config)
+		if server == nil {
+			lifetime, end := context.WithCancel(context.Background())
+			server = newMCPServer(lifetime, c, config)
+			server.end = end
+		}
+		server.join(c)
+		s.all = append(s.all, server)
 	}
 }
 
@@ -55,7 +58,7 @@ func (c *Catalog) Prepare(ctx context.Context) {
 	s.start.Do(func() {
 		s.deadline = time.Now().Add(prepareWait)
 		for _, server := range s.all {
-			s.running.Go(server.run)
+			server.start.Do(func() { server.running.Go(server.run) })
 		}
 	})
 	late := time.NewTimer(time.Until(s.deadline))
@@ -81,11 +84,14 @@ func (c *Catalog) Servers() []ServerStatus {
 	return statuses
 }
 
-// Close cuts off the calls to MCP servers, and returns once their processes have ended.
+// Close cuts off the calls to the MCP servers that no other catalog has, and returns once their processes have ended.
 func (c *Catalog) Close() {
 	c.servers.start.Do(func() {}) // from here on Prepare starts nothing
-	c.servers.end()
-	c.servers.running.Wait()
+	var ending sync.WaitGroup
+	for _, server := range c.servers.all {
+		ending.Go(func() { server.leave(c) })
+	}
+	ending.Wait()
 }
 
 // serverOf returns the MCP server that an action's name belongs to, or nil.
@@ -112,6 +118,10 @@ func (c *Catalog) Await(ctx context.Context, action string, waiting func(why str
 	c.Prepare(ctx)
 	server := c.serverOf(action)
 	for told := false; server != nil && ctx.Err() == nil; told = true {
+		if successor := c.successor.Load(); successor != nil {
+			(*successor)().Await(ctx, action, waiting)
+			return
+		}
 		err := server.probe(ctx)
 		if err == nil {
 			return

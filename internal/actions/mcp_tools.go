@@ -54,7 +54,7 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 		entries = append(entries, e)
 	}
 	slices.Sort(skipped)
-	s.catalog.setTools(s.config.Name, entries)
+	s.publish(entries)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status.Tools, s.status.Skipped = len(entries), skipped

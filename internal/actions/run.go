@@ -32,6 +32,12 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	if refusal != "" {
 		return Result{Output: c.refusal(refusal, call.Action), Error: refusal}
 	}
+	if e.server != nil {
+		if !c.inUse.TryRLock() {
+			return (*c.successor.Load())().Run(ctx, call)
+		}
+		defer c.inUse.RUnlock()
+	}
 	call.Arguments, call.Effect = orEmptyObject(call.Arguments), cmp.Or(call.Effect, terms.Effect)
 
 	refused := c.runHooksBefore(ctx, s.hooks, call)

@@ -116,6 +116,9 @@ func (s *snapshot) buildOffer(grant events.Grant) policy.Offer {
 		if e, terms, _ := s.resolve(grant, key.name); e == candidate {
 			action := e.Action
 			action.Effect = terms.Effect
+			if e.ForGrant != nil {
+				action.Description, action.Parameters = e.ForGrant(grant)
+			}
 			offered = append(offered, action)
 		}
 	}

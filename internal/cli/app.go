@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,6 +28,8 @@ type app struct {
 	// hurry is cancelled by the second signal.
 	hurry   context.Context
 	session *session
+	// reloadsOnHangUp says that SIGHUP does not end the command.
+	reloadsOnHangUp atomic.Bool
 }
 
 func newApp() *app {
@@ -106,10 +109,17 @@ func (a *app) catchSignals() context.Context {
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	hurry, cutOff := context.WithCancel(context.Background())
 	a.hurry = hurry
+	next := func() syscall.Signal {
+		for {
+			if number, _ := (<-signals).(syscall.Signal); number != syscall.SIGHUP || !a.reloadsOnHangUp.Load() {
+				return number
+			}
+		}
+	}
 	go func() {
-		number, _ := (<-signals).(syscall.Signal)
+		number := next()
 		interrupt(interruption{number})
-		<-signals
+		next()
 		cutOff()
 		// Time enough for the node to end the processes of its actions, and no more.
 		time.Sleep(300 * time.Millisecond)

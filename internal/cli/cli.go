@@ -43,6 +43,7 @@ type commands struct {
 	Init       initCmd       `cmd:"" group:"Operate" help:"Write a starting skein.toml."`
 	Doctor     doctorCmd     `cmd:"" group:"Operate" help:"Check the configuration, models, tools and sandbox, and say what to fix."`
 	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
+	Reload     reloadCmd     `cmd:"" group:"Operate" help:"Apply a changed skein.toml to the running nodes."`
 	Console    consoleCmd    `cmd:"" group:"Operate" help:"Print a link that opens the web console. Each works once."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
 	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`

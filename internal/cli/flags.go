@@ -53,6 +53,8 @@ type GoalFlags struct {
 	Goal             string           `arg:"" help:"What the agent should do; - reads it from stdin."`
 	ID               string           `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
 	Agent            string           `placeholder:"NAME" help:"An agent in skein.toml."`
+	Instructions     string           `placeholder:"TEXT" help:"Add this to the agent's instructions."`
+	History          string           `placeholder:"FILE" predictor:"file" help:"Earlier turns, as a JSON list of objects with role and text."`
 	Label            labels           `placeholder:"KEY=VALUE" help:"Label the thread; repeatable."`
 	Action           []string         `placeholder:"GLOB" xor:"actions" help:"Offer only these of the agent's actions; repeatable."`
 	NoActions        bool             `xor:"actions" help:"Offer no action."`
@@ -80,7 +82,7 @@ func (f GoalFlags) submit(ctx context.Context, a *app) (*session, client.Thread,
 
 func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err error) {
 	goal = client.Goal{
-		ID: f.ID, Agent: f.Agent, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope,
+		ID: f.ID, Agent: f.Agent, Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope,
 		Budget: client.Budget{Iterations: f.BudgetIterations, Tokens: f.BudgetTokens, USD: f.BudgetUSD, Time: f.BudgetTime},
 	}
 	// An empty --action, as from an unset shell variable, must not offer every action.
@@ -89,6 +91,15 @@ func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err erro
 	}
 	if goal.Text, err = a.text(ctx, f.Goal); err != nil {
 		return goal, err
+	}
+	if f.History != "" {
+		text, err := readFile(f.History, protocol.MaxGoalBytes)
+		if err != nil {
+			return goal, err
+		}
+		if goal.History, err = protocol.Parse[[]client.Turn](f.History, []byte(text)); err != nil {
+			return goal, usageError{err}
+		}
 	}
 	if f.OutputSchema != "" {
 		schema, err := readFile(f.OutputSchema, protocol.MaxSchemaBytes)

@@ -24,6 +24,7 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	if a.given("context") {
 		return usagef("a node serves a data folder, so it takes no --context; to use your own NATS, set [nats] in skein.toml")
 	}
+	hangUps := a.catchHangUps()
 	config, err := a.config()
 	if err != nil {
 		return err
@@ -33,13 +34,14 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	if a.JSON {
 		logger = slog.New(slog.NewJSONHandler(jsonLines{a.log}, options))
 	}
-	node, err := a.startNode(ctx, config, skein.WithLogger(logger))
+	node, err := a.startNode(ctx, config, skein.WithLogger(logger), skein.WithReload(a.config))
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // it was interrupted while starting
 		}
 		return err
 	}
+	go reloadOn(ctx, hangUps, node)
 	url, link := node.Context(natsconf.Client).URL, node.ConsoleURL()
 	// People who are not admins may read a log, so a link in one expires soon.
 	if link != "" && !a.log.terminal {

@@ -28,14 +28,17 @@ func (*statusCmd) Run(ctx context.Context, a *app) error {
 		return nil
 	}
 
-	nodes := newTable(a.out, "NODE", "BINARY", "ACTIVE", "SUPERVISOR", "CONSOLE")
+	nodes := newTable(a.out, "NODE", "BINARY", "ACTIVE", "SUPERVISOR", "CONFIG", "CONSOLE")
 	for _, node := range status.Nodes {
-		nodes.add(cells(node.Name, node.Binary, strconv.Itoa(node.Active), yes(node.Supervisor), node.Console)...)
+		nodes.add(cells(node.Name, node.Binary, strconv.Itoa(node.Active), yes(node.Supervisor), node.Config, node.Console)...)
 	}
 	for _, name := range status.Missing {
-		nodes.add(cells(name, "(missing)", "-", "-", "")...)
+		nodes.add(cells(name, "(missing)", "-", "-", "-", "")...)
 	}
 	nodes.flush()
+	if len(status.ConfigDiffers) > 0 {
+		a.out.printf("The nodes' configurations differ in: %s. Give them the same file, and run `skein reload`.", strings.Join(status.ConfigDiffers, ", "))
+	}
 	a.out.line()
 
 	partitions := newTable(a.out, "PARTITION", "OWNER", "LAG")

@@ -25,6 +25,7 @@ const electedSubject = "$JS.EVENT.ADVISORY.STREAM.LEADER_ELECTED.KV_" + bucketNa
 const (
 	changedSubject = "cluster.changed"
 	commandPrefix  = "cluster.command."
+	reloadPrefix   = "cluster.reload."
 	reportPrefix   = "cluster.report."
 )
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
@@ -36,6 +37,9 @@ type Config struct {
 	// Console is the address of the node's web console, if it serves one. It holds no token.
 	Console string
 	Jobs    []Job
+	// Digest describes the configuration in use, and Reload has this node read it again.
+	Digest func() config.Digest
+	Reload func(context.Context) (protocol.NodeReload, error)
 	// Stopping reports whether the node has been told to stop, which is some time before Leave.
 	Stopping func() bool
 	Logger   *slog.Logger
@@ -49,6 +53,8 @@ type Member interface {
 	Health(context.Context) error
 	// Status describes the nodes, the partitions and the streams.
 	Status(context.Context) (protocol.Status, error)
+	// ReloadAll has every node read its configuration again.
+	ReloadAll(context.Context) (protocol.Reloaded, error)
 	// Failed is closed if the node cannot go on. The caller must then Leave, which returns the cause.
 	Failed() <-chan struct{}
 	// Leave gives up every partition, each as soon as its actions in flight have finished or the context ends.

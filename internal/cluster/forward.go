@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
 
@@ -28,9 +29,15 @@ type answer struct {
 	Error *protocol.Error `json:"error,omitzero"`
 	// Untouched says that the command has certainly not been acted on.
 	Untouched bool `json:"untouched,omitzero"`
+	// UnknownAgent names the agent for the lack of which the owner refused a goal.
+	UnknownAgent string `json:"unknown_agent,omitzero"`
 }
 
-func refusal(err error) answer { return answer{Error: protocol.AsError(err)} }
+func refusal(err error) answer {
+	var unknown policy.UnknownAgent
+	errors.As(err, &unknown)
+	return answer{Error: protocol.AsError(err), UnknownAgent: unknown.Name}
+}
 
 func moving(c actors.Command) answer {
 	return answer{Untouched: true, Error: protocol.ErrUnavailable.Errorf("thread %s is moving to another node; ask again", c.Thread)}
@@ -44,9 +51,12 @@ func (m *peer) forward(partition int, c actors.Command, done actors.Done) {
 		c.Signal = &signal
 	}
 	go func() {
-		if a := m.deliver(partition, c); a.Error != nil {
+		switch a := m.deliver(partition, c); {
+		case a.UnknownAgent != "" && m.anyHasAgent(m.ctx, a.UnknownAgent):
+			done(actors.Reply{}, actors.ErrAgentPending)
+		case a.Error != nil:
 			done(actors.Reply{}, a.Error)
-		} else {
+		default:
 			done(a.Reply, nil)
 		}
 	}()

@@ -56,11 +56,12 @@ func joinPeers(ctx context.Context, config Config) (Member, error) {
 	m.leaving, m.leave = context.WithCancel(m.ctx)
 	m.cutOff, m.cut = context.WithCancel(m.ctx)
 	m.view.Store(new(view).next(m.ctx, table{Leases: make([]lease, leases)}, time.Time{}))
-	m.Engine.SetRouter(m.forward)
+	m.Engine.SetRouter(m.forward, m.anyHasAgent)
 	m.background.Go(m.loop)
 	err = errors.Join(
 		m.subscribe(changedSubject, m.onChange), m.subscribe(electedSubject, m.onElection),
 		m.subscribe(commandPrefix+m.id, m.serveCommand), m.subscribe(reportPrefix+m.id, m.serveReport),
+		m.subscribe(reloadPrefix+m.id, m.serveReload),
 	)
 	if err == nil {
 		select {

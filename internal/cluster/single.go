@@ -94,7 +94,7 @@ func (s *single) Guard(ctx context.Context) (context.Context, context.CancelFunc
 
 func (s *single) Status(ctx context.Context) (status protocol.Status, err error) {
 	r := s.report()
-	status.Nodes = []protocol.NodeStatus{{Name: s.Name, Binary: s.Binary, Active: r.Active, Supervisor: true, Console: r.Console}}
+	status.Nodes = []protocol.NodeStatus{{Name: s.Name, Binary: s.Binary, Config: r.Config.Hash(), Active: r.Active, Supervisor: true, Console: r.Console}}
 	for partition := range s.Store.Partitions() {
 		if lag, runs := r.Lags[partition]; runs {
 			status.Partitions = append(status.Partitions, protocol.PartitionStatus{Partition: partition, Owner: s.Name, Lag: lag})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/protocol"
 )
 
@@ -22,13 +23,14 @@ type report struct {
 	Active  int    `json:"active"`
 	Console string `json:"console,omitzero"`
 	// HandingOver says that it is leaving, and needs a quorum until it has stored what its actions return.
-	HandingOver bool `json:"handing_over,omitzero"`
+	HandingOver bool          `json:"handing_over,omitzero"`
+	Config      config.Digest `json:"config"`
 	// Lags has an entry for each partition that it runs.
 	Lags map[int]int `json:"lags"`
 }
 
 func (c Config) report() report {
-	r := report{Active: c.Engine.Active(), Console: c.Console, Lags: map[int]int{}}
+	r := report{Active: c.Engine.Active(), Console: c.Console, Config: c.Digest(), Lags: map[int]int{}}
 	for partition := range c.Store.Partitions() {
 		if owned := c.Engine.Owned(partition); owned != nil {
 			r.Lags[partition] = owned.Lag()
@@ -70,13 +72,15 @@ func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 	for partition := range status.Partitions {
 		status.Partitions[partition].Partition = partition
 	}
+	var digests []config.Digest
 	for i, r := range m.reports(ctx, v.Members) {
 		if r == nil {
 			continue
 		}
+		digests = append(digests, r.Config)
 		node := v.Members[i]
 		status.Nodes = append(status.Nodes, protocol.NodeStatus{
-			Name: node.Name, Binary: node.Binary, Active: r.Active, Console: r.Console, Supervisor: v.Leases[v.jobs()].Holder == node.ID,
+			Name: node.Name, Binary: node.Binary, Config: r.Config.Hash(), Active: r.Active, Console: r.Console, Supervisor: v.Leases[v.jobs()].Holder == node.ID,
 		})
 		for partition := range status.Partitions {
 			if lag, runs := r.Lags[partition]; runs && v.Leases[partition].Holder == node.ID {
@@ -85,6 +89,7 @@ func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 		}
 	}
 	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+	status.ConfigDiffers = config.Differences(digests...)
 	var err error
 	if status.Streams, err = m.Store.Streams(ctx); err != nil {
 		return status, err

@@ -11,6 +11,7 @@ import (
 )
 
 // Config is what skein.toml holds. Every field is optional: Resolve fills in the defaults.
+// A reload applies the keys tagged reload:"live", and reports that any other needs a restart.
 type Config struct {
 	// Data is the data folder, relative to the working folder. By default each
 	// project has one of its own under the user's state folder.
@@ -22,7 +23,7 @@ type Config struct {
 
 	// Workspace is all that the file actions may reach. The default is Dir, but with
 	// Cluster or NATS there is no default, and no file action without a workspace.
-	Workspace string `toml:"workspace"`
+	Workspace string `toml:"workspace" reload:"live"`
 	// Listen is the embedded NATS server's address, by default 127.0.0.1:4222. Port 0 picks a free one.
 	Listen string `toml:"listen"`
 	// Console is the web console's address. Nil is 127.0.0.1:8722, and "" turns the console off.
@@ -32,19 +33,19 @@ type Config struct {
 	// Retention is how long an ended thread is kept. By default it is kept for ever.
 	Retention protocol.Duration `toml:"retention"`
 	// ShutdownGrace is how long actions in flight get when the node stops, by default 60 seconds.
-	ShutdownGrace protocol.Duration `toml:"shutdown_grace"`
+	ShutdownGrace protocol.Duration `toml:"shutdown_grace" reload:"live"`
 	// CheckpointBytes bounds a checkpoint. The default, protocol.MaxCheckpointBytes, is also the most.
-	CheckpointBytes int `toml:"checkpoint_bytes"`
+	CheckpointBytes int `toml:"checkpoint_bytes" reload:"live"`
 	// MaxThreads bounds the threads in flight on this node, by default at 10,000.
 	MaxThreads int `toml:"max_threads"`
 	// SecretEnv names further environment variables whose values are redacted.
-	SecretEnv []string `toml:"secret_env"`
+	SecretEnv []string `toml:"secret_env" reload:"live"`
 	// PassEnv holds names and globs of further environment variables that the shell and MCP servers get.
-	PassEnv []string `toml:"pass_env"`
+	PassEnv []string `toml:"pass_env" reload:"live"`
 	// SensitiveFiles are globs of further files that the file actions touch only with an approval.
-	SensitiveFiles []string `toml:"sensitive_files"`
+	SensitiveFiles []string `toml:"sensitive_files" reload:"live"`
 	// OrdinaryFiles are globs of files that need no such approval, although their names suggest secrets.
-	OrdinaryFiles []string `toml:"ordinary_files"`
+	OrdinaryFiles []string `toml:"ordinary_files" reload:"live"`
 
 	// NATS, if set, replaces the embedded server.
 	NATS *NATSConfig `toml:"nats"`
@@ -54,19 +55,19 @@ type Config struct {
 	Cluster *ClusterConfig `toml:"cluster"`
 
 	// Model serves the agents that name none of Models.
-	Model  ModelConfig            `toml:"model"`
-	Models map[string]ModelConfig `toml:"models"`
+	Model  ModelConfig            `toml:"model" reload:"live"`
+	Models map[string]ModelConfig `toml:"models" reload:"live"`
 	// Budget gives each limit that an agent's own budget leaves out.
-	Budget protocol.Budget `toml:"budget"`
+	Budget protocol.Budget `toml:"budget" reload:"live"`
 	// Agents always has protocol.DefaultAgent once it is resolved.
-	Agents map[string]Agent `toml:"agents"`
+	Agents map[string]Agent `toml:"agents" reload:"live"`
 
-	MCP      []MCPConfig     `toml:"mcp"`
-	Services []ServiceConfig `toml:"service"`
-	Hooks    []HookConfig    `toml:"hook"`
+	MCP      []MCPConfig     `toml:"mcp" reload:"live"`
+	Services []ServiceConfig `toml:"service" reload:"live"`
+	Hooks    []HookConfig    `toml:"hook" reload:"live"`
 	// Actions holds rules by an action's name or a glob.
-	Actions map[string]ActionRule `toml:"actions"`
-	Fetch   FetchConfig           `toml:"fetch"`
+	Actions map[string]ActionRule `toml:"actions" reload:"live"`
+	Fetch   FetchConfig           `toml:"fetch" reload:"live"`
 
 	Supervisor SupervisorConfig `toml:"supervisor"`
 	Improve    ImproveConfig    `toml:"improve"`
@@ -95,7 +96,11 @@ type (
 
 // Agent is one [agents.NAME].
 type Agent struct {
-	Instructions string `toml:"instructions"`
+	// Description tells other agents and outside clients what this one is for.
+	Description string `toml:"description"`
+	// Delegates names the agents that spawn_thread may hand work to.
+	Delegates    []string `toml:"delegates"`
+	Instructions string   `toml:"instructions"`
 	// InstructionsFile is read into Instructions, and cleared, by Resolve.
 	InstructionsFile string `toml:"instructions_file"`
 	// Model is a name in Config.Models. By default the agent uses Config.Model.
@@ -150,8 +155,8 @@ type ImproveConfig struct {
 	// Mode is ImproveOff by default.
 	Mode ImproveMode `toml:"mode"`
 	// Model and Budget are as an Agent's.
-	Model  string          `toml:"model"`
-	Budget protocol.Budget `toml:"budget"`
+	Model  string          `toml:"model" reload:"live"`
+	Budget protocol.Budget `toml:"budget" reload:"live"`
 }
 
 // ImproveMode says whether the mission starts by itself.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -104,28 +103,39 @@ func (s sourceMap) inOrder(key keyPath, table map[string]any) []string {
 }
 
 func (s sourceMap) unknownKey(section keyPath, name string, fields map[string]int) error {
-	typed := strings.ToLower(protocol.Cut(name, 100))
-	distance := func(known string) int {
-		switch {
-		case strings.Contains(known, typed):
-			return 2 // "api_key" is near "api_key_env", however many letters it lacks
-		case strings.Contains(typed, known):
-			return 3 // and nearer to it than to "api"
-		}
-		return 2 * levenshtein.ComputeDistance(typed, known)
+	known := slices.Sorted(maps.Keys(fields))
+	where, advice := "", "the keys here are "+strings.Join(known, ", ")
+	if near := nearestKey(name, known); near != "" {
+		advice = fmt.Sprintf("did you mean %q?", near)
 	}
-	nearest := slices.MinFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int {
-		return cmp.Or(distance(a)-distance(b), levenshtein.ComputeDistance(typed, a)-levenshtein.ComputeDistance(typed, b))
-	})
-	where, advice := "", fmt.Sprintf("did you mean %q?", nearest)
 	if section != "" {
 		where = " in " + string(section)
 		top := reflect.TypeFor[Config]()
 		if index, found := keysOf(top)[name]; found && !holdsTables(top.Field(index).Type) {
-			advice = "move it above the first [table], or " + advice
+			advice = "move it above the first [table]; otherwise, " + advice
 		}
 	}
 	return s.errorf(section.child(name), "unknown key %.100q%s; %s", name, where, advice)
+}
+
+// nearestKey returns the known key that name is probably a slip for, or "" if none is close.
+func nearestKey(name string, known []string) string {
+	typed := strings.ReplaceAll(strings.ToLower(protocol.Cut(name, 100)), "-", "_")
+	edits := func(key string) int { return levenshtein.ComputeDistance(typed, key) }
+	hasWords := func(whole, words string) bool { return strings.Contains("_"+whole+"_", "_"+words+"_") }
+	// From the best kind of match to the worst: "api_key" is nearer to "api_key_env" than to "api".
+	for _, isClose := range []func(key string) bool{
+		func(key string) bool {
+			return edits(key) <= max(1, len(key)/4) || edits(key) == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(key))))
+		},
+		func(key string) bool { return hasWords(key, typed) || len(typed) >= 4 && strings.HasPrefix(key, typed) },
+		func(key string) bool { return hasWords(typed, key) },
+	} {
+		if near := slices.DeleteFunc(slices.Clone(known), func(key string) bool { return !isClose(key) }); len(near) > 0 {
+			return slices.MinFunc(near, func(a, b string) int { return edits(a) - edits(b) })
+		}
+	}
+	return ""
 }
 
 func holdsTables(t reflect.Type) bool {

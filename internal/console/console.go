@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/replay"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
@@ -21,6 +22,8 @@ var files embed.FS
 // Node is what the pages need of a node that has started.
 type Node struct {
 	Service *service.Service
+	// Config returns the configuration in use.
+	Config func() config.Config
 	// Sessions stores who is signed in.
 	Sessions Record
 	Metrics  http.Handler

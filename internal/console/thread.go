@@ -58,7 +58,7 @@ func (v *visit) thread() error {
 		}
 	}
 	page := threadPage{
-		frame: v.frame("threads", thread.ID), Thread: now.Thread, Approvals: v.offer(now.Thread.Approvals), Models: slices.Sorted(maps.Keys(v.config.Models)),
+		frame: v.frame("threads", thread.ID), Thread: now.Thread, Approvals: v.offer(now.Thread.Approvals), Models: slices.Sorted(maps.Keys(v.Config().Models)),
 		Story: tell(thread.Log, then.Thread.Seq), Timeline: draw(thread.Log, then.Thread.Seq), Moment: describe(thread, then),
 	}
 	page.Slow = now.Thread.Status.Final()

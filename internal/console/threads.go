@@ -46,7 +46,7 @@ func (v *visit) threads() error {
 		return err
 	}
 	page := threadsPage{
-		frame: v.frame("threads", "Threads"), Threads: found.Threads, Filter: filter, Label: v.word("label"), Reasons: protocol.Reasons(), Agents: slices.Sorted(maps.Keys(v.config.Agents)),
+		frame: v.frame("threads", "Threads"), Threads: found.Threads, Filter: filter, Label: v.word("label"), Reasons: protocol.Reasons(), Agents: slices.Sorted(maps.Keys(v.Config().Agents)),
 		Filtered: v.listAddress("cursor", "") != "/", Tabs: []tab{{"all", v.listAddress("status", ""), filter.Status == ""}},
 	}
 	for _, status := range protocol.Statuses() {

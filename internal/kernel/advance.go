@@ -29,6 +29,8 @@ type run struct {
 	parallelOf int
 	// hasTools says that the node's servers have listed their tools.
 	hasTools bool
+	// awaitedAgent says that the thread has waited for the nodes to agree on whether its agent exists.
+	awaitedAgent bool
 	// serverUpFor is the seq of the approval whose call's server was last seen to be up.
 	serverUpFor int
 }
@@ -155,6 +157,10 @@ func (k *Kernel) stepDue() bool {
 
 func (k *Kernel) startRun(cause events.Cause) {
 	s := k.state
+	var settings *events.Settings
+	if cause == events.CauseFollowUp || cause == events.CauseRetry || cause == events.CauseFork {
+		settings = k.newSettings()
+	}
 	var code events.Code
 	switch {
 	case cause == events.CauseRescue:
@@ -167,7 +173,7 @@ func (k *Kernel) startRun(cause events.Cause) {
 	if cause == events.CauseRescue || s.Forked != nil {
 		code.Activation = 0
 	}
-	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: cause, Environment: k.environment()})
+	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: cause, Settings: settings, Environment: k.environment(settings)})
 }
 
 // proceed comes before any work. It marks the thread as running, and reports

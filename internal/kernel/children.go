@@ -20,6 +20,7 @@ const SpawnAction = "spawn_thread"
 // SpawnArguments are SpawnAction's.
 type SpawnArguments struct {
 	Goal    string   `json:"goal"`
+	Agent   string   `json:"agent"`
 	Actions []string `json:"actions"`
 }
 
@@ -144,7 +145,8 @@ func (k *Kernel) ChildStopped(now time.Time, id ID, spent *events.Spent) {
 // to come in the batch, gets an equal share.
 func (k *Kernel) allocateChild(batch *projections.Batch, started *events.ActionStarted, arguments string) error {
 	s := k.state
-	if _, err := spawnArguments(arguments); err != nil {
+	goal, err := spawnArguments(arguments)
+	if err := cmp.Or(err, k.checkDelegate(goal.Agent)); err != nil {
 		return err
 	}
 	if s.Spending.Children >= protocol.MaxChildren {
@@ -205,25 +207,66 @@ func spawnArguments(text string) (protocol.Goal, error) {
 	if err := protocol.Unmarshal([]byte(text), &arguments); err != nil {
 		return protocol.Goal{}, err
 	}
-	goal := protocol.Goal{Text: strings.TrimSpace(arguments.Goal), Actions: arguments.Actions}
+	goal := protocol.Goal{Text: strings.TrimSpace(arguments.Goal), Agent: arguments.Agent, Actions: arguments.Actions}
 	return goal, goal.Validate()
 }
 
-// child describes the thread that a started call spawns. It has at most its
-// parent's actions, and none that is under a quota, which two threads could not count together.
+// checkDelegate says why the thread may not hand work to the agent of that name, if it may not.
+func (k *Kernel) checkDelegate(name string) error {
+	own := k.state.Settings
+	if name == "" || name == own.Agent {
+		return nil
+	}
+	var delegates []string
+	if agent := k.world.Agent(own.Agent); agent != nil {
+		delegates = slices.DeleteFunc(slices.Clone(agent.Delegates), func(delegate string) bool {
+			_, granted := own.Grant.Delegates[delegate]
+			return !granted
+		})
+	}
+	switch {
+	case slices.Contains(delegates, name):
+		return nil
+	case len(delegates) == 0:
+		return fmt.Errorf("this agent may not delegate to %.100q or any other; leave agent out", name)
+	}
+	return fmt.Errorf("this agent may not delegate to %.100q; name one of: %s", name, strings.Join(delegates, ", "))
+}
+
+// childSettings returns the thread's own settings or, if the goal names another agent, that agent's. Either way
+// the child is bound by the thread's revocations and by the narrowing of every goal above it.
+func (k *Kernel) childSettings(goal protocol.Goal, inherited [][]string, share protocol.Budget) events.Settings {
+	settings := k.state.Settings
+	// A delegate that has been removed since the call started keeps only its name: its child exists, or is refused.
+	if delegate := k.world.Agent(goal.Agent); goal.Agent != "" && goal.Agent != settings.Agent && delegate != nil {
+		goal.Budget = share
+		return settingsUnder(delegate, goal, inherited, settings)
+	}
+	settings.Agent, settings.OutputSchema, settings.Budget = cmp.Or(goal.Agent, settings.Agent), "", share
+	if goal.Actions != nil {
+		settings.Grant.Allow = append(slices.Clip(settings.Grant.Allow), goal.Actions)
+	}
+	return settings
+}
+
+// child describes the thread that a started call spawns. It gets no action that
+// is under a quota, which two threads could not count together.
 func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 	s, key := k.state, run.Key
 	goal, _ := spawnArguments(run.Call.Arguments) // allocateChild has checked them
-	goal.ID, goal.Agent = call.Started.Child, s.Created.Goal.Agent
+	goal.ID = call.Started.Child
 	goal.Labels, goal.MemoryScope = s.Created.Goal.Labels, s.Created.Goal.MemoryScope
+	if goal.Agent == "" || goal.Agent == s.Settings.Agent {
+		goal.Agent, goal.Instructions = s.Created.Goal.Agent, s.Created.Goal.Instructions
+	}
+	inherited := k.inherited()
+	if narrowed := s.Created.Goal.Actions; narrowed != nil {
+		inherited = append(slices.Clip(inherited), narrowed)
+	}
 
-	settings := s.Settings
-	settings.OutputSchema, settings.Budget = "", call.Started.Budget
+	settings := k.childSettings(goal, inherited, call.Started.Budget)
 	grant := &settings.Grant
 	grant.Private, grant.Withhold = nil, slices.Clone(grant.Withhold)
-	if goal.Actions != nil {
-		grant.Allow = append(slices.Clip(grant.Allow), goal.Actions)
-	}
 	for _, quota := range s.Quotas {
 		grant.Withhold = append(grant.Withhold, quota.Actions)
 	}
@@ -234,7 +277,8 @@ func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 	resume := k.toResume[goal.ID]
 	delete(k.toResume, goal.ID)
 	child := &Child{ID: goal.ID, Resume: resume, Created: events.ThreadCreated{
-		Goal: goal, Settings: settings, Nonce: NonceFrom(key), Parent: k.id, Depth: depth, Traceparent: s.Created.Traceparent,
+		Goal: goal, Settings: settings, Nonce: NonceFrom(key), Parent: k.id, Depth: depth, Inherited: inherited,
+		Traceparent: s.Created.Traceparent,
 	}}
 	if call.Resumes() != nil {
 		child.RetryKey = fmt.Sprint("parent-run-", s.Run.Seq)

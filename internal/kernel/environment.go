@@ -18,10 +18,14 @@ type ReadAgentsMD struct {
 
 func (ReadAgentsMD) effect() {}
 
-// environment returns what a new run is told of when and where it works, less AGENTS.md.
-func (k *Kernel) environment() host.Environment {
+// environment returns what a new run is told of when and where it works, less AGENTS.md. Changed holds its settings, if they are new.
+func (k *Kernel) environment(changed *events.Settings) host.Environment {
+	rights := k.Rights()
+	if changed != nil {
+		rights = currentRights(k.world, *changed, k.world.Agent(changed.Agent))
+	}
 	environment := host.Environment{Date: k.now.Format(time.DateOnly), Weekday: k.now.Weekday().String()}
-	if rights := k.Rights(); rights.Workspace != "" && slices.ContainsFunc(policy.WorkspaceActions(), rights.view.Offer().Surface.Has) {
+	if rights.Workspace != "" && slices.ContainsFunc(policy.WorkspaceActions(), rights.view.Offer().Surface.Has) {
 		environment.Workspace, environment.System = rights.Workspace, runtime.GOOS+"/"+runtime.GOARCH
 	}
 	return environment

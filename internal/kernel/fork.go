@@ -26,7 +26,7 @@ type Origin struct {
 
 // Fork makes the thread a copy of the start of another, unless the same request
 // has made it already. The open run carries on, by replay, unless there is a
-// message or another version: then a new run starts from the history. It does
+// message, another version or a change to the agent: then a new run starts from the history. It does
 // not wake the thread.
 func (k *Kernel) Fork(now time.Time, origin Origin) error {
 	request := origin.Request
@@ -51,7 +51,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 	settings := k.state.Settings
 	settings.ConfirmWrites = !request.Live
 	if request.Model != "" {
-		settings.Model, settings.ContextTokens = request.Model, origin.ContextTokens
+		settings.Model, settings.ContextTokens, settings.ModelPinned = request.Model, origin.ContextTokens, true
 	}
 	if request.Version != nil {
 		settings.Version = request.Version
@@ -62,7 +62,7 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message})
 	}
 	switch s := k.state; {
-	case s.Running() && (request.Message != "" || request.Version != nil && *request.Version != s.Run.Started.Version):
+	case s.Running() && (request.Message != "" || k.agentChanged() || request.Version != nil && *request.Version != s.Run.Started.Version):
 		k.endRun(events.RunEnded{Status: host.StatusStopped, Verdict: events.VerdictNeutral, Next: events.CauseFork})
 	case s.Status.Final() && s.Due == "" && s.Status != host.StatusCompleted:
 		k.emit(&events.SignalReceived{Signal: protocol.SignalRetry})

@@ -26,6 +26,8 @@ type World interface {
 	Actions(events.Grant) policy.View
 	// Agent returns what an agent may do now, or nil if it has been removed.
 	Agent(name string) *policy.Agent
+	// Clustered reports whether there are other nodes, which may have an agent that this one lacks.
+	Clustered() bool
 	// Pick returns the code for a new run: the pinned version if there is one,
 	// else the active one or, for its share of tickets, a canary.
 	Pick(pinned *int, ticket string) events.Code

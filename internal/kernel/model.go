@@ -18,7 +18,7 @@ const maxDocs = 20
 func (k *Kernel) callModel(seq int) bool {
 	request, _ := k.state.Run.Request()
 	call := CallModel{
-		Seq: seq, Model: k.state.Settings.Model, Messages: request.Messages, Aside: request.Aside, PreviousTokens: request.PreviousTokens,
+		Seq: seq, Model: k.model(), Messages: request.Messages, Aside: request.Aside, PreviousTokens: request.PreviousTokens,
 		Again: seq <= k.stored,
 	}
 	if request.Surface != "" {

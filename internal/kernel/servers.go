@@ -13,7 +13,9 @@ func (k *Kernel) toolsListed() bool {
 	if k.hasTools || k.state.Stop || k.outOfTime() { // ending a run needs no tool
 		return true
 	}
-	if k.hasTools = !k.view().Offer().Incomplete; k.hasTools {
+	// A thread may have moved to a node that is yet to be reloaded. It would lose every action there.
+	agentMayArrive := !k.awaitedAgent && k.world.Clustered() && k.world.Agent(k.state.Settings.Agent) == nil
+	if k.hasTools = !agentMayArrive && !k.view().Offer().Incomplete; k.hasTools {
 		k.stopAwaitingServer()
 	} else {
 		k.awaitServer("", 0)
@@ -49,7 +51,7 @@ func (k *Kernel) stopAwaitingServer() {
 // ServerUp takes the end of an AwaitServer.
 func (k *Kernel) ServerUp(now time.Time, id ID) {
 	if j := k.finishJob(now, id); j != nil {
-		k.serverUpFor = j.index
+		k.serverUpFor, k.awaitedAgent = j.index, true
 		k.advance()
 	}
 }

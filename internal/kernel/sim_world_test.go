@@ -61,6 +61,8 @@ func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, gran
 // Cost is a dollar for a thousand tokens.
 func (world) Cost(_ string, usage protocol.Usage) float64 { return float64(usage.Tokens()) / 1000 }
 
+func (world) Clustered() bool { return false }
+
 func (w world) Agent(string) *policy.Agent { return w.agent }
 
 // agents are what the agent may do, as the configuration changes. Threads are granted the first.

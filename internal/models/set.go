@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -18,7 +19,9 @@ var ErrNoModel = errors.New("no model is set up")
 type Set struct {
 	models  map[string]*model
 	actions map[string]string
-	secrets secretList
+	secrets *secretList
+	// configs are as they were given, to tell which models a reload changes.
+	configs map[string]Config
 }
 
 // Info describes a model.
@@ -34,27 +37,39 @@ type Info struct {
 // scripts. It touches no network. A missing model or key is no error until
 // that model is asked for.
 func New(configs map[string]Config) (*Set, error) {
+	return (&Set{secrets: &secretList{}}).Next(configs)
+}
+
+// Next is New for a reload. A model whose settings are unchanged is shared with s,
+// along with its connections, its queue and what has been learned of its server.
+func (s *Set) Next(configs map[string]Config) (*Set, error) {
 	all := map[string]Config{"": {}}
 	maps.Copy(all, configs)
-	s := &Set{models: map[string]*model{}, actions: map[string]string{}}
+	next := &Set{models: map[string]*model{}, actions: map[string]string{}, secrets: s.secrets, configs: all}
 	names := slices.Sorted(maps.Keys(all))
 	for _, name := range names {
-		if err := s.add(name, all[name]); err != nil {
+		// A script, or a key that was missing, is read again.
+		if m := s.models[name]; m != nil && m.Script == "" && m.unusable == nil && reflect.DeepEqual(s.configs[name], all[name]) {
+			next.models[name] = m
+		} else if err := next.add(name, all[name]); err != nil {
 			return nil, fmt.Errorf("%s: %w", table(name), err)
 		}
 	}
 	for _, name := range names {
-		if err := s.checkFallbacks(name); err != nil {
+		if err := next.checkFallbacks(name); err != nil {
 			return nil, fmt.Errorf("%s: %w", table(name), err)
 		}
 	}
-	return s, nil
+	return next, nil
 }
 
 // Close drops the connections that are kept for later calls.
-func (s *Set) Close() {
-	for _, m := range s.models {
-		if m.closeIdle != nil {
+func (s *Set) Close() { s.Retire(&Set{}) }
+
+// Retire is Close for the models that next does not share. Their calls in flight go on.
+func (s *Set) Retire(next *Set) {
+	for name, m := range s.models {
+		if m.closeIdle != nil && next.models[name] != m {
 			m.closeIdle()
 		}
 	}
@@ -82,7 +97,7 @@ func (s *Set) add(name string, config Config) error {
 			s.actions[action] = output
 		}
 	default:
-		m.connect(&s.secrets)
+		m.connect(s.secrets)
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ type Member interface {
 	// Guard returns a context that also ends when the node can store nothing.
 	Guard(context.Context) (context.Context, context.CancelFunc)
 	Status(context.Context) (protocol.Status, error)
+	ReloadAll(context.Context) (protocol.Reloaded, error)
 }
 
 // Service carries out operations on one node.

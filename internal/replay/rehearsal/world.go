@@ -91,6 +91,8 @@ func (w *world) HasMemory() bool                        { return len(w.scenario.
 // unrestricted leaves a scenario's settings as they are.
 var unrestricted = &policy.Agent{CodeSteps: true}
 
+func (*world) Clustered() bool { return false }
+
 func (w *world) Agent(string) *policy.Agent { return unrestricted }
 
 // Cost is zero, as a scenario's model has no price.
