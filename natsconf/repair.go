@@ -24,7 +24,7 @@ type electionRole int
 const (
 	votesAndStands electionRole = iota
 	abstains
-	// votesOnly is for when several nodes have lost their disks, so that the rest are no majority.
+	// votesOnly is for a node that lacks data when the others are no majority without it.
 	// Only a node that has kept its data can then be elected.
 	votesOnly
 )
@@ -117,8 +117,9 @@ func (s *Server) finishRepair(ctx context.Context) error {
 }
 
 // replace drops a replica with its Raft log, whose snapshot may already record the missing messages as deleted.
+// While one of the other replicas is down, it only keeps this node from being elected.
 func (s *Server) replace(ctx context.Context, found defect) error {
-	if !found.replaceable {
+	if !found.replaceable && s.electionRole != votesAndStands {
 		return nil
 	}
 	// The leader's last snapshot may be the cause, so have it take another. If that fails, this node ends up here again.
@@ -129,6 +130,11 @@ func (s *Server) replace(ctx context.Context, found defect) error {
 	}
 	if again := s.findDefect(ctx); again == nil || *again != found {
 		return nil
+	}
+	if !found.replaceable {
+		s.config.Logger.Error("this node's replica lacks messages; it stands in no election, and copies the stream again once the other replicas are up", "stream", found.stream)
+		s.repairing.Store(true)
+		return s.restartAs(ctx, votesOnly, nil)
 	}
 	s.config.Logger.Error("this node's replica lacks messages that the others have; it copies the stream from them again", "stream", found.stream)
 	return s.restartToRepair(ctx, func() error {

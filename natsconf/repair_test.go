@@ -105,7 +105,20 @@ func TestCatchingUpFromASnapshotInsideABatch(t *testing.T) {
 	c.awaitMessages(9 + 2)
 	check(t, c.leader.nats.Load().JetStreamSnapshotStream(nodeAccount, "DATA"))
 	c.awaitMessages(9 + 2 + 15)
+	c.servers[1].Close()
 	c.servers[2] = start(t, c.servers[2].config)
+	// With the third server down, a shifted replica cannot be replaced yet, and must not count as current.
+	eventually(t, func() error {
+		err := c.servers[2].CheckReplicas(c.ctx)
+		if last := c.servers[2].streams()["DATA"].State.LastSeq; err == nil && last != 9+2+15 {
+			t.Fatalf("the replica counts as current with %d messages", last)
+		}
+		if c.servers[2].repairing.Load() {
+			return nil
+		}
+		return err
+	})
+	c.servers[1] = start(t, c.servers[1].config)
 	c.expectEqualReplicas()
 }
 

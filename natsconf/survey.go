@@ -102,13 +102,13 @@ type defect struct {
 
 // findDefect compares this node's replicas with the others', and returns nil if it finds nothing missing.
 func (s *Server) findDefect(ctx context.Context) *defect {
-	own := s.state()
-	if len(own.Replicas) == 0 {
+	own := s.settledReplicas(ctx)
+	if len(own) == 0 {
 		return nil
 	}
 	others := s.survey(ctx)
-	for _, stream := range slices.Sorted(maps.Keys(own.Replicas)) {
-		mine, copies, lacking := own.Replicas[stream], 1, false
+	for _, stream := range slices.Sorted(maps.Keys(own)) {
+		mine, copies, lacking := own[stream], 1, false
 		for _, other := range others {
 			if theirs, found := other.Replicas[stream]; found {
 				copies, lacking = copies+1, lacking || mine.lacksSomeOf(theirs)
@@ -119,6 +119,24 @@ func (s *Server) findDefect(ctx context.Context) *defect {
 		}
 	}
 	return nil
+}
+
+// settledReplicas tries for a moment to catch each replica between two writes, when its state says the most.
+func (s *Server) settledReplicas(ctx context.Context) map[string]replicaState {
+	replicas := s.state().Replicas
+	for tries := 20; tries > 0; tries-- {
+		busy := maps.Clone(replicas)
+		maps.DeleteFunc(busy, func(_ string, r replicaState) bool { return r.Applied == r.Committed })
+		if len(busy) == 0 || !pause(ctx, 5*time.Millisecond) {
+			break
+		}
+		for stream, r := range s.state().Replicas {
+			if _, again := busy[stream]; again {
+				replicas[stream] = r
+			}
+		}
+	}
+	return replicas
 }
 
 // lacksSomeOf is how a missing or emptied file shows after a crash. Messages are only added at the end, and
