@@ -25,7 +25,7 @@ func (s *server) refused(response *http.Response, data []byte) *Error {
 	case failure.Class == host.ModelAuth && s.key.current() == "":
 		failure.Detail += "; no key was sent to " + s.BaseURL + ", so name the variable that holds one in api_key_env"
 	case failure.Class == host.ModelAuth:
-		failure.Detail += "; check the key in " + s.key.source()
+		failure.Detail += "; check the key in " + s.key.String()
 	case response.StatusCode/100 == 3:
 		target, _, _ := strings.Cut(response.Header.Get("Location"), "?")
 		failure.Detail += "; redirects are not followed, so if " + target + " is right, change base_url"

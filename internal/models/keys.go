@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -11,42 +10,29 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/skein/skein/internal/text/plaintext"
+	"github.com/skein/skein/internal/secret"
 )
 
-const (
-	maxKeyBytes = 64 << 10
-	// shortestSecret keeps placeholders such as "x" from being cut out of ordinary text.
-	shortestSecret = 8
-)
+// shortestSecret keeps placeholders such as "x" from being cut out of ordinary text.
+const shortestSecret = 8
 
 // apiKey is a server's key, from a file or an environment variable.
 type apiKey struct {
-	file, variable string
-	secrets        *secretList
-	value          atomic.Pointer[string]
+	secret.Source
+	secrets *secretList
+	value   atomic.Pointer[string]
 }
-
-// source names where the key comes from.
-func (k *apiKey) source() string { return cmp.Or(k.file, k.variable) }
 
 // load reads the key. After an error the previous one stays in use.
 func (k *apiKey) load(required bool) error {
-	key := env(k.variable)
-	if k.file != "" {
-		text, err := plaintext.ReadFile(k.file, maxKeyBytes)
-		if err != nil {
-			return fmt.Errorf("its api_key_file cannot be read: %w", err)
-		}
-		key = strings.TrimSpace(text)
-	}
+	key, err := k.Read()
 	switch {
-	case key == "" && k.file != "":
-		return fmt.Errorf("%s is empty; write the key in it", k.file)
-	case key == "" && required:
-		return fmt.Errorf("%s is not set; set it where the node runs, or name another variable in api_key_env", k.variable)
+	case err != nil && k.File != "":
+		return fmt.Errorf("api_key_file: %w", err)
+	case err != nil && required:
+		return fmt.Errorf("%s is not set; set it where the node runs, or name another variable in api_key_env", k.Variable)
 	case !httpguts.ValidHeaderFieldValue(key):
-		return fmt.Errorf("%s holds a line break or a control character; it must hold the key alone", k.source())
+		return fmt.Errorf("%s holds a line break or a control character; it must hold the key alone", k.Source)
 	}
 	k.secrets.add(key)
 	k.value.Store(&key)
@@ -55,7 +41,7 @@ func (k *apiKey) load(required bool) error {
 
 // current returns the key to send. A file is read each time, so that the key can be rotated.
 func (k *apiKey) current() string {
-	if k.file != "" {
+	if k.File != "" {
 		_ = k.load(true) // a file that is being replaced may be missing or empty for a moment
 	}
 	return *k.value.Load()
@@ -74,20 +60,13 @@ func (l *secretList) all() []string {
 	return nil
 }
 
-// placeholder matches what local servers' guides tell people to use in place of a key.
-// It is no secret, and cutting it out would damage paths such as ~/.cache/lm-studio.
-var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(sk|lm|studio|o?llama|cpp|server|vllm|local(ai|host)?|litellm|proxy|no(t|ne|thing)?|needed|required|(un)?used|` +
-		`api|key|token|your|here|dummy|fake|empty|placeholder|any(thing)?|whatever|ignored|default|example|changeme|[-_. ])+$`)
-})
-
-func (l *secretList) add(secret string) {
-	if len(secret) < shortestSecret || slices.Contains(l.all(), secret) || placeholder().MatchString(secret) {
+func (l *secretList) add(value string) {
+	if len(value) < shortestSecret || slices.Contains(l.all(), value) || secret.IsPlaceholder(value) {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	values := append(slices.Clone(l.all()), secret)
+	values := append(slices.Clone(l.all()), value)
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
 	l.values.Store(&values)
 }

@@ -101,12 +101,12 @@ func (s *server) locate() error {
 	if s.Provider == ProviderOpenAI && s.API == "" && (pasted || s.isOpenAI()) {
 		s.API = APIResponses
 	}
-	s.key.file, s.key.variable = s.APIKeyFile, s.APIKeyEnv
+	s.key.File, s.key.Variable = s.APIKeyFile, s.APIKeyEnv
 	named := s.APIKeyFile != "" || s.APIKeyEnv != ""
 	if usual, _, _ = strings.Cut(usual, "?"); !named && s.BaseURL == s.trim(usual) {
-		s.key.variable = s.keyEnv
+		s.key.Variable = s.keyEnv
 	}
-	if err := s.key.load(named || s.key.variable != "" && s.BaseURL == s.ownURL); err != nil {
+	if err := s.key.load(named || s.key.Variable != "" && s.BaseURL == s.ownURL); err != nil {
 		return &Error{Class: host.ModelAuth, Detail: fmt.Sprintf("%s needs a key, but %v", s.table, err)}
 	}
 	return nil

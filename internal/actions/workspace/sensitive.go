@@ -20,6 +20,8 @@ type Sensitive struct {
 	Except []string
 	// Files are absolute paths. Every file with the name of one is sensitive.
 	Files []string
+	// Links, if set, saves reading every folder at each call to find the symbolic links.
+	Links *LinkIndex
 }
 
 var (
@@ -87,16 +89,24 @@ func (w *Workspace) sensitiveName(at location, info fs.FileInfo) string {
 	if w.IsSensitive(at.path) {
 		return at.path
 	}
-	if whole := filepath.Join(w.dir, at.path); w.IsSensitive(whole) { // a glob may name folders above the workspace
+	whole := filepath.Join(w.dir, at.path)
+	if w.IsSensitive(whole) { // a glob may name folders above the workspace
 		return whole
+	}
+	if w.known == nil {
+		w.findTargets()
+	}
+	for _, link := range w.links {
+		// The target may be a folder, or may not exist yet.
+		if rest, under := strings.CutPrefix(strings.ToLower(whole)+"/", link.target); under && w.IsSensitive(filepath.Join(link.name, rest)) {
+			return filepath.Join(link.name, rest)
+		}
 	}
 	if info == nil {
 		return ""
 	}
-	// Any folder may hold another hard link. A symbolic link such as .env is looked for only at the top.
-	_, linked := hardLinked(info)
-	if w.known == nil || linked && !w.knowsAll {
-		w.findSensitive(linked)
+	if _, linked := hardLinked(info); linked && !w.knowsAll {
+		w.findAll()
 	}
 	for name, other := range w.known {
 		if os.SameFile(info, other) {
@@ -106,25 +116,44 @@ func (w *Workspace) sensitiveName(at location, info fs.FileInfo) string {
 	return ""
 }
 
-func (w *Workspace) findSensitive(everywhere bool) {
-	w.known, w.knowsAll = map[string]fs.FileInfo{}, everywhere
-	add := func(name, path string) {
-		if info, err := os.Stat(path); err == nil && w.IsSensitive(name) {
-			w.known[name] = info
+// symlink has its name from the workspace. Its target is absolute, in lower case, and ends in "/".
+type symlink struct{ name, target string }
+
+// findTargets finds what the symbolic links with sensitive names lead to, in any folder.
+func (w *Workspace) findTargets() {
+	w.known = map[string]fs.FileInfo{}
+	for _, file := range w.sensitive.Files {
+		w.addKnown(file, file)
+	}
+	for _, name := range w.sensitive.Links.under(w.dir) {
+		if w.IsSensitive(name) || w.IsSensitive(name+"/any") {
+			path := filepath.Join(w.dir, name)
+			w.addKnown(name, path)
+			w.links = append(w.links, symlink{name, strings.ToLower(linkTarget(path)) + "/"})
 		}
 	}
-	for _, file := range w.sensitive.Files {
-		add(file, file)
-	}
-	// Folders that cannot be read are passed over.
+}
+
+// findAll finds every sensitive file, since any of them may be a hard link. Folders that cannot be read are passed over.
+func (w *Workspace) findAll() {
+	w.knowsAll = true
 	_ = fs.WalkDir(os.DirFS(w.dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil || name == ".":
-		case entry.IsDir() && (!everywhere || entry.Name() == "node_modules" || name == ".git/objects"):
+		case err != nil:
+		case entry.IsDir() && (entry.Name() == "node_modules" || name == ".git/objects"):
 			return fs.SkipDir
-		case !entry.IsDir() && (everywhere || entry.Type() == fs.ModeSymlink) && w.IsSensitive(name):
-			add(name, filepath.Join(w.dir, name))
+		case entry.Type().IsRegular():
+			w.addKnown(name, filepath.Join(w.dir, name))
 		}
 		return nil
 	})
+}
+
+func (w *Workspace) addKnown(name, path string) {
+	if !w.IsSensitive(name) {
+		return
+	}
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		w.known[name] = info
+	}
 }

@@ -28,8 +28,9 @@ type Workspace struct {
 	hidden *hiddenSet
 
 	sensitive Sensitive
-	// known holds sensitive files by name, to recognise links to them. It is filled when first needed.
+	// known holds sensitive files by name, and links the symbolic links with sensitive names. Both are filled when first needed.
 	known    map[string]fs.FileInfo
+	links    []symlink
 	knowsAll bool
 }
 
