@@ -1,10 +1,10 @@
 package e2e
 
 import (
+	"os"
 	"testing"
 
 	"github.com/skein/skein/client"
-	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/internal/testsupport/standin"
 )
 
@@ -12,11 +12,11 @@ func TestOldThreadsLoseWhatTheirAgentLoses(t *testing.T) {
 	t.Parallel()
 	const agent = "[agents.support]\n"
 	write := standin.Call{Name: "write_file", Arguments: `{"path": "a.txt", "content": "a"}`}
-	for name, c := range map[string]struct{ config, told string }{
-		"denied":    {agent + "permissions = { 'write_*' = 'deny' }", "may no longer use it"},
-		"narrowed":  {agent + "actions = ['read_file']", "may no longer use it"},
-		"workspace": {agent + "workspace = 'work/inner'", "workspace"},
-		"removed":   {"", "no longer exists"},
+	for name, c := range map[string]struct{ config, told, outcomes string }{
+		"denied":    {agent + "permissions = { 'write_*' = 'deny' }", "may no longer use it", "denied denied denied"},
+		"narrowed":  {agent + "actions = ['read_file']", "may no longer use it", "denied not_found not_found"},
+		"workspace": {agent + "workspace = 'work/inner'\npermissions = { write_file = 'allow' }", "workspace", "denied ok ok"},
+		"removed":   {"", "no longer exists", "denied denied denied"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, agent)
@@ -37,22 +37,22 @@ func TestOldThreadsLoseWhatTheirAgentLoses(t *testing.T) {
 			fork := &thread{s: s, id: "fork", turns: ended.turns}
 			fork.asked().call(write)
 			fork.finish()
-			equal(t, "outcomes", waiting.outcomes()+" "+ended.outcomes()+" "+fork.outcomes(), "denied denied denied")
+			equal(t, "outcomes", waiting.outcomes()+" "+ended.outcomes()+" "+fork.outcomes(), c.outcomes)
+			if _, err := os.Stat(s.Path("work/a.txt")); err == nil {
+				t.Error("the file was written in the old workspace")
+			}
 			s.replays()
 		})
 	}
 }
 
-func TestAPermissionCountsOnlyWhileTheThreadAndItsAgentBothHaveIt(t *testing.T) {
+func TestAPermissionCountsOnlyWhileTheRunAndItsAgentBothHaveIt(t *testing.T) {
 	s := start(t, "[agents.was]\npermissions = { lab__guarded = 'allow' }\n[agents.is]")
 	was, is := s.submit(client.Goal{ID: "was", Agent: "was"}), s.submit(client.Goal{ID: "is", Agent: "is"})
-	was.finish()
-	is.finish()
-	s.configure("[agents.was]\n[agents.is]\npermissions = { lab__guarded = 'allow' }")
-	s.crash()
-	for _, th := range []*thread{was, is} {
-		rig.Must(s.c.Send(s.ctx, th.id, "Pay."))
-		th.asked().call(tool("guarded", "pay"))
+	turns := []*turn{was.asked(), is.asked()}
+	s.reload("[agents.was]\n[agents.is]\npermissions = { lab__guarded = 'allow' }")
+	for i, th := range []*thread{was, is} {
+		turns[i].call(tool("guarded", "pay"))
 		th.approval()
 	}
 	s.lab.saw("")

@@ -158,7 +158,7 @@ func (k *Kernel) stepDue() bool {
 func (k *Kernel) startRun(cause events.Cause) {
 	s := k.state
 	var settings *events.Settings
-	if cause == events.CauseFollowUp || cause == events.CauseRetry || cause == events.CauseFork {
+	if cause == events.CauseFollowUp || cause == events.CauseRetry || cause == events.CauseFork || cause == events.CauseGoal && s.Forked != nil {
 		settings = k.newSettings()
 	}
 	var code events.Code

@@ -24,17 +24,28 @@ const (
 // to its fallback. A failure is classed in the event's Error, and the end of
 // ctx is host.ModelStopped. Usage covers every try.
 func (s *Set) Complete(ctx context.Context, name string, r Request) events.ModelReplied {
+	return s.complete(ctx, name, call{request: r})
+}
+
+// errReplaced ends the retries on a model that a reload has changed.
+var errReplaced = &Error{}
+
+func (s *Set) complete(ctx context.Context, name string, c call) events.ModelReplied {
 	m, err := s.find(name)
-	if err == nil && r.NeedsPrice && m.unusable == nil {
+	if err == nil && c.request.NeedsPrice && m.unusable == nil {
 		err = s.CheckPrice(name)
 	}
 	if err != nil {
-		return events.ModelReplied{Error: host.ModelUnavailable, Detail: s.detail(err.Error())}
+		return events.ModelReplied{Usage: c.usage, Error: host.ModelUnavailable, Detail: s.detail(err.Error())}
 	}
-	c := call{set: s, request: r}
+	c.set = s
 	var details []string
 	for {
 		reply, failure := c.retry(ctx, m)
+		if failure == errReplaced {
+			c.request.PreviousTokens = 0
+			return m.successor.complete(ctx, m.key, c)
+		}
 		if failure == nil {
 			reply = s.sanitize(reply)
 			replied := c.event(m)
@@ -106,6 +117,8 @@ func (c *call) retry(ctx context.Context, m *model) (Reply, *Error) {
 		c.retrying(wait, m.explain(failure))
 		select {
 		case <-time.After(wait):
+		case <-m.replaced:
+			return Reply{}, errReplaced
 		case <-ctx.Done():
 			return Reply{}, stopped()
 		}

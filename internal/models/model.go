@@ -29,7 +29,11 @@ const (
 // model is a Config with its defaults filled in, and what its calls share.
 type model struct {
 	Config
-	table string
+	// key is its name in a Set, and table its heading in the file.
+	key, table string
+	// replaced is closed when a reload gives the name other settings, which successor has.
+	replaced  chan struct{}
+	successor *Set
 	// ask makes one try.
 	ask Func
 	// unusable says why the model cannot be asked, or is nil.
@@ -58,7 +62,7 @@ func newModel(name string, c Config) *model {
 	if c.Provider == ProviderScript || c.Provider == ProviderFunc {
 		c.Name = cmp.Or(c.Name, c.Provider)
 	}
-	m := &model{Config: c, table: table(name), queue: newQueue(c.MaxConcurrent)}
+	m := &model{Config: c, key: name, replaced: make(chan struct{}), table: table(name), queue: newQueue(c.MaxConcurrent)}
 	m.profile = sync.OnceValue(m.lookUp)
 	m.toolBytes.make = countToolBytes
 	return m

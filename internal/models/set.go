@@ -66,10 +66,18 @@ func (s *Set) Next(configs map[string]Config) (*Set, error) {
 // Close drops the connections that are kept for later calls.
 func (s *Set) Close() { s.Retire(&Set{}) }
 
-// Retire is Close for the models that next does not share. Their calls in flight go on.
+// Retire is Close for the models that next does not share. Their tries in flight go on,
+// and a call that is waiting to try again does so with the new settings.
 func (s *Set) Retire(next *Set) {
 	for name, m := range s.models {
-		if m.closeIdle != nil && next.models[name] != m {
+		if next.models[name] == m {
+			continue
+		}
+		if next.models[name] != nil {
+			m.successor = next
+			close(m.replaced)
+		}
+		if m.closeIdle != nil {
 			m.closeIdle()
 		}
 	}

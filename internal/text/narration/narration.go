@@ -95,6 +95,12 @@ func (n *Narrator) Next(event events.Event) []Step {
 	switch body := event.Body.(type) {
 	case *events.ThreadCreated:
 		n.fromStart = true
+		if body.Goal.Instructions != "" {
+			add(Step{Title: "added instructions", Text: body.Goal.Instructions})
+		}
+		for _, turn := range body.Goal.History {
+			add(Step{Title: "earlier turn", Text: turn.Text, Detail: string(turn.Role)})
+		}
 		add(Step{Kind: Goal, Title: "goal", Text: body.Goal.Text, Detail: agent(body.Settings.Agent)})
 	case *events.ThreadForked:
 		add(Step{Tone: Busy, Title: fmt.Sprintf("forked from %s at event %d", body.From, body.At), Thread: body.From})
@@ -102,6 +108,9 @@ func (n *Narrator) Next(event events.Event) []Step {
 		add(Step{Title: "deleted"})
 	case *events.RunStarted:
 		add(runStarted(body))
+		if body.Settings != nil {
+			add(Step{Title: "took the agent's changed settings"})
+		}
 	case *events.RunEnded:
 		add(runEnded(body))
 	case *events.StatusChanged:

@@ -1,0 +1,39 @@
+package actions
+
+import (
+	"testing"
+
+	"github.com/skein/skein/events"
+)
+
+func TestAReloadKeepsUnchangedServersAndEndsTheOthers(t *testing.T) {
+	l := startLab(t, "stdio", map[string]Rule{"lab__*": {Permission: events.Deny}})
+	first := l.servers.all[0]
+	conn, err := first.connected(t.Context())
+	must(t, err)
+	current := l.Catalog
+	reload := func(server MCP) {
+		old := current
+		current = newCatalog(t, Config{Dir: l.dir, MCP: []MCP{server}, Previous: old})
+		current.Prepare(t.Context())
+		old.Retire(func() *Catalog { return current })
+	}
+
+	reload(l.server)
+	if now, err := current.servers.all[0].connected(t.Context()); err != nil || now != conn {
+		t.Fatalf("the server was started again: %v", err)
+	}
+	if !current.View(events.Grant{}).Offer().Surface.Has("lab__notes") {
+		t.Error("the old rule still denies the tool")
+	}
+
+	stale := current
+	l.server.Env = map[string]string{roleVariable: "mcp", "CHANGED": "1"}
+	reload(l.server)
+	if first.lifetime.Err() == nil || conn.usable.Err() == nil {
+		t.Error("the replaced server still runs")
+	}
+	if got := stale.Run(t.Context(), invoke("lab__notes", object{})); got.Error != "" {
+		t.Errorf("a call that was handed to the old catalog got %+v", got)
+	}
+}
