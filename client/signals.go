@@ -78,13 +78,21 @@ func (c *Client) recorded(ctx context.Context, decision Decision, refusal error)
 			break
 		}
 		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
-			return id, decided.Approved == *decision.Approve
+			return id, decided.Approved == *decision.Approve && decided.Always == decision.Always && sameEdit(decided, decision)
 		}
 	}
 	return "", false
 }
 
-// Approve lets a call run. By says who decided, for the log.
+// sameEdit keeps another person's approval, with other arguments, from being taken for this one.
+func sameEdit(decided *events.ApprovalDecided, decision Decision) bool {
+	if !decision.Edits() {
+		return decided.Arguments == ""
+	}
+	return decided.Arguments == string(protocol.Marshal(decision.Arguments))
+}
+
+// Approve lets a call run. By says who decided, for the log. To edit the arguments or approve always, use Decide.
 func (c *Client) Approve(ctx context.Context, approval, by string) (Thread, error) {
 	return c.Decide(ctx, Decision{ID: approval, Approve: new(true), By: by})
 }

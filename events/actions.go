@@ -23,6 +23,10 @@ type ApprovalRequested struct {
 	Basis     string    `json:"basis,omitzero"`
 	Admin     bool      `json:"admin,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Like describes the calls that a decision with Always would cover.
+	Like string `json:"like,omitzero"`
+	// Arguments are set if the call's own were edited in a way that needs this second approval.
+	Arguments string `json:"arguments,omitzero"`
 }
 
 // ApprovalDecided records the decision on the approval that event Request asked for.
@@ -31,6 +35,13 @@ type ApprovalDecided struct {
 	Approved bool   `json:"approved"`
 	By       string `json:"by,omitzero"`
 	Reason   string `json:"reason,omitzero"`
+	// Arguments replace the call's own.
+	Arguments string `json:"arguments,omitzero"`
+	// Always approves the thread's later calls of the action too, if they have the same Scope.
+	Always bool   `json:"always,omitzero"`
+	Scope  string `json:"scope,omitzero"`
+	// Message tells the model of an edit, or of a denial's reason. It follows the call's result, as a user's message.
+	Message string `json:"message,omitzero"`
 }
 
 // ActionStarted is on disk before the action begins. It is logged once, however often the action is repeated.

@@ -56,6 +56,9 @@ type ModelRequested struct {
 	// Only names the actions offered, if they are not the whole surface.
 	Only  []string `json:"only,omitempty"`
 	Aside bool     `json:"aside,omitzero"`
+	// Waiting marks the kernel's own request for a reply to a user who wrote while an approval waited.
+	// It holds the conversation so far, then Add, then the unread messages. A decision or a stop leaves it unanswered.
+	Waiting bool `json:"waiting,omitzero"`
 }
 
 // Type implements Body.

@@ -15,6 +15,8 @@ type Batch struct {
 	Seq   int
 	Calls []Call
 	open  int
+	// reply is the latest one that the model gave while a call waited for approval.
+	reply string
 }
 
 // Call is one call of a batch, and how far it has come.
@@ -33,6 +35,9 @@ type Call struct {
 	// Earlier is the call of an earlier run that this one repeats, or nil. It has started and has a result.
 	Earlier *Call
 	callIdentity
+	// edited holds the arguments that an approver gave, and notes what the model is told of the decisions.
+	edited string
+	notes  []host.Message
 }
 
 // Undecided reports whether the call waits for a person.
@@ -41,7 +46,11 @@ func (c *Call) Undecided() bool { return c.Approval != nil && c.Decision == nil 
 // forked leaves the calls' approvals and keys to the original.
 func (b *Batch) forked() {
 	for i := range b.Calls {
-		b.Calls[i].Approval, b.Calls[i].Decision, b.Calls[i].key = nil, nil, ""
+		call := &b.Calls[i]
+		call.Approval, call.Decision, call.key = nil, nil, ""
+		if call.Started == nil {
+			call.edited, call.editedContent, call.notes = "", "", nil
+		}
 	}
 }
 
@@ -84,14 +93,13 @@ func (s *State) batchEvent(e events.Event, step *Step) (fits bool) {
 	switch body := e.Body.(type) {
 	case *events.ApprovalRequested:
 		if call = batch.unfinished(body.Index); call != nil {
-			call.Approval, call.ApprovalSeq = body, e.Seq
+			call.Approval, call.ApprovalSeq, call.Decision = body, e.Seq, nil
 			s.decided(e.Seq, nil)
 		}
 	case *events.ApprovalDecided:
 		index := slices.IndexFunc(batch.Calls, func(c Call) bool { return c.Undecided() && c.ApprovalSeq == body.Request })
 		if call = batch.unfinished(index); call != nil {
-			call.Decision = body
-			s.decided(body.Request, body)
+			s.approvalDecided(e, call, body)
 		}
 	case *events.ActionStarted:
 		if call = batch.unfinished(body.Index); call != nil {
@@ -141,16 +149,19 @@ func (s *State) actionFinished(e events.Event, body *events.ActionFinished, step
 		grant.Private = append(slices.Clip(grant.Private), events.PrivateOutput)
 		s.GrantChanges++
 	}
+	s.stopReplying(e)
+	s.deliverNotes(call)
 	if step.Batch.open--; step.Batch.open > 0 {
 		return
 	}
+	s.closeReplies()
 	inCode := s.Run.Code() != nil
 	step.Done, step.Answer.Results = true, make([]host.Result, len(step.Batch.Calls))
 	for i, call := range step.Batch.Calls {
 		step.Answer.Results[i] = *call.Result
 		if !inCode {
 			s.Run.requests.remember(call.Result.Message())
-			s.History.result(call.Call, *call.Result)
+			s.History.result(call.Effective(), *call.Result)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
 			if s.Run.Started.Environment.Date != "" {
 				called.Output = "(not shown)"
 			}
-			summary.WriteString("\nIt called " + describeCall(inner.Batch.Calls[i].Call, called, previewBytes))
+			summary.WriteString("\nIt called " + describeCall(inner.Batch.Calls[i].Effective(), called, previewBytes))
 		}
 	}
 	for _, part := range [][2]string{{"printed", body.Stdout}, {"returned", body.Return}, {"gave the answer", body.Answer}, {"failed", body.Error}} {

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -34,6 +35,8 @@ type identities struct {
 // callIdentity is what identities keeps in each Call.
 type callIdentity struct {
 	content string
+	// editedContent is set if an approver changed the arguments. A key stands for the arguments that ran.
+	editedContent string
 	// key is the idempotency key that the call started with. It is empty in a call that a fork copied.
 	key string
 	// byModel is false for a call that the orchestrator made of its own accord.
@@ -49,12 +52,17 @@ func contentOf(call host.Call) string {
 	return events.Hash(slices.Concat([]byte(call.Name), []byte{0}, arguments))[:20]
 }
 
+// SameCall reports whether two calls have the same action and arguments.
+func SameCall(a, b host.Call) bool { return contentOf(a) == contentOf(b) }
+
+func (c *callIdentity) keyContent() string { return cmp.Or(c.editedContent, c.content) }
+
 // NewKey returns the idempotency key for a call that is about to start.
 func (s *State) NewKey(call *Call) string {
 	if earlier := call.Resumes(); earlier != nil {
 		return earlier.key
 	}
-	return s.Nonce + "-" + call.content + "-" + strconv.Itoa(s.identities.started[call.content])
+	return s.Nonce + "-" + call.keyContent() + "-" + strconv.Itoa(s.identities.started[call.keyContent()])
 }
 
 // Key returns the idempotency key of a started call of the batch under way.
@@ -68,7 +76,7 @@ func (s *State) Key(batch *Batch, index int) string {
 
 // Resumes returns the earlier call whose key and child this call takes over if it starts, or nil.
 func (c *Call) Resumes() *Call {
-	if c.Earlier != nil && c.Earlier.key != "" {
+	if c.Earlier != nil && c.Earlier.key != "" && c.Earlier.keyContent() == c.keyContent() {
 		return c.Earlier
 	}
 	return nil
@@ -128,7 +136,7 @@ func (s *State) identifyStarted(batch *Batch, started *events.ActionStarted) {
 		if ids.started == nil {
 			ids.started = map[string]int{}
 		}
-		ids.started[call.content]++
+		ids.started[call.keyContent()]++
 	}
 	if call.Earlier != nil {
 		ids.writes = slices.DeleteFunc(ids.writes, func(c *Call) bool { return c == call.Earlier })

@@ -29,6 +29,8 @@ type requests struct {
 	latest       *events.ModelRequested
 	turn         *events.ModelRequested // the latest that is not an aside
 	tokens       int
+	// denials holds, by call id, the result of each call that a person denied with a reason.
+	denials map[string]string
 }
 
 func (r *requests) remember(messages ...host.Message) {
@@ -44,7 +46,7 @@ func (r *requests) remember(messages ...host.Message) {
 func (r *Run) Fits(difference *events.ModelRequested) bool { return r.requests.fits(difference) }
 
 func (r *requests) fits(difference *events.ModelRequested) bool {
-	return difference.Keep >= 0 && difference.Keep <= len(r.conversation.raw) &&
+	return !difference.Waiting && difference.Keep >= 0 && difference.Keep <= len(r.conversation.raw) &&
 		!slices.ContainsFunc(difference.Add, func(m host.Message) bool {
 			_, known := r.logged[m.Seq]
 			return m.Seq != 0 && !known
@@ -91,9 +93,9 @@ func (r *Run) Request() (Request, bool) {
 	}
 	request := Request{Surface: latest.Surface, Only: latest.Only, Aside: latest.Aside, Added: len(latest.Add)}
 	if latest.Aside {
-		request.Messages = r.requests.aside.repair()
+		request.Messages = r.requests.aside.repair(r.requests.denials)
 	} else {
-		request.Messages, request.PreviousTokens = r.requests.conversation.repair(), r.requests.tokens
+		request.Messages, request.PreviousTokens = r.requests.conversation.repair(r.requests.denials), r.requests.tokens
 	}
 	return request, true
 }

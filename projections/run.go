@@ -33,6 +33,8 @@ type Run struct {
 	// IdleCalls and IdleBytes count host calls, and their text, since the model's last turn.
 	IdleCalls int
 	IdleBytes int
+	// Replying is the seq of the kernel's request for a reply during a wait, until it is answered or dropped.
+	Replying int
 
 	// iterationsBefore is how many of the budget's iterations had been used when the run started.
 	iterationsBefore int
@@ -157,8 +159,15 @@ func (s *State) hostCall(e events.Event) (fits bool) {
 		}
 		return ok
 	case *events.ModelRequested:
+		if body.Waiting {
+			return s.replyRequested(e, body)
+		}
 		return run.modelRequested(e, body)
 	case *events.ModelReplied:
+		if run.Replying != 0 {
+			s.replied(e, body)
+			return true
+		}
 		return s.modelReplied(e, body)
 	case *events.CodeStarted:
 		return run.Code() == nil && run.begin(e, len(body.Code)) != nil
@@ -178,7 +187,9 @@ func (s *State) signalsChecked(e events.Event, body *events.SignalsChecked) bool
 	if body.Messages > 0 {
 		signals.Messages, s.Inbox = s.Inbox[:body.Messages:body.Messages], s.Inbox[body.Messages:]
 		s.History.add(signals.Messages...)
-		s.identities.unmatched = nil // calls made for a new message are new calls
+		if slices.ContainsFunc(signals.Messages, sentByUser) {
+			s.identities.unmatched = nil // calls made for a new message are new calls
+		}
 		s.Run.requests.remember(signals.Messages...)
 	}
 	return s.Run.answer(e, 0, hostcall.Answer{Signals: signals})

@@ -42,7 +42,7 @@ type State struct {
 	// Stop and Suspend are signals that are still in force.
 	Stop    bool
 	Suspend bool
-	// Inbox holds the messages that no run has been given yet.
+	// Inbox holds the messages that no run has been given yet: those of users, replies made during a wait, and what approvers said.
 	Inbox []host.Message
 
 	// Run is the latest run, or nil before the first.
@@ -60,6 +60,9 @@ type State struct {
 
 	signalKeys map[string]bool
 	identities identities
+	always     []standingApproval
+	// repliedTo is the seq of the last answered request for a reply during a wait.
+	repliedTo int
 }
 
 // Quota is one of a goal's call quotas, and how much of it has been used.
@@ -155,6 +158,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 	s.Parent, s.Attached = "", false
 	s.GrantChanges++
 	s.Stop, s.Suspend, s.signalKeys, s.Decisions = false, false, nil, nil
+	s.always = nil
 	s.Spending.forked(s.UpdatedAt)
 	s.identities.forked()
 	if s.Status.Final() {
@@ -165,7 +169,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 		return
 	}
 	s.releaseTransition(host.StatusSuspended)
-	s.Run.Counted = false
+	s.Run.Counted, s.Run.Replying = false, 0
 	s.Run.Usage = protocol.Usage{}
 	if batch := s.Run.Batch(); batch != nil {
 		batch.forked()
@@ -174,7 +178,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 
 func (s *State) setStatus(status host.Status, at time.Time) {
 	s.Status = status
-	s.Spending.clock(status == host.StatusRunning, at)
+	s.Spending.clock(status == host.StatusRunning && (!s.Running() || s.Run.Replying == 0), at)
 }
 
 func (s *State) statusChanged(e events.Event, body *events.StatusChanged) {
@@ -201,7 +205,7 @@ func (s *State) askChildrenAgain() {
 func (s *State) finish(ended events.RunEnded) {
 	s.Ended, s.Due, s.Stop, s.Suspend, s.Attached = ended, "", false, false, false
 	// After a stop, messages are kept for whenever a person carries the thread on.
-	if len(s.Inbox) > 0 && ended.Status != host.StatusStopped {
+	if s.Unread() > 0 && ended.Status != host.StatusStopped {
 		s.Due = events.CauseFollowUp
 	}
 }
@@ -266,7 +270,10 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 	s.identities.runStarted(body.Cause, s.Checkpoint != "")
 	s.History.add(s.Inbox...)
 	s.Inbox, s.Due, s.Ended = nil, "", events.RunEnded{}
-	s.Run = newRun(e.Seq, body, s.input(body.Environment))
+	previous := s.Run
+	if s.Run = newRun(e.Seq, body, s.input(body.Environment)); previous != nil {
+		s.Run.requests.denials = previous.requests.denials
+	}
 	s.Run.iterationsBefore = s.Spending.Spent.Iterations
 	s.setStatus(host.StatusRunning, e.Time)
 }

@@ -26,7 +26,9 @@ func (s *State) Thread() protocol.Thread {
 	switch {
 	case s.Status.Final():
 		thread.Answer, thread.Output, thread.Reason, thread.Detail = s.Ended.Answer, s.Ended.Output, s.Ended.Reason, s.Ended.Detail
-	case s.Status == host.StatusWaiting && s.Running():
+	case s.Status == host.StatusWaiting && s.Running() && s.Run.Batch() != nil:
+		thread.Approvals, thread.Reply = s.approvals(), s.Run.Batch().reply
+	case s.Status == host.StatusRunning && s.Running() && s.Run.Replying != 0:
 		thread.Approvals = s.approvals()
 	}
 	return thread
@@ -55,19 +57,15 @@ func (s *State) WakeAt() time.Time {
 }
 
 func (s *State) approvals() []protocol.Approval {
-	batch := s.Run.Batch()
-	if batch == nil {
-		return nil
-	}
 	var approvals []protocol.Approval
-	for _, call := range batch.Calls {
+	for _, call := range s.Run.Batch().Calls {
 		if call.Waiting != nil {
 			approvals = append(approvals, call.Waiting.Approvals...)
 		}
 		if call.Undecided() {
 			approvals = append(approvals, protocol.Approval{
-				ID: protocol.ApprovalID(s.ID, call.ApprovalSeq), Thread: s.ID, Action: call.Name, Arguments: jsontext.Value(call.Arguments),
-				Preview: call.Approval.Preview, Admin: call.Approval.Admin, ExpiresAt: call.Approval.ExpiresAt,
+				ID: protocol.ApprovalID(s.ID, call.ApprovalSeq), Thread: s.ID, Action: call.Name, Arguments: jsontext.Value(call.Shown().Arguments),
+				Preview: call.Approval.Preview, Like: call.Approval.Like, Admin: call.Approval.Admin, ExpiresAt: call.Approval.ExpiresAt,
 			})
 		}
 	}

@@ -96,7 +96,14 @@ type Decision struct {
 	Approve *bool  `json:"approve"`
 	By      string `json:"by,omitzero"`
 	Reason  string `json:"reason,omitzero"`
+	// Arguments are a JSON object that the approved call runs with, in place of all of its own.
+	Arguments jsontext.Value `json:"arguments,omitzero"`
+	// Always also approves, for the rest of the thread, the calls that Approval.Like describes.
+	Always bool `json:"always,omitzero"`
 }
+
+// Edits reports whether the decision has arguments. As in other fields, null is the same as none.
+func (d Decision) Edits() bool { return len(d.Arguments) > 0 && d.Arguments.Kind() != 'n' }
 
 // Validate checks the decision's form.
 func (d Decision) Validate() error {
@@ -105,6 +112,14 @@ func (d Decision) Validate() error {
 	}
 	if len(d.By) > MaxLabelBytes || len(d.Reason) > MaxShownBytes {
 		return ErrTooLarge.Errorf("decision: by is limited to %d bytes and reason to %d", MaxLabelBytes, MaxShownBytes)
+	}
+	switch {
+	case !*d.Approve && (d.Edits() || d.Always):
+		return ErrInvalid.Errorf(`decision: "arguments" and "always" go with an approval; a denial takes a reason`)
+	case len(d.Arguments) > MaxCallBytes:
+		return ErrTooLarge.Errorf("decision: arguments are limited to %d bytes", MaxCallBytes)
+	case len(d.Arguments) > 0 && !d.Arguments.IsValid() || d.Edits() && d.Arguments.Kind() != '{':
+		return ErrInvalid.Errorf(`decision: arguments must be one JSON object with no name repeated, such as {"cents": 500}`)
 	}
 	_, err := ApprovalThread(d.ID)
 	return err

@@ -22,9 +22,11 @@ type Thread struct {
 	Reason host.Reason `json:"reason,omitzero"`
 	Detail string      `json:"detail,omitzero"`
 	// Approvals are what a waiting thread, or a child of it, waits for.
-	Approvals []Approval        `json:"approvals,omitempty"`
-	Agent     string            `json:"agent"`
-	Labels    map[string]string `json:"labels,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	// Reply is the model's reply to the latest message that was sent while they waited.
+	Reply  string            `json:"reply,omitzero"`
+	Agent  string            `json:"agent"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Parent is the thread that spawned this one.
 	Parent string `json:"parent,omitzero"`
 	// ForkOf is the thread whose history this one copied.
@@ -45,7 +47,7 @@ func (t Thread) Settled() bool {
 	return t.Status != host.StatusCreated && t.Status != host.StatusRunning
 }
 
-// Approval is a call that waits for a person. A decision binds exactly these arguments.
+// Approval is a call that waits for a person. A decision binds exactly these arguments, unless it gives others.
 type Approval struct {
 	ID        string         `json:"id"`
 	Thread    string         `json:"thread"`
@@ -53,6 +55,8 @@ type Approval struct {
 	Arguments jsontext.Value `json:"arguments"`
 	// Preview shows a person what the call would do, such as a diff. It may be empty.
 	Preview string `json:"preview,omitzero"`
+	// Like completes "calls of this action …" to say what a decision with Always would cover. It is empty if none can.
+	Like string `json:"like,omitzero"`
 	// Admin says that only an admin may decide.
 	Admin bool `json:"admin,omitzero"`
 	// ExpiresAt is when the call is denied. By default it never is.

@@ -36,8 +36,8 @@ type Definition struct {
 	previewChange func(context.Context, Invocation) (policy.Preview, error)
 	// service marks the action of a NATS service.
 	service bool
-	// needsApproval picks out calls that ask even if the action is allowed. It may not block.
-	needsApproval func(arguments string) bool
+	// scope says what an approval of a call is about, if that depends on the arguments. It may not block.
+	scope func(arguments members) policy.Scope
 }
 
 // Invocation is one call of an action.

@@ -61,6 +61,7 @@ type entry struct {
 	instructions string
 	schema       *schema.Schema
 	rules        policy.Terms
+	conditions   []*conditionalRule
 }
 
 // New checks the configuration and returns its actions. It starts nothing.
@@ -197,12 +198,7 @@ func (c *Catalog) withRules(e entry) *entry {
 	e.rules = policy.Terms{}
 	for pattern, rule := range c.config.Rules {
 		if protocol.Matches(e.Name, pattern) || protocol.Matches(e.ownName, pattern) {
-			e.rules = e.rules.And(policy.Terms{
-				Permission:      rule.Permission,
-				Effect:          rule.Effect,
-				Timeout:         time.Duration(rule.Timeout),
-				ApprovalTimeout: time.Duration(rule.ApprovalTimeout),
-			})
+			e.addRule(rule)
 		}
 	}
 	return &e

@@ -81,7 +81,7 @@ func TestRulings(t *testing.T) {
 		{mission, "peek", policy.Ruling{Refusal: host.ActionNotFound}},
 	} {
 		view := c.View(test.grant)
-		got := view.Rule(host.Call{Name: test.action})
+		got := view.Rule(host.Call{Name: test.action}, nil)
 		if got.Detail = ""; got != test.want {
 			t.Errorf("%d: %s: got %+v, want %+v", i, test.action, got, test.want)
 		}
@@ -106,7 +106,7 @@ func TestBuiltInDefaults(t *testing.T) {
 		{Name: "shell", Arguments: `{"command":"true"}`}:                            true,
 		{Name: "http_fetch", Arguments: `{"url":"https://example.com"}`}:            true,
 	} {
-		if got := view.Rule(call); got.Refusal != "" || got.Ask != asks {
+		if got := view.Rule(call, nil); got.Refusal != "" || got.Ask != asks {
 			t.Errorf("%s: %+v", call.Name, got)
 		}
 	}
@@ -126,7 +126,7 @@ func TestBadArguments(t *testing.T) {
 		`{"path":"a","pth":1}`:                 "'pth' not allowed",
 		`{"path":` + strings.Repeat("[", 5000): "nested more than",
 	} {
-		got := view.Rule(host.Call{Name: "read_file", Arguments: arguments})
+		got := view.Rule(host.Call{Name: "read_file", Arguments: arguments}, nil)
 		wantResult(t, Result{Output: got.Detail, Error: got.Refusal}, host.ActionInvalid, want)
 	}
 }
@@ -182,7 +182,7 @@ func BenchmarkView(b *testing.B) {
 	for name, step := range map[string]func(){
 		"new thread": func() { c.View(grant).Offer() },
 		"offer":      func() { view.Offer() },
-		"rule":       func() { view.Rule(host.Call{Name: "tool_7", Arguments: `{"q":1}`}) },
+		"rule":       func() { view.Rule(host.Call{Name: "tool_7", Arguments: `{"q":1}`}, nil) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

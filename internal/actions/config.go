@@ -147,6 +147,10 @@ func (s Service) Validate() error {
 type Rule struct {
 	// Permission is by default allow for a read, and ask otherwise.
 	Permission events.Permission `toml:"permission"`
+	// AllowIf is an expression over a call's arguments and `labels`. A call that meets it is allowed, whatever Permission says.
+	AllowIf string `toml:"allow_if"`
+	// AllowCommands does the same for a shell script whose commands each start with one of these.
+	AllowCommands []string `toml:"allow_commands"`
 	// Effect is by default write for an MCP tool or a service.
 	Effect host.Effect `toml:"effect"`
 	// Timeout is five minutes by default.
@@ -155,7 +159,7 @@ type Rule struct {
 	ApprovalTimeout protocol.Duration `toml:"approval_timeout"`
 }
 
-// Validate checks the permission and the effect.
+// Validate checks the permission, the effect and the conditions.
 func (r Rule) Validate() error {
 	switch r.Permission {
 	case "", events.Allow, events.Ask, events.Deny:
@@ -170,7 +174,8 @@ func (r Rule) Validate() error {
 	if r.Timeout < 0 || r.ApprovalTimeout < 0 {
 		return errors.New("timeout and approval_timeout may not be negative")
 	}
-	return nil
+	_, err := r.conditional()
+	return err
 }
 
 // HookConfig is one [[hook]] table: a NATS service that sees calls, and may refuse them.

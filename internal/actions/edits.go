@@ -28,15 +28,15 @@ func changeAction[A any](c *Catalog, plan func(*workspace.Workspace, A) (workspa
 		return plannedChange{change, w}, err
 	})
 	return Definition{
-		Action:        action,
-		Permission:    events.Ask,
-		needsApproval: c.namesSensitiveFile,
+		Action:     action,
+		Permission: events.Ask,
+		scope:      c.fileScope,
 		previewChange: func(ctx context.Context, call Invocation) (policy.Preview, error) {
 			change, err := planned(ctx, call)
 			if err != nil {
 				return policy.Preview{}, err
 			}
-			return policy.Preview{Text: c.diff(change.Change) + change.linkNote(), Basis: change.basis()}, nil
+			return policy.Preview{Text: c.diff(change.Change) + change.linkNote(), Basis: change.basis(), Overwrites: !change.Creates()}, nil
 		},
 		Run: func(ctx context.Context, call Invocation) (Output, error) {
 			c.writing.Lock()

@@ -47,6 +47,7 @@ func (c *Catalog) fetchAction() Definition {
 		},
 		// A URL can carry out whatever the thread has read.
 		Permission: events.Ask,
+		scope:      fetchScope,
 		Timeout:    time.Minute,
 		Preview: withArguments(func(_ context.Context, _ Invocation, args fetchArguments) (string, error) {
 			_, err := parseWebURL(args.URL)

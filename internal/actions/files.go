@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions/workspace"
 	"github.com/skein/skein/protocol"
@@ -32,9 +30,9 @@ func (c *Catalog) fileActions() []Definition {
 				`,"limit":{"type":"integer","minimum":1,"description":"The most lines to read."}},"required":["path"],"additionalProperties":false}`,
 			Effect: host.EffectRead,
 		},
-		Run:           inWorkspace(c, readFile),
-		Preview:       inWorkspace(c, previewRead),
-		needsApproval: c.namesSensitiveFile,
+		Run:     inWorkspace(c, readFile),
+		Preview: inWorkspace(c, previewRead),
+		scope:   c.fileScope,
 	}, {
 		Action: host.Action{
 			Name:        "list_dir",
@@ -52,9 +50,9 @@ func (c *Catalog) fileActions() []Definition {
 				`,"ignore_case":{"type":"boolean"}},"additionalProperties":false}`,
 			Effect: host.EffectRead,
 		},
-		Run:           inWorkspace(c, c.searchFiles),
-		Preview:       inWorkspace(c, previewRead),
-		needsApproval: c.namesSensitiveFile,
+		Run:     inWorkspace(c, c.searchFiles),
+		Preview: inWorkspace(c, previewRead),
+		scope:   c.fileScope,
 	}, changeAction(c, c.planWrite, host.Action{
 		Name:        "write_file",
 		Description: "Create a text file in the workspace, with its folders, or replace all of one.",
@@ -82,11 +80,6 @@ func inWorkspace[A, R any](c *Catalog, f func(context.Context, Invocation, *work
 
 // pathIn returns the argument that all file actions share.
 func pathIn(arguments members) string { return as[string](arguments["path"]) }
-
-// namesSensitiveFile looks only at the path as it is written. The workspace refuses any other name for such a file.
-func (c *Catalog) namesSensitiveFile(arguments string) bool {
-	return c.sensitive.Has(pathIn(as[members](jsontext.Value(arguments))))
-}
 
 func previewRead(_ context.Context, _ Invocation, w *workspace.Workspace, args members) (string, error) {
 	path := pathIn(args)

@@ -64,7 +64,7 @@ func invoke(action string, arguments object) Invocation {
 // run does as the kernel does: it checks the call against the rules first.
 func run(t testing.TB, c *Catalog, action string, arguments object) Result {
 	call := invoke(action, arguments)
-	ruling := c.View(call.Grant).Rule(host.Call{Name: action, Arguments: call.Arguments})
+	ruling := c.View(call.Grant).Rule(host.Call{Name: action, Arguments: call.Arguments}, nil)
 	if ruling.Refusal != "" {
 		return Result{Output: ruling.Detail, Error: ruling.Refusal}
 	}

@@ -88,7 +88,7 @@ func TestMCPTools(t *testing.T) {
 		wantOutput(t, run(t, l.Catalog, "lab__a_b", nil), "a_b")
 		wantOutput(t, run(t, l.Catalog, "lab__choice", object{"b": 1}), "choice")
 		wantResult(t, run(t, l.Catalog, "lab__choice", object{"a": "x", "b": 1}), host.ActionInvalid, "oneOf")
-		if ruling := l.View(events.Grant{}).Rule(host.Call{Name: "lab__echo"}); !ruling.Ask || ruling.Effect != host.EffectWrite {
+		if ruling := l.View(events.Grant{}).Rule(host.Call{Name: "lab__echo"}, nil); !ruling.Ask || ruling.Effect != host.EffectWrite {
 			t.Errorf("the server's read-only hint was believed: %+v", ruling)
 		}
 

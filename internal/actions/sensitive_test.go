@@ -26,7 +26,7 @@ func TestSensitiveFilesAlwaysAsk(t *testing.T) {
 				"read_file": {"offset": "2"}, "search_files": {}, "write_file": {"content": "x"}, "edit_file": {"old_text": "a", "new_text": "b"},
 			} {
 				arguments["path"] = path
-				if got := c.View(events.Grant{}).Rule(host.Call{Name: action, Arguments: invoke(action, arguments).Arguments}); got.Ask != want || got.Refusal != "" {
+				if got := c.View(events.Grant{}).Rule(host.Call{Name: action, Arguments: invoke(action, arguments).Arguments}, nil); got.Ask != want || got.Refusal != "" {
 					t.Errorf("%s %s: %+v", action, path, got)
 				}
 			}

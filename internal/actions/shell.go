@@ -30,6 +30,7 @@ func (c *Catalog) shellAction() Definition {
 			Parameters:  `{"type":"object","properties":{"command":{"type":"string","minLength":1,"maxLength":100000}},"required":["command"],"additionalProperties":false}`,
 		},
 		Permission: events.Ask,
+		scope:      shellScope,
 		Run: withArguments(func(ctx context.Context, call Invocation, args shellArguments) (Output, error) {
 			warn()
 			return c.shell(ctx, call, args)

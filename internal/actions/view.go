@@ -76,11 +76,7 @@ func (s *snapshot) resolve(grant events.Grant, name string) (*entry, policy.Term
 	}
 	terms.Effect = cmp.Or(terms.Effect, e.Effect)
 	terms.Timeout = cmp.Or(terms.Timeout, e.Timeout, defaultTimeout)
-	byEffect := events.Ask
-	if terms.Effect == host.EffectRead {
-		byEffect = events.Allow
-	}
-	terms.Permission = cmp.Or(terms.Permission, e.Permission, byEffect)
+	terms.Permission = cmp.Or(terms.Permission, e.defaultPermission(terms.Effect))
 	if terms.Permission == events.Deny || protocol.Matches(name, grant.Withhold...) {
 		return nil, terms, host.ActionDenied
 	}
@@ -159,7 +155,7 @@ func (v *view) Offer() policy.Offer {
 	return offer
 }
 
-func (v *view) Rule(call host.Call) policy.Ruling {
+func (v *view) Rule(call host.Call, labels map[string]string) policy.Ruling {
 	e, terms, refusal := v.catalog.current().resolve(v.grant, call.Name)
 	if refusal != "" {
 		mayAppear := refusal == host.ActionNotFound && policy.Allows(v.grant, call.Name) && v.catalog.downServer(call.Name) != nil
@@ -172,10 +168,15 @@ func (v *view) Rule(call host.Call) policy.Ruling {
 		problem := protocol.Cut(v.catalog.clean(err.Error()), maxProblemLength)
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: fmt.Sprintf("the arguments do not fit %s: %s", call.Name, problem)}
 	}
-	ask := terms.Permission == events.Ask || e.needsApproval != nil && e.needsApproval(cmp.Or(converted, arguments))
+	arguments = cmp.Or(converted, arguments)
+	permission, scope := e.permissionFor(v.grant, terms, arguments, labels), e.scopeOf(arguments)
+	if permission == events.Deny {
+		return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("the policy does not allow %s with these arguments", call.Name)}
+	}
+	ask := permission == events.Ask || scope.Sensitive
 	return policy.Ruling{
 		Effect: terms.Effect, Ask: ask, Admin: ask && e.Admin, ApprovalTimeout: terms.ApprovalTimeout,
-		Arguments: converted, Remote: e.server != nil, Service: e.service,
+		Arguments: converted, Remote: e.server != nil, Service: e.service, Scope: scope,
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/client"
-	"github.com/skein/skein/host"
 )
 
 // await is what "waits like run" means: it shows a thread's progress from the
@@ -51,8 +50,7 @@ func (s *session) waitPast(ctx context.Context, id, decided string) (client.Thre
 }
 
 func awaits(thread client.Thread, approval string) bool {
-	return thread.Status == host.StatusWaiting &&
-		slices.ContainsFunc(thread.Approvals, func(a client.Approval) bool { return a.ID == approval })
+	return slices.ContainsFunc(thread.Approvals, func(a client.Approval) bool { return a.ID == approval })
 }
 
 func (s *session) interrupted(id string) {

@@ -1,7 +1,13 @@
 package cli
 
-import "context"
+import (
+	"context"
+
+	"github.com/skein/skein/client"
+)
 
 type denyCmd struct{ DecisionFlags }
 
-func (c *denyCmd) Run(ctx context.Context, a *app) error { return c.decide(ctx, a, false, "Denied") }
+func (c *denyCmd) Run(ctx context.Context, a *app) error {
+	return c.decide(ctx, a, client.Decision{Approve: new(false)}, "Denied")
+}

@@ -38,8 +38,12 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 		p.typing = nil // typed for an earlier question, which was decided elsewhere
 	}
 	printApproval(log, approval, false)
+	always := ""
+	if approval.Like != "" {
+		always = "[a]lways, "
+	}
 	for {
-		log.prompt(bold.of("Allow "+approval.Action+"? "), dim.of("[y]es, [n]o and why, [s]how all, [l]ater: "))
+		log.prompt(bold.of("Allow "+approval.Action+"? "), dim.of("[y]es, "+always+"[e]dit JSON, [n]o and why, [s]how all, [l]ater: "))
 		line, err := p.readLine(ctx, thread.ID, approval.ID)
 		switch {
 		case errors.Is(err, errDecided):
@@ -51,14 +55,25 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 			log.line()
 			return "", nil //nolint:nilerr // nobody is there, so the approval waits
 		}
-		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		word = strings.ToLower(strings.TrimRight(word, ",:"))
+		decision := client.Decision{ID: approval.ID, Approve: new(true), By: userName()}
 		switch {
 		// "yes, but ..." is not a yes to these arguments.
-		case (word == "y" || word == "yes") && reason == "":
-			return p.decide(ctx, approval, true, "")
+		case (word == "y" || word == "yes") && rest == "":
+			return p.decide(ctx, decision)
+		case (word == "a" || word == "always") && rest == "" && always != "":
+			decision.Always = true
+			return p.decide(ctx, decision)
+		case word == "e" || word == "edit":
+			if decision.Arguments = []byte(rest); !decision.Edits() {
+				log.printf("Type e and then all of the arguments, on one line:\n  e %s", approval.Arguments)
+			} else if decided, err := p.decide(ctx, decision); decided != "" || err != nil {
+				return decided, err
+			}
 		case word == "n" || word == "no":
-			return p.decide(ctx, approval, false, strings.TrimSpace(reason))
+			decision.Approve, decision.Reason = new(false), strings.TrimSpace(rest)
+			return p.decide(ctx, decision)
 		case word == "s" || word == "show":
 			printApproval(log, approval, true)
 		case word == "l" || word == "later":
@@ -67,17 +82,17 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 	}
 }
 
-func (p *prompter) decide(ctx context.Context, approval client.Approval, approve bool, reason string) (string, error) {
-	_, err := p.session.Decide(ctx, client.Decision{ID: approval.ID, Approve: &approve, By: userName(), Reason: reason})
+func (p *prompter) decide(ctx context.Context, decision client.Decision) (string, error) {
+	_, err := p.session.Decide(ctx, decision)
 	switch {
-	case errors.Is(err, client.ErrInvalid): // these credentials may not decide, so the approval waits for someone who may
+	case errors.Is(err, client.ErrInvalid): // these credentials may not decide, or the arguments do not fit, so the approval still waits
 		p.session.app.log.line(red.of(err.Error()))
 		return "", nil
 	case errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrNotFound):
 		p.session.app.log.line(yellow.of(err.Error()))
-		return approval.ID, nil
+		return decision.ID, nil
 	}
-	return approval.ID, err
+	return decision.ID, err
 }
 
 func (p *prompter) readLine(ctx context.Context, thread, approval string) (string, error) {
@@ -127,6 +142,9 @@ func printApproval(s *screen, approval client.Approval, full bool) {
 	if approval.Preview != "" {
 		s.line()
 		s.diff("  │ ", approval.Preview)
+	}
+	if approval.Like != "" {
+		s.line(dim.of(`  "Always" also approves ` + approval.Action + " " + approval.Like + ", for the rest of the thread."))
 	}
 	s.line()
 }

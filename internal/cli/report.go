@@ -14,6 +14,8 @@ func (a *app) report(thread client.Thread) error {
 		printJSON(a.out, thread)
 	case thread.Status == host.StatusCompleted:
 		a.out.exact(answer(thread))
+	case thread.Reply != "":
+		a.out.exact(thread.Reply)
 	}
 	a.advise(a.log, thread)
 	return exitStatus(thread)

@@ -36,7 +36,7 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 	// If the thread is running on another command's node, that command is already waiting for it.
 	unattended := s.hosts() || s.temporary.Load() && before.Status != client.StatusRunning
 	asleep := thread.Settled() && thread.Status == before.Status
-	if before.Status.Final() || unattended && !asleep {
+	if before.Status.Final() || len(before.Approvals) > 0 || unattended && !asleep {
 		return s.await(ctx, c.ID, before.Seq)
 	}
 	a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)

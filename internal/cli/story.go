@@ -69,6 +69,9 @@ func (s *story) shorten(event client.Event, step *narration.Step) bool {
 		}
 	case *events.StatusChanged:
 		step.Text = ""
+		if s.depth == glance && s.Replying && body.Status == host.StatusWaiting {
+			s.held = "" // the command prints the reply as its output
+		}
 	case *events.ActionStarted:
 		return body.Child != ""
 	}

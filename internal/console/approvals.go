@@ -1,9 +1,11 @@
 package console
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/service"
@@ -30,6 +32,25 @@ type approval struct {
 
 // Indented returns the arguments as indented JSON.
 func (a approval) Indented() string { return indented(string(a.Arguments)) }
+
+// Editable returns the arguments for the editor, with JSON's escapes for characters that cannot be seen.
+// It is "" if they cannot be edited, or are too long for a text box.
+func (a approval) Editable() string {
+	if a.Admin || len(a.Arguments) > protocol.MaxShownBytes {
+		return ""
+	}
+	var text strings.Builder
+	for _, r := range a.Indented() {
+		if r == '\n' || display.Printable(string(r)) == string(r) {
+			text.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	return text.String()
+}
 
 func (v *visit) offer(list []protocol.Approval) []approval {
 	offered := make([]approval, len(list))
@@ -105,11 +126,17 @@ func (v *visit) approvalOutcome() error {
 
 func (v *visit) decide() error {
 	choice := v.word("decision")
-	if choice != "approve" && choice != "deny" {
-		return protocol.ErrInvalid.Errorf("the decision must be approve or deny")
+	if choice != "approve" && choice != "edit" && choice != "deny" {
+		return protocol.ErrInvalid.Errorf("the decision must be approve, edit or deny")
 	}
-	_, err := call(v.ctx, v.backend, service.Decide, protocol.Decision{ID: v.r.PathValue("id"), Approve: new(choice == "approve"), Reason: v.word("reason")})
-	if err != nil {
+	decision := protocol.Decision{ID: v.r.PathValue("id"), Approve: new(choice != "deny"), Reason: v.word("reason")}
+	decision.Always = *decision.Approve && v.word("always") != ""
+	if choice == "edit" {
+		if decision.Arguments = []byte(v.word("arguments")); !decision.Edits() {
+			return protocol.ErrInvalid.Errorf("the edited arguments are empty; give a JSON object")
+		}
+	}
+	if _, err := call(v.ctx, v.backend, service.Decide, decision); err != nil {
 		return err
 	}
 	back := v.word("back")

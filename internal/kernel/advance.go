@@ -33,6 +33,7 @@ type run struct {
 	awaitedAgent bool
 	// serverUpFor is the seq of the approval whose call's server was last seen to be up.
 	serverUpFor int
+	edit        checkedEdit
 }
 
 type jobKind uint8
@@ -46,6 +47,7 @@ const (
 	stopJob
 	parentJob
 	serverJob
+	replyJob
 )
 
 type job struct {

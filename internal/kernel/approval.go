@@ -8,7 +8,6 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/projections"
-	"github.com/skein/skein/protocol"
 )
 
 // stepApproval advances a call that needs approval. The approval is requested only once the earlier calls have
@@ -17,20 +16,56 @@ func (k *Kernel) stepApproval(index int, call *projections.Call) bool {
 	if call.Approval != nil {
 		return k.expire(call)
 	}
+	k.preview(index, call)
+	return false
+}
+
+func (k *Kernel) preview(index int, call *projections.Call) {
 	if len(k.jobs) == 0 && k.proceed() {
-		converted := call.Call
-		converted.Arguments = cmp.Or(k.rule(call).Arguments, call.Arguments)
+		converted := call.Effective()
+		converted.Arguments = cmp.Or(k.rule(call).Arguments, converted.Arguments)
 		k.do(Preview{Job: k.startJob(previewJob, index), Call: converted})
 		k.Flush()
 	}
-	return false
+}
+
+// checkedEdit is what an approval with edited arguments covers, once they have been previewed.
+type checkedEdit struct {
+	approval int
+	covers   policy.Preview
+}
+
+// uncheckedEdit reports whether a call was approved with edited arguments that have yet to be previewed.
+func (k *Kernel) uncheckedEdit(call *projections.Call) bool {
+	return call.Started == nil && call.Decision != nil && call.Decision.Arguments != "" && k.edit.approval != call.ApprovalSeq
+}
+
+// approvedPreview returns the state of things that an approved call may run on.
+func (k *Kernel) approvedPreview(call *projections.Call) policy.Preview {
+	if k.edit.approval == call.ApprovalSeq {
+		return k.edit.covers
+	}
+	return policy.Preview{Text: call.Approval.Preview, Basis: call.Approval.Basis}
+}
+
+// coversEdit reports whether an approval also covers its edited arguments. It does not if they turn the call on
+// a sensitive file, or on the content of another file, since the person has seen neither the warning nor the diff.
+func (k *Kernel) coversEdit(call *projections.Call, edited policy.Scope, preview policy.Preview) bool {
+	switch {
+	case edited.File == k.ruleOn(call.Shown()).Scope.File:
+		preview = k.approvedPreview(call) // the file must still be as the person saw it
+	case edited.Sensitive || preview.Overwrites:
+		return false
+	}
+	k.edit = checkedEdit{call.ApprovalSeq, preview}
+	return true
 }
 
 func (k *Kernel) expire(call *projections.Call) bool {
 	if at := call.Approval.ExpiresAt; at.IsZero() || k.now.Before(at) {
 		return false
 	}
-	k.emit(&events.ApprovalDecided{Request: call.ApprovalSeq, By: "skein", Reason: "Nobody decided before the approval timed out."})
+	k.recordDecision(&events.ApprovalDecided{Request: call.ApprovalSeq, By: "skein", Reason: "Nobody decided before the approval timed out."})
 	return true
 }
 
@@ -41,10 +76,16 @@ func (k *Kernel) PreviewDone(now time.Time, id ID, preview policy.Preview, failu
 		return
 	}
 	call := &k.state.Run.Batch().Calls[j.index]
+	ruling, edited := k.rule(call), call.Decision != nil
 	if failure != nil {
 		k.refuse(j.index, call, host.ActionFailed, failure.Error())
-	} else if ruling := k.rule(call); ruling.Ask {
-		approval := &events.ApprovalRequested{Index: j.index, Action: call.Name, Preview: valid(preview.Text), Basis: preview.Basis, Admin: ruling.Admin}
+	} else if !edited && ruling.Ask || edited && !k.coversEdit(call, ruling.Scope, preview) {
+		approval := &events.ApprovalRequested{
+			Index: j.index, Action: call.Name, Preview: valid(preview.Text), Basis: preview.Basis, Admin: ruling.Admin, Like: ruling.Scope.Like,
+		}
+		if edited {
+			approval.Arguments = call.Decision.Arguments
+		}
 		if ruling.ApprovalTimeout > 0 {
 			approval.ExpiresAt = k.now.Add(ruling.ApprovalTimeout).Truncate(time.Microsecond)
 		}
@@ -65,41 +106,4 @@ func (k *Kernel) undecided() *projections.Call {
 		}
 	}
 	return nil
-}
-
-// Decide takes a person's decision, which has passed Validate, and wakes the thread.
-func (k *Kernel) Decide(now time.Time, decision protocol.Decision, admin bool) error {
-	if err := k.Exists(); err != nil {
-		return err
-	}
-	k.setTime(now)
-	call := k.undecided()
-	if call != nil && k.expire(call) {
-		defer k.Wake(now)
-		call = nil
-	}
-	if call == nil || k.state.Stop || protocol.ApprovalID(k.id, call.ApprovalSeq) != decision.ID {
-		return k.undecidable(decision.ID)
-	}
-	if call.Approval.Admin && !admin {
-		return protocol.ErrInvalid.Errorf("only an admin may decide on approval %s; use admin.json", decision.ID)
-	}
-	k.emit(&events.ApprovalDecided{Request: call.ApprovalSeq, Approved: *decision.Approve, By: decision.By, Reason: decision.Reason})
-	k.Wake(now)
-	return nil
-}
-
-func (k *Kernel) undecidable(id string) error {
-	for seq, decided := range k.state.Decisions {
-		switch {
-		case protocol.ApprovalID(k.id, seq) != id:
-		case decided == nil:
-			return protocol.ErrConflict.Errorf("approval %s is void and its call will not run; the thread is %s", id, k.state.Status)
-		case decided.Approved:
-			return protocol.ErrConflict.Errorf("approval %s was already approved by %s", id, cmp.Or(decided.By, "someone"))
-		default:
-			return protocol.ErrConflict.Errorf("approval %s was already denied by %s. %s", id, cmp.Or(decided.By, "someone"), decided.Reason)
-		}
-	}
-	return protocol.ErrNotFound.Errorf("there is no approval %.150s; `skein approvals` lists those that wait", id)
 }

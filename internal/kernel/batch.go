@@ -19,6 +19,9 @@ const maxParallelCalls = protocol.MaxChildren
 // stepBatch advances the first call that can advance. No call overtakes one that waits for an approval, or one
 // that must run alone.
 func (k *Kernel) stepBatch(batch *projections.Batch) bool {
+	if k.state.Run.Replying != 0 {
+		return k.stepReply()
+	}
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
 		if call.Result != nil {
@@ -43,13 +46,14 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 		if !k.proceed() || k.waitsForServer(call, ruling) {
 			return false
 		}
+		if ruling.Refusal == "" && k.uncheckedEdit(call) {
+			k.preview(i, call)
+			return false
+		}
 		k.stepAction(batch, i, ruling)
 		return true
 	}
-	if len(k.jobs) == 0 {
-		k.park(host.StatusWaiting)
-	}
-	return false
+	return len(k.jobs) == 0 && k.stepWait(batch)
 }
 
 func (k *Kernel) jobOf(index int) *job {
@@ -68,7 +72,7 @@ func (k *Kernel) isParallel(batch *projections.Batch) bool {
 	if k.parallelOf != batch.Seq {
 		k.parallelOf = batch.Seq
 		k.parallel = !slices.ContainsFunc(batch.Calls, func(call projections.Call) bool {
-			ruling := k.view().Rule(call.Call)
+			ruling := k.ruleOn(call.Call)
 			return ruling.Refusal == "" && ruling.Effect != host.EffectRead
 		})
 	}
@@ -81,12 +85,20 @@ func (k *Kernel) rule(call *projections.Call) policy.Ruling {
 	if refusal := k.checkQuotas(call.Name); refusal != "" && call.Started == nil {
 		return policy.Ruling{Refusal: host.ActionDenied, Detail: refusal}
 	}
+	return k.ruleOn(call.Effective())
+}
+
+// ruleOn is rule without the call quotas.
+func (k *Kernel) ruleOn(call host.Call) policy.Ruling {
 	if err := protocol.CheckDepth("arguments", []byte(call.Arguments)); err != nil {
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: err.Error()}
 	}
-	ruling := k.view().Rule(call.Call)
+	ruling := k.view().Rule(call, k.state.Created.Goal.Labels)
 	if k.state.Settings.ConfirmWrites && ruling.Refusal == "" && ruling.Effect != host.EffectRead {
 		ruling.Ask = true
+	}
+	if ruling.Scope.Like != "" && k.state.AlwaysApproved(call.Name, ruling.Scope.Key) {
+		ruling.Ask = false
 	}
 	return ruling
 }
@@ -114,7 +126,7 @@ func (k *Kernel) reuseResult(index int, earlier *projections.Call) bool {
 func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.Ruling) {
 	call := &batch.Calls[index]
 	repeat := call.Started != nil
-	arguments := cmp.Or(ruling.Arguments, call.Arguments)
+	arguments := cmp.Or(ruling.Arguments, call.Effective().Arguments)
 	switch {
 	case repeat && call.Started.Child != "":
 		// Whatever effect a rule gives the spawn, this only finds the same child again.
@@ -146,7 +158,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	run := RunAction{Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
 	run.Call.Arguments = arguments
 	if call.Approval != nil {
-		run.Approved = &policy.Preview{Text: call.Approval.Preview, Basis: call.Approval.Basis}
+		run.Approved = new(k.approvedPreview(call))
 	}
 	if call.Started.Child != "" {
 		run.Job, run.Child = k.startJob(childJob, index), k.child(call, run)

@@ -25,7 +25,7 @@ func (k *Kernel) latestRemoteFailed(steps []*projections.Step) (failed, found bo
 		failed, found = k.latestRemoteFailed(step.Inner)
 		if step.Batch != nil {
 			for _, call := range step.Batch.Calls {
-				if ruling := k.view().Rule(call.Call); call.Result != nil && (ruling.Remote || ruling.Service) {
+				if ruling := k.ruleOn(call.Effective()); call.Result != nil && (ruling.Remote || ruling.Service) {
 					found = true
 					failed = failed || slices.Contains([]host.ActionError{host.ActionFailed, host.ActionUnknown, host.ActionNotFound}, call.Result.Error)
 				}

@@ -107,8 +107,8 @@ func (k *Kernel) checkSignal(signal protocol.SignalKind) (bool, error) {
 		if slices.Contains(s.Settings.Grant.Private, events.PrivateMission) {
 			return false, protocol.ErrConflict.Errorf("thread %s is a mission, which takes no messages; deny its patch with a reason, or start another with `skein improve`", k.id)
 		}
-		if len(s.Inbox) >= maxUnreadMessages {
-			return false, protocol.ErrBusy.Errorf("thread %s has %d messages that it has not read yet; wait for it to catch up", k.id, len(s.Inbox))
+		if s.Unread() >= maxUnreadMessages {
+			return false, protocol.ErrBusy.Errorf("thread %s has %d messages that it has not read yet; wait for it to catch up", k.id, s.Unread())
 		}
 	case protocol.SignalRevoke:
 	}

@@ -24,10 +24,11 @@ type outbox struct {
 type summary struct {
 	status            host.Status
 	usage, childUsage protocol.Usage
+	replying          bool
 }
 
 func (k *Kernel) summary() summary {
-	return summary{k.state.Status, k.state.Spending.Usage, k.state.Spending.ChildUsage}
+	return summary{k.state.Status, k.state.Spending.Usage, k.state.Spending.ChildUsage, k.state.Running() && k.state.Run.Replying != 0}
 }
 
 type held struct {

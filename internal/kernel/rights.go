@@ -93,13 +93,13 @@ type narrowedView struct {
 	reason         string
 }
 
-func (v narrowedView) Rule(call host.Call) policy.Ruling {
-	ruling := v.View.Rule(call)
+func (v narrowedView) Rule(call host.Call, labels map[string]string) policy.Ruling {
+	ruling := v.View.Rule(call, labels)
 	switch {
-	case ruling.Refusal != "" && v.granted.Rule(call).Refusal == "":
+	case ruling.Refusal != "" && v.granted.Rule(call, labels).Refusal == "":
 		return policy.Ruling{Refusal: host.ActionDenied, Detail: fmt.Sprintf("%s did not run: %s. Carry on without it.", call.Name, v.reason)}
 	case ruling.Refusal == "" && !ruling.Ask:
-		return v.agent.Rule(call)
+		return v.agent.Rule(call, labels)
 	}
 	return ruling
 }

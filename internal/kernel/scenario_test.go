@@ -116,8 +116,9 @@ func (d *driver) input(line string) {
 		kind, text, _ := strings.Cut(rest, " ")
 		err = k.Signal(now, protocol.Signal{Signal: protocol.SignalKind(kind), Text: text})
 		k.Flush() // as before any reply
-	case "approve", "deny": // approve ID
-		err = k.Decide(now, protocol.Decision{ID: rest, Approve: new(word == "approve")}, false)
+	case "approve", "deny": // approve ID [DECISION]
+		id, options, _ := strings.Cut(rest, " ")
+		err = k.Decide(now, parse(options, protocol.Decision{ID: id, Approve: new(word == "approve")}), false)
 		k.Flush()
 	case "loop":
 		d.loop(rest)
@@ -212,6 +213,11 @@ func (d *driver) perform(effect kernel.Effect) {
 	case kernel.CallModel:
 		d.jobs = append(d.jobs, e.Job)
 		d.printf("=> call the model%s", unlessZero(" for at most %d tokens", e.MaxOutputTokens))
+		if d.kernel.State().Run.Replying != 0 {
+			for _, m := range e.Messages {
+				d.printf("   %s: %.60q", m.Role, m.Text)
+			}
+		}
 	case kernel.RunAction:
 		d.jobs = append(d.jobs, e.Job)
 		d.printf("=> run %s %s with key %s", e.Call.Name, e.Call.Arguments, e.Key)
@@ -242,6 +248,8 @@ func describe(body events.Body) string {
 		return string(b.Status) + unlessZero(" (recovered: %t)", b.Recovered)
 	case *events.SignalReceived:
 		return string(b.Signal)
+	case *events.ApprovalDecided:
+		return b.Message + unlessZero(" %s", b.Arguments)
 	case *events.ModelReplied:
 		return string(b.Error)
 	case *events.ActionStarted:

@@ -160,9 +160,17 @@ func (s *sim) checkChildUsage(id string) {
 
 func startIsStored(log []events.Event, call host.Call) bool {
 	var batch []host.Call
+	asked := 0
 	return slices.ContainsFunc(log, func(e events.Event) bool {
-		if requested, ok := e.Body.(*events.ActionsRequested); ok {
-			batch = requested.Calls
+		switch body := e.Body.(type) {
+		case *events.ActionsRequested:
+			batch = slices.Clone(body.Calls)
+		case *events.ApprovalRequested:
+			asked = body.Index
+		case *events.ApprovalDecided:
+			if body.Arguments == call.Arguments {
+				batch[asked].Arguments = body.Arguments
+			}
 		}
 		started, ok := e.Body.(*events.ActionStarted)
 		return ok && batch[started.Index].Arguments == call.Arguments
@@ -255,7 +263,7 @@ func (s *sim) checkAtRest() {
 	for _, message := range s.messages {
 		state, _ := projections.Fold(s.log(message.ID))
 		read := slices.DeleteFunc(slices.Concat(state.History.Messages, state.Inbox), func(m host.Message) bool { return m.Text != message.Text })
-		if len(read) != 1 || len(state.Inbox) > 0 && state.Status != host.StatusStopped {
+		if len(read) != 1 || state.Unread() > 0 && state.Status != host.StatusStopped {
 			s.failf(message.ID, "the message %s was acknowledged, and delivered %d times with %d unread", message.Text, len(read), len(state.Inbox))
 		}
 	}

@@ -246,7 +246,13 @@ func (s *sim) decide() {
 
 func (s *sim) decideOn(approval protocol.Approval) {
 	decision := protocol.Decision{ID: approval.ID, Approve: new(s.chance(75)), By: s.token()}
-	if *decision.Approve {
+	switch {
+	case !*decision.Approve:
+		decision.Reason = pick(s, "", s.token())
+	case s.chance(25) && approval.Action != kernel.SpawnAction:
+		decision.Arguments = []byte(`{"edited":"` + s.token() + `"}`)
+		s.approved[approval.Thread+string(decision.Arguments)] = true // and so the call's own may not run
+	default:
 		s.approved[approval.Thread+string(approval.Arguments)] = true
 	}
 	s.node.command(approval.Thread, func(k *kernel.Kernel) error { return k.Decide(s.now, decision, false) },

@@ -19,7 +19,7 @@ var rulings = map[string]policy.Ruling{
 	"read":             {Effect: host.EffectRead},
 	"idempotent":       {Effect: host.EffectIdempotent},
 	"write":            {Effect: host.EffectWrite},
-	"guarded":          {Effect: host.EffectWrite, Ask: true},
+	"guarded":          {Effect: host.EffectWrite, Ask: true, Scope: policy.Scope{Like: "with any arguments"}},
 	"guarded_read":     {Effect: host.EffectRead, Ask: true, ApprovalTimeout: time.Minute},
 	"forbidden":        {Refusal: host.ActionDenied, Detail: "no"},
 	kernel.SpawnAction: {Effect: host.EffectRead},
@@ -80,7 +80,7 @@ type view struct {
 
 func (v view) Offer() policy.Offer { return offers()[v.tools] }
 
-func (v view) Rule(call host.Call) policy.Ruling {
+func (v view) Rule(call host.Call, _ map[string]string) policy.Ruling {
 	ruling, known := rulings[call.Name]
 	switch {
 	case !known || !policy.Allows(v.grant, call.Name):

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/actors"
-	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
 
@@ -27,7 +26,7 @@ func (s *Service) stats(ctx context.Context, _ Caller, r protocol.StatsRequest) 
 }
 
 func (s *Service) approvals(ctx context.Context, _ Caller, filter protocol.Filter) (protocol.ApprovalPage, error) {
-	filter.Status, filter.Limit = host.StatusWaiting, min(cmp.Or(filter.Limit, approvalsPerPage), approvalsPerPage)
+	filter.Status, filter.Limit = "", min(cmp.Or(filter.Limit, approvalsPerPage), approvalsPerPage)
 	for {
 		page, bytes, err := s.approvalPage(ctx, filter)
 		if err != nil || bytes <= approvalPageBytes || filter.Limit == 1 {
@@ -39,7 +38,7 @@ func (s *Service) approvals(ctx context.Context, _ Caller, filter protocol.Filte
 
 // approvalPage asks each thread, since the index holds no arguments.
 func (s *Service) approvalPage(ctx context.Context, filter protocol.Filter) (page protocol.ApprovalPage, bytes int, err error) {
-	waiting, err := s.config.Store.Threads(ctx, filter)
+	waiting, err := s.config.Store.ThreadsWithApprovals(ctx, filter)
 	if err != nil {
 		return page, 0, err
 	}

@@ -24,7 +24,7 @@ type record struct {
 
 // preview cuts a thread down to what a page of threads holds.
 func preview(t protocol.Thread) *protocol.Thread {
-	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail} {
+	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail, &t.Reply} {
 		*text = protocol.Cut(*text, protocol.PreviewBytes)
 	}
 	t.Output, t.Approvals = nil, slices.Clone(t.Approvals)

@@ -103,10 +103,22 @@ func (s *Store) Each(ctx context.Context, f protocol.Filter, visit func(protocol
 
 // Threads returns a page of previews. It has what this process has written at once, and what others have once it is flushed.
 func (s *Store) Threads(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
+	return s.page(ctx, f, func(*view) bool { return true })
+}
+
+// ThreadsWithApprovals is Threads for those that wait for an approval, which they also do while they reply to a message.
+func (s *Store) ThreadsWithApprovals(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
+	return s.page(ctx, f, func(v *view) bool { return v.rest != nil && len(v.rest.Approvals) > 0 })
+}
+
+func (s *Store) page(ctx context.Context, f protocol.Filter, wanted func(*view) bool) (protocol.ThreadPage, error) {
 	page := protocol.ThreadPage{Threads: []protocol.Thread{}}
 	limit, size := min(cmp.Or(f.Limit, defaultPage), protocol.MaxPage), 0
 	var last listed
 	err := s.scan(ctx, f, func(l listed) bool {
+		if !wanted(l.view) {
+			return true
+		}
 		if len(page.Threads) == limit || size > threadPageBytes {
 			page.Cursor = last.cursor()
 			return false

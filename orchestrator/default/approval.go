@@ -19,7 +19,7 @@ func warnAgainstRetry(r *run, results []host.Result) {
 		unknown = unknown || result.Error == host.ActionUnknown
 	}
 	if denied {
-		tell(r, "A call was denied. Do not repeat it or seek the same effect another way. Carry on without it, or say what you need.")
+		tell(r, "A call was denied. If the reason shows what to change, you may make a corrected call. Otherwise do not work round the denial: carry on without the call, or say what you need.")
 	}
 	if unknown {
 		tell(r, "A call's outcome is unknown: it may have taken effect. Find out before you repeat it, or say that you could not.")

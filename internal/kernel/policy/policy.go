@@ -39,6 +39,17 @@ type Ruling struct {
 	Remote bool
 	// Service says that a NATS service carries the action out.
 	Service bool
+	Scope   Scope
+}
+
+// Scope says what an approval of a call is about.
+type Scope struct {
+	// Like completes "calls of this action …" to say which calls an approval with "always" covers: those with
+	// the same Key. It is empty for a call that such an approval never covers.
+	Like, Key string
+	// File is the one that the call names, if any. Sensitive says that it may hold secrets, so the call always asks.
+	File      string
+	Sensitive bool
 }
 
 // Preview is what a person is shown of a call, besides its arguments.
@@ -47,12 +58,14 @@ type Preview struct {
 	// Basis is a hash of the state that Text describes, such as a file's
 	// content. An approved call does not run if that has changed. It may be empty.
 	Basis string
+	// Overwrites says that the call changes a file that exists.
+	Overwrites bool
 }
 
 // View is the node's actions as one thread may use them. Its methods do not block.
 type View interface {
 	// Offer is called for every host call, so it costs nothing while the actions stay the same.
 	Offer() Offer
-	// Rule checks the grant, then the arguments' schema, then the permission.
-	Rule(call host.Call) Ruling
+	// Rule checks the grant, then the arguments' schema, then the permission. Labels are the thread's.
+	Rule(call host.Call, labels map[string]string) Ruling
 }

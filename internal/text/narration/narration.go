@@ -80,6 +80,8 @@ type Narrator struct {
 	projections.Clock
 	// Turns and Calls count those narrated so far.
 	Turns, Calls int
+	// Replying says that the latest model call was for a reply during a wait.
+	Replying bool
 
 	// fromStart says that Turns is also the number of the latest turn.
 	fromStart   bool
@@ -118,7 +120,7 @@ func (n *Narrator) Next(event events.Event) []Step {
 	case *events.SignalReceived:
 		add(signal(body))
 	case *events.ModelRequested:
-		n.aside = body.Aside
+		n.aside, n.Replying = body.Aside, body.Waiting
 	case *events.ModelReplied:
 		add(n.modelReplied(event.Time, body))
 	case *events.ActionsRequested:
@@ -196,6 +198,9 @@ func signal(received *events.SignalReceived) Step {
 func (n *Narrator) modelReplied(at time.Time, reply *events.ModelReplied) Step {
 	step := Step{Kind: Turn, Title: "aside", Text: reply.Text, Reasoning: reply.Reasoning, Took: since(n.Asked, at), Usage: reply.Usage}
 	step.Usage.Unpriced = false // the thread's total says so, once
+	if n.Replying {
+		step.Title = "reply during the wait"
+	}
 	if !n.aside {
 		n.Turns++
 		step.Title = "model"
@@ -224,7 +229,7 @@ func (n *Narrator) actionFinished(at time.Time, result *events.ActionFinished) S
 	return step
 }
 
-// Decided narrates a decision on an approval. The step's Text is the reason.
+// Decided narrates a decision on an approval. The step's Text holds the reason, and any edited arguments.
 func Decided(decision *events.ApprovalDecided) Step {
 	step := Step{Kind: Decision, Tone: goodUnless(!decision.Approved), Title: "denied", Text: decision.Reason}
 	if decision.Approved {
@@ -232,6 +237,12 @@ func Decided(decision *events.ApprovalDecided) Step {
 	}
 	if decision.By != "" {
 		step.Title += " by " + decision.By
+	}
+	if decision.Always {
+		step.Title += " for the rest of the thread"
+	}
+	if decision.Arguments != "" {
+		step.Title, step.Text = step.Title+" with other arguments", display.Dotted(decision.Arguments, decision.Reason)
 	}
 	return step
 }
