@@ -30,6 +30,8 @@ const (
 	OpWake   Op = "wake"
 	OpSignal Op = "signal"
 	OpDecide Op = "decide"
+	// OpScore records Score. It does not wake the thread.
+	OpScore Op = "score"
 	// OpRescue carries on a thread that failed at event After, on a version that has been rolled back.
 	OpRescue Op = "rescue"
 	// OpChildMoved tells a parent that Child runs again.
@@ -60,6 +62,7 @@ type Command struct {
 	After    int                   `json:"after,omitzero"`
 	Signal   *protocol.Signal      `json:"signal,omitzero"`
 	Decision *protocol.Decision    `json:"decision,omitzero"`
+	Score    *events.AnswerScored  `json:"score,omitzero"`
 	Admin    bool                  `json:"admin,omitzero"`
 	Child    string                `json:"child,omitzero"`
 	IDs      []string              `json:"ids,omitempty"`

@@ -54,6 +54,8 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 		err = k.Signal(now, *c.Signal)
 	case OpDecide:
 		err = k.Decide(now, *c.Decision, c.Admin)
+	case OpScore:
+		err = k.Score(now, *c.Score)
 	case OpRescue:
 		err = k.Rescue(now, c.After)
 	case OpChildMoved:

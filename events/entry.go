@@ -24,7 +24,7 @@ type Entry struct {
 	WakeAt time.Time
 	// Results holds the thread at each point of these events where it settled.
 	Results []protocol.Thread
-	// Runs holds the runs that ended in these events.
+	// Runs holds the runs that ended in these events, and the scores that were given.
 	Runs []RunRecord
 }
 
@@ -41,7 +41,15 @@ type RunRecord struct {
 	Reason     host.Reason    `json:"reason,omitzero"`
 	Usage      protocol.Usage `json:"usage"`
 	// Mission says that the run was the self-improvement mission's own.
-	Mission bool `json:"mission,omitzero"`
+	Mission bool   `json:"mission,omitzero"`
+	Agent   string `json:"agent,omitzero"`
+	// HasScorer says that the agent had a scorer for answers as they happen, and Sampled that it is to score this one.
+	HasScorer bool `json:"has_scorer,omitzero"`
+	Sampled   bool `json:"sampled,omitzero"`
+	// Score makes this the record of a score, not of another run. The other fields describe the run that gave the
+	// answer, without its usage. Replaces is the answer's earlier score, if it had one.
+	Score    *float64 `json:"score,omitzero"`
+	Replaces *float64 `json:"replaces,omitzero"`
 }
 
 // Blob returns the hash of the blob that an event names, or "", and whether that is the thread's own or shared.

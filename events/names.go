@@ -68,7 +68,7 @@ var bodies = sync.OnceValue(func() map[string]reflect.Type {
 	byName := map[string]reflect.Type{}
 	for _, body := range append(hostCallBodies(),
 		&ThreadCreated{}, &ThreadForked{}, &ThreadDeleted{}, &StatusChanged{}, &SignalReceived{},
-		&RunStarted{}, &AgentsMDRead{}, &RunEnded{},
+		&RunStarted{}, &AgentsMDRead{}, &RunEnded{}, &AnswerScored{},
 		&ActionsRequested{},
 		&ApprovalRequested{}, &ApprovalDecided{}, &ActionStarted{}, &ChildWaiting{}, &ActionFinished{},
 		&VersionDeployed{}, &VersionPromoted{}, &SelfImprovementRollback{}, &VersionRolledBack{}, &VersionsReset{},

@@ -32,7 +32,7 @@ func failuresFirst(records []events.RunRecord) []events.RunRecord {
 	var failed, others []events.RunRecord
 	for _, record := range slices.Backward(records) {
 		switch {
-		case record.Mission:
+		case record.Mission || record.Score != nil:
 		case record.Reason != "" || record.Verdict == events.VerdictSuspect:
 			failed = append(failed, record)
 		default:

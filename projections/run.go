@@ -18,7 +18,9 @@ type Run struct {
 	Ended   *events.RunEnded
 	// EndedSeq is that of the run_ended event, or 0.
 	EndedSeq int
-	Input    host.Input
+	// Answer is set once the run has ended with one.
+	Answer *Answer
+	Input  host.Input
 	// Steps are the host calls so far. All but the last are done.
 	Steps []*Step
 	// Counted says that the run's end counts for or against its version.

@@ -13,6 +13,8 @@ type Spending struct {
 	// Usage and ChildUsage cover the thread's whole life.
 	Usage      protocol.Usage
 	ChildUsage protocol.Usage
+	// ScorerUsage is the part of Usage that the agent's scorer spent.
+	ScorerUsage protocol.Usage
 	// Spent and Children count against the present budget. Spent includes finished children.
 	Spent    events.Spent
 	Children int
@@ -36,11 +38,13 @@ func (s *Spending) clock(running bool, now time.Time) {
 	}
 }
 
-func (s *Spending) renew() { *s = Spending{Usage: s.Usage, ChildUsage: s.ChildUsage} }
+func (s *Spending) renew() {
+	*s = Spending{Usage: s.Usage, ChildUsage: s.ChildUsage, ScorerUsage: s.ScorerUsage}
+}
 
 func (s *Spending) forked(lastEvent time.Time) {
 	s.clock(false, lastEvent)
-	s.Usage, s.ChildUsage = protocol.Usage{}, protocol.Usage{}
+	s.Usage, s.ChildUsage, s.ScorerUsage = protocol.Usage{}, protocol.Usage{}, protocol.Usage{}
 }
 
 func (s *Spending) modelCall(aside bool, usage protocol.Usage) {

@@ -48,6 +48,8 @@ type State struct {
 	// Run is the latest run, or nil before the first.
 	Run        *Run
 	Checkpoint string
+	// Answers are oldest first.
+	Answers []*Answer
 	// AgentsMD is the workspace's AGENTS.md as it was last read.
 	AgentsMD  string
 	History   History
@@ -123,6 +125,8 @@ func (s *State) apply(e events.Event) (fits bool) {
 			return false
 		}
 		s.runEnded(e, body)
+	case *events.AnswerScored:
+		return s.scored(body)
 	default:
 		return s.Running() && s.hostCall(e)
 	}
@@ -161,6 +165,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 	s.always = nil
 	s.Spending.forked(s.UpdatedAt)
 	s.identities.forked()
+	s.disownAnswers()
 	if s.Status.Final() {
 		return
 	}
@@ -299,6 +304,7 @@ func (s *State) runEnded(e events.Event, body *events.RunEnded) {
 		s.Due = body.Next
 		return
 	}
+	s.addAnswer(e.Time)
 	s.setStatus(body.Status, e.Time)
 	s.finish(*body)
 }

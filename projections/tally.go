@@ -86,6 +86,9 @@ func (t *Tally) Add(position uint64, runs []events.RunRecord, limits Thresholds)
 		t.Streaks = map[int][]events.RunRecord{}
 	}
 	for _, run := range runs {
+		if run.Score != nil {
+			continue
+		}
 		record := t.Versions[run.Version]
 		record.Runs++
 		record.Usage = record.Usage.Add(run.Usage)

@@ -17,6 +17,7 @@ func (s *State) Thread() protocol.Thread {
 		ID: s.ID, Goal: s.Created.Goal.Text, Status: s.Status, Agent: s.Settings.Agent, Labels: s.Created.Goal.Labels, Parent: s.Parent,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Usage: s.Spending.Usage, ChildUsage: s.Spending.ChildUsage, Seq: s.Seq,
 	}
+	s.showScore(&thread)
 	if s.Forked != nil {
 		thread.ForkOf = s.Forked.From
 	}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ type Filter struct {
 	Agent  string            `json:"agent,omitzero"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Parent string            `json:"parent,omitzero"`
+	// ScoreBelow selects threads whose latest answer has a score under it.
+	ScoreBelow *float64 `json:"score_below,omitzero"`
 	// Since and Until bound the time of creation. Each is a time
 	// ("2027-01-31T09:00:00Z"), a day in UTC ("2027-01-31") or an age ("24h").
 	Since string `json:"since,omitzero"`
@@ -69,6 +72,8 @@ func (f Filter) Validate() error {
 		return ErrInvalid.Errorf("unknown status %.40q; use one of %v", f.Status, Statuses())
 	case f.Reason != "" && !slices.Contains(Reasons(), f.Reason):
 		return ErrInvalid.Errorf("unknown reason %.40q; use one of %v", f.Reason, Reasons())
+	case f.ScoreBelow != nil && (*f.ScoreBelow < 0 || math.IsNaN(*f.ScoreBelow) || math.IsInf(*f.ScoreBelow, 0)):
+		return ErrInvalid.Errorf("cannot look for scores below %v; they are from 0 to 1, so try 0.5", *f.ScoreBelow)
 	case f.Limit < 0:
 		return ErrInvalid.Errorf("the limit %d is negative", f.Limit)
 	}
@@ -146,4 +151,7 @@ type Group struct {
 	Statuses map[host.Status]int `json:"statuses"`
 	Reasons  map[host.Reason]int `json:"reasons"`
 	Usage    Usage               `json:"usage"`
+	// Score is the mean of the Scored threads' scores, or nil if there are none.
+	Score  *float64 `json:"score,omitzero"`
+	Scored int      `json:"scored"`
 }

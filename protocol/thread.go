@@ -38,6 +38,11 @@ type Thread struct {
 	// Usage covers the thread's own model calls, in every run, and ChildUsage those of its finished descendants.
 	Usage      Usage `json:"usage"`
 	ChildUsage Usage `json:"child_usage,omitzero"`
+	// ScorerUsage is the part of Usage that the agent's scorer spent.
+	ScorerUsage Usage `json:"scorer_usage,omitzero"`
+	// Score is that of the latest answer, from 0 to 1, or nil. Scored says more about it.
+	Score  *float64 `json:"score,omitzero"`
+	Scored *Scored  `json:"scored,omitzero"`
 	// Seq is the last event that this view includes. A result that is delivered twice has the same Seq both times.
 	Seq int `json:"seq"`
 }

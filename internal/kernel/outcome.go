@@ -207,13 +207,8 @@ func (k *Kernel) endRun(ended events.RunEnded) bool {
 	ended.Version = this.Started.Version
 	k.emit(&ended)
 
-	record := events.RunRecord{
-		Thread: k.id, Seq: k.state.Seq, Time: k.now, Version: ended.Version, Verdict: ended.Verdict, Reason: ended.Reason,
-		Usage: this.Usage, Mission: slices.Contains(k.state.Settings.Grant.Private, events.PrivateMission),
-	}
-	if this.Counted {
-		record.Activation = this.Started.Activation
-	}
+	record := k.runRecord(this, k.now)
+	record.Sampled = this.Answer != nil && k.sampled()
 	k.entry.Runs = append(k.entry.Runs, record)
 	k.Flush()
 	if ended.Next == "" {

@@ -21,6 +21,7 @@ var (
 	Blob      = define(protocol.SubjectBlob, clients, (*Service).blob, "Read part of a value that events name by its hash.")
 	Signal    = define(protocol.SubjectSignal, clients, (*Service).signal, "Send a thread a message or another signal.")
 	Fork      = define(protocol.SubjectFork, clients, (*Service).fork, "Start a thread from part of another's history.")
+	Score     = define(protocol.SubjectScore, clients, (*Service).score, "Score a thread's latest answer, from 0 to 1.")
 	Approvals = define(protocol.SubjectApprovals, clients, (*Service).approvals, "List the calls that wait for approval.")
 	Stats     = define(protocol.SubjectStats, clients, (*Service).stats, "Sum up outcomes, tokens and cost.")
 	Status    = define(protocol.SubjectStatus, clients, (*Service).status, "Describe the nodes, partitions and streams.", duringRestore)

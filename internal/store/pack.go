@@ -27,6 +27,11 @@ func preview(t protocol.Thread) *protocol.Thread {
 	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail, &t.Reply} {
 		*text = protocol.Cut(*text, protocol.PreviewBytes)
 	}
+	if t.Scored != nil {
+		scored := *t.Scored
+		scored.Note, scored.Expect = protocol.Cut(scored.Note, protocol.PreviewBytes), protocol.Cut(scored.Expect, protocol.PreviewBytes)
+		t.Scored = &scored
+	}
 	t.Output, t.Approvals = nil, slices.Clone(t.Approvals)
 	for i := range t.Approvals {
 		a := &t.Approvals[i]

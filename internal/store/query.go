@@ -141,16 +141,26 @@ func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.St
 	keyOf := grouping(r.By)
 	r.Filter.Cursor = ""
 	groups := map[string]*protocol.Group{}
+	group := func(key string) *protocol.Group {
+		if groups[key] == nil {
+			groups[key] = &protocol.Group{Key: key, Statuses: map[host.Status]int{}, Reasons: map[host.Reason]int{}}
+		}
+		return groups[key]
+	}
+	scoreSums := map[string]float64{}
 	err := s.scan(ctx, r.Filter, func(l listed) bool {
 		key, k := keyOf(l.view), l.view.kind.Value()
-		g := groups[key]
-		if g == nil {
-			g = &protocol.Group{Key: key, Statuses: map[host.Status]int{}, Reasons: map[host.Reason]int{}}
-			groups[key] = g
-		}
+		g := group(key)
 		g.Threads, g.Usage = g.Threads+1, g.Usage.Add(l.view.usage)
 		if g.Statuses[k.status]++; k.reason != "" {
 			g.Reasons[k.reason]++
+		}
+		if score := l.view.score(); score != nil {
+			if r.By == "version" { // a follow-up may be running on another version than the one that answered
+				key = strconv.Itoa(l.view.rest.Scored.Version)
+			}
+			group(key).Scored++
+			scoreSums[key] += *score
 		}
 		return true
 	})
@@ -163,7 +173,11 @@ func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.St
 	}
 	stats := protocol.Stats{Groups: make([]protocol.Group, len(keys))}
 	for i, key := range keys {
-		stats.Groups[i] = *groups[key]
+		g := groups[key]
+		if g.Scored > 0 {
+			g.Score = new(scoreSums[key] / float64(g.Scored))
+		}
+		stats.Groups[i] = *g
 	}
 	return stats, nil
 }

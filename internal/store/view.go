@@ -75,6 +75,13 @@ func (v *view) forkOf() string {
 	return v.rest.ForkOf
 }
 
+func (v *view) score() *float64 {
+	if v.rest == nil {
+		return nil
+	}
+	return v.rest.Score
+}
+
 func (v *view) label(key string) (value string, found bool) {
 	for i := 0; i < len(v.labels); i += 2 {
 		if v.labels[i] == key {
@@ -109,6 +116,9 @@ func (v *view) matches(f *protocol.Filter) bool {
 		return false
 	}
 	if f.Parent != "" && v.parent() != f.Parent {
+		return false
+	}
+	if f.ScoreBelow != nil && (v.score() == nil || *v.score() >= *f.ScoreBelow) {
 		return false
 	}
 	for key, want := range f.Labels {

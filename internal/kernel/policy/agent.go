@@ -20,6 +20,8 @@ type Agent struct {
 	// Model is the name of its model, and Models has every name that the configuration defines.
 	Model  string
 	Models map[string]bool
+	// Sample is the share of its answers that its scorer rates as they happen. It is 0 without a scorer.
+	Sample float64
 	// Settings returns those of a new run for a goal. If it is nil, threads keep the settings that they have.
 	Settings func(protocol.Goal) events.Settings `json:"-"`
 }

@@ -1,0 +1,23 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/projections"
+)
+
+// runRecord describes a run that has ended, for the supervisor.
+func (k *Kernel) runRecord(run *projections.Run, endedAt time.Time) events.RunRecord {
+	settings := k.state.Settings
+	record := events.RunRecord{
+		Thread: k.id, Seq: run.EndedSeq, Time: endedAt, Version: run.Ended.Version, Verdict: run.Ended.Verdict, Reason: run.Ended.Reason,
+		Usage: run.Usage, Mission: slices.Contains(settings.Grant.Private, events.PrivateMission),
+		Agent: settings.Agent, HasScorer: k.sample() > 0,
+	}
+	if run.Counted {
+		record.Activation = run.Started.Activation
+	}
+	return record
+}
