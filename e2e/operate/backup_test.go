@@ -133,7 +133,7 @@ func TestAWriteInFlightAtTheBackupIsNotRepeated(t *testing.T) {
 	equal(t, "effects", from.Read("effects"), "once\n")
 }
 
-// A restore writes past the journal, so its threads lie after all that their partition's owner has filed.
+// A restore writes past the journal, so its threads lie after all that their partition's owner has flushed.
 func TestABackupRightAfterARestoreIntoARunningNode(t *testing.T) {
 	w := newWorld(t)
 	from := start(t, w.node(t, ""))

@@ -18,10 +18,15 @@ var damageSeeds = flag.Int("damage-seeds", 2, "how many random bits TestAFlipped
 
 // damageable is a stopped node with three threads that each made one write, a long output, and a document.
 func damageable(t *testing.T, crash bool) *rig.Node {
-	s := start(t, newWorld(t).node(t, ""))
+	w := newWorld(t)
+	s := start(t, w.node(t, ""))
 	for _, id := range words("a b c") {
+		// A flush before each reply gives the thread several messages in the log.
+		flush := func() { _, _ = s.c.Delete(s.ctx, client.Delete{IDs: []string{"free"}, DryRun: true}) }
+		w.during.Store(&flush)
 		s.run(id, "append "+id, client.StatusCompleted)
-		s.Skein("delete", "--dry-run", id) // it flushes, so each thread has its own messages
+		w.during.Store(nil)
+		flush()
 	}
 	s.run("long", "long output", client.StatusCompleted)
 	s.run("notes", "remember this", client.StatusCompleted)
@@ -71,6 +76,10 @@ func TestDamageIsNamed(t *testing.T) {
 		lost string
 	}{
 		{"a bit of a thread's events", "SKEIN_LOG", flipAfter("store.log.b"), "thread b: its events are lost"},
+		{"a bit of a subject", "SKEIN_LOG", func(block []byte) []byte {
+			block[bytes.LastIndex(block, []byte("store.log.b"))+6] ^= 4
+			return block
+		}, "thread b: its events are lost"},
 		{"half of the log", "SKEIN_LOG", halve, "thread notes: its events are lost"},
 		{"a bit of the last marker", "SKEIN_LOG", flipAfter("store.marker.0"), ""},
 		{"half of the index", "SKEIN_INDEX", halve, ""},

@@ -63,13 +63,13 @@ func TestDeleteLeavesNothingOfACustomer(t *testing.T) {
 	}
 	equal(t, "the fork's output is whole", bytes.HasSuffix(rig.Must(s.c.Blob(s.ctx, "fork", hash)).Data, []byte(secret+"\n")), true)
 
-	doomed := slices.DeleteFunc(all, func(id string) bool { return id == "kept" || id == "long" })
-	equal(t, "the dry run", words(s.Skein("delete", "--label", label, "--dry-run")), doomed)
+	labelled := slices.DeleteFunc(all, func(id string) bool { return id == "kept" || id == "long" })
+	equal(t, "the dry run", words(s.Skein("delete", "--label", label, "--dry-run")), labelled)
 	equal(t, "threads after it", len(ids(s.Node)), 8)
 	if len(holders(s.Path("data"), secret[6:22])) == 0 {
 		t.Fatal("the search does not find the secret even before it is deleted")
 	}
-	equal(t, "deleted by label", words(s.Skein("delete", "--label", label)), doomed)
+	equal(t, "deleted by label", words(s.Skein("delete", "--label", label)), labelled)
 	equal(t, "results", s.results(), words("kept:completed"))
 	equal(t, "memory", s.remembered(), []string{"the neighbour"})
 	// The server unlinks an emptied stream's files just after it has answered.

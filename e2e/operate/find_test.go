@@ -103,7 +103,7 @@ func TestADurableConsumerMissesNoResultAcrossKills(t *testing.T) {
 	rig.Must(rig.Must(jetstream.New(s.Conn())).CreateConsumer(s.ctx, protocol.ResultsStream,
 		jetstream.ConsumerConfig{Durable: "billing", AckPolicy: jetstream.AckExplicitPolicy, AckWait: time.Second}))
 	for i := range goals {
-		// The reply comes once the end is in the journal, which is before its result is filed.
+		// The reply comes once the end is in the journal, which is before its result is flushed.
 		if s.run(fmt.Sprint("t", i), "say it", client.StatusCompleted); i%20 == 10 {
 			s.Kill()
 			s.Start()

@@ -198,12 +198,22 @@ func TestDeletedBytesLeaveEveryReplica(t *testing.T) {
 	r.until("the third server has the secret in each stream and each Raft log", func() bool { return len(holders(dir+"/n2", "gone")) == 10 })
 	r.server(2).Close()
 
+	// The files are rewritten while other threads append.
+	load, stop := context.WithCancel(r.ctx)
+	defer stop()
+	wait := busy(load, p, "busy", func() {})
 	ok(t, p.Delete(r.ctx, "gone"))
 	ok(t, s.Scrub(r.ctx))
 	r.until("no server that is up has the secret", func() bool { return len(holders(dir+"/n0", "gone"))+len(holders(dir+"/n1", "gone")) == 0 })
 	r.start(2)
 	ok(t, r.open(2).Scrubbed(r.ctx))
+	stop()
+	acked, _ := wait()
+	for id, count := range acked {
+		equal(t, "the events of "+id, len(r.texts(p, id)), count)
+	}
 	r.until("no server has the secret", func() bool { return len(holders(dir, "gone")) == 0 })
 	equal(t, "the neighbour's streams on the server that was down", len(slices.DeleteFunc(holders(dir+"/n2", "kept"), func(name string) bool { return !strings.HasPrefix(name, "SKEIN") })), 4)
-	equal(t, "the neighbour's events", len(r.texts(p, "kept")), 3)
+	ok(t, p.Flush(r.ctx))
+	equal(t, "damage", must(s.Verify(r.ctx)).Damage, nil)
 }

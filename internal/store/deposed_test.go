@@ -54,18 +54,18 @@ func (c *contested) Info(ctx context.Context, options ...jetstream.StreamInfoOpt
 	return info, err
 }
 
-func filedStreams(s *Store) []*stream {
+func flushedStreams(s *Store) []*stream {
 	return []*stream{&s.meta, &s.log, &s.packs, &s.results, &s.blobs}
 }
 
 // freeze copies a store, from which nothing has been removed, to a server of its own.
 func (r *rig) freeze(s *Store) *Store {
 	old := newRig(r, 1).open(0)
-	for i, st := range filedStreams(s) {
+	for i, st := range flushedStreams(s) {
 		must(st.scan(r.ctx, 0, must(st.end(r.ctx)), func(msg *stored) (bool, error) {
 			same := message(strings.Replace(msg.Subject, protocol.ResultsPrefix, resultsPrefix, 1), msg.Data)
 			same.Header.Set(headerSize, msg.Header.Get(headerSize))
-			equal(r, "the copy's sequence", must(filedStreams(old)[i].put(r.ctx, same)), msg.Sequence)
+			equal(r, "the copy's sequence", must(flushedStreams(old)[i].put(r.ctx, same)), msg.Sequence)
 			return true, nil
 		}))
 	}
@@ -74,8 +74,8 @@ func (r *rig) freeze(s *Store) *Store {
 
 func (r *rig) contest(old *Store, seed uint64, silence time.Duration) *Store {
 	s := r.open(int(seed))
-	for i, st := range filedStreams(s) {
-		st.Stream = &contested{Stream: st.Stream, old: filedStreams(old)[i].Stream, silence: silence, random: rand.New(rand.NewPCG(seed, uint64(i)))}
+	for i, st := range flushedStreams(s) {
+		st.Stream = &contested{Stream: st.Stream, old: flushedStreams(old)[i].Stream, silence: silence, random: rand.New(rand.NewPCG(seed, uint64(i)))}
 	}
 	return s
 }
@@ -123,10 +123,10 @@ func TestADeposedLeaderHidesNothing(t *testing.T) {
 		ok(t, err)
 		equal(t, "the ledger", len(entries), 2)
 		must(s.Blob(r.ctx, "new", events.Hash([]byte(secret("new2")))))
-		for i, st := range filedStreams(s) {
+		for i, st := range flushedStreams(s) {
 			var at Position
 			must(st.export(r.ctx, &at, &backup.Page{}, func(*stored) error { return nil }))
-			equal(t, "messages in a backup of "+st.name, uint64(at.Read), must(filedStreams(p.store)[i].state(r.ctx)).Msgs)
+			equal(t, "messages in a backup of "+st.name, uint64(at.Read), must(flushedStreams(p.store)[i].state(r.ctx)).Msgs)
 		}
 		s.Close()
 	}

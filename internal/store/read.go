@@ -164,7 +164,8 @@ func (p *Partition) findEvents(ctx context.Context, id string, reached, indexed 
 	if len(r.spans) > 0 && r.spans[0].first == 1 {
 		return r, nil
 	}
-	if tipped := *r; !r.log.replicated || reached != unbounded {
+	// Without the index's word on how far the thread got, only a count shows that a message is missing.
+	if tipped := *r; !r.log.replicated && indexed > 0 || reached != unbounded {
 		if err := tipped.findTip(ctx); err != nil {
 			return nil, err
 		}

@@ -99,7 +99,7 @@ func TestSeveralNodes(t *testing.T) {
 		equal(r, "runs after a position", rest.all(), want[5:])
 		batches := 0
 		ok(r, s.RunsAfter(r.ctx, positions.all()[4], func(uint64, []events.RunRecord) { batches++ }))
-		equal(r, "filings up to now", batches, 7)
+		equal(r, "flushes up to now", batches, 7)
 		var recent []string
 		for _, run := range must(s.RecentRuns(r.ctx, 5)) {
 			recent = append(recent, fmt.Sprint(run.Thread, " ", run.Seq))
