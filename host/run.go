@@ -119,7 +119,8 @@ type Signals struct {
 	// Stop asks the run to return Stopped. Calls in flight have been cancelled,
 	// and the kernel ends a run that starts another or does not return at once.
 	Stop bool
-	// Messages steer the run. They belong in the next request.
+	// Messages steer the run. They belong in the next request as they are. Besides users' messages,
+	// they hold what approvers said, and the model's replies to messages that came while a call waited.
 	Messages []Message
 }
 
