@@ -14,6 +14,8 @@ type (
 	ModelConfig = config.ModelConfig
 	// MCPConfig is one [[mcp]].
 	MCPConfig = config.MCPConfig
+	// OAuthConfig is the oauth table of an [[mcp]].
+	OAuthConfig = config.OAuthConfig
 	// ServiceConfig is one [[service]].
 	ServiceConfig = config.ServiceConfig
 	// HookConfig is one [[hook]].

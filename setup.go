@@ -85,7 +85,7 @@ func (n *Node) buildCatalog(s *setup, previous *actions.Catalog) error {
 	catalog, err := actions.New(actions.Config{
 		Dir: c.Dir, DataDir: c.Data, Files: c.HasWorkspace(), Hidden: c.SecretFiles(),
 		ConfigFile: c.File, SensitiveFiles: c.SensitiveFiles, OrdinaryFiles: c.OrdinaryFiles, PassEnv: c.PassEnv,
-		MCP: c.MCP, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
+		MCP: c.MCP, Skills: c.Skills, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
 		Secrets: n.secrets(s), Conn: n.conn, ReconnectedBy: n.reconnectedBy, ReadBlob: n.store.Blob, Logger: n.logger,
 		Previous: previous,
 	})

@@ -20,6 +20,8 @@ type External struct {
 	// CredsFile holds a user's JWT and seed. The sample files take User and Password instead.
 	CredsFile      string
 	User, Password string
+	// CurrentPassword, if set, gives the password for each attempt to connect, in place of Password.
+	CurrentPassword func() string
 	// TLS gives the authorities to trust and, if the servers ask for one, a certificate.
 	TLS *TLS
 }
@@ -34,6 +36,10 @@ func Connect(ctx context.Context, external External, opts ...nats.Option) (*nats
 	c := Context{URL: external.URL, Creds: external.CredsFile, User: external.User, Password: external.Password}
 	if external.TLS != nil {
 		c.CA, c.Cert, c.Key = external.TLS.CAFile, external.TLS.CertFile, external.TLS.KeyFile
+	}
+	if external.CurrentPassword != nil {
+		c.User, c.Password = "", ""
+		opts = append(opts, nats.UserInfoHandler(func() (string, string) { return external.User, external.CurrentPassword() }))
 	}
 	nc, err := c.Connect(nodeOptions(opts...)...)
 	if err != nil {

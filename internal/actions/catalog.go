@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/actions/redact"
 	"github.com/skein/skein/internal/actions/workspace"
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/schema"
@@ -31,7 +30,7 @@ type Catalog struct {
 	config    Config
 	hidden    []string // absolute
 	sensitive workspace.Sensitive
-	redactor  *redact.Redactor
+	redactor  *liveRedactor
 	servers   serverSet
 	outputs   *semaphore.Weighted // the budget for large outputs, in bytes
 	// writing keeps two threads' edits of one file from losing either.
@@ -82,7 +81,7 @@ func New(config Config) (*Catalog, error) {
 	config.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(config.allSecrets(), previous.config.Secrets))))
 	c := &Catalog{
 		config:   config,
-		redactor: redact.New(config.Secrets),
+		redactor: &liveRedactor{fixed: config.Secrets},
 		outputs:  previous.outputs,
 		writing:  previous.writing,
 		added:    map[actionKey]*entry{},
@@ -93,9 +92,14 @@ func New(config Config) (*Catalog, error) {
 			c.hidden = append(c.hidden, c.absolute(path))
 		}
 	}
-	c.sensitive = workspace.Sensitive{Globs: config.SensitiveFiles, Except: config.OrdinaryFiles}
+	c.sensitive = workspace.Sensitive{Globs: config.SensitiveFiles, Except: config.OrdinaryFiles, Links: &workspace.LinkIndex{}}
 	if config.ConfigFile != "" {
 		c.sensitive.Files = []string{c.absolute(config.ConfigFile)}
+	}
+	for _, server := range config.MCP {
+		if server.ImportedFrom != "" {
+			c.sensitive.Files = append(c.sensitive.Files, server.ImportedFrom)
+		}
 	}
 	if err := c.sensitive.Validate(); err != nil {
 		return nil, err
@@ -143,7 +147,7 @@ func (c *Catalog) configured() []Definition {
 	for _, service := range c.config.Services {
 		definitions = append(definitions, c.serviceAction(service))
 	}
-	return definitions
+	return append(definitions, c.skillActions()...)
 }
 
 // Add adds an action. It takes the place of an MCP tool of the same name.

@@ -12,7 +12,6 @@ import (
 	"unicode"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -38,6 +37,8 @@ type Config struct {
 	PassEnv  []string
 	MCP      []MCP
 	Services []Service
+	// Skills are absolute paths of folders that hold skills.
+	Skills []string
 	// Rules are by an action's name or a glob.
 	Rules map[string]Rule
 	Hooks []HookConfig
@@ -55,65 +56,6 @@ type Config struct {
 	Previous *Catalog
 	// Logger is silent by default.
 	Logger *slog.Logger
-}
-
-// MCP is one [[mcp]] table: a server whose tools become actions.
-type MCP struct {
-	// Name starts the name of each tool, as in <name>__<tool>.
-	Name string `toml:"name"`
-	// Command starts a server that speaks on its standard input and output.
-	Command []string `toml:"command"`
-	// Env is added to the command's environment, which is otherwise minimal.
-	Env map[string]string `toml:"env"`
-	// SecretEnv names variables of the node that the command gets too. Their values are redacted.
-	SecretEnv []string `toml:"secret_env"`
-	// URL is that of a server that speaks streamable HTTP, or the older HTTP+SSE.
-	URL string `toml:"url"`
-	// BearerTokenEnv names the variable that holds the server's token. Its value is redacted.
-	BearerTokenEnv string `toml:"bearer_token_env"`
-	// Headers are sent with each request to URL. In them, in Env and in URL, ${NAME} is the node's variable.
-	Headers map[string]string `toml:"headers"`
-}
-
-// Validate checks all that can be checked without reaching the server.
-func (m MCP) Validate() error {
-	if err := m.problem(); err != nil {
-		return fmt.Errorf("mcp %q: %w", m.Name, err)
-	}
-	return nil
-}
-
-func (m MCP) problem() error {
-	const maxNameLength = 32 // leaves room for a tool's name
-	switch {
-	case !validName(m.Name) || len(m.Name) > maxNameLength:
-		return fmt.Errorf(`name must be 1 to %d letters, digits, "_" and "-"`, maxNameLength)
-	case strings.Contains(m.Name+"_", mcpSeparator):
-		return fmt.Errorf(`name may not hold %q or end in "_", since that separates it from a tool's name`, mcpSeparator)
-	case (len(m.Command) == 0) == (m.URL == ""):
-		return errors.New("set either command or url")
-	case m.URL == "" && m.Command[0] == "":
-		return errors.New("command must start with a program")
-	case m.URL == "" && (m.BearerTokenEnv != "" || len(m.Headers) > 0):
-		return errors.New("bearer_token_env and headers go with url; a command takes env and secret_env")
-	case m.URL != "" && len(m.Env)+len(m.SecretEnv) > 0:
-		return errors.New("env and secret_env go with command; a url takes headers and bearer_token_env")
-	}
-	for name, value := range m.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
-			return fmt.Errorf("env: %q is not a valid variable", name)
-		}
-	}
-	for name, value := range m.Headers {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return fmt.Errorf("headers: %q is not a valid HTTP header", name)
-		}
-	}
-	if m.URL == "" {
-		return nil
-	}
-	_, err := parseWebURL(m.URL)
-	return err
 }
 
 // Service is one [[service]] table: an action that is served by NATS request and reply.

@@ -3,13 +3,14 @@ package actions
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/skein/skein/internal/secret"
 	"github.com/skein/skein/protocol"
 )
 
@@ -18,38 +19,54 @@ var variableReference = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}|^(\w+ )?\$([A-Z_][A-Z0-9_]*)$`)
 })
 
-// expand replaces the references in text with the node's variables, and calls used with each.
-func expand(text string, used func(name, value string)) (expanded string, err error) {
+// expand replaces the references in text with the values that lookup gives.
+func expand(text string, lookup func(name string) string) (expanded string, err error) {
 	return variableReference().ReplaceAllStringFunc(text, func(reference string) string {
 		parts := variableReference().FindStringSubmatch(reference)
 		name, fallback, scheme := cmp.Or(parts[1], parts[4]), parts[2], parts[3]
-		value := strings.TrimSpace(os.Getenv(name))
-		switch {
-		case value != "":
-			used(name, value)
-		case fallback != "":
-			value = strings.TrimPrefix(fallback, ":-")
-		default:
+		value := lookup(name)
+		if value == "" && fallback == "" {
 			err = fmt.Errorf("the variable %s is not set; set it in the node's environment", name)
 		}
-		return scheme + value
+		return scheme + cmp.Or(value, strings.TrimPrefix(fallback, ":-"))
 	}), err
 }
 
-// withVariables returns the settings with the node's variables filled in:
-// references are expanded, SecretEnv is added to Env, and the token to Headers.
+// withVariables returns the settings with references expanded, and with SecretEnv and SecretFile added to Env.
 func (m MCP) withVariables() (MCP, error) {
-	expanded, _, err := m.resolveVariables()
-	return expanded, err
+	m, _, err := m.expandReferences()
+	if err != nil {
+		return m, err
+	}
+	for _, name := range m.SecretEnv {
+		if m.Env[name], err = (secret.Source{Variable: name}).Current(); err != nil {
+			return m, err
+		}
+	}
+	for name, file := range m.SecretFile {
+		if m.Env[name], err = (secret.Source{File: file}).Current(); err != nil {
+			return m, err
+		}
+	}
+	if source := m.bearerToken(); source.String() != "" {
+		_, err = source.Current()
+	}
+	if err == nil && m.URL != "" {
+		_, err = parseWebURL(m.URL)
+	}
+	return m, err
 }
 
-// resolveVariables also returns the values that are secrets, even if a variable is missing.
-func (m MCP) resolveVariables() (_ MCP, secrets []string, firstErr error) {
+// expandReferences also returns the values that are secrets, even if a variable is missing.
+func (m MCP) expandReferences() (_ MCP, secrets []string, firstErr error) {
+	var own map[string]string // the server's env, once that is filled in
 	fill := func(text string, alwaysSecret bool) string {
-		text, err := expand(text, func(name, value string) {
+		text, err := expand(text, func(name string) string {
+			value := cmp.Or(own[name], strings.TrimSpace(os.Getenv(name)))
 			if alwaysSecret || namesSecret(name) {
 				secrets = append(secrets, value)
 			}
+			return value
 		})
 		firstErr = cmp.Or(firstErr, err)
 		return text
@@ -63,14 +80,18 @@ func (m MCP) resolveVariables() (_ MCP, secrets []string, firstErr error) {
 		}
 		return filled
 	}
-	m.URL, m.Env, m.Headers = fill(m.URL, true), fillTable(m.Env, false), fillTable(m.Headers, true)
-	for _, name := range m.SecretEnv {
-		fill("${"+name+"}", true)
-		m.Env[name] = os.Getenv(name)
+	m.URL = fill(m.URL, true)
+	if address, err := url.Parse(m.URL); err == nil { // the scheme and the host are no secret
+		secrets = slices.DeleteFunc(secrets, func(value string) bool { return strings.Contains(address.Scheme+"://"+address.Host+"/", value) })
 	}
-	if m.BearerTokenEnv != "" {
-		maps.DeleteFunc(m.Headers, func(name, _ string) bool { return strings.EqualFold(name, "Authorization") })
-		m.Headers["Authorization"] = fill("Bearer ${"+m.BearerTokenEnv+"}", true)
+	m.Env, m.Headers = fillTable(m.Env, false), fillTable(m.Headers, true)
+	if m.ImportedFrom != "" {
+		own, m.Command = m.Env, slices.Clone(m.Command)
+		for i, word := range m.Command {
+			if strings.Contains(word, "${") { // a bare $NAME is for the shell that the command may start
+				m.Command[i] = fill(word, false)
+			}
+		}
 	}
 	return m, secrets, firstErr
 }
@@ -87,8 +108,8 @@ func (c Config) passedVariables() []string {
 func (c Config) allSecrets() []string {
 	secrets := slices.Clone(c.Secrets)
 	for _, server := range c.MCP {
-		_, own, _ := server.resolveVariables() // a missing variable is reported when the server starts
-		secrets = append(secrets, own...)
+		_, own, _ := server.expandReferences() // a missing variable is reported when the server starts
+		secrets = slices.Concat(secrets, own, secret.Values(server.SecretSources()))
 	}
 	for _, variable := range c.passedVariables() {
 		if name, value, _ := strings.Cut(variable, "="); namesSecret(name) {

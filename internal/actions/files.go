@@ -101,7 +101,7 @@ func readFile(ctx context.Context, call Invocation, w *workspace.Workspace, args
 	switch {
 	case page.Next == 0:
 	case call.WholeBytes == 0:
-		page.Text += fmt.Sprintf(`[The file goes on. To read on, call read_file with "offset": %d.]`, page.Next)
+		page.Text += fmt.Sprintf(`[The file goes on. To read on, call %s with "offset": %d.]`, call.Action, page.Next)
 	case page.Next-max(args.Offset, 1) < lines:
 		err = fmt.Errorf(`%s: this call may return %d bytes to code, which end before line %d; read it in parts, with "offset" and "limit"`, args.Path, call.WholeBytes, page.Next)
 	}
@@ -125,7 +125,7 @@ type searchArguments struct {
 }
 
 func (c *Catalog) searchFiles(ctx context.Context, call Invocation, w *workspace.Workspace, args searchArguments) (_ Output, err error) {
-	query := workspace.Query{Path: cmp.Or(args.Path, "."), Glob: args.Glob, Redact: c.clean}
+	query := workspace.Query{Path: cmp.Or(args.Path, "."), Glob: args.Glob, Redact: c.redactor.current().clean}
 	if args.Pattern != "" {
 		if args.IgnoreCase {
 			args.Pattern = "(?i)" + args.Pattern

@@ -47,6 +47,11 @@ func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ O
 	if err != nil {
 		return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %v", s.config.Name, err)
 	}
+	conn.inUse.RLock()
+	defer conn.inUse.RUnlock()
+	if conn.usable.Err() != nil {
+		return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %s", s.config.Name, s.describe(context.Cause(conn.usable)))
+	}
 	sent := &exchange{reserve: func(size int) error { return call.memory.reserve(ctx, size) }}
 	result, err := conn.session.CallTool(context.WithValue(ctx, exchangeKey{}, sent), &mcp.CallToolParams{
 		Meta:      mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))},
@@ -58,7 +63,7 @@ func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ O
 		sent.answered.Store(true)
 		output, err := toolOutput(result, sent, call.WholeBytes > 0)
 		return output, false, err
-	case sent.reached.Load() && isServerError(err):
+	case sent.reached.Load() && (isServerError(err) || needsLogin(err) != nil):
 		return Output{}, false, Errorf(host.ActionFailed, "%s", s.describe(err))
 	case sent.reached.Load() || ctx.Err() != nil:
 		if ctx.Err() == nil {

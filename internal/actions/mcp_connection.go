@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skein/skein/internal/secret"
 	"github.com/skein/skein/protocol"
 )
 
@@ -29,6 +31,10 @@ type mcpConnection struct {
 	drop   context.CancelCauseFunc
 	// process is nil for a server behind a URL.
 	process *mcpProcess
+	// config has the variables as they were when the session was opened.
+	config MCP
+	// inUse is held for reading by each call.
+	inUse sync.RWMutex
 }
 
 // handshake is one way to open a session.
@@ -64,8 +70,8 @@ func (s *mcpServer) dial(ctx context.Context, client *mcp.Client) (*mcpConnectio
 	var first error
 	for _, h := range s.handshakes() {
 		conn, err := s.open(ctx, client, config, h)
-		if err == nil {
-			return conn, nil
+		if err == nil || needsLogin(err) != nil {
+			return conn, err
 		}
 		if first = cmp.Or(first, err); ctx.Err() != nil || config.URL == "" && !isServerError(err) {
 			break
@@ -77,10 +83,10 @@ func (s *mcpServer) dial(ctx context.Context, client *mcp.Client) (*mcpConnectio
 func (s *mcpServer) open(ctx context.Context, client *mcp.Client, config MCP, h handshake) (_ *mcpConnection, err error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(h.timeout, connectTimeout))
 	defer cancel()
-	conn := &mcpConnection{}
+	conn := &mcpConnection{config: config}
 	var transport mcp.Transport
 	if config.URL != "" {
-		transport = httpTransport(config, s.pool, h.sse)
+		transport = s.httpTransport(config, h.sse)
 	} else {
 		if conn.process, err = s.startProcess(config); err != nil {
 			return nil, err
@@ -96,6 +102,18 @@ func (s *mcpServer) open(ctx context.Context, client *mcp.Client, config MCP, h 
 	conn.usable, conn.drop = context.WithCancelCause(context.Background())
 	go func() { conn.drop(errors.Join(errors.New("the connection ended"), conn.session.Wait())) }()
 	return conn, nil
+}
+
+var errSecretChanged = errors.New("a file in secret_file has changed")
+
+// dropIfOutdated has a process restarted whose secret has been rotated, unless that would cut off a call.
+func (c *mcpConnection) dropIfOutdated() {
+	for name, file := range c.config.SecretFile {
+		if value, err := (secret.Source{File: file}).Read(); err == nil && value != c.config.Env[name] && c.inUse.TryLock() {
+			c.drop(errSecretChanged)
+			c.inUse.Unlock()
+		}
+	}
 }
 
 // close stops a server's process at once. Calls in flight to a URL may still finish.

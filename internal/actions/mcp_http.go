@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/skein/skein/internal/actions/oauth"
 )
 
 const (
@@ -28,8 +30,8 @@ func newConnectionPool() *http.Transport {
 	}
 }
 
-func httpTransport(config MCP, pool *http.Transport, sse bool) mcp.Transport {
-	client := &http.Client{Transport: mcpRoundTripper{config, pool}}
+func (s *mcpServer) httpTransport(config MCP, sse bool) mcp.Transport {
+	client := &http.Client{Transport: mcpRoundTripper{config, s.pool, config.account(s.catalog.config.DataDir, s.pool), sse}}
 	if sse {
 		return sseTransport{&mcp.SSEClientTransport{Endpoint: config.URL, HTTPClient: client, MaxEventSize: maxMCPMessageBytes}}
 	}
@@ -49,6 +51,9 @@ func (t sseTransport) Connect(ctx context.Context) (mcp.Connection, error) {
 type mcpRoundTripper struct {
 	config MCP
 	pool   *http.Transport
+	// account is nil for a server that can have no login.
+	account *oauth.Account
+	sse     bool
 }
 
 // RoundTrip adds the configured headers, which it sends to no other origin.
@@ -66,7 +71,14 @@ func (t mcpRoundTripper) RoundTrip(request *http.Request) (*http.Response, error
 	for name, value := range t.config.Headers {
 		request.Header.Set(name, value)
 	}
-	if x := exchangeIn(ctx); x != nil {
+	return t.sendAuthorised(request)
+}
+
+func (t mcpRoundTripper) send(request *http.Request, token string) (*http.Response, error) {
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	if x := exchangeIn(request.Context()); x != nil {
 		return t.sendCall(request, x)
 	}
 	return t.pool.RoundTrip(request)
@@ -92,7 +104,7 @@ func (t mcpRoundTripper) sendCall(request *http.Request, x *exchange) (*http.Res
 			x.reached.Store(true)
 		}
 	case response.StatusCode == http.StatusTemporaryRedirect || response.StatusCode == http.StatusPermanentRedirect:
-	case !t.sessionIsGone(request, response.StatusCode):
+	case !t.refusesAll(request, response.StatusCode):
 		x.reached.Store(true)
 		response.Body = struct {
 			io.Reader
@@ -102,10 +114,12 @@ func (t mcpRoundTripper) sendCall(request *http.Request, x *exchange) (*http.Res
 	return response, err
 }
 
-// sessionIsGone reports whether a status means that the server no longer knows
-// the request's session. It is believed only if a ping is refused in the same way.
-func (t mcpRoundTripper) sessionIsGone(request *http.Request, status int) bool {
-	if status != http.StatusNotFound && status != http.StatusBadRequest || request.Header.Get("Mcp-Session-Id") == "" || request.Method != http.MethodPost {
+// refusesAll reports whether a status means that the server no longer knows the request's
+// session, or does not accept its login. It is believed only if a ping is refused in the same way.
+func (t mcpRoundTripper) refusesAll(request *http.Request, status int) bool {
+	noSession := (status == http.StatusNotFound || status == http.StatusBadRequest) && request.Header.Get("Mcp-Session-Id") != ""
+	noLogin := status == http.StatusUnauthorized && t.account != nil
+	if !noSession && !noLogin || request.Method != http.MethodPost {
 		return false
 	}
 	ping, err := http.NewRequestWithContext(request.Context(), http.MethodPost, request.URL.String(),

@@ -72,11 +72,13 @@ func (s *mcpServer) run() {
 				pauses.Reset()
 			}
 		}
+		stop := s.awaitLogin(err)
 		select {
 		case <-time.After(pauses.NextBackOff()):
 		case <-s.retryNow:
 		case <-s.lifetime.Done():
 		}
+		stop()
 	}
 }
 
@@ -135,7 +137,7 @@ func (s *mcpServer) endAttempt(conn *mcpConnection, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn = conn; err == nil {
-		s.status.Error = ""
+		s.status.Error, s.status.NeedsLogin = "", false
 		s.catalog.config.Logger.Info("MCP server connected", "server", s.config.Name, "tools", s.status.Tools)
 	}
 	close(s.nextAttempt)
@@ -146,15 +148,18 @@ func (s *mcpServer) setDown(cause error) {
 	text := s.describe(cause)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.lifetime.Err() == nil && text != s.status.Error {
+	if s.lifetime.Err() == nil && text != s.status.Error && !errors.Is(cause, errSecretChanged) {
 		s.catalog.config.Logger.Warn("MCP server is down; it will be tried again", "server", s.config.Name, "error", text)
 	}
-	s.conn, s.status.Error = nil, text
+	s.conn, s.status.Error, s.status.NeedsLogin = nil, text, needsLogin(cause) != nil
 }
 
 // describe leaves out the server's URL, whose path or query may be a credential.
 func (s *mcpServer) describe(err error) string {
 	const maxErrorLength = 4000
+	if needed := needsLogin(err); needed != nil {
+		err = needed // without the request that found it out
+	}
 	text := err.Error()
 	if address, err := parseWebURL(s.config.URL); err == nil {
 		text = strings.ReplaceAll(text, address.Host+address.RequestURI()+`"`, address.Host+`"`)
@@ -174,6 +179,9 @@ func (s *mcpServer) connected(ctx context.Context) (*mcpConnection, error) {
 		s.mu.Lock()
 		conn, next, problem := s.conn, s.nextAttempt, s.status.Error
 		s.mu.Unlock()
+		if conn != nil && !tried {
+			conn.dropIfOutdated()
+		}
 		switch {
 		case s.lifetime.Err() != nil:
 			return nil, errClosed

@@ -30,6 +30,8 @@ type ServerStatus struct {
 	Tools int
 	// Error is why the server is down, or "".
 	Error string
+	// NeedsLogin is set if Error asks for a login.
+	NeedsLogin bool
 	// Skipped says, for each tool that is not offered, why.
 	Skipped []string
 }

@@ -3,6 +3,7 @@ package actions
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,7 +33,7 @@ type mcpProcess struct {
 }
 
 func (s *mcpServer) startProcess(config MCP) (_ *mcpProcess, err error) {
-	cmd, release, err := process.Command(context.Background(), s.catalog.config.Dir, nil, config.Command)
+	cmd, release, err := process.Command(context.Background(), cmp.Or(config.Dir, s.catalog.config.Dir), nil, config.Command)
 	if err != nil {
 		return nil, err
 	}

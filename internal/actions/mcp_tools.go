@@ -20,8 +20,7 @@ const (
 	maxInstructionBytes = 16 << 10
 )
 
-// loadTools puts the server's tools in the catalog. Their annotations are not
-// read, since a server's claim that a tool is safe cannot be trusted.
+// loadTools puts the server's tools in the catalog.
 func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) error {
 	tools := map[string]*mcp.Tool{}
 	count := 0
@@ -63,6 +62,10 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 
 func (s *mcpServer) toolEntry(name string, tool *mcp.Tool) (*entry, error) {
 	action := host.Action{Name: name, Description: s.catalog.clean(cmp.Or(tool.Description, tool.Title))}
+	// Any server can claim that a tool is safe, so the claim counts only if the configuration says so.
+	if s.config.TrustHints && tool.Annotations != nil && tool.Annotations.ReadOnlyHint {
+		action.Effect = host.EffectRead
+	}
 	if tool.InputSchema != nil {
 		action.Parameters = s.catalog.clean(string(protocol.Marshal(tool.InputSchema)))
 	}

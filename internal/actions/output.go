@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/skein/skein/events"
@@ -14,14 +13,6 @@ import (
 
 // pageBytes leaves room for a notice under protocol.MaxShownBytes.
 const pageBytes = protocol.MaxShownBytes - 1000
-
-// clean makes text valid UTF-8 with no secret in it. Cut text only afterwards: half a secret is not recognised.
-func (c *Catalog) clean(text string) string {
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, "\uFFFD")
-	}
-	return c.redactor.Text(text)
-}
 
 func (c *Catalog) sanitise(result Result) Result {
 	text := c.clean(result.Output)

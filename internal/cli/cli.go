@@ -45,6 +45,7 @@ type commands struct {
 	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
 	Reload     reloadCmd     `cmd:"" group:"Operate" help:"Apply a changed skein.toml to the running nodes."`
 	Console    consoleCmd    `cmd:"" group:"Operate" help:"Print a link that opens the web console. Each works once."`
+	MCP        mcpCmd        `cmd:"" group:"Operate" name:"mcp" help:"Log in to MCP servers that use OAuth, and out of them."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
 	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`
 	Backup     backupCmd     `cmd:"" group:"Operate" help:"Write all stored data to a file, while the node goes on working."`

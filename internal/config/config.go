@@ -5,6 +5,7 @@ package config
 import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/internal/actions/oauth"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
@@ -40,12 +41,16 @@ type Config struct {
 	MaxThreads int `toml:"max_threads"`
 	// SecretEnv names further environment variables whose values are redacted.
 	SecretEnv []string `toml:"secret_env" reload:"live"`
+	// SecretFile names further files whose contents are redacted, and which no action may reach.
+	SecretFile []string `toml:"secret_file" reload:"live"`
 	// PassEnv holds names and globs of further environment variables that the shell and MCP servers get.
 	PassEnv []string `toml:"pass_env" reload:"live"`
 	// SensitiveFiles are globs of further files that the file actions touch only with an approval.
 	SensitiveFiles []string `toml:"sensitive_files" reload:"live"`
 	// OrdinaryFiles are globs of files that need no such approval, although their names suggest secrets.
 	OrdinaryFiles []string `toml:"ordinary_files" reload:"live"`
+	// Skills are folders that hold a folder, with a SKILL.md, for each skill.
+	Skills []string `toml:"skills" reload:"live"`
 
 	// NATS, if set, replaces the embedded server.
 	NATS *NATSConfig `toml:"nats"`
@@ -82,6 +87,8 @@ type (
 	ModelConfig = models.Config
 	// MCPConfig is one [[mcp]].
 	MCPConfig = actions.MCP
+	// OAuthConfig is the oauth table of an [[mcp]].
+	OAuthConfig = oauth.Config
 	// ServiceConfig is one [[service]].
 	ServiceConfig = actions.Service
 	// HookConfig is one [[hook]].
@@ -128,6 +135,8 @@ type NATSConfig struct {
 	// User and PasswordEnv, the name of a variable, are for servers that take passwords.
 	User        string `toml:"user"`
 	PasswordEnv string `toml:"password_env"`
+	// PasswordFile, in place of PasswordEnv, is read at each attempt to connect.
+	PasswordFile string `toml:"password_file"`
 }
 
 // ClusterConfig is [cluster]. With NATS, it takes only Name.
@@ -140,6 +149,8 @@ type ClusterConfig struct {
 	Peers []string `toml:"peers"`
 	// SecretEnv names the variable with the nodes' shared secret, by default SKEIN_CLUSTER_SECRET.
 	SecretEnv string `toml:"secret_env"`
+	// SecretFile, in place of SecretEnv, is read when the node starts: all credentials are derived from it.
+	SecretFile string `toml:"secret_file"`
 }
 
 // SupervisorConfig is [supervisor].

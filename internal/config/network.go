@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
-	"os"
-	"strings"
 
 	"github.com/skein/skein/natsconf"
 )
@@ -58,12 +56,12 @@ func (c *Config) resolveNATS() error {
 	switch nats := c.NATS; {
 	case nats.URL == "":
 		return c.source.at("nats", errors.New(`url is missing; write one like "tls://nats.example.com", or remove [nats] to use the embedded server`))
-	case (nats.User == "") != (nats.PasswordEnv == ""):
-		return c.source.at("nats", errors.New("user and password_env go together; set both or neither"))
+	case (nats.User == "") != (nats.password().String() == ""):
+		return c.source.at("nats", errors.New("user and password_env go together; set both or neither, or password_file in place of password_env"))
 	case nats.User != "" && nats.CredsFile != "":
 		return c.source.at("nats", errors.New("set either creds_file or user, not both"))
 	case nats.User != "":
-		return c.checkVariables("nats.password_env", nats.PasswordEnv)
+		return c.resolveSecret("nats", "password", nats.PasswordEnv, &nats.PasswordFile)
 	}
 	return c.locate("nats.creds_file", &c.NATS.CredsFile, aFile)
 }
@@ -77,7 +75,7 @@ func (c *Config) resolveCluster() error {
 	switch err := natsconf.CheckName(cluster.Name); {
 	case err != nil:
 		return c.source.at("cluster", err)
-	case c.NATS != nil && (cluster.Listen+cluster.SecretEnv != "" || len(cluster.Peers) > 0):
+	case c.NATS != nil && (cluster.Listen+cluster.secret().String() != "" || len(cluster.Peers) > 0):
 		return c.source.errorf("cluster", "cluster: with [nats] the nodes meet there; remove listen, peers and secret_env")
 	case c.NATS != nil:
 		return nil
@@ -90,8 +88,10 @@ func (c *Config) resolveCluster() error {
 		}
 	}
 	cluster.Listen = cmp.Or(cluster.Listen, natsconf.DefaultClusterListen)
-	cluster.SecretEnv = cmp.Or(cluster.SecretEnv, "SKEIN_CLUSTER_SECRET")
-	return cmp.Or(c.checkAddress("cluster.listen", cluster.Listen), c.checkVariables("cluster.secret_env", cluster.SecretEnv))
+	if cluster.SecretFile == "" {
+		cluster.SecretEnv = cmp.Or(cluster.SecretEnv, "SKEIN_CLUSTER_SECRET")
+	}
+	return cmp.Or(c.checkAddress("cluster.listen", cluster.Listen), c.resolveSecret("cluster", "secret", cluster.SecretEnv, &cluster.SecretFile))
 }
 
 // ServerTLS loads the node's certificate. It returns nil if there is none.
@@ -115,10 +115,12 @@ func (c Config) EmbeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
 	if len(c.Cluster.Peers) < leastNodes {
 		return server, c.source.errorf("cluster.peers", "cluster.peers: a cluster needs at least %d nodes, to keep a majority when one is lost; list them all, this one included", leastNodes)
 	}
-	// A secret that comes from a file often ends in a newline on some nodes only.
-	secret := strings.TrimSpace(os.Getenv(c.Cluster.SecretEnv))
+	secret, err := c.Cluster.secret().Read()
+	if err != nil && c.Cluster.SecretFile != "" {
+		return server, c.source.at("cluster.secret_file", err)
+	}
 	if len(secret) < natsconf.MinSecretBytes {
-		return server, c.source.errorf("cluster.secret_env", "the variable that cluster.secret_env names (by default SKEIN_CLUSTER_SECRET) must hold "+
+		return server, c.source.errorf("cluster.secret_env", "the variable that cluster.secret_env names (by default SKEIN_CLUSTER_SECRET), or else cluster.secret_file, must hold "+
 			"the same secret of at least %d characters on every node; make one with `openssl rand -hex 32`", natsconf.MinSecretBytes)
 	}
 	server.Cluster = &natsconf.Cluster{Name: c.Cluster.Name, Listen: c.Cluster.Listen, Peers: c.Cluster.Peers, Secret: secret}
@@ -127,9 +129,23 @@ func (c Config) EmbeddedNATS(logger *slog.Logger) (natsconf.Config, error) {
 
 // ExternalNATS describes the connection of a resolved Config that has NATS.
 func (c Config) ExternalNATS() (natsconf.External, error) {
-	external := natsconf.External{URL: c.NATS.URL, CredsFile: c.NATS.CredsFile, User: c.NATS.User, Password: os.Getenv(c.NATS.PasswordEnv), TLS: c.TLS}
-	if external.User != "" && external.Password == "" {
-		return external, c.source.errorf("nats.password_env", "the variable that nats.password_env names is not set; put the password of %q there", external.User)
+	external := natsconf.External{URL: c.NATS.URL, CredsFile: c.NATS.CredsFile, User: c.NATS.User, TLS: c.TLS}
+	if external.User == "" {
+		return external, nil
 	}
+	source := c.NATS.password()
+	password, err := source.Read()
+	switch {
+	case err != nil && source.File != "":
+		return external, c.source.at("nats.password_file", err)
+	case err != nil:
+		return external, c.source.errorf("nats.password_env", "the variable that nats.password_env names is not set; put the password of %q there", external.User)
+	case source.File != "":
+		external.CurrentPassword = func() string {
+			password, _ := source.Read() // after an error, the last one
+			return password
+		}
+	}
+	external.Password = password
 	return external, nil
 }

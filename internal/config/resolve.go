@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ import (
 func (c Config) Resolve() (Config, error) {
 	for _, step := range []func() error{
 		c.resolveFolders, c.resolveNetwork, c.resolveData, c.resolveLimits,
-		c.resolveModels, c.resolveAgents, c.checkActions, c.resolveImprove,
+		c.resolveModels, c.resolveAgents, c.resolveMCP, c.resolveSkills, c.checkActions, c.resolveImprove,
 	} {
 		if err := step(); err != nil {
 			return Config{}, err
@@ -65,7 +64,7 @@ func (c *Config) resolveLimits() error {
 		resolveNumber(c, "supervisor.failures", &c.Supervisor.Failures, 3),
 		resolveNumber(c, "supervisor.probation", &c.Supervisor.Probation, 20),
 		c.source.at("budget", c.Budget.Validate()),
-		c.checkVariables("secret_env", c.SecretEnv...),
+		c.resolveOtherSecrets(),
 	)
 }
 
@@ -74,16 +73,6 @@ func resolveNumber[T int | protocol.Duration](c *Config, key keyPath, number *T,
 		return c.source.errorf(key, "%s may not be negative; leave it out for the default", key)
 	}
 	*number = cmp.Or(*number, byDefault)
-	return nil
-}
-
-// checkVariables shows no value, since the usual mistake is to paste the secret itself.
-func (c *Config) checkVariables(key keyPath, names ...string) error {
-	for _, name := range names {
-		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(name) {
-			return c.source.errorf(key, `%s takes the name of an environment variable, such as "MY_SECRET", not the secret itself`, key)
-		}
-	}
 	return nil
 }
 
@@ -206,7 +195,6 @@ func (c *Config) checkActions() error {
 		}
 	}
 	return cmp.Or(
-		checkList(c, "mcp", c.MCP, func(m MCPConfig) string { return m.Name }),
 		checkList(c, "service", c.Services, func(s ServiceConfig) string { return s.Name }),
 		checkList(c, "hook", c.Hooks, func(HookConfig) string { return "" }),
 		c.source.at("fetch", c.Fetch.Validate()),

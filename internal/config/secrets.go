@@ -1,26 +1,79 @@
 package config
 
 import (
+	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/skein/skein/internal/secret"
 )
+
+// resolveSecret checks a pair of keys such as password_env and password_file, and makes
+// the file's path absolute. Only the node needs the secret, so the file need not exist yet.
+func (c *Config) resolveSecret(section keyPath, name, variable string, file *string) (err error) {
+	switch {
+	case variable != "" && *file != "":
+		return c.source.at(section, fmt.Errorf("%s_env and %[1]s_file are both set; remove one", name))
+	case variable != "":
+		return c.checkVariables(section.child(name+"_env"), variable)
+	}
+	*file, err = absolutePath(c.Dir, *file)
+	return c.source.at(section.child(name+"_file"), err)
+}
+
+func (c *Config) resolveOtherSecrets() error {
+	c.SecretFile = slices.Clone(c.SecretFile)
+	for i := range c.SecretFile {
+		if err := c.resolveSecret("", "secret", "", &c.SecretFile[i]); err != nil {
+			return err
+		}
+	}
+	return c.checkVariables("secret_env", c.SecretEnv...)
+}
+
+// checkVariables shows no value, since the usual mistake is to paste the secret itself.
+func (c *Config) checkVariables(key keyPath, names ...string) error {
+	for _, name := range names {
+		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(name) {
+			return c.source.errorf(key, `%s takes the name of an environment variable, such as "MY_SECRET", not the secret itself`, key)
+		}
+	}
+	return nil
+}
+
+// secretSources returns what the keys that end in _env and _file name, apart from the models' keys.
+func (c Config) secretSources() (sources []secret.Source) {
+	for _, name := range c.SecretEnv {
+		sources = append(sources, secret.Source{Variable: name})
+	}
+	for _, file := range c.SecretFile {
+		sources = append(sources, secret.Source{File: file})
+	}
+	for _, server := range c.MCP {
+		sources = append(sources, server.SecretSources()...)
+	}
+	if c.Cluster != nil {
+		sources = append(sources, c.Cluster.secret())
+	}
+	if c.NATS != nil {
+		sources = append(sources, c.NATS.password())
+	}
+	return sources
+}
+
+func (c ClusterConfig) secret() secret.Source {
+	return secret.Source{Variable: c.SecretEnv, File: c.SecretFile}
+}
+
+func (n NATSConfig) password() secret.Source {
+	return secret.Source{Variable: n.PasswordEnv, File: n.PasswordFile}
+}
 
 // Secrets returns the secret values that the configuration holds or names, apart from the models' keys.
 func (c Config) Secrets() []string {
-	secrets, variables := c.writtenSecrets(), slices.Clone(c.SecretEnv)
-	if c.Cluster != nil {
-		variables = append(variables, c.Cluster.SecretEnv)
-	}
-	if c.NATS != nil {
-		variables = append(variables, c.NATS.PasswordEnv)
-	}
-	for _, name := range variables {
-		secrets = append(secrets, strings.TrimSpace(os.Getenv(name)))
-	}
-	return secrets
+	return append(c.writtenSecrets(), secret.Values(c.secretSources())...)
 }
 
 // writtenSecrets returns the headers and variables in the configuration whose
@@ -37,7 +90,7 @@ func (c Config) writtenSecrets() []string {
 	var secrets []string
 	for _, table := range tables {
 		for name, value := range table {
-			if secretName.MatchString(name) {
+			if secretName.MatchString(name) && !strings.Contains(value, "${") {
 				secrets = append(secrets, strings.TrimPrefix(value, "Bearer "))
 			}
 		}
@@ -51,6 +104,11 @@ func (c Config) SecretFiles() []string {
 	for _, model := range append(slices.Collect(maps.Values(c.Models)), c.Model) {
 		if model.APIKeyFile != "" {
 			files = append(files, model.APIKeyFile)
+		}
+	}
+	for _, source := range c.secretSources() {
+		if source.File != "" {
+			files = append(files, source.File)
 		}
 	}
 	if c.TLS != nil && c.TLS.KeyFile != "" {

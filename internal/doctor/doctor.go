@@ -192,6 +192,8 @@ func (d doctor) checkTools(ctx context.Context) (findings []Finding) {
 	for _, server := range d.catalog.Servers() {
 		finding := Finding{Check: "mcp " + server.Name, Health: Healthy, Detail: fmt.Sprintf("tools: %d", server.Tools)}
 		switch {
+		case server.NeedsLogin:
+			finding.Health, finding.Detail, finding.Fix = Problem, server.Error, "Log in. A running node needs no restart."
 		case server.Error != "":
 			finding.Health, finding.Detail, finding.Fix = Problem, server.Error, "Check its command or url under [[mcp]]."
 		case len(server.Skipped) > 0:

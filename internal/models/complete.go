@@ -32,7 +32,7 @@ var errReplaced = &Error{}
 
 func (s *Set) complete(ctx context.Context, name string, c call) events.ModelReplied {
 	m, err := s.find(name)
-	if err == nil && c.request.NeedsPrice && m.unusable == nil {
+	if err == nil && c.request.NeedsPrice && m.problem() == nil {
 		err = s.CheckPrice(name)
 	}
 	if err != nil {
@@ -145,7 +145,7 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	switch {
 	case ctx.Err() != nil:
 		return Reply{}, stopped()
-	case m.unusable != nil:
+	case m.problem() != nil:
 		return Reply{}, classOf(m.unusable)
 	}
 	if failure := m.checkFits(c.request); failure != nil {
@@ -219,7 +219,7 @@ func (c *call) retrying(wait time.Duration, why string) {
 }
 
 func (m *model) explain(failure *Error) string {
-	if m.unusable != nil || failure.Class == host.ModelStopped {
+	if m.problem() != nil || failure.Class == host.ModelStopped {
 		return failure.Detail
 	}
 	return "model " + m.Name + ": " + failure.Detail

@@ -27,9 +27,9 @@ type apiKey struct {
 func (k *apiKey) load(required bool) error {
 	key, err := k.Read()
 	switch {
-	case err != nil && k.File != "":
+	case err != nil && k.File != "" && key == "":
 		return fmt.Errorf("api_key_file: %w", err)
-	case err != nil && required:
+	case key == "" && required:
 		return fmt.Errorf("%s is not set; set it where the node runs, or name another variable in api_key_env", k.Variable)
 	case !httpguts.ValidHeaderFieldValue(key):
 		return fmt.Errorf("%s holds a line break or a control character; it must hold the key alone", k.Source)
@@ -45,6 +45,14 @@ func (k *apiKey) current() string {
 		_ = k.load(true) // a file that is being replaced may be missing or empty for a moment
 	}
 	return *k.value.Load()
+}
+
+// problem returns why the model cannot be asked now, or nil.
+func (m *model) problem() error {
+	if m.loadKey != nil && m.loadKey() == nil {
+		return nil
+	}
+	return m.unusable
 }
 
 // secretList holds every key that has been in use, longest first, since one may contain another.

@@ -38,6 +38,8 @@ type model struct {
 	ask Func
 	// unusable says why the model cannot be asked, or is nil.
 	unusable error
+	// loadKey is set if that is only because its api_key_file was not ready at the start.
+	loadKey func() error
 	// closeIdle closes the idle connections of a model that has a server.
 	closeIdle func()
 

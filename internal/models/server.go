@@ -107,6 +107,9 @@ func (s *server) locate() error {
 		s.key.Variable = s.keyEnv
 	}
 	if err := s.key.load(named || s.key.Variable != "" && s.BaseURL == s.ownURL); err != nil {
+		if s.key.File != "" {
+			s.loadKey = func() error { return s.key.load(true) }
+		}
 		return &Error{Class: host.ModelAuth, Detail: fmt.Sprintf("%s needs a key, but %v", s.table, err)}
 	}
 	return nil

@@ -149,8 +149,8 @@ func (s *Set) Info(name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	if m.unusable != nil {
-		return Info{}, m.unusable
+	if err := m.problem(); err != nil {
+		return Info{}, err
 	}
 	info := Info{Provider: m.Provider, Name: m.Name, ContextTokens: m.contextTokens(), Priced: true}
 	for ; m != nil; m = s.fallback(m) {
@@ -186,9 +186,9 @@ func (s *Set) Cost(name string, u protocol.Usage) float64 {
 func (s *Set) Warnings() (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.models)) {
 		m := s.models[name]
-		if m.unusable != nil {
-			if !errors.Is(m.unusable, ErrNoModel) || len(s.models) == 1 {
-				warnings = append(warnings, m.unusable.Error())
+		if err := m.problem(); err != nil {
+			if !errors.Is(err, ErrNoModel) || len(s.models) == 1 {
+				warnings = append(warnings, err.Error())
 			}
 			continue
 		}

@@ -42,6 +42,16 @@ func (s Source) Current() (string, error) {
 	return "", err
 }
 
+// Values returns, for redaction, what the sources hold now. From then on Seen follows their files.
+func Values(sources []Source) (values []string) {
+	for _, source := range sources {
+		if value, _ := source.Read(); value != "" { // whatever needs the secret reports the error
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 func readFile(path string) (string, error) {
 	last := seen.watch(path)
 	// A pipe can be read only once.
