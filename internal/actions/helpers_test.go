@@ -16,19 +16,15 @@ import (
 // roleVariable makes the test binary one of the other processes that the tests need.
 const roleVariable = "ACTIONS_TEST_ROLE"
 
+// roles are those processes. Tests with a build tag add their own.
+var roles = map[string]func(){"mcp": serveLab, "new": serveNewLab, "old": serveOldLab, "node": runShellAsNode}
+
 func TestMain(m *testing.M) {
-	switch os.Getenv(roleVariable) {
-	case "mcp":
-		serveLab()
-	case "new":
-		serveNewLab()
-	case "old":
-		serveOldLab()
-	case "node":
-		runShellAsNode()
-	default:
-		m.Run()
+	if role := roles[os.Getenv(roleVariable)]; role != nil {
+		role()
+		return
 	}
+	m.Run()
 }
 
 type object = map[string]any

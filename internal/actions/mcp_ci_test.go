@@ -11,20 +11,32 @@ import (
 	"github.com/skein/skein/host"
 )
 
-// npmServer installs one of the protocol's reference servers, once, and returns a catalog that runs it as "npm".
-func npmServer(t *testing.T, name string, arguments ...string) *Catalog {
-	const version = "2026.8.31"
+// installOnce returns a folder in the user's cache, which the command has filled.
+func installOnce(t *testing.T, name string, command func(prefix string) []string) string {
 	cache, err := os.UserCacheDir()
 	must(t, err)
-	prefix := filepath.Join(cache, "skein-test", name+"@"+version)
+	prefix := filepath.Join(cache, "skein-test", name)
 	if content(prefix, "installed") == "" {
-		output, err := exec.CommandContext(t.Context(), "npm", "install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund",
-			"@modelcontextprotocol/"+name+"@"+version).CombinedOutput()
-		if err != nil {
-			t.Fatalf("npm install: %v\n%s", err, output)
+		must(t, os.RemoveAll(prefix))
+		words := command(prefix)
+		if output, err := exec.CommandContext(t.Context(), words[0], words[1:]...).CombinedOutput(); err != nil {
+			t.Fatalf("%q: %v\n%s", words, err, output)
 		}
-		must(t, os.WriteFile(filepath.Join(prefix, "installed"), []byte(version), 0o644))
+		must(t, os.WriteFile(filepath.Join(prefix, "installed"), []byte(name), 0o644))
 	}
+	return prefix
+}
+
+// npmInstall installs one of the protocol's own packages.
+func npmInstall(t *testing.T, name, version string) string {
+	return installOnce(t, name+"@"+version, func(prefix string) []string {
+		return []string{"npm", "install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "--no-fund", "@modelcontextprotocol/" + name + "@" + version}
+	})
+}
+
+// npmServer returns a catalog that runs one of the protocol's reference servers as "npm".
+func npmServer(t *testing.T, name string, arguments ...string) *Catalog {
+	prefix := npmInstall(t, name, "2026.8.31")
 	command := append([]string{filepath.Join(prefix, "node_modules/.bin/mcp-"+name)}, arguments...)
 	c := newCatalog(t, Config{MCP: []MCP{{Name: "npm", Command: command}}})
 	c.Prepare(t.Context())

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -51,6 +52,24 @@ func TestOtherNamesOfSensitiveFilesAreRefused(t *testing.T) {
 	wantResult(t, run(t, c, "write_file", object{"path": "repo/hooks/pre-commit", "content": "x"}), host.ActionFailed, ".git/hooks/pre-commit")
 	wantOutput(t, run(t, c, "search_files", object{"pattern": "."}), "open:1: public\n[Files left out because they may hold secrets: 3.]")
 	wantOutput(t, run(t, c, "read_file", object{"path": ".env"}), "guarded") // the kernel has had this approved
+}
+
+func TestTargetsOfSensitiveLinksInAnyFolder(t *testing.T) {
+	c, dir := withFiles(t, map[string]string{"apps/api/main.go": "", "shared/dev": "guarded", "shared/aws/config": "guarded", "venv/x.py": "public"})
+	old := time.Now().Add(-time.Hour) // so that the folders' listings are kept
+	for _, name := range []string{".", "apps", "apps/api"} {
+		must(t, os.Chtimes(filepath.Join(dir, name), old, old))
+	}
+	wantOutput(t, run(t, c, "read_file", object{"path": "shared/dev"}), "guarded")
+	for link, target := range map[string]string{".env": "../../shared/dev", ".aws": "../../shared/aws", ".env.local": "../../shared/new", "py.env": "../../venv"} {
+		must(t, os.Symlink(target, filepath.Join(dir, "apps/api", link)))
+	}
+	for _, path := range []string{"shared/dev", "shared/aws/config"} {
+		wantResult(t, run(t, c, "read_file", object{"path": path}), host.ActionFailed, "same file as apps/api/.")
+	}
+	wantResult(t, run(t, c, "write_file", object{"path": "shared/new", "content": "x"}), host.ActionFailed, "apps/api/.env.local")
+	wantResult(t, run(t, c, "search_files", object{"pattern": "guarded"}), "", "[No matches.]")
+	wantOutput(t, run(t, c, "read_file", object{"path": "venv/x.py"}), "public")
 }
 
 func TestDiffOfASensitiveFileHidesItsValues(t *testing.T) {
