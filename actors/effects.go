@@ -200,7 +200,7 @@ func (t *thread) runAction(e kernel.RunAction) {
 			defer t.began.Delete(began)
 		}
 		ran := t.engine.config.Actions().Run(ctx, call)
-		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
+		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Trusted: ran.Trusted, Whole: ran.Whole}
 		if spawned != nil {
 			if reply := spawned.reply.Load(); reply != nil {
 				result.Child, result.Spent = &reply.Thread, reply.Spent

@@ -71,6 +71,8 @@ type ActionFinished struct {
 	Whole     string           `json:"whole,omitzero"`
 	Error     host.ActionError `json:"error,omitzero"`
 	Terminate bool             `json:"terminate,omitzero"`
+	// Trusted is set if Output is the operator's own text, such as a skill. It is not marked as untrusted data.
+	Trusted bool `json:"trusted,omitzero"`
 	// Reuses is set if the call did not run because an earlier run had made it. It is the seq of that call's result.
 	Reuses int `json:"reuses,omitzero"`
 	// Spent is what a child thread used. It is charged to this one.

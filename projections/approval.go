@@ -52,9 +52,6 @@ func (s *State) approvalDecided(e events.Event, call *Call, decision *events.App
 func (s *State) deliverNotes(call *Call) {
 	s.Inbox = append(s.Inbox, call.notes...)
 	if decision := call.Decision; decision != nil && !decision.Approved && decision.Message != "" {
-		if s.Run.requests.denials == nil {
-			s.Run.requests.denials = map[string]string{}
-		}
-		s.Run.requests.denials[call.ID] = call.Result.Output
+		s.Run.requests.trust(call.Result)
 	}
 }

@@ -142,6 +142,9 @@ func (s *State) actionFinished(e events.Event, body *events.ActionFinished, step
 	call.Result = &host.Result{
 		Seq: e.Seq, CallID: call.ID, Name: call.Name, Output: body.Output, Error: body.Error, Terminate: body.Terminate,
 	}
+	if body.Trusted {
+		s.Run.requests.trust(call.Result)
+	}
 	if body.Spent != nil {
 		s.Spending.child(*body.Spent)
 	}

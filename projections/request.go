@@ -29,8 +29,15 @@ type requests struct {
 	latest       *events.ModelRequested
 	turn         *events.ModelRequested // the latest that is not an aside
 	tokens       int
-	// denials holds, by call id, the result of each call that a person denied with a reason.
-	denials map[string]string
+	// trusted holds, by call id, the results that are a person's words and not data: a reason for a denial, or a skill.
+	trusted map[string]string
+}
+
+func (r *requests) trust(result *host.Result) {
+	if r.trusted == nil {
+		r.trusted = map[string]string{}
+	}
+	r.trusted[result.CallID] = result.Output
 }
 
 func (r *requests) remember(messages ...host.Message) {
@@ -93,9 +100,9 @@ func (r *Run) Request() (Request, bool) {
 	}
 	request := Request{Surface: latest.Surface, Only: latest.Only, Aside: latest.Aside, Added: len(latest.Add)}
 	if latest.Aside {
-		request.Messages = r.requests.aside.repair(r.requests.denials)
+		request.Messages = r.requests.aside.repair(r.requests.trusted)
 	} else {
-		request.Messages, request.PreviousTokens = r.requests.conversation.repair(r.requests.denials), r.requests.tokens
+		request.Messages, request.PreviousTokens = r.requests.conversation.repair(r.requests.trusted), r.requests.tokens
 	}
 	return request, true
 }

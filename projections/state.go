@@ -277,7 +277,7 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 	s.Inbox, s.Due, s.Ended = nil, "", events.RunEnded{}
 	previous := s.Run
 	if s.Run = newRun(e.Seq, body, s.input(body.Environment)); previous != nil {
-		s.Run.requests.denials = previous.requests.denials
+		s.Run.requests.trusted = previous.requests.trusted
 	}
 	s.Run.iterationsBefore = s.Spending.Spent.Iterations
 	s.setStatus(host.StatusRunning, e.Time)

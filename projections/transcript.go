@@ -30,7 +30,7 @@ type turn struct{ rawEnd, repairedStart int }
 
 func (t *transcript) cut(keep int) { t.raw, t.same = t.raw[:keep], min(t.same, keep) }
 
-func (t *transcript) repair(denials map[string]string) []host.Message {
+func (t *transcript) repair(trusted map[string]string) []host.Message {
 	// A turn that ends where the change begins is redone too: what follows may belong to it.
 	for len(t.turns) > 0 && t.turns[len(t.turns)-1].rawEnd >= t.same {
 		start := t.turns[len(t.turns)-1].repairedStart
@@ -51,14 +51,14 @@ func (t *transcript) repair(denials map[string]string) []host.Message {
 			end++
 		}
 		t.turns = append(t.turns, turn{rawEnd: end, repairedStart: len(t.repaired)})
-		t.repairTurn(t.raw[start:end], denials)
+		t.repairTurn(t.raw[start:end], trusted)
 		start = end
 	}
 	t.same = len(t.raw)
 	return t.repaired
 }
 
-func (t *transcript) repairTurn(messages []host.Message, denials map[string]string) {
+func (t *transcript) repairTurn(messages []host.Message, trusted map[string]string) {
 	used := make([]bool, len(messages))
 	if reply := messages[0]; reply.Role == host.RoleAssistant {
 		used[0] = true
@@ -76,8 +76,7 @@ func (t *transcript) repairTurn(messages []host.Message, denials map[string]stri
 			if at := findResult(messages, used, call.ID, i+1); at >= 0 {
 				used[at] = true
 				result.Seq, result.IsError, result.Text = messages[at].Seq, messages[at].IsError, untrusted(messages[at].Text)
-				// A denied call has no output. Its result holds a person's words, which are not data.
-				if denial, denied := denials[call.ID]; denied && strings.HasSuffix(messages[at].Text, denial) {
+				if words := trusted[call.ID]; words != "" && strings.HasSuffix(messages[at].Text, words) {
 					result.Text = messages[at].Text
 				}
 			}

@@ -74,6 +74,8 @@ type Output struct {
 	Text string
 	// Terminate hints that Text is the thread's answer.
 	Terminate bool
+
+	trusted bool
 }
 
 // Hook sees calls before and after they run. Either function may be nil. An error or a panic refuses.
@@ -92,6 +94,8 @@ type Result struct {
 	Output    string
 	Error     host.ActionError
 	Terminate bool
+	// Trusted is set if Output is the operator's own text, which the model should follow.
+	Trusted bool
 	// Whole is set if Output is only the first part.
 	Whole *events.Blob
 	// Memory counts Whole against the node's budget. Release it once Whole is stored or dropped.

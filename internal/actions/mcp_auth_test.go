@@ -138,10 +138,10 @@ func TestTrustHints(t *testing.T) {
 	for c, want := range map[*Catalog]host.Effect{p.Catalog: host.EffectWrite, trusting: host.EffectRead, overruled: host.EffectWrite} {
 		c.Prepare(t.Context())
 		view := c.View(events.Grant{})
-		if got := view.Rule(host.Call{Name: "shop__token"}); got.Effect != want || got.Ask != (want == host.EffectWrite) {
+		if got := view.Rule(host.Call{Name: "shop__token"}, nil); got.Effect != want || got.Ask != (want == host.EffectWrite) {
 			t.Errorf("want %s, got %+v", want, got)
 		}
-		if got := view.Rule(host.Call{Name: "shop__write"}); !got.Ask {
+		if got := view.Rule(host.Call{Name: "shop__write"}, nil); !got.Ask {
 			t.Errorf("a tool with no hint: %+v", got)
 		}
 	}

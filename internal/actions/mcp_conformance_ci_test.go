@@ -113,7 +113,10 @@ func useTools(ctx context.Context, server MCP, data string) string {
 	defer c.Close()
 	c.Prepare(ctx)
 	report := c.Servers()[0].Error
-	for _, name := range c.View(events.Grant{Actions: []string{"suite__*"}}).Offer().Surface.Names() {
+	for _, name := range c.View(events.Grant{}).Offer().Surface.Names() {
+		if c.serverOf(name) == nil {
+			continue
+		}
 		arguments := object{}
 		if name == "suite__add_numbers" {
 			arguments = object{"a": 5, "b": 3}

@@ -59,6 +59,7 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	} else {
 		result = c.sanitise(result)
 	}
+	result.Trusted = output.trusted && result.Error == ""
 	if result.Whole != nil {
 		result.Memory = call.memory
 	} else {

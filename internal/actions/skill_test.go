@@ -24,7 +24,7 @@ func TestSkills(t *testing.T) {
 	must(t, os.Symlink("../elsewhere", filepath.Join(dir, "skills/game")))
 	c := newCatalog(t, Config{Skills: []string{filepath.Join(dir, "skills")}})
 
-	offered := c.View(events.Grant{Actions: []string{loadSkill}}).Offer().Surface.List()
+	offered := c.View(events.Grant{}).Offer().Surface.Only([]string{loadSkill}).List()
 	if want := "\n\n- 2048: Plays: it\n- pdf: Use when: a PDF is attached\n- refunds: Refund an order."; len(offered) != 1 || !strings.HasSuffix(offered[0].Description, want) {
 		t.Fatalf("offered: %+v", offered)
 	}
@@ -35,7 +35,7 @@ func TestSkills(t *testing.T) {
 	wantOutput(t, run(t, c, loadSkill, object{"name": "refunds", "path": "reference/policy.md"}), "30 days\n")
 	wantResult(t, run(t, c, loadSkill, object{"name": "refunds", "path": "../../outside"}), host.ActionFailed, "outside")
 	wantResult(t, run(t, c, loadSkill, object{"name": "deploy"}), host.ActionInvalid, "refunds")
-	if !c.View(events.Grant{}).Rule(host.Call{Name: loadSkill, Arguments: `{"name":"refunds","path":".env"}`}).Ask {
+	if !c.View(events.Grant{}).Rule(host.Call{Name: loadSkill, Arguments: `{"name":"refunds","path":".env"}`}, nil).Ask {
 		t.Error("a skill's sensitive file needs no approval")
 	}
 	wantResult(t, run(t, newCatalog(t, Config{Skills: []string{t.TempDir()}}), loadSkill, nil), host.ActionNotFound, "no action")

@@ -195,6 +195,7 @@ type ActionResult struct {
 	Output    string
 	Error     host.ActionError
 	Terminate bool
+	Trusted   bool
 	// Whole holds all of an output that Output is a part of.
 	Whole *events.Blob
 	// Child is the spawned thread once it has settled, and Spent what it used.
@@ -210,7 +211,7 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	}
 	defer k.advance()
 	call := &k.state.Run.Batch().Calls[j.index]
-	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate}
+	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate, Trusted: result.Trusted}
 	switch {
 	case j.kind == actionJob && j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
 		// The error only describes this attempt. A model that took it as final would call again, under a new key.
