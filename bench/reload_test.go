@@ -15,7 +15,7 @@ import (
 	"github.com/skein/skein/host"
 )
 
-// BenchmarkReload changes an agent, a model and a rule, after each 50 runs of one tool call
+// BenchmarkReload changes an agent and a rule, after each 50 runs of one tool call
 // that start at 200 a second. It fails if any run does.
 func BenchmarkReload(b *testing.B) {
 	workload, data := &Workload{Turns: 1, ReplyBytes: 400, ResultBytes: 200}, b.TempDir()
@@ -34,11 +34,11 @@ func BenchmarkReload(b *testing.B) {
 
 	var runs errgroup.Group
 	var times []time.Duration
-	ticks := time.NewTicker(time.Second / 200)
-	defer ticks.Stop()
+	due := time.Now() // runs that are late start at once, so the rate holds on a busy machine
 	for b.Loop() {
 		for range 50 {
-			<-ticks.C
+			due = due.Add(time.Second / 200)
+			time.Sleep(time.Until(due))
 			runs.Go(func() error { _, err := r.Run(b.Context(), ""); return err })
 		}
 		times = append(times, timed(func() { rig.Must(r.Client.Reload(b.Context())) }))

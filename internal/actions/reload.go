@@ -63,6 +63,7 @@ func (s *mcpServer) publish(tools []*entry) {
 // servers have finished. Later ones go to the catalog that current returns.
 func (c *Catalog) Retire(current func() *Catalog) {
 	c.successor.Store(&current)
-	c.inUse.Lock() // for good
+	c.servers.prepared.Store(true) // nobody will prepare it now, so no thread may wait for that
+	c.inUse.Lock()                 // for good
 	c.Close()
 }

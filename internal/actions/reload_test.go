@@ -23,7 +23,7 @@ func TestAReloadKeepsUnchangedServersAndEndsTheOthers(t *testing.T) {
 	if now, err := current.servers.all[0].connected(t.Context()); err != nil || now != conn {
 		t.Fatalf("the server was started again: %v", err)
 	}
-	if !current.View(events.Grant{}).Offer().Surface.Has("lab__notes") {
+	if !current.View(events.Grant{}).Offer().Surface.Has("lab__echo") {
 		t.Error("the old rule still denies the tool")
 	}
 
@@ -33,7 +33,7 @@ func TestAReloadKeepsUnchangedServersAndEndsTheOthers(t *testing.T) {
 	if first.lifetime.Err() == nil || conn.usable.Err() == nil {
 		t.Error("the replaced server still runs")
 	}
-	if got := stale.Run(t.Context(), invoke("lab__notes", object{})); got.Error != "" {
+	if got := stale.Run(t.Context(), invoke("lab__echo", object{})); got.Error != "" {
 		t.Errorf("a call that was handed to the old catalog got %+v", got)
 	}
 }

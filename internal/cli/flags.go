@@ -97,8 +97,12 @@ func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err erro
 		if err != nil {
 			return goal, err
 		}
+		const form = `write a list such as [{"role": "user", "text": "Hello"}]`
+		if !strings.HasPrefix(strings.TrimSpace(text), "[") {
+			return goal, usagef("%s is not a JSON list; %s", f.History, form)
+		}
 		if goal.History, err = protocol.Parse[[]client.Turn](f.History, []byte(text)); err != nil {
-			return goal, usageError{err}
+			return goal, usagef("%w; %s", err, form)
 		}
 	}
 	if f.OutputSchema != "" {

@@ -103,9 +103,8 @@ func (s sourceMap) inOrder(key keyPath, table map[string]any) []string {
 }
 
 func (s sourceMap) unknownKey(section keyPath, name string, fields map[string]int) error {
-	known := slices.Sorted(maps.Keys(fields))
-	where, advice := "", "the keys here are "+strings.Join(known, ", ")
-	if near := nearestKey(name, known); near != "" {
+	where, advice := "", "docs/configuration.md lists the keys"
+	if near := nearestKey(name, slices.Sorted(maps.Keys(fields))); near != "" {
 		advice = fmt.Sprintf("did you mean %q?", near)
 	}
 	if section != "" {
