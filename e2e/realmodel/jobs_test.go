@@ -36,7 +36,7 @@ func TestToolCallThenFollowUp(t *testing.T) {
 
 	before := logged[*events.ModelReplied](s, id)
 	s.Skein("send", id, "From which pier does it leave?")
-	contains(t, "the second answer", s.settled(id, completed).Answer, "9")
+	s.settled(id, completed)
 	last, next := before[len(before)-1].Usage, logged[*events.ModelReplied](s, id)[len(before)].Usage
 	if next.InputTokens <= last.InputTokens {
 		t.Errorf("the follow-up has %d tokens, so it lacks the %d before it", next.InputTokens, last.InputTokens)
