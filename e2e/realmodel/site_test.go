@@ -10,6 +10,7 @@ import (
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -42,19 +43,41 @@ func (s *site) up() {
 	s.c = s.Client()
 }
 
-// settled waits for a thread, requires its status, and checks that its log replays.
-func (s *site) settled(id string, want client.Thread) client.Thread {
+// play runs a job until the model plays its part in it. The job fails the test where the runtime is at fault, and returns an
+// error where the model is. Each try has a folder of its own, which the prompt names, so the model's replies can differ.
+func play(t *testing.T, job func(*site) error, replacements ...string) {
+	var err error
+	for range 4 {
+		if err = job(start(t, replacements...)); err == nil {
+			return
+		}
+		t.Log("the model did not play its part:", err)
+	}
+	t.Fatal(err)
+}
+
+// settled waits for a thread, and checks that its log replays and that the server took its requests.
+func (s *site) settled(id string) client.Thread {
 	s.t.Helper()
 	thread := rig.Must(s.c.Wait(rig.Patient(s.t), id))
 	s.t.Log(s.Skein("show", id))
-	if thread.Status != want.Status || thread.Reason != want.Reason {
-		s.t.Fatalf("the thread is %s %s (%s), want %s %s", thread.Status, thread.Reason, thread.Detail, want.Status, want.Reason)
-	}
 	s.Skein("replay", id)
+	for _, reply := range logged[*events.ModelReplied](s, id) {
+		if reply.Error != "" && reply.Error != host.ModelContextTooLong {
+			s.t.Fatalf("a request failed as %s: %s", reply.Error, reply.Detail)
+		}
+	}
+	if thread.Reason == host.ReasonOrchestratorError {
+		s.t.Fatalf("the loop failed: %s", thread.Detail)
+	}
 	return thread
 }
 
-var completed = client.Thread{Status: client.StatusCompleted}
+// answers returns an error unless the thread has completed with an answer that contains text.
+func answers(thread client.Thread, text string) error {
+	return rig.Unless(thread.Status == client.StatusCompleted && strings.Contains(thread.Answer, text),
+		"the thread is %s %s with the answer %q, which should contain %q", thread.Status, thread.Reason, thread.Answer, text)
+}
 
 func (s *site) submit(goal client.Goal) string {
 	return rig.Must(s.c.Submit(rig.Patient(s.t), goal)).ID
@@ -69,11 +92,4 @@ func logged[T events.Body](s *site, id string) (found []T) {
 		}
 	}
 	return found
-}
-
-func contains(t *testing.T, what, text, want string) {
-	t.Helper()
-	if !strings.Contains(text, want) {
-		t.Errorf("%s lacks %q:\n%s", what, want, text)
-	}
 }

@@ -42,7 +42,7 @@ func instructions(in host.Input) string {
 }
 
 func describeWorkspace(environment host.Environment, contextTokens int) string {
-	text := "You work in the folder " + environment.Workspace + ", on " + environment.System + "."
+	text := "System: " + environment.System + ". Working folder: " + environment.Workspace + ". Give paths relative to it, such as docs/plan.md."
 	if environment.AgentsMD == "" {
 		return text
 	}
