@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 )
 
@@ -110,7 +111,7 @@ func TestAnApprovalTimesOutAcrossARestart(t *testing.T) {
 		th.asked().call(tool("guarded", "never"+fmt.Sprint(whileDown)))
 		approval := th.approval()
 		if s.down(); whileDown {
-			time.Sleep(time.Until(approval.ExpiresAt))
+			rig.Eventually(t, func() error { return rig.Unless(time.Now().After(approval.ExpiresAt), "the approval has not expired") })
 		}
 		s.up()
 		next := th.asked()

@@ -51,7 +51,7 @@ func (s *State) replyRequested(e events.Event, body *events.ModelRequested) bool
 		}
 	}
 	run.requests.latest, run.requests.aside = body, &transcript{raw: slices.Concat(messages, body.Add, s.Inbox)}
-	run.Replying, run.Batch().reply = e.Seq, ""
+	run.Replying = e.Seq
 	s.setStatus(s.Status, e.Time) // stops the clock: talking during a wait must not use up the time budget, which would void the approval
 	return true
 }
@@ -73,7 +73,9 @@ func (s *State) replied(e events.Event, body *events.ModelReplied) {
 	run.Batch().reply = body.Text
 }
 
+// stopReplying also forgets the last reply, which describes a wait that has changed.
 func (s *State) stopReplying(e events.Event) {
+	s.Run.Batch().reply = ""
 	if s.Run.Replying != 0 {
 		s.Run.Replying = 0
 		s.setStatus(s.Status, e.Time) // starts the clock again

@@ -22,6 +22,10 @@ func (s *session) awaitAfter(ctx context.Context, id string, after int, decided 
 		thread, err := progress.until(ctx, func(ctx context.Context) (client.Thread, error) { return s.waitPast(ctx, id, decided) })
 		decided = ""
 		if err == nil && len(thread.Approvals) > 0 && prompter.present() {
+			if thread.Reply != "" && !s.app.JSON {
+				s.app.out.exact(thread.Reply) // before the question, and not again in the report
+				thread.Reply = ""
+			}
 			decided, err = prompter.ask(ctx, thread)
 		}
 		switch {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/protocol"
@@ -36,7 +37,14 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 	// If the thread is running on another command's node, that command is already waiting for it.
 	unattended := s.hosts() || s.temporary.Load() && before.Status != client.StatusRunning
 	asleep := thread.Settled() && thread.Status == before.Status
-	if before.Status.Final() || len(before.Approvals) > 0 || unattended && !asleep {
+	if len(before.Approvals) > 0 {
+		// The model replies, and the call goes on waiting, which is no failure of this command.
+		if err := s.await(ctx, c.ID, before.Seq); !errors.Is(err, statusPending) {
+			return err
+		}
+		return nil
+	}
+	if before.Status.Final() || unattended && !asleep {
 		return s.await(ctx, c.ID, before.Seq)
 	}
 	a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)

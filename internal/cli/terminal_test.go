@@ -198,6 +198,25 @@ func TestApprovalsAreAskedInPlace(t *testing.T) {
 	}
 }
 
+func TestEditAndAlwaysAtThePrompt(t *testing.T) {
+	write := func(path string) standin.Reply { return call("write_file", `{"path":"`+path+`","content":"theirs "}`) }
+	p := newProject(t, write("a.txt"), write("b.txt"), write("c.txt"), standin.Reply{Text: "Done."})
+	term := p.terminal("run", "write")
+	term.expect(`"Always" also approves write_file on any file`)
+	for _, step := range [][2]string{
+		{"e", "on one line"}, {"e {", "one JSON object"}, {`e {"path":"a.txt"}`, "do not fit"},
+		{`e {"path":"a.txt","content":"mine "}`, "with other arguments"}, {"a", "for the rest of the thread"},
+	} {
+		term.expect("Allow write_file?")
+		term.press(step[0] + "\n")
+		term.expect(step[1])
+	}
+	term.exits(0)
+	if got := p.read("a.txt") + p.read("b.txt") + p.read("c.txt"); got != "mine theirs theirs " {
+		t.Errorf("the files hold %q", got)
+	}
+}
+
 func TestANodeShowsTheAdminsLinkToAPerson(t *testing.T) {
 	p := newProject(t, standin.Reply{})
 	p.write("skein.toml", "listen = '127.0.0.1:0'\nconsole = '127.0.0.1:0'")

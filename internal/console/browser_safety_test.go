@@ -127,3 +127,20 @@ func TestALostReplyRepeatsNothing(t *testing.T) {
 		t.Errorf("%d messages, want 2", s.signals(threads[0].ID))
 	}
 }
+
+func TestEditingACallOnItsCard(t *testing.T) {
+	s, b := start(t, newConfig(t)), launch(t)
+	s.run("a", writeGoal)
+	b.do(chromedp.Navigate(s.node.ConsoleURL()), chromedp.Navigate(s.address+"/threads/a"))
+	b.sees(".approval label", "on any file in the workspace")
+	b.do(chromedp.Click(".approval [name=always]"), chromedp.Click(".approval summary"))
+	submit := func(arguments string) {
+		evaluate[string](b, fmt.Sprintf(`document.querySelector(".approval textarea").value = %q`, arguments))
+		b.do(chromedp.Click(".approval [value=edit]"))
+	}
+	submit(`{"path": "mine.txt"}`)
+	b.sees("#notice", "do not fit")
+	submit(`{"path": "mine.txt", "content": "mine"}`)
+	b.sees(".approval footer", "for the rest of the thread with other arguments")
+	b.sees("#story", "Created mine.txt")
+}
