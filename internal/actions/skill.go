@@ -47,6 +47,7 @@ func (c *Catalog) skillActions() []Definition {
 				`"offset":{"type":"integer","minimum":0,"description":"The first line of that file."}},"required":["name"],"additionalProperties":false}`,
 		},
 
+		scope: c.fileScope,
 		Run: withArguments(func(ctx context.Context, call Invocation, args skillArguments) (Output, error) {
 			i := slices.Index(names, args.Name)
 			if i < 0 { // a reload may have removed it since the call was checked
