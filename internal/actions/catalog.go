@@ -32,6 +32,7 @@ type Catalog struct {
 	sensitive workspace.Sensitive
 	redactor  *liveRedactor
 	servers   serverSet
+	skills    SkillStatus
 	outputs   *semaphore.Weighted // the budget for large outputs, in bytes
 	// writing keeps two threads' edits of one file from losing either.
 	writing *sync.Mutex

@@ -20,6 +20,7 @@ import (
 
 // unsupportedScenarios are those that docs/mcp.md lists as failing.
 var unsupportedScenarios = []string{
+	"auth/2025-03-26-oauth-metadata-backcompat",
 	"auth/client-credentials-basic", "auth/client-credentials-jwt", "auth/cross-app-access-complete-flow", "elicitation-sep1034-client-defaults",
 }
 

@@ -17,6 +17,16 @@ const (
 	skillListBytes = 8000
 )
 
+// SkillStatus is what was found in the folders of skills.
+type SkillStatus struct {
+	Names []string
+	// Skipped says, for each skill that is not offered, why.
+	Skipped []string
+}
+
+// Skills returns what was found, and whether the configuration names any folder.
+func (c *Catalog) Skills() (SkillStatus, bool) { return c.skills, len(c.config.Skills) > 0 }
+
 type skillArguments struct {
 	Name   string `json:"name"`
 	Path   string `json:"path"`
@@ -28,6 +38,7 @@ type skillArguments struct {
 func (c *Catalog) skillActions() []Definition {
 	found, problems := skills.Find(c.config.Skills)
 	for _, problem := range problems {
+		c.skills.Skipped = append(c.skills.Skipped, problem.Error())
 		c.config.Logger.Warn("a skill is not offered", "error", problem)
 	}
 	if len(found) == 0 {
@@ -39,6 +50,7 @@ func (c *Catalog) skillActions() []Definition {
 		names = append(names, skill.Name)
 		description += "\n- " + skill.Name + ": " + skill.Description
 	}
+	c.skills.Names = names
 	return []Definition{{
 		Action: host.Action{
 			Name: loadSkill, Description: c.clean(description), Effect: host.EffectRead,

@@ -204,6 +204,17 @@ func (d doctor) checkTools(ctx context.Context) (findings []Finding) {
 		}
 		findings = append(findings, finding)
 	}
+	if skills, named := d.catalog.Skills(); named {
+		finding := Finding{Check: "skills", Health: Healthy, Detail: strings.Join(skills.Names, ", ")}
+		switch {
+		case len(skills.Skipped) > 0:
+			finding.Health, finding.Fix = Warning, "Fix those files, and reload."
+			finding.Detail = fmt.Sprintf("%d are offered; left out: %s", len(skills.Names), strings.Join(skills.Skipped, "; "))
+		case len(skills.Names) == 0:
+			finding.Health, finding.Detail, finding.Fix = Warning, "none was found", "Give each skill a folder with a SKILL.md."
+		}
+		findings = append(findings, finding)
+	}
 	return findings
 }
 

@@ -3,10 +3,12 @@
 package oauthserver
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -150,9 +152,11 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // the MCP handler refuses a body that was cut off
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mu.Lock()
 		scope, valid := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
-		state, writes := s.state, r.Header.Get("Mcp-Name") == "write"
+		state, writes := s.state, bytes.Contains(body, []byte(`"name":"write"`))
 		s.mu.Unlock()
 		switch {
 		case !valid:
