@@ -6,6 +6,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/telemetry"
+	"github.com/skein/skein/protocol"
 )
 
 func (n *Node) openTelemetry(ctx context.Context) (err error) {
@@ -25,7 +26,7 @@ func (n *Node) openTelemetry(ctx context.Context) (err error) {
 
 func (n *Node) levels() telemetry.Levels {
 	versions := n.versions.State()
-	levels := telemetry.Levels{ActiveThreads: n.engine.Active(), Version: versions.Active.Version}
+	levels := telemetry.Levels{ActiveThreads: n.engine.Active(), Version: versions.Lineage(protocol.MainOrchestrator).Active.Version}
 	for partition := range n.store.Partitions() {
 		if owned := n.engine.Owned(partition); owned != nil {
 			levels.Partitions++

@@ -129,7 +129,7 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 }
 
 func (n *Node) openVersions(ctx context.Context) (err error) {
-	limits := projections.Thresholds{Failures: n.config.Supervisor.Failures, Probation: n.config.Supervisor.Probation}
+	limits := projections.Thresholds{Failures: n.config.Supervisor.Failures, Probation: n.config.Supervisor.Probation, Scorers: n.scoredAgents}
 	if n.versions, err = orchestrator.Open(ctx, n.store, n.pool, limits); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -34,7 +35,7 @@ type (
 	reviewed  struct{}
 )
 
-// supervisor counts how runs end, in the log's order, and has versions rolled
+// supervisor counts how runs end and are scored, in the log's order, and has versions rolled
 // back and canaries promoted. Two at once would do no harm: the versions' log is
 // appended by compare-and-set.
 type supervisor struct {
@@ -91,13 +92,14 @@ func (s *supervisor) review(self *actor.PID) {
 		return
 	}
 	// The stored tally keeps these failures until their threads are rescued, so a crash loses none.
-	var toRescue []projections.FailedRun
+	var toRescue []projections.RunRef
 	for version, failed := range s.tally.Failed {
 		if versions.RolledBack(version) {
 			toRescue = append(toRescue, failed...)
 			delete(s.tally.Failed, version)
 		}
 	}
+	maps.DeleteFunc(s.tally.Trials, func(activation int, _ projections.Trial) bool { return !versions.State().OnTrial(activation) })
 	saveDue := s.tally.Position > s.savedAt && time.Since(s.saved) >= saveEvery
 	if len(toRescue) == 0 && !saveDue && orchestrator.Decision(versions.State(), s.tally, versions.Thresholds()) == nil {
 		return
@@ -115,7 +117,7 @@ func (s *supervisor) review(self *actor.PID) {
 }
 
 // rescue carries on the threads that a rolled-back version has failed. Asking twice does no harm.
-func (e *Engine) rescue(ctx context.Context, failed []projections.FailedRun) {
+func (e *Engine) rescue(ctx context.Context, failed []projections.RunRef) {
 	var group errgroup.Group
 	group.SetLimit(rescuesAtOnce)
 	for _, run := range failed {
@@ -144,9 +146,9 @@ func (e *Engine) enforce(ctx context.Context, tally *projections.Tally) error {
 	for _, decision := range decisions {
 		switch s := decision.(type) {
 		case *events.SelfImprovementRollback:
-			e.config.Logger.Warn("rolled the orchestrator back", "from", s.From, "to", s.To, "failures", len(s.Failures))
+			e.config.Logger.Warn("rolled the orchestrator back", "from", s.From, "to", s.To, "failures", len(s.Failures), "scores", s.Scores)
 		case *events.VersionPromoted:
-			e.config.Logger.Info("promoted the canary", "version", s.Version)
+			e.config.Logger.Info("promoted the canary", "version", s.Version, "scores", s.Scores)
 		}
 	}
 	if err != nil {

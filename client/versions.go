@@ -6,9 +6,43 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// Versions returns every version of the orchestrator, and the versions' log.
+// Orchestrator is a client's handle on one named loop. To check or deploy for it, set Deploy.Name.
+type Orchestrator struct {
+	client *Client
+	name   string
+}
+
+// Orchestrator returns a handle on the orchestrator of that name. It makes no request.
+func (c *Client) Orchestrator(name string) Orchestrator { return Orchestrator{c, name} }
+
+// Versions returns the orchestrator's versions, and its part of the versions' log.
+func (o Orchestrator) Versions(ctx context.Context) (Versions, error) {
+	return ask[Versions](ctx, o.client, protocol.SubjectVersions, quick, protocol.VersionsRequest{Name: o.name})
+}
+
+// Rollback withdraws the canary or, if there is none, makes the active version's parent active. It needs an admin.
+func (o Orchestrator) Rollback(ctx context.Context) (Versions, error) {
+	return ask[Versions](ctx, o.client, protocol.SubjectRollback, once, protocol.Rollback{Name: o.name})
+}
+
+// RollbackFrom is Rollback for one version. It fails with ErrConflict if that version is no longer the one in service.
+func (o Orchestrator) RollbackFrom(ctx context.Context, version int) (Versions, error) {
+	return ask[Versions](ctx, o.client, protocol.SubjectRollback, once, protocol.Rollback{Name: o.name, Version: &version})
+}
+
+// Reset makes version 0 active. It needs an admin.
+func (o Orchestrator) Reset(ctx context.Context) (Versions, error) {
+	return ask[Versions](ctx, o.client, protocol.SubjectReset, once, protocol.Reset{Name: o.name})
+}
+
+// Versions is Orchestrator.Versions for the main orchestrator.
 func (c *Client) Versions(ctx context.Context) (Versions, error) {
-	return ask[Versions](ctx, c, protocol.SubjectVersions, quick, nothing{})
+	return c.Orchestrator("").Versions(ctx)
+}
+
+// AllVersions returns the versions of every orchestrator, indexed by their numbers, and the whole log.
+func (c *Client) AllVersions(ctx context.Context) (Versions, error) {
+	return ask[Versions](ctx, c, protocol.SubjectVersions, quick, protocol.VersionsRequest{All: true})
 }
 
 // Source returns a version's files, by name.
@@ -30,20 +64,18 @@ func (c *Client) Deploy(ctx context.Context, deploy Deploy) (Deployed, error) {
 	return ask[Deployed](ctx, c, protocol.SubjectDeploy, once, deploy)
 }
 
-// Rollback makes the active version's parent active. It needs an admin.
+// Rollback is Orchestrator.Rollback for the main orchestrator.
 func (c *Client) Rollback(ctx context.Context) (Versions, error) {
-	return ask[Versions](ctx, c, protocol.SubjectRollback, once, protocol.Rollback{})
+	return c.Orchestrator("").Rollback(ctx)
 }
 
-// RollbackFrom is Rollback for one version. It fails with ErrConflict if that version is no longer the one in service.
+// RollbackFrom is Orchestrator.RollbackFrom for the main orchestrator.
 func (c *Client) RollbackFrom(ctx context.Context, version int) (Versions, error) {
-	return ask[Versions](ctx, c, protocol.SubjectRollback, once, protocol.Rollback{Version: &version})
+	return c.Orchestrator("").RollbackFrom(ctx, version)
 }
 
-// Reset makes version 0 active. It needs an admin.
-func (c *Client) Reset(ctx context.Context) (Versions, error) {
-	return ask[Versions](ctx, c, protocol.SubjectReset, once, nothing{})
-}
+// Reset is Orchestrator.Reset for the main orchestrator.
+func (c *Client) Reset(ctx context.Context) (Versions, error) { return c.Orchestrator("").Reset(ctx) }
 
 // Improve starts the self-improvement mission on a thread's failure, and
 // returns the mission's thread once that is on disk. It needs an admin.

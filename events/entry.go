@@ -28,7 +28,7 @@ type Entry struct {
 	Runs []RunRecord
 }
 
-// RunRecord is the end of one run, as the supervisor reads it. It holds none of
+// RunRecord is the end of one run, or a later score of its answer, as the supervisor reads it. It holds none of
 // the thread's text, so it outlives the thread's deletion.
 type RunRecord struct {
 	Thread string `json:"thread"`
@@ -43,6 +43,9 @@ type RunRecord struct {
 	// Mission says that the run was the self-improvement mission's own.
 	Mission bool   `json:"mission,omitzero"`
 	Agent   string `json:"agent,omitzero"`
+	// Orchestrator and Trial are those of the run's Code.
+	Orchestrator string `json:"orchestrator,omitzero"`
+	Trial        int    `json:"trial,omitzero"`
 	// HasScorer says that the agent had a scorer for answers as they happen, and Sampled that it is to score this one.
 	HasScorer bool `json:"has_scorer,omitzero"`
 	Sampled   bool `json:"sampled,omitzero"`
@@ -51,6 +54,9 @@ type RunRecord struct {
 	Score    *float64 `json:"score,omitzero"`
 	Replaces *float64 `json:"replaces,omitzero"`
 }
+
+// Failed reports whether the run failed in a way that its version caused, or may have.
+func (r RunRecord) Failed() bool { return r.Verdict == VerdictFault || r.Verdict == VerdictSuspect }
 
 // Blob returns the hash of the blob that an event names, or "", and whether that is the thread's own or shared.
 func (e Event) Blob() (hash string, own bool) {

@@ -41,6 +41,8 @@ type Settings struct {
 	ConfirmWrites bool `json:"confirm_writes,omitzero"`
 	// ModelPinned says that a fork chose Model, so later runs do not take the agent's.
 	ModelPinned bool `json:"model_pinned,omitzero"`
+	// Orchestrator names the loop of the thread's runs. It is empty for protocol.MainOrchestrator.
+	Orchestrator string `json:"orchestrator,omitzero"`
 	// Version pins the thread's runs to one version. By default each takes the active one.
 	Version *int `json:"version,omitzero"`
 }
@@ -125,17 +127,23 @@ const (
 
 // Code names the source that a run executes.
 type Code struct {
-	Version int `json:"version"`
+	// Orchestrator is empty for protocol.MainOrchestrator.
+	Orchestrator string `json:"orchestrator,omitzero"`
+	Version      int    `json:"version"`
 	// Source is the hash of the blob that holds the files.
 	Source string `json:"source"`
 	// Activation is the event of the versions' log that put the version in
 	// service. It is zero where the run is not to count for or against it.
 	Activation int `json:"activation,omitzero"`
+	// Trial is the activation of the canary that was on trial, whether the run is on the canary or on its parent.
+	Trial int `json:"trial,omitzero"`
 }
 
 // RunStarted begins a run. Messages that wait enter the history here.
 type RunStarted struct {
 	Code
+	// Note is the version's note for the agent, which is added to its instructions.
+	Note   string `json:"note,omitzero"`
 	Engine string `json:"engine"`
 	Cause  Cause  `json:"cause"`
 	// Settings replace the thread's. They are set if its agent has changed since the run before.

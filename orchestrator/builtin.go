@@ -1,4 +1,4 @@
-// Package orchestrator owns the versions of the loop: the source of version 0,
+// Package orchestrator owns the versions of every named loop: the source of version 0,
 // the log of deploys and rollbacks, which version a new run gets, and the gate
 // that a candidate must pass. It runs no live thread.
 package orchestrator

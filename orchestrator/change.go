@@ -1,12 +1,14 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/dialect"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
@@ -35,15 +37,31 @@ func (v *Versions) change(ctx context.Context, decide func(*projections.Versions
 	}
 }
 
-// Gate tries source, which has passed the type check, on scenarios and recorded runs.
-type Gate func(ctx context.Context, source events.Blob) (protocol.GateReport, error)
+// Gate tries source, which has passed the type check, against an orchestrator's active version.
+type Gate func(ctx context.Context, name string, source events.Blob) (protocol.GateReport, error)
 
-// Check puts files through the type check, which refuses with ErrInvalid, and then the gate.
-func Check(ctx context.Context, files map[string]string, gate Gate) (protocol.GateReport, error) {
-	if err := dialect.Check(files); err != nil {
-		return protocol.GateReport{}, protocol.ErrInvalid.Errorf("%v", err)
+// Check puts a candidate through the type check, which refuses with ErrInvalid, and then the gate.
+func (v *Versions) Check(ctx context.Context, request protocol.Deploy, gate Gate) (protocol.GateReport, error) {
+	source, err := v.candidate(ctx, request)
+	if err != nil {
+		return protocol.GateReport{}, err
 	}
-	return gate(ctx, events.SourceBlob(files))
+	return gate(ctx, cmp.Or(request.Name, protocol.MainOrchestrator), source)
+}
+
+// candidate returns the source that a request would deploy, if that passes the type check.
+func (v *Versions) candidate(ctx context.Context, request protocol.Deploy) (events.Blob, error) {
+	if err := protocol.CheckOrchestrator(request.Name); err != nil {
+		return events.Blob{}, err
+	}
+	files, err := v.Complete(ctx, request.Name, request.Files)
+	if err != nil {
+		return events.Blob{}, err
+	}
+	if err := dialect.Check(files); err != nil {
+		return events.Blob{}, protocol.ErrInvalid.Errorf("%v", err)
+	}
+	return events.SourceBlob(files), nil
 }
 
 // Deploy checks source and, unless the gate refuses it, makes it the next
@@ -62,33 +80,38 @@ func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission 
 	if done := before.ProposedBy(mission); done != nil {
 		return protocol.Deployed{Version: done, Report: protocol.GateReport{Passed: true}}, nil
 	}
-	parent := before.Active.Version
+	name := cmp.Or(request.Name, protocol.MainOrchestrator)
+	parent := before.Lineage(name).Active.Version
 	if request.Parent != nil && *request.Parent != parent {
 		return protocol.Deployed{}, errMoved(*request.Parent, parent)
 	}
-	if request.Force {
-		gate = func(context.Context, events.Blob) (protocol.GateReport, error) {
-			return protocol.GateReport{Passed: true}, nil
+	source, err := v.candidate(ctx, request)
+	if err != nil {
+		return protocol.Deployed{}, err
+	}
+	report := protocol.GateReport{Passed: true}
+	if !request.Force {
+		if report, err = gate(ctx, name, source); err != nil || !report.Passed {
+			return protocol.Deployed{Report: report}, err
 		}
 	}
-	report, err := Check(ctx, request.Files, gate)
-	if err != nil || !report.Passed {
-		return protocol.Deployed{Report: report}, err
-	}
-	source := events.SourceBlob(request.Files)
-	if err := v.prepare(ctx, source); err != nil {
+	if err := v.Prepare(ctx, source); err != nil {
 		return protocol.Deployed{}, err
 	}
 	deployed := &events.VersionDeployed{
-		Version: len(before.All), ParentVersion: parent, Source: source.Hash, SourceThreadID: mission, Note: request.Note, Canary: request.Canary,
+		Orchestrator: name, ParentVersion: parent, Source: source.Hash, SourceThreadID: mission, Note: request.Note, Canary: request.Canary,
+		Notes: !notes.Parse(request.Files).Empty(),
 	}
 	err = v.change(ctx, func(now *projections.Versions) (events.Body, error) {
-		switch {
-		case now.Active.Version != parent:
-			return nil, errMoved(parent, now.Active.Version)
-		case len(now.All) != deployed.Version:
-			return nil, protocol.ErrConflict.Errorf("version %d was deployed meanwhile; look at `skein orchestrator list` and deploy again", deployed.Version)
+		if active := now.Lineage(name).Active.Version; active != parent {
+			return nil, errMoved(parent, active)
 		}
+		for _, version := range now.All[len(before.All):] {
+			if version.Orchestrator == name {
+				return nil, protocol.ErrConflict.Errorf("version %d was deployed meanwhile; look at `skein orchestrator list` and deploy again", version.Version)
+			}
+		}
+		deployed.Version = len(now.All)
 		return deployed, nil
 	})
 	if err != nil {
@@ -97,8 +120,8 @@ func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission 
 	return protocol.Deployed{Version: new(v.State().All[deployed.Version]), Report: report}, nil
 }
 
-// prepare stores source, which must happen before any event refers to it, and starts a worker for its first run.
-func (v *Versions) prepare(ctx context.Context, source events.Blob) error {
+// Prepare stores source, which must happen before any event refers to it, reads its notes, and starts a worker for its first run.
+func (v *Versions) Prepare(ctx context.Context, source events.Blob) error {
 	if err := v.pool.Warm(ctx, source); err != nil {
 		if ctx.Err() != nil || errors.Is(err, sandbox.ErrUnavailable) {
 			return err
@@ -106,7 +129,7 @@ func (v *Versions) prepare(ctx context.Context, source events.Blob) error {
 		return protocol.ErrInvalid.Errorf("%v", err)
 	}
 	v.sources.Add(source.Hash, source)
-	return v.store.PutBlob(ctx, "", source)
+	return errors.Join(v.keepNotes(source), v.store.PutBlob(ctx, "", source))
 }
 
 func errMoved(parent, active int) error {
@@ -117,28 +140,38 @@ func errMoved(parent, active int) error {
 // Rollback withdraws the canary if there is one, and otherwise makes the active
 // version's parent active. Of two requests for one version, the second is a conflict.
 func (v *Versions) Rollback(ctx context.Context, request protocol.Rollback) error {
-	meant := request.Version
+	if err := protocol.CheckOrchestrator(request.Name); err != nil {
+		return err
+	}
+	meant, name := request.Version, cmp.Or(request.Name, protocol.MainOrchestrator)
 	return v.change(ctx, func(now *projections.Versions) (events.Body, error) {
-		from := now.InService()[0].Version
+		from := now.Lineage(name).InService()[0].Version
 		if meant == nil {
 			meant = &from
+		}
+		if *meant > 0 && now.Has(*meant) && now.All[*meant].Orchestrator != name {
+			return nil, protocol.ErrConflict.Errorf("version %d belongs to the orchestrator %s, so nothing was rolled back; add --name %[2]s", *meant, now.All[*meant].Orchestrator)
 		}
 		if *meant != from {
 			return nil, protocol.ErrConflict.Errorf("version %d is not the one in service, version %d is, so nothing was rolled back; see `skein orchestrator list`", *meant, from)
 		}
 		if from == 0 {
-			return nil, protocol.ErrConflict.Errorf("version 0 is active, and there is nothing before it to roll back to")
+			return nil, protocol.ErrConflict.Errorf("version 0 of %s is active, and there is nothing before it to roll back to", name)
 		}
 		return &events.VersionRolledBack{Rollback: events.Rollback{From: from, To: now.Fallback(from)}}, nil
 	})
 }
 
 // Reset makes version 0 active. Other versions' source is kept, for replay.
-func (v *Versions) Reset(ctx context.Context) error {
+func (v *Versions) Reset(ctx context.Context, request protocol.Reset) error {
+	if err := protocol.CheckOrchestrator(request.Name); err != nil {
+		return err
+	}
 	return v.change(ctx, func(now *projections.Versions) (events.Body, error) {
-		if now.InService()[0].Version == 0 {
+		lineage := now.Lineage(request.Name)
+		if lineage.InService()[0].Version == 0 {
 			return nil, nil
 		}
-		return &events.VersionsReset{From: now.Active.Version}, nil
+		return &events.VersionsReset{Orchestrator: request.Name, From: lineage.Active.Version}, nil
 	})
 }

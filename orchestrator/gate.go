@@ -27,19 +27,18 @@ type Records interface {
 	RecentRuns(ctx context.Context, n int) ([]events.RunRecord, error)
 }
 
-// Try is the gate: it refuses source that crashes, or that fails a goal which the
-// active version completes. It takes one candidate and one run at a time, in workers
-// of its own, so whatever the source does it takes only one core from live runs.
-func (v *Versions) Try(ctx context.Context, source events.Blob, records Records) (protocol.GateReport, error) {
-	state := v.State()
-	parent, err := v.Source(ctx, state.All[state.Active.Version].Source)
+// Try is the gate: it refuses source that crashes, fails a goal which the orchestrator's active version
+// completes, or spoils an answer that was scored as right. It takes one candidate and one run at a time,
+// in workers of its own, so whatever the source does it takes only one core from live runs.
+func (v *Versions) Try(ctx context.Context, name string, source events.Blob, records Records) (protocol.GateReport, error) {
+	parent, err := v.activeSource(ctx, name)
 	if err != nil {
 		return protocol.GateReport{}, err
 	}
 	select {
 	case v.gating <- struct{}{}:
 		defer func() { <-v.gating }()
-		return try(ctx, source, parent, records)
+		return try(ctx, source, parent, recordsOf{records, v, name})
 	case <-ctx.Done():
 		return protocol.GateReport{}, context.Cause(ctx)
 	}

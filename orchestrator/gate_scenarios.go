@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/internal/replay/rehearsal"
 	"github.com/skein/skein/protocol"
@@ -78,6 +79,7 @@ func (a *attempt) playScenarios(ctx context.Context) error {
 func patches(source, parent events.Blob) bool {
 	files, _ := source.Source() // both have passed the type check
 	parents, _ := parent.Source()
+	parents = notes.Code(parents)
 	shared := 0
 	for name := range parents {
 		if _, ok := files[name]; ok {

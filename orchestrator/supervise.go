@@ -1,9 +1,9 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/projections"
@@ -50,16 +50,21 @@ func (v *Versions) SaveTally(ctx context.Context, tally *projections.Tally) erro
 // Decision returns the rollback or promotion that a tally calls for, or nil. It
 // looks only at versions in service, so nothing is ever rolled back twice.
 func Decision(state *projections.Versions, tally *projections.Tally, limits projections.Thresholds) events.Body {
-	for _, service := range state.InService() {
-		if service.Version > 0 && tally.ReachedLimit(service.Activation, limits) {
-			return &events.SelfImprovementRollback{
-				Rollback: events.Rollback{From: service.Version, To: state.Fallback(service.Version)},
-				Failures: tally.Streaks[service.Activation],
+	for _, name := range state.Names() {
+		lineage := state.Lineage(name)
+		for _, service := range lineage.InService() {
+			if service.Version > 0 && tally.ReachedLimit(service.Activation, limits) {
+				return &events.SelfImprovementRollback{
+					Rollback: events.Rollback{From: service.Version, To: state.Fallback(service.Version)},
+					Failures: tally.Streaks[service.Activation],
+				}
 			}
 		}
-	}
-	if canary := state.Canary; canary != nil && tally.Versions[canary.Version].Answers >= limits.Probation {
-		return &events.VersionPromoted{Version: canary.Version}
+		if lineage.Canary != nil {
+			if decision := judgeCanary(state, *lineage.Canary, tally, limits); decision != nil {
+				return decision
+			}
+		}
 	}
 	return nil
 }
@@ -80,8 +85,11 @@ func (v *Versions) Enforce(ctx context.Context, tally *projections.Tally) ([]eve
 	}
 }
 
-// List returns every version with its record, and the log.
-func (v *Versions) List(ctx context.Context) (protocol.Versions, error) {
+// List returns an orchestrator's versions with their records, and its part of the log.
+func (v *Versions) List(ctx context.Context, request protocol.VersionsRequest) (protocol.Versions, error) {
+	if err := protocol.CheckOrchestrator(request.Name); err != nil {
+		return protocol.Versions{}, err
+	}
 	at, err := v.read(ctx)
 	if err != nil {
 		return protocol.Versions{}, err
@@ -90,14 +98,26 @@ func (v *Versions) List(ctx context.Context) (protocol.Versions, error) {
 	if err != nil {
 		return protocol.Versions{}, err
 	}
-	list := protocol.Versions{Versions: slices.Clone(at.All)}
-	list.Versions[0].CreatedAt = v.store.Created()
-	for i := range list.Versions {
-		version, record := &list.Versions[i], tally.Versions[i]
+	name, list := cmp.Or(request.Name, protocol.MainOrchestrator), protocol.Versions{Names: at.Names()}
+	for _, version := range at.All {
+		if version.Version == 0 {
+			version.Orchestrator, version.CreatedAt, version.Active = name, v.store.Created(), at.Lineage(name).Active.Version == 0
+		}
+		if version.Orchestrator != name && !request.All {
+			continue
+		}
+		record := tally.Record(version.Orchestrator, version.Version)
 		version.Runs, version.Failures, version.Usage = record.Runs, record.Failures, record.Usage
+		version.Score = protocol.MeanScore{Count: record.Scored, Mean: record.ScoreSum / float64(max(record.Scored, 1))}
+		if version.Canary > 0 {
+			version.Trial = tally.Trials[at.Lineage(version.Orchestrator).Canary.Activation].Comparisons()
+		}
+		list.Versions = append(list.Versions, version)
 	}
 	for _, e := range at.Log {
-		list.Log = append(list.Log, e.AppendJSON(nil))
+		if at.NameOf(e) == name || request.All {
+			list.Log = append(list.Log, e.AppendJSON(nil))
+		}
 	}
 	return list, nil
 }

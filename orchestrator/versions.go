@@ -24,6 +24,8 @@ type Versions struct {
 	pool    *sandbox.Pool
 	limits  projections.Thresholds
 	sources *lru.Cache[string, events.Blob]
+	// notes holds the notes.Notes of each source that has any, by its hash.
+	notes sync.Map
 
 	// gating is held by the one candidate that the gate is trying.
 	gating chan struct{}
@@ -57,11 +59,16 @@ func (v *Versions) Follow(ctx context.Context) error {
 	seen := v.current.Load()
 	return v.ledger.Watch(ctx, func() error {
 		now, err := v.read(ctx)
-		if err == nil && now != seen {
-			seen = now
-			v.warm(ctx, now.All[now.InService()[0].Version].Source)
+		if err != nil {
+			return err
 		}
-		return err
+		for _, name := range now.Names() {
+			if newest := now.Lineage(name).InService()[0]; newest != seen.Lineage(name).InService()[0] {
+				v.warm(ctx, now.All[newest.Version].Source)
+			}
+		}
+		seen = now
+		return v.awaitNotes(ctx, now.Versions)
 	})
 }
 
@@ -84,6 +91,9 @@ func (v *Versions) read(ctx context.Context) (*revision, error) {
 	}
 	state, err := projections.FoldVersions(log)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := v.loadNotes(ctx, state); err != nil {
 		return nil, err
 	}
 	state.All[0].Source, state.All[0].Note = Builtin().Hash, "built in"
@@ -115,22 +125,25 @@ func (v *Versions) retire(state *projections.Versions) {
 // State returns the log as last read. The caller may not change it.
 func (v *Versions) State() *projections.Versions { return v.current.Load().Versions }
 
-// Pick returns the code for a new run. The same ticket always falls on the same side of a canary's share.
-func (v *Versions) Pick(pinned *int, ticket string) events.Code {
+// Pick returns the code for a new run on an orchestrator. The same ticket always falls on the same side of a canary's share.
+func (v *Versions) Pick(name string, pinned *int, ticket string) events.Code {
 	state := v.State()
-	service := state.Active
-	switch canary := state.Canary; {
+	lineage := state.Lineage(name)
+	service, trial := lineage.Active, 0
+	switch canary := lineage.Canary; {
 	case pinned != nil && state.Has(*pinned):
 		service = projections.Service{Version: *pinned}
-	case canary != nil && int(crc32.ChecksumIEEE([]byte(ticket))%100) < state.All[canary.Version].Canary:
-		service = *canary
+	case canary != nil:
+		if trial = canary.Activation; int(crc32.ChecksumIEEE([]byte(ticket))%100) < state.All[canary.Version].Canary {
+			service = *canary
+		}
 	}
-	return events.Code{Version: service.Version, Source: state.All[service.Version].Source, Activation: service.Activation}
+	return events.Code{Orchestrator: name, Version: service.Version, Source: state.All[service.Version].Source, Activation: service.Activation, Trial: trial}
 }
 
 // Rescuer returns the code that takes a thread over from a version that has faulted or been rolled back.
-func (v *Versions) Rescuer(version int) events.Code {
-	return v.Pick(new(v.State().Fallback(version)), "")
+func (v *Versions) Rescuer(from events.Code) events.Code {
+	return v.Pick(from.Orchestrator, new(v.State().Fallback(from.Version)), "")
 }
 
 // RolledBack reports whether a version has been rolled back.

@@ -15,9 +15,6 @@
 package orchestratortest
 
 import (
-	"go/build"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 
@@ -27,6 +24,7 @@ import (
 	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/internal/replay/rehearsal"
 	"github.com/skein/skein/internal/sandbox"
+	"github.com/skein/skein/orchestrator"
 )
 
 // workers is shared, so that source is compiled once for all tests. They end with the test binary.
@@ -45,7 +43,7 @@ func Native(run func(*host.Host, host.Input) host.Outcome) Loop {
 // node does. It fails the test if a node would refuse the source.
 func Source(t testing.TB, path string) Loop {
 	t.Helper()
-	files, err := readSource(path)
+	files, err := orchestrator.ReadSource(path)
 	if err == nil {
 		err = dialect.Check(files)
 	}
@@ -53,28 +51,4 @@ func Source(t testing.TB, path string) Loop {
 		t.Fatalf("the orchestrator in %s is refused:\n%v", path, err)
 	}
 	return Loop{rehearsal.Loop{Source: events.SourceBlob(files), Start: executor.Sandboxed(workers()), Pool: workers()}}
-}
-
-func readSource(path string) (map[string]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	dir, names := filepath.Dir(path), []string{filepath.Base(path)}
-	if info.IsDir() {
-		pkg, err := build.ImportDir(path, 0)
-		if err != nil {
-			return nil, err
-		}
-		dir, names = path, pkg.GoFiles
-	}
-	files := map[string]string{}
-	for _, name := range names {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			return nil, err
-		}
-		files[name] = string(text)
-	}
-	return files, nil
 }

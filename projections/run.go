@@ -38,6 +38,8 @@ type Run struct {
 	// Replying is the seq of the kernel's request for a reply during a wait, until it is answered or dropped.
 	Replying int
 
+	// instructions are the agent's, without the version's note.
+	instructions string
 	// iterationsBefore is how many of the budget's iterations had been used when the run started.
 	iterationsBefore int
 	requests         requests
@@ -61,9 +63,17 @@ type Step struct {
 }
 
 func newRun(seq int, started *events.RunStarted, input host.Input) *Run {
-	run := &Run{Seq: seq, Started: started, Input: input, Counted: started.Activation != 0}
+	run := &Run{Seq: seq, Started: started, Input: input, Counted: started.Activation != 0 || started.Trial != 0, instructions: input.Settings.Instructions}
+	run.Input = run.InputWith(started.Note)
 	run.requests.remember(input.History...)
 	return run
+}
+
+// InputWith returns the run's input as it would be on a version that has this note for its agent.
+func (r *Run) InputWith(note string) host.Input {
+	input := r.Input
+	input.Settings.Instructions = events.WithNote(r.instructions, note)
+	return input
 }
 
 func unfinished(steps []*Step) *Step {

@@ -1,21 +1,37 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
 
-// Versions is the fold of the versions' log.
+// Versions is the fold of the versions' log, which all orchestrators share.
 type Versions struct {
 	Log []events.Event
 	// All is indexed by version. Version 0's source is the binary's, so it has none here.
 	All []protocol.Version
+
+	lineages map[string]Lineage
+}
+
+// Lineage is where one orchestrator stands. The zero Lineage has version 0 active.
+type Lineage struct {
 	// Active gets the new runs, apart from Canary's share.
 	Active Service
 	Canary *Service
+}
+
+// InService returns the canary, if there is one, and the active version.
+func (l Lineage) InService() []Service {
+	if l.Canary != nil {
+		return []Service{*l.Canary, l.Active}
+	}
+	return []Service{l.Active}
 }
 
 // Service is one period during which a version is in service. Failures are counted per period.
@@ -27,16 +43,17 @@ type Service struct {
 
 // FoldVersions returns the state after the versions' events.
 func FoldVersions(log []events.Event) (*Versions, error) {
-	v := &Versions{Log: log, All: []protocol.Version{{}}}
+	v := &Versions{Log: log, All: []protocol.Version{{Orchestrator: protocol.MainOrchestrator}}, lineages: map[string]Lineage{}}
 	for _, e := range log {
 		if !v.apply(e) {
 			return nil, fmt.Errorf("the versions' log is damaged at event %d (%s)", e.Seq, e.Body.Type())
 		}
 	}
-	v.All[v.Active.Version].Active = true
 	for i := range v.All {
-		if v.Canary == nil || v.Canary.Version != i {
-			v.All[i].Canary = 0
+		version := &v.All[i]
+		lineage := v.Lineage(version.Orchestrator)
+		if version.Active = lineage.Active.Version == i; lineage.Canary == nil || lineage.Canary.Version != i {
+			version.Canary = 0
 		}
 	}
 	return v, nil
@@ -45,12 +62,45 @@ func FoldVersions(log []events.Event) (*Versions, error) {
 // Has reports whether a version exists.
 func (v *Versions) Has(version int) bool { return version >= 0 && version < len(v.All) }
 
-// InService returns the canary, if there is one, and the active version.
-func (v *Versions) InService() []Service {
-	if v.Canary != nil {
-		return []Service{*v.Canary, v.Active}
+// Lineage returns where an orchestrator stands. The empty name means protocol.MainOrchestrator.
+func (v *Versions) Lineage(name string) Lineage {
+	return v.lineages[cmp.Or(name, protocol.MainOrchestrator)]
+}
+
+// Names returns protocol.MainOrchestrator, and then every other orchestrator that has had a deploy.
+func (v *Versions) Names() []string {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(v.lineages)), func(name string) bool { return name == protocol.MainOrchestrator })
+	return append([]string{protocol.MainOrchestrator}, others...)
+}
+
+// NameOf returns the orchestrator that an event of the log is about, or "" if it is about none.
+func (v *Versions) NameOf(e events.Event) string {
+	version := -1
+	switch body := e.Body.(type) {
+	case *events.VersionDeployed:
+		return cmp.Or(body.Orchestrator, protocol.MainOrchestrator)
+	case *events.VersionsReset:
+		return cmp.Or(body.Orchestrator, protocol.MainOrchestrator)
+	case *events.VersionPromoted:
+		version = body.Version
+	case *events.SelfImprovementRollback:
+		version = body.From
+	case *events.VersionRolledBack:
+		version = body.From
 	}
-	return []Service{v.Active}
+	if !v.Has(version) {
+		return ""
+	}
+	return v.All[version].Orchestrator
+}
+
+// OnTrial reports whether the canary that an event of the log deployed is still a canary. An event that is yet to be read may have.
+func (v *Versions) OnTrial(activation int) bool {
+	if activation > len(v.Log) {
+		return true
+	}
+	canary := v.Lineage(v.NameOf(v.Log[activation-1])).Canary
+	return canary != nil && canary.Activation == activation
 }
 
 // Fallback returns the nearest ancestor that has not been rolled back.
@@ -79,54 +129,52 @@ func (v *Versions) Rejected(source string) bool {
 }
 
 func (v *Versions) apply(e events.Event) (fits bool) {
+	name := v.NameOf(e)
+	lineage := v.lineages[name]
 	switch body := e.Body.(type) {
 	case *events.VersionDeployed:
-		if body.Version != len(v.All) || !v.Has(body.ParentVersion) {
-			return false
-		}
+		fits = body.Version == len(v.All) && v.Has(body.ParentVersion)
 		v.All = append(v.All, protocol.Version{
-			Version: body.Version, ParentVersion: &body.ParentVersion, SourceThreadID: body.SourceThreadID,
+			Version: body.Version, Orchestrator: name, ParentVersion: &body.ParentVersion, SourceThreadID: body.SourceThreadID,
 			CreatedAt: e.Time, Note: body.Note, Source: body.Source, Canary: body.Canary,
 		})
 		if body.Canary > 0 {
-			v.Canary = &Service{Version: body.Version, Activation: e.Seq}
+			lineage.Canary = &Service{Version: body.Version, Activation: e.Seq}
 		} else {
-			v.activate(body.Version, e.Seq)
+			lineage.activate(body.Version, e.Seq)
 		}
 	case *events.VersionPromoted:
-		if v.Canary == nil {
-			return false
+		if fits = lineage.Canary != nil; fits {
+			lineage = Lineage{Active: *lineage.Canary}
 		}
-		v.Active, v.Canary = *v.Canary, nil
 	case *events.SelfImprovementRollback:
-		return v.rollBack(body.Rollback, e.Seq)
+		fits = v.rollBack(&lineage, body.Rollback, e.Seq)
 	case *events.VersionRolledBack:
-		return v.rollBack(body.Rollback, e.Seq)
+		fits = v.rollBack(&lineage, body.Rollback, e.Seq)
 	case *events.VersionsReset:
-		v.activate(0, e.Seq)
-	default:
-		return false
+		lineage, fits = Lineage{}, true
 	}
-	return true
+	v.lineages[name] = lineage
+	return fits
 }
 
-// activate ends the canary's trial too: it was made from the version that is going.
-func (v *Versions) activate(version, seq int) {
+// activate also ends the canary's trial, since the canary was made from the version that is replaced.
+func (l *Lineage) activate(version, seq int) {
 	if version == 0 {
 		seq = 0
 	}
-	v.Active, v.Canary = Service{Version: version, Activation: seq}, nil
+	*l = Lineage{Active: Service{Version: version, Activation: seq}}
 }
 
-func (v *Versions) rollBack(rollback events.Rollback, seq int) bool {
+func (v *Versions) rollBack(lineage *Lineage, rollback events.Rollback, seq int) bool {
 	if !v.Has(rollback.From) || !v.Has(rollback.To) {
 		return false
 	}
 	v.All[rollback.From].RolledBack = true
-	if v.Canary != nil && v.Canary.Version == rollback.From {
-		v.Canary = nil
+	if lineage.Canary != nil && lineage.Canary.Version == rollback.From {
+		lineage.Canary = nil
 	} else {
-		v.activate(rollback.To, seq)
+		lineage.activate(rollback.To, seq)
 	}
 	return true
 }

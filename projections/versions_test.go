@@ -24,8 +24,8 @@ func TestRollingBackACanaryLeavesTheActiveVersion(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "the active version", v.Active, projections.Service{Version: 1, Activation: 1})
-	equal(t, "the canary", v.Canary, nil)
+	equal(t, "the active version", v.Lineage("").Active, projections.Service{Version: 1, Activation: 1})
+	equal(t, "the canary", v.Lineage("").Canary, nil)
 	equal(t, "the fallback", v.Fallback(2), 1)
 	equal(t, "its source is rejected", v.Rejected("bad"), true)
 

@@ -28,7 +28,7 @@ const (
 	SubjectApprovals    = "skein.api.approvals"     // Filter -> ApprovalPage
 	SubjectStats        = "skein.api.stats"         // StatsRequest -> Stats
 	SubjectStatus       = "skein.api.status"        // nothing -> Status
-	SubjectVersions     = "skein.api.versions"      // nothing -> Versions
+	SubjectVersions     = "skein.api.versions"      // VersionsRequest -> Versions
 	SubjectMemorySearch = "skein.api.memory.search" // MemoryQuery -> Documents
 )
 
@@ -44,7 +44,7 @@ const (
 	SubjectCheck         = "skein.admin.check"         // Deploy -> GateReport
 	SubjectDeploy        = "skein.admin.deploy"        // Deploy -> Deployed
 	SubjectRollback      = "skein.admin.rollback"      // Rollback -> Versions
-	SubjectReset         = "skein.admin.reset"         // nothing -> Versions
+	SubjectReset         = "skein.admin.reset"         // Reset -> Versions
 	SubjectImprove       = "skein.admin.improve"       // ThreadRequest -> the mission's Thread, once it is on disk
 	SubjectDelete        = "skein.admin.delete"        // Delete -> Deleted
 	SubjectMemoryAdd     = "skein.admin.memory.add"    // Document -> Document

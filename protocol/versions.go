@@ -1,14 +1,32 @@
 package protocol
 
 import (
+	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Version is an immutable set of orchestrator source files, and how it has done.
+// MainOrchestrator is the orchestrator of agents, and of requests, that name none.
+const MainOrchestrator = "main"
+
+var orchestratorName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
+
+// CheckOrchestrator refuses a name that an orchestrator cannot have. The empty name means MainOrchestrator.
+func CheckOrchestrator(name string) error {
+	if name != "" && !orchestratorName.MatchString(name) {
+		return ErrInvalid.Errorf("%.80q is not a name for an orchestrator; use up to 64 letters, digits, _ and -", name)
+	}
+	return nil
+}
+
+// Version is an immutable set of source files and notes, and how it has done.
 type Version struct {
-	Version int `json:"version"`
+	// Version is unique among all orchestrators. Version 0 is the first of each.
+	Version      int    `json:"version"`
+	Orchestrator string `json:"orchestrator"`
 	// ParentVersion is nil only for version 0.
 	ParentVersion *int `json:"parent_version"`
 	// SourceThreadID is the mission that proposed the version, if one did.
@@ -24,17 +42,69 @@ type Version struct {
 	Runs       int   `json:"runs"`
 	Failures   int   `json:"failures"`
 	Usage      Usage `json:"usage"`
+	// Score is over its scored answers, of every agent.
+	Score MeanScore `json:"score,omitzero"`
+	// Trial compares a canary with its parent.
+	Trial []Comparison `json:"trial,omitempty"`
 }
 
-// Versions holds every version, 0 first, and the events of the versions' log.
+// MeanScore is the mean of some scores.
+type MeanScore struct {
+	Count int     `json:"count"`
+	Mean  float64 `json:"mean"`
+}
+
+// String returns text such as "0.82 of 40", or "-" if there is no score.
+func (s MeanScore) String() string {
+	if s.Count == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f of %d", s.Mean, s.Count)
+}
+
+// Comparison holds one agent's scores on a canary and on its parent, over the same period.
+type Comparison struct {
+	Agent  string    `json:"agent"`
+	Canary MeanScore `json:"canary"`
+	Parent MeanScore `json:"parent"`
+	// Verdict is "worse", "not_worse" or "unclear".
+	Verdict string `json:"verdict"`
+	// PValue bounds the probability that a canary as good as its parent ever looks this bad.
+	PValue float64 `json:"p_value"`
+}
+
+// String returns the comparison as a line for people.
+func (c Comparison) String() string {
+	return fmt.Sprintf("%s: %s against the parent's %s; %s (p = %.2g)", c.Agent, c.Canary, c.Parent, strings.ReplaceAll(c.Verdict, "_", " "), c.PValue)
+}
+
+// VersionsRequest asks for the versions of one orchestrator.
+type VersionsRequest struct {
+	// Name is MainOrchestrator by default.
+	Name string `json:"name,omitzero"`
+	// All asks for those of every orchestrator. Version 0 is then Name's.
+	All bool `json:"all,omitzero"`
+}
+
+// Reset makes version 0 active.
+type Reset struct {
+	// Name is the orchestrator's, MainOrchestrator by default.
+	Name string `json:"name,omitzero"`
+}
+
+// Versions holds an orchestrator's versions, 0 first, and its events in the versions' log.
 type Versions struct {
 	Versions []Version        `json:"versions"`
 	Log      []jsontext.Value `json:"log"`
+	// Names lists MainOrchestrator, and then every other that has had a deploy.
+	Names []string `json:"names"`
 }
 
 // Deploy offers source as the next version.
 type Deploy struct {
-	// Files maps a file's name to its source.
+	// Name is the orchestrator's, MainOrchestrator by default.
+	Name string `json:"name,omitzero"`
+	// Files maps a file's name to its text. If there are only notes, the active version supplies the Go source.
 	Files map[string]string `json:"files"`
 	Note  string            `json:"note,omitzero"`
 	// Parent is the version that the source was made from. If another is active
@@ -54,7 +124,8 @@ type Deployed struct {
 
 // GateReport says how a candidate did on the built-in scenarios and on recorded runs.
 type GateReport struct {
-	// Passed is false if the candidate crashed, or failed a goal that the active version completes. Other differences do not count against it.
+	// Passed is false if the candidate crashed, failed a goal that the active version completes, or spoiled an answer that was scored as right.
+	// Other differences do not count against it.
 	Passed    bool `json:"passed"`
 	Scenarios int  `json:"scenarios"`
 	// Same, Differ and Crash count recorded runs.
@@ -65,6 +136,8 @@ type GateReport struct {
 	Untried int `json:"untried,omitzero"`
 	// Findings holds crashes and regressions first. Similar findings are reported once, and there are at most 20.
 	Findings []GateFinding `json:"findings,omitempty"`
+	// Warnings name the parts of the candidate that no agent would use. They refuse nothing.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // GateFinding is a crash, a regression or the first difference, in one scenario or one thread's run.
@@ -74,26 +147,32 @@ type GateFinding struct {
 	Seq      int    `json:"seq,omitzero"`
 	Crash    bool   `json:"crash"`
 	// Regression says that the candidate fails a goal that the active version completes.
-	Regression bool   `json:"regression,omitzero"`
-	Detail     string `json:"detail"`
+	Regression bool `json:"regression,omitzero"`
+	// Spoiled says that it changes an answer which was scored as right.
+	Spoiled bool   `json:"spoiled,omitzero"`
+	Detail  string `json:"detail"`
 }
 
 // Refuses reports whether the finding keeps the candidate from being deployed.
-func (f GateFinding) Refuses() bool { return f.Crash || f.Regression }
+func (f GateFinding) Refuses() bool { return f.Crash || f.Regression || f.Spoiled }
 
-// Verb says what the candidate does: "crashes", "fails" or "differs".
+// Verb says what the candidate does: "crashes", "fails", "spoils" or "differs".
 func (f GateFinding) Verb() string {
 	switch {
 	case f.Crash:
 		return "crashes"
 	case f.Regression:
 		return "fails"
+	case f.Spoiled:
+		return "spoils"
 	}
 	return "differs"
 }
 
 // Rollback takes a version out of service: the canary if there is one, and otherwise the active version.
 type Rollback struct {
+	// Name is the orchestrator's, MainOrchestrator by default.
+	Name string `json:"name,omitzero"`
 	// Version is the one that the caller means. If it is not that one any more, the
 	// answer is ErrConflict. By default it is the one in service when the request arrives.
 	Version *int `json:"version,omitzero"`

@@ -13,7 +13,7 @@ import (
 )
 
 // asUsage turns unreadable text into a usage error. Text that is too long stays a refusal, as it would be from a node.
-func asUsage(text string, err error) (string, error) {
+func asUsage[T any](text T, err error) (T, error) {
 	if err != nil && !errors.As(err, new(plaintext.TooLongError)) {
 		err = usageError{err}
 	}

@@ -3,19 +3,16 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/skein/skein/client"
-	"github.com/skein/skein/protocol"
+	"github.com/skein/skein/orchestrator"
 )
 
 type checkCmd struct {
-	Path string `arg:"" predictor:"file" help:"A Go file, or a folder of them."`
+	Path string `arg:"" predictor:"file" help:"A Go file, or a folder of them and of notes."`
 }
 
-func (c *checkCmd) Run(ctx context.Context, a *app) error {
+func (c *checkCmd) Run(ctx context.Context, a *app, o *orchestratorCmd) error {
 	files, err := readSource(c.Path)
 	if err != nil {
 		return err
@@ -24,7 +21,7 @@ func (c *checkCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	report, err := s.Check(ctx, client.Deploy{Files: files})
+	report, err := s.Check(ctx, client.Deploy{Name: o.Name, Files: files})
 	if err != nil {
 		return err
 	}
@@ -39,54 +36,8 @@ func (c *checkCmd) Run(ctx context.Context, a *app) error {
 	return nil
 }
 
-// readSource reads a file, or the files of a folder that the go command would build.
 func readSource(path string) (map[string]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	paths := []string{path}
-	if info.IsDir() {
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, usageError{err}
-		}
-		paths = nil
-		for _, entry := range entries {
-			if !entry.IsDir() && isSource(sourceName(entry.Name())) {
-				paths = append(paths, filepath.Join(path, entry.Name()))
-			}
-		}
-	}
-	if len(paths) == 0 {
-		return nil, usagef("%s holds no Go source; `skein orchestrator export 0 DIR` writes some to start from", path)
-	}
-	files, size := map[string]string{}, 0
-	for _, file := range paths {
-		text, err := readFile(file, protocol.MaxMessageBytes)
-		if err != nil {
-			return nil, err
-		}
-		if size += len(text); size > protocol.MaxMessageBytes {
-			return nil, fmt.Errorf("the source in %s is over the limit of %d bytes", path, protocol.MaxMessageBytes)
-		}
-		name := sourceName(file)
-		if _, twice := files[name]; twice {
-			return nil, usagef("%s holds two files named %s, apart from the case of the extension; remove one", path, name)
-		}
-		files[name] = text
-	}
-	return files, nil
-}
-
-// sourceName returns a file's name with its extension in lower case, as Go needs it.
-func sourceName(path string) string {
-	extension := filepath.Ext(path)
-	return strings.TrimSuffix(filepath.Base(path), extension) + strings.ToLower(extension)
-}
-
-func isSource(name string) bool {
-	return strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") && name[0] != '.' && name[0] != '_'
+	return asUsage(orchestrator.ReadSource(path))
 }
 
 func printGate(s *screen, report client.GateReport) {
@@ -100,6 +51,9 @@ func printGate(s *screen, report client.GateReport) {
 		}
 		s.line(kind, plain.of(suffix(": ", where)))
 		s.diff("  │ ", finding.Detail)
+	}
+	for _, warning := range report.Warnings {
+		s.line(yellow.of("warning"), plain.of(": "+warning))
 	}
 	verdict := green.of("passed")
 	if !report.Passed {

@@ -11,7 +11,7 @@ import (
 )
 
 type deployCmd struct {
-	Path   string  `arg:"" predictor:"file" help:"A Go file, or a folder of them."`
+	Path   string  `arg:"" predictor:"file" help:"A Go file, or a folder of them and of notes."`
 	Note   string  `placeholder:"TEXT" help:"What changed, for the list of versions."`
 	Canary percent `placeholder:"10%" help:"Give the version only this share of new runs, until it has proved itself."`
 	Parent *int    `placeholder:"N" help:"Deploy only if this version is the active one, whenever the folder was exported."`
@@ -30,7 +30,7 @@ func (p *percent) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (c *deployCmd) Run(ctx context.Context, a *app) error {
+func (c *deployCmd) Run(ctx context.Context, a *app, o *orchestratorCmd) error {
 	files, err := readSource(c.Path)
 	if err != nil {
 		return err
@@ -39,18 +39,18 @@ func (c *deployCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	s, versions, err := a.versions(ctx)
+	s, versions, err := a.versions(ctx, o.Name)
 	if err != nil {
 		return err
 	}
 	parent := c.Parent
 	if parent == nil && origin != nil {
-		if err := c.checkFresh(a, origin, versions); err != nil {
+		if err := c.checkFresh(a, o, origin, versions); err != nil {
 			return err
 		}
 		parent = new(active(versions).Version) // so that someone else's deploy after this check is a conflict too
 	}
-	deployed, err := s.Deploy(ctx, client.Deploy{Files: files, Note: c.Note, Parent: parent, Canary: int(c.Canary), Force: c.Force})
+	deployed, err := s.Deploy(ctx, client.Deploy{Name: o.Name, Files: files, Note: c.Note, Parent: parent, Canary: int(c.Canary), Force: c.Force})
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,8 @@ func (c *deployCmd) Run(ctx context.Context, a *app) error {
 		return statusFailed
 	}
 	if origin != nil {
-		if err := newOrigin(deployed.Version.Version, append(versions.Versions, *deployed.Version)).write(c.Path); err != nil {
+		origin.update(deployed.Version.Version, append(versions.Versions, *deployed.Version))
+		if err := origin.write(c.Path); err != nil {
 			a.log.note("The next deploy from this folder will need --parent: %v", err)
 		}
 	}
@@ -67,14 +68,14 @@ func (c *deployCmd) Run(ctx context.Context, a *app) error {
 }
 
 // checkFresh refuses to replace a version that whoever exported the folder cannot have seen.
-func (c *deployCmd) checkFresh(a *app, origin *origin, versions client.Versions) error {
+func (c *deployCmd) checkFresh(a *app, o *orchestratorCmd, origin *origin, versions client.Versions) error {
 	for _, v := range versions.Versions {
 		if v.Version == 0 || !v.Active && v.Canary == 0 || slices.Contains(origin.Seen, v.Source) {
 			continue
 		}
 		return fmt.Errorf("conflict: version %d was deployed after %s was exported, and this deploy would undo it. See what it changed, merge that in, and name the parent:\n  %s\n  %s",
 			v.Version, c.Path, a.suggest("orchestrator diff", strconv.Itoa(origin.Version), strconv.Itoa(v.Version)),
-			a.suggest("orchestrator deploy --parent "+strconv.Itoa(active(versions).Version), c.Path))
+			o.suggest(a, "deploy --parent "+strconv.Itoa(active(versions).Version), c.Path))
 	}
 	return nil
 }

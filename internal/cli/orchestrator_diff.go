@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/internal/text/display"
 )
 
@@ -30,7 +31,7 @@ func (c *diffCmd) Run(ctx context.Context, a *app) error {
 			}
 		},
 		none: "The source is the same.",
-	}.print(a, all(display.SourceDiff(before, after)))
+	}.print(a, all(display.SourceDiff(notes.Over(after, before), notes.Over(before, after))))
 }
 
 func (a *app) sourceOf(ctx context.Context, versionOrPath string) (map[string]string, error) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -33,7 +34,7 @@ var scaffold embed.FS
 // supportDir holds the files of an exported folder that the author should not edit.
 const supportDir = ".skein"
 
-func (c *exportSourceCmd) Run(ctx context.Context, a *app) error {
+func (c *exportSourceCmd) Run(ctx context.Context, a *app, o *orchestratorCmd) error {
 	if entries, err := os.ReadDir(c.Dir); len(entries) > 0 {
 		return fmt.Errorf("%s is not empty, and is left as it is; name a new folder", c.Dir)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -50,11 +51,16 @@ func (c *exportSourceCmd) Run(ctx context.Context, a *app) error {
 	if err := writeFiles(c.Dir, files); err != nil {
 		return err
 	}
-	if err := newOrigin(c.Version, versions.Versions).write(c.Dir); err != nil {
+	var exported origin
+	exported.update(c.Version, versions.Versions)
+	if err := exported.write(c.Dir); err != nil {
 		return err
 	}
+	if name := versions.Versions[c.Version].Orchestrator; o.Name == "" && name != protocol.MainOrchestrator {
+		o.Name = name
+	}
 	a.log.printf("Wrote version %d to %s (%s). After editing:\n  %s\n  %s", c.Version, c.Dir, count(sources, "file"),
-		a.suggest("orchestrator check", c.Dir), a.suggest("orchestrator deploy", c.Dir))
+		o.suggest(a, "check", c.Dir), o.suggest(a, "deploy", c.Dir))
 	return nil
 }
 
@@ -96,12 +102,13 @@ type origin struct {
 	Seen []string `json:"seen"`
 }
 
-func newOrigin(version int, existing []client.Version) *origin {
-	o := &origin{Version: version}
+func (o *origin) update(version int, existing []client.Version) {
+	o.Version = version
 	for _, v := range existing {
-		o.Seen = append(o.Seen, v.Source)
+		if !slices.Contains(o.Seen, v.Source) {
+			o.Seen = append(o.Seen, v.Source)
+		}
 	}
-	return o
 }
 
 func originPath(dir string) string { return filepath.Join(dir, supportDir, "origin.json") }

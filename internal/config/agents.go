@@ -96,7 +96,7 @@ func (c Config) combine(set *models.Set, name string, agent Agent, goal protocol
 		instructions += "\n\n" + goal.Instructions
 	}
 	return events.Settings{
-		Agent: name, Instructions: instructions, Model: agent.Model, ContextTokens: model.ContextTokens,
+		Agent: name, Orchestrator: agent.Orchestrator, Instructions: instructions, Model: agent.Model, ContextTokens: model.ContextTokens,
 		OutputSchema: cmp.Or(string(goal.OutputSchema), agent.OutputSchema), Workspace: agent.Workspace, Budget: budget, Grant: grant,
 		CodeSteps: agent.hasCodeSteps(), CheckpointBytes: c.CheckpointBytes,
 	}

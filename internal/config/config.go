@@ -112,6 +112,8 @@ type Agent struct {
 	InstructionsFile string `toml:"instructions_file"`
 	// Model is a name in Config.Models. By default the agent uses Config.Model.
 	Model string `toml:"model"`
+	// Orchestrator names the agent's loop, "main" by default. One that has had no deploy runs version 0.
+	Orchestrator string `toml:"orchestrator"`
 	// Actions are names or globs. Nil is every action; an empty list is none.
 	Actions []string `toml:"actions"`
 	// Permissions, by name or glob, are weighed with Config.Actions: the strictest wins.

@@ -136,6 +136,12 @@ func (c *Config) resolveAgents() (err error) {
 func (c *Config) resolveAgent(key keyPath, agent *Agent) error {
 	agent.Workspace = cmp.Or(agent.Workspace, c.Workspace)
 	agent.CodeSteps = cmp.Or(agent.CodeSteps, new(true))
+	if err := protocol.CheckOrchestrator(agent.Orchestrator); err != nil {
+		return c.source.at(key.child("orchestrator"), err)
+	}
+	if agent.Orchestrator == protocol.MainOrchestrator {
+		agent.Orchestrator = "" // as logs name it
+	}
 	for _, pattern := range agent.Actions {
 		if err := protocol.CheckPattern(pattern); err != nil {
 			return c.source.at(key.child("actions"), err)

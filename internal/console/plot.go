@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/skein/skein/protocol"
 )
@@ -36,7 +37,10 @@ func (c column) CostTop() float64 { return 100 - c.Cost }
 func plotVersions(all []protocol.Version) plot {
 	shown := all[max(len(all)-plottedVersions, 0):]
 	step := 100 / float64(len(shown))
-	middle := func(version int) float64 { return max(step*(float64(version-shown[0].Version)+0.5), 0) }
+	place := func(version int) int {
+		return slices.IndexFunc(all, func(v protocol.Version) bool { return v.Version == version }) - (len(all) - len(shown))
+	}
+	middle := func(version int) float64 { return max(step*(float64(place(version))+0.5), 0) }
 	var sum protocol.Usage
 	for _, version := range shown {
 		sum = sum.Add(version.Usage)
@@ -52,7 +56,7 @@ func plotVersions(all []protocol.Version) plot {
 			dearest = max(dearest, c.Cost)
 		}
 		if parent := version.ParentVersion; parent != nil {
-			depth := min(120*(version.Version-*parent-1), 120)
+			depth := min(120*(place(version.Version)-place(*parent)-1), 120)
 			c.Lineage = fmt.Sprintf("M%.2f 5 C%.2[1]f %[2]d %.2[3]f %[2]d %.2[3]f 5", middle(*parent), depth+5, c.X)
 		}
 		p.Columns = append(p.Columns, c)

@@ -17,6 +17,9 @@ const shownChanges = 50
 
 type versionsPage struct {
 	frame
+	// Name is the orchestrator that the page is about, and Names are those to choose from.
+	Name  string
+	Names []string
 	// Versions and Changes are newest first.
 	Versions  []protocol.Version
 	Changes   []change
@@ -31,10 +34,11 @@ type change struct {
 	Time       time.Time
 	Tone, Text string
 	Failures   []events.RunRecord
+	Scores     []protocol.Comparison
 }
 
 func (v *visit) versions() error {
-	all, err := call(v.ctx, v.backend, service.Versions, service.Nothing{})
+	all, err := call(v.ctx, v.backend, service.Versions, protocol.VersionsRequest{Name: v.word("name")})
 	if err != nil {
 		return err
 	}
@@ -46,7 +50,7 @@ func (v *visit) versions() error {
 		frame: v.frame("versions", "Versions"), Plot: plotVersions(all.Versions), Versions: slices.Clone(all.Versions),
 		Proposals: v.offer(slices.DeleteFunc(waiting, func(a protocol.Approval) bool { return !a.Admin })),
 	}
-	page.Slow = true
+	page.Slow, page.Name, page.Names = true, all.Versions[0].Orchestrator, all.Names
 	slices.Reverse(page.Versions)
 	if service.Rollback.Allows(v.caller.Role) {
 		page.Rollback = rollbackTarget(all)
@@ -63,10 +67,12 @@ func (v *visit) versions() error {
 
 // rollbackTarget returns the canary if there is one, and otherwise the active version.
 func rollbackTarget(all protocol.Versions) int {
-	if canary := slices.IndexFunc(all.Versions, func(v protocol.Version) bool { return v.Canary > 0 }); canary >= 0 {
-		return canary
+	for _, version := range slices.Backward(all.Versions) {
+		if version.Canary > 0 || version.Active {
+			return version.Version
+		}
 	}
-	return slices.IndexFunc(all.Versions, func(v protocol.Version) bool { return v.Active })
+	return 0
 }
 
 func changeOf(e events.Event) change {
@@ -79,8 +85,10 @@ func changeOf(e events.Event) change {
 		}
 	case *events.VersionPromoted:
 		c.Tone, c.Text = "good", fmt.Sprintf("Version %d was promoted", body.Version)
+		c.Scores = body.Scores
 	case *events.SelfImprovementRollback:
 		c.Tone, c.Text, c.Failures = "bad", fmt.Sprintf("The supervisor rolled version %d back to %d", body.From, body.To), body.Failures
+		c.Scores = body.Scores
 	case *events.VersionRolledBack:
 		c.Tone, c.Text = "wait", fmt.Sprintf("An admin rolled version %d back to %d", body.From, body.To)
 	case *events.VersionsReset:
@@ -95,8 +103,12 @@ func (v *visit) rollBack() error {
 	if err != nil {
 		return err
 	}
-	if _, err := service.Rollback.Call(v.ctx, v.service, v.caller, protocol.Rollback{Version: &meant}); err != nil {
+	name := v.word("name")
+	if _, err := service.Rollback.Call(v.ctx, v.service, v.caller, protocol.Rollback{Name: name, Version: &meant}); err != nil {
 		return err
+	}
+	if name != "" && name != protocol.MainOrchestrator {
+		return v.redirect("/versions?name=" + name) // the service has checked it
 	}
 	return v.redirect("/versions")
 }
@@ -112,7 +124,7 @@ type versionPage struct {
 }
 
 func (v *visit) version() error {
-	all, err := call(v.ctx, v.backend, service.Versions, service.Nothing{})
+	all, err := call(v.ctx, v.backend, service.Versions, protocol.VersionsRequest{Name: v.word("name"), All: true})
 	if err != nil {
 		return err
 	}

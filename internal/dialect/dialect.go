@@ -20,6 +20,7 @@ import (
 	"github.com/skein/skein/internal/dialect/link"
 	"github.com/skein/skein/internal/dialect/lower"
 	"github.com/skein/skein/internal/dialect/rt"
+	"github.com/skein/skein/internal/notes"
 )
 
 // Engine changes whenever accepted source may behave differently.
@@ -27,8 +28,12 @@ const Engine = "2"
 
 // Check reports why the files of package orchestrator, given by name, are not
 // accepted: one problem a line, as "loop.go:12:3: ...". It runs none of them.
+// The files may include a version's notes.
 func Check(files map[string]string) error {
-	_, err := check.Orchestrator(files)
+	if err := notes.Check(files); err != nil {
+		return err
+	}
+	_, err := check.Orchestrator(notes.Code(files))
 	return err
 }
 
@@ -48,7 +53,7 @@ type Program struct {
 
 // Compile checks and compiles an orchestrator, and initializes its package variables.
 func Compile(files map[string]string, o Options) (*Program, error) {
-	pkg, err := check.Orchestrator(files)
+	pkg, err := check.Orchestrator(notes.Code(files))
 	if err != nil {
 		return nil, err
 	}

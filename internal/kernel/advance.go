@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -166,16 +167,19 @@ func (k *Kernel) startRun(cause events.Cause) {
 	var code events.Code
 	switch {
 	case cause == events.CauseRescue:
-		code = k.world.Rescuer(s.Run.Started.Version)
+		code = k.world.Rescuer(s.Run.Started.Code)
 	case cause == events.CauseFork && s.Settings.Version == nil:
 		code = s.Run.Started.Code
 	default:
-		code = k.world.Pick(s.Settings.Version, fmt.Sprint(s.Nonce, s.Seq))
+		code = k.world.Pick(cmp.Or(settings, &s.Settings).Orchestrator, s.Settings.Version, fmt.Sprint(s.Nonce, s.Seq))
 	}
 	if cause == events.CauseRescue || s.Forked != nil {
-		code.Activation = 0
+		code.Activation, code.Trial = 0, 0
 	}
-	k.emit(&events.RunStarted{Code: code, Engine: k.world.Engine(), Cause: cause, Settings: settings, Environment: k.environment(settings)})
+	k.emit(&events.RunStarted{
+		Code: code, Note: k.world.Notes(code.Source).Agents[s.Settings.Agent],
+		Engine: k.world.Engine(), Cause: cause, Settings: settings, Environment: k.environment(settings),
+	})
 }
 
 // proceed comes before any work. It marks the thread as running, and reports

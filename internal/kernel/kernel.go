@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/policy"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
@@ -29,10 +30,12 @@ type World interface {
 	// Clustered reports whether there are other nodes, which may have an agent that this one lacks.
 	Clustered() bool
 	// Pick returns the code for a new run: the pinned version if there is one,
-	// else the active one or, for its share of tickets, a canary.
-	Pick(pinned *int, ticket string) events.Code
+	// else the orchestrator's active one or, for its share of tickets, a canary.
+	Pick(orchestrator string, pinned *int, ticket string) events.Code
 	// Rescuer returns the code that takes over from a version above 0.
-	Rescuer(version int) events.Code
+	Rescuer(events.Code) events.Code
+	// Notes returns the notes in a version's source, given its hash.
+	Notes(source string) notes.Notes
 	// Cost returns what some tokens would cost on a model, in USD.
 	Cost(model string, usage protocol.Usage) float64
 	// RolledBack reports whether a version has been rolled back.

@@ -14,10 +14,10 @@ func (k *Kernel) runRecord(run *projections.Run, endedAt time.Time) events.RunRe
 	record := events.RunRecord{
 		Thread: k.id, Seq: run.EndedSeq, Time: endedAt, Version: run.Ended.Version, Verdict: run.Ended.Verdict, Reason: run.Ended.Reason,
 		Usage: run.Usage, Mission: slices.Contains(settings.Grant.Private, events.PrivateMission),
-		Agent: settings.Agent, HasScorer: k.sample() > 0,
+		Agent: settings.Agent, Orchestrator: run.Started.Orchestrator, HasScorer: k.sample() > 0,
 	}
 	if run.Counted {
-		record.Activation = run.Started.Activation
+		record.Activation, record.Trial = run.Started.Activation, run.Started.Trial
 	}
 	return record
 }

@@ -20,7 +20,9 @@ type Rights struct {
 	Workspace string
 	CodeSteps bool
 
-	view policy.View
+	// view is plain, with the notes on tools that are in the source of the latest run.
+	view, plain policy.View
+	source      string
 	// agent and grantChanges are what the rights were computed from.
 	agent        *policy.Agent
 	grantChanges int
@@ -32,7 +34,11 @@ func (k *Kernel) Rights() *Rights {
 	agent := k.world.Agent(s.Settings.Agent)
 	if k.rights == nil || k.rights.agent != agent || k.rights.grantChanges != s.GrantChanges {
 		k.rights = currentRights(k.world, s.Settings, agent)
-		k.rights.agent, k.rights.grantChanges = agent, s.GrantChanges
+		k.rights.agent, k.rights.grantChanges, k.rights.plain = agent, s.GrantChanges, k.rights.view
+	}
+	if s.Run != nil && k.rights.source != s.Run.Started.Source {
+		k.rights.source = s.Run.Started.Source
+		k.rights.view = k.world.Notes(k.rights.source).Describe(k.rights.plain)
 	}
 	return k.rights
 }

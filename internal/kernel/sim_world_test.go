@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/policy"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/protocol"
 )
 
@@ -46,7 +47,7 @@ type world struct {
 func (world) Engine() string    { return "1" }
 func (w world) HasMemory() bool { return w.seed%2 == 0 }
 
-func (w world) Pick(pinned *int, _ string) events.Code {
+func (w world) Pick(_ string, pinned *int, _ string) events.Code {
 	version := w.version
 	if pinned != nil {
 		version = *pinned
@@ -55,7 +56,8 @@ func (w world) Pick(pinned *int, _ string) events.Code {
 }
 
 func (w world) RolledBack(int) bool                    { return false }
-func (w world) Rescuer(int) events.Code                { return w.Pick(new(0), "") }
+func (w world) Rescuer(events.Code) events.Code        { return w.Pick("", new(0), "") }
+func (world) Notes(string) notes.Notes                 { return notes.Notes{} }
 func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, grant} }
 
 // Cost is a dollar for a thousand tokens.

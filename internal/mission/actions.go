@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// attendedSet is a private set whose memory_write always asks. It takes the place of the usual one in a grant that names it first.
+	attendedSet = "mission-attended"
 	// sourceTitle is the name under which a mission finds the orchestrator in memory.
 	sourceTitle = "orchestrator:main"
 	// A mission reads a failed thread this many events, of at most this many bytes, at a time.
@@ -40,6 +42,8 @@ func (m Missions) Actions() []actions.Definition {
 			return output.Text, err
 		},
 	}
+	attended := propose
+	attended.Private = attendedSet
 	if m.Unattended {
 		propose.Permission = events.Allow
 	}
@@ -65,7 +69,7 @@ func (m Missions) Actions() []actions.Definition {
 	for i := range list {
 		list[i].Private = events.PrivateMission
 	}
-	return list
+	return append(list, attended)
 }
 
 func typed[Arguments any](run func(context.Context, actions.Invocation, Arguments) (string, error)) func(context.Context, actions.Invocation) (actions.Output, error) {

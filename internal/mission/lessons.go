@@ -17,7 +17,10 @@ func (m Missions) SaveLessons(ctx context.Context) error {
 		var why string
 		switch body := e.Body.(type) {
 		case *events.SelfImprovementRollback:
-			rollback, why = body.Rollback, fmt.Sprintf("after %d failures in a row, the last with the reason %s", len(body.Failures), body.Failures[len(body.Failures)-1].Reason)
+			rollback, why = body.Rollback, fmt.Sprint("because it scored worse: ", body.Scores)
+			if n := len(body.Failures); n > 0 {
+				why = fmt.Sprintf("after %d failures in a row, the last with the reason %s", n, body.Failures[n-1].Reason)
+			}
 		case *events.VersionRolledBack:
 			rollback, why = body.Rollback, "by an admin"
 		default:

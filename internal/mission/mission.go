@@ -5,6 +5,7 @@
 package mission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +29,10 @@ const (
 	LabelThreads = "failed_threads"
 	labelReason  = "failure"
 	labelBase    = "base_version"
+	// labelOrchestrator names the orchestrator to patch. A mission without it patches the main one.
+	labelOrchestrator = "orchestrator"
+	// labelUnscored marks a mission whose patch no scorer would judge, so that an admin must decide on it.
+	labelUnscored = "unscored"
 )
 
 // MostThreads is how many failed threads one mission is shown.
@@ -45,9 +50,12 @@ If the loop is not at fault, say so and propose nothing. The source is interpret
 
 // Failure is some threads that failed on one version for one reason.
 type Failure struct {
-	Version int
-	Reason  host.Reason
-	Threads []string
+	// Orchestrator is empty for the main one. Agents are those of the threads.
+	Orchestrator string
+	Agents       []string
+	Version      int
+	Reason       host.Reason
+	Threads      []string
 }
 
 // Config is what missions work with.
@@ -60,6 +68,7 @@ type Config struct {
 	// Settings gives a mission its model and its budget.
 	Settings func() (events.Settings, error)
 	// Unattended sends a patch that passes the gate out as a canary, where otherwise an admin decides.
+	// It applies only if each agent that failed has a scorer.
 	Unattended bool
 }
 
@@ -75,8 +84,14 @@ func (m Missions) FailureOf(ctx context.Context, thread string) (Failure, error)
 	if created, ok := log[0].Body.(*events.ThreadCreated); ok && created.Settings.Agent == Agent {
 		return Failure{}, protocol.ErrInvalid.Errorf("thread %s is a mission, and a mission's failure starts no other; `skein retry %s` carries it on", thread, thread)
 	}
-	if _, ended := lastFailure(log); ended != nil {
-		return Failure{Version: ended.Version, Reason: ended.Reason, Threads: []string{thread}}, nil
+	if seq, ended := lastFailure(log); ended != nil {
+		state, err := projections.Fold(log[:seq])
+		if err != nil {
+			return Failure{}, err
+		}
+		return Failure{
+			Orchestrator: state.Settings.Orchestrator, Agents: []string{state.Settings.Agent}, Version: ended.Version, Reason: ended.Reason, Threads: []string{thread},
+		}, nil
 	}
 	return Failure{}, protocol.ErrInvalid.Errorf("no run of thread %s has failed, so there is nothing to improve on; `skein threads --status failed` lists those that have", thread)
 }
@@ -92,14 +107,15 @@ func lastFailure(log []events.Event) (seq int, ended *events.RunEnded) {
 
 // Patchable reports whether a patch of a version could be deployed without
 // undoing later work: it is in service, or was rolled back to the one that is.
-func Patchable(state *projections.Versions, version int) bool {
-	if !state.Has(version) {
+func Patchable(state *projections.Versions, name string, version int) bool {
+	if !state.Has(version) || version > 0 && state.All[version].Orchestrator != cmp.Or(name, protocol.MainOrchestrator) {
 		return false
 	}
-	if canary := state.Canary; canary != nil {
+	lineage := state.Lineage(name)
+	if canary := lineage.Canary; canary != nil {
 		return version == canary.Version
 	}
-	return version == state.Active.Version || state.All[version].RolledBack && state.Fallback(version) == state.Active.Version
+	return version == lineage.Active.Version || state.All[version].RolledBack && state.Fallback(version) == lineage.Active.Version
 }
 
 // Thread describes the mission for a failure.
@@ -116,13 +132,22 @@ func (m Missions) Thread(ctx context.Context, failure Failure) (*events.ThreadCr
 	settings.Grant = events.Grant{Allow: [][]string{{}}, Private: []string{events.PrivateMission}}
 
 	state, base := m.Versions.State(), failure.Version
-	if !Patchable(state, base) {
-		base = state.InService()[0].Version
+	if !Patchable(state, failure.Orchestrator, base) {
+		base = state.Lineage(failure.Orchestrator).InService()[0].Version
+	}
+	labels := map[string]string{LabelThreads: strings.Join(failure.Threads, ","), labelReason: string(failure.Reason), labelBase: strconv.Itoa(base)}
+	if failure.Orchestrator != "" {
+		labels[labelOrchestrator] = failure.Orchestrator
+	}
+	scored := m.Versions.Thresholds().ScoredAgents(failure.Orchestrator)
+	if m.Unattended && slices.ContainsFunc(failure.Agents, func(agent string) bool { return !slices.Contains(scored, agent) }) {
+		labels[labelUnscored] = "true"
+		settings.Grant.Private = []string{attendedSet, events.PrivateMission}
 	}
 	return &events.ThreadCreated{Settings: settings, Goal: protocol.Goal{
 		Text: fmt.Sprintf("These threads failed on orchestrator version %d with the reason %s: %s. Find the cause and, if it is in the loop, patch version %d.",
 			failure.Version, failure.Reason, strings.Join(failure.Threads, ", "), base),
-		Labels: map[string]string{LabelThreads: strings.Join(failure.Threads, ","), labelReason: string(failure.Reason), labelBase: strconv.Itoa(base)},
+		Labels: labels,
 	}}, nil
 }
 

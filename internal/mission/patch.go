@@ -12,7 +12,6 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/actions"
-	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
 
@@ -51,7 +50,7 @@ func (m Missions) files(ctx context.Context, version int) (map[string]string, er
 
 func (m Missions) apply(ctx context.Context, call actions.Invocation, p patch) (candidate, error) {
 	state := m.Versions.State()
-	if !Patchable(state, base(call)) {
+	if !Patchable(state, call.Labels[labelOrchestrator], base(call)) {
 		return candidate{}, fmt.Errorf("the orchestrator has moved on from version %d since this mission began, so a patch of it would undo later work", base(call))
 	}
 	files, err := m.files(ctx, base(call))
@@ -76,7 +75,7 @@ func (m Missions) apply(ctx context.Context, call actions.Invocation, p patch) (
 	if rejected {
 		return candidate{}, errors.New("this very patch was deployed before, and rolled back; find another, or propose none")
 	}
-	return candidate{files: files, diff: udiff.Unified("a/"+p.File, "b/"+p.File, before, p.Content), parent: state.Active.Version}, nil
+	return candidate{files: files, diff: udiff.Unified("a/"+p.File, "b/"+p.File, before, p.Content), parent: state.Lineage(call.Labels[labelOrchestrator]).Active.Version}, nil
 }
 
 func notePrefix(file string) string { return "Patches " + file + " " }
@@ -86,7 +85,7 @@ func (m Missions) check(ctx context.Context, call actions.Invocation, p patch) (
 	if err != nil {
 		return c, protocol.GateReport{}, err
 	}
-	report, err := orchestrator.Check(ctx, c.files, m.Gate)
+	report, err := m.Versions.Check(ctx, protocol.Deploy{Name: call.Labels[labelOrchestrator], Files: c.files}, m.Gate)
 	return c, report, err
 }
 
@@ -117,10 +116,10 @@ func (m Missions) propose(ctx context.Context, call actions.Invocation, p patch)
 		return "", err
 	}
 	request := protocol.Deploy{
-		Files: c.files, Parent: &c.parent,
+		Name: call.Labels[labelOrchestrator], Files: c.files, Parent: &c.parent,
 		Note: fmt.Sprintf("%sof version %d, for %s", notePrefix(p.File), base(call), call.Labels[labelReason]),
 	}
-	if m.Unattended {
+	if m.Unattended && call.Labels[labelUnscored] == "" {
 		request.Canary = canaryShare
 	}
 	deployed, err := m.Versions.Deploy(ctx, request, call.Thread, m.Gate)
@@ -129,7 +128,7 @@ func (m Missions) propose(ctx context.Context, call actions.Invocation, p patch)
 		return "", err
 	case deployed.Version == nil:
 		return "", errors.New(describe(deployed.Report, call))
-	case m.Unattended:
+	case request.Canary > 0:
 		return fmt.Sprintf("Deployed as version %d, a canary with %d%% of new runs.", deployed.Version.Version, canaryShare), nil
 	}
 	return fmt.Sprintf("Deployed as version %d.", deployed.Version.Version), nil

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/host"
 	"github.com/skein/skein/projections"
 )
 
@@ -31,7 +30,7 @@ func Earliest(started []time.Time) time.Time {
 	return earliest
 }
 
-// Watch groups failures by version and reason. It has no clock and does no I/O. The zero Watch is empty.
+// Watch groups failures by orchestrator, version and reason. It has no clock and does no I/O. The zero Watch is empty.
 type Watch struct {
 	groups map[string]*group // by the id of the mission that would answer them
 }
@@ -46,17 +45,20 @@ type group struct {
 // Add notes the runs that failed in a way that the loop may have caused. A mission's own are not among them.
 func (w *Watch) Add(runs []events.RunRecord) {
 	for _, run := range runs {
-		if run.Mission || run.Reason == "" || run.Verdict != events.VerdictFault && run.Verdict != events.VerdictSuspect {
+		if run.Mission || run.Reason == "" || run.Score != nil || !run.Failed() {
 			continue
 		}
-		id := missionID(run.Version, run.Reason, run.Time)
+		id := missionID(run)
 		if w.groups == nil {
 			w.groups = map[string]*group{}
 		}
 		if w.groups[id] == nil {
-			w.groups[id] = &group{Failure: Failure{Version: run.Version, Reason: run.Reason}}
+			w.groups[id] = &group{Failure: Failure{Orchestrator: run.Orchestrator, Version: run.Version, Reason: run.Reason}}
 		}
 		g := w.groups[id]
+		if !slices.Contains(g.Agents, run.Agent) {
+			g.Agents = append(slices.Clip(g.Agents), run.Agent)
+		}
 		if g.latest = run.Time; !slices.Contains(g.Threads, run.Thread) {
 			g.count++
 			g.Threads = append(slices.Clone(g.Threads[max(0, len(g.Threads)-MostThreads+1):]), run.Thread)
@@ -65,15 +67,19 @@ func (w *Watch) Add(runs []events.RunRecord) {
 }
 
 // missionID gives a group one mission a day at most, however many nodes come to watch it.
-func missionID(version int, reason host.Reason, at time.Time) string {
-	return fmt.Sprintf("mission-v%d-%s-%s", version, reason, at.UTC().Format("20060102"))
+func missionID(run events.RunRecord) string {
+	prefix := "mission"
+	if run.Orchestrator != "" {
+		prefix += "-" + run.Orchestrator
+	}
+	return fmt.Sprintf("%s-v%d-%s-%s", prefix, run.Version, run.Reason, run.Time.UTC().Format("20060102"))
 }
 
 // Next returns the largest group of the last Day that a patch could still help, and its mission's id.
 func (w *Watch) Next(state *projections.Versions, now time.Time) (id string, failure Failure, found bool) {
 	maps.DeleteFunc(w.groups, func(_ string, g *group) bool { return now.Sub(g.latest) > Day })
 	open := slices.DeleteFunc(slices.Sorted(maps.Keys(w.groups)), func(id string) bool {
-		return w.groups[id].taken || !Patchable(state, w.groups[id].Version)
+		return w.groups[id].taken || !Patchable(state, w.groups[id].Orchestrator, w.groups[id].Version)
 	})
 	if len(open) == 0 {
 		return "", Failure{}, false

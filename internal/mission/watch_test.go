@@ -78,7 +78,7 @@ func TestPatchableUndoesNoLaterWork(t *testing.T) {
 		"rolled back, then newer": {[]events.Body{first, rollback, &events.VersionDeployed{Version: 2}}, false},
 		"under a canary":          {[]events.Body{first, &events.VersionDeployed{Version: 2, ParentVersion: 1, Canary: 10}}, false},
 	} {
-		if got := Patchable(versions(t, c.log...), 1); got != c.want {
+		if got := Patchable(versions(t, c.log...), "", 1); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

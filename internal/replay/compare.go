@@ -56,6 +56,9 @@ func (c *comparison) take(call hostcall.Call) bool {
 	if call.Kind == hostcall.Return {
 		c.result.Outcome = *call.Outcome
 	}
+	if c.onward && call.Kind != hostcall.Print {
+		c.result.made = append(c.result.made, madeCall{expected.Seq, eventOf(call)})
+	}
 	switch {
 	case call.Kind == hostcall.Print:
 		c.print(expected.Seq, call.Text)

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
@@ -42,6 +43,7 @@ type Replayer struct {
 	start    executor.Start
 	sources  *lru.Cache[string, events.Blob]
 	surfaces *lru.Cache[string, host.Surface]
+	noted    *lru.Cache[string, notes.Notes]
 }
 
 // New returns a Replayer that executes runs through start.
@@ -49,6 +51,7 @@ func New(archive Archive, start executor.Start) *Replayer {
 	r := &Replayer{archive: archive, start: start}
 	r.sources, _ = lru.New[string, events.Blob](cachedBlobs) // fails only for a size below 1
 	r.surfaces, _ = lru.New[string, host.Surface](cachedBlobs)
+	r.noted, _ = lru.New[string, notes.Notes](cachedBlobs)
 	return r
 }
 

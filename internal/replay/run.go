@@ -59,6 +59,9 @@ type Result struct {
 	Outcome host.Outcome `json:"-"`
 	// Runaway says that the fault had its worker killed, as an endless loop or too much memory does.
 	Runaway bool `json:"-"`
+
+	// made holds every call of an Onward replay.
+	made []madeCall
 }
 
 // Print is what the source printed between two host calls.
@@ -99,15 +102,31 @@ func (r *Replayer) Thread(ctx context.Context, t *Thread, o Options) (Report, er
 
 // Run replays one run. An error means that it could not be tried.
 func (r *Replayer) Run(ctx context.Context, t *Thread, run *projections.Run, o Options) (Result, error) {
-	source, err := r.Source(ctx, run, o.Candidate)
+	own, err := r.Source(ctx, run, nil)
 	if err != nil {
 		return Result{}, err
 	}
+	if o.Candidate == nil {
+		return r.run(ctx, t, run, own, run.Input, o)
+	}
+	candidates, err := r.notes(*o.Candidate)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := r.run(ctx, t, run, *o.Candidate, run.InputWith(candidates.Agents[run.Input.Settings.Agent]), o)
+	if err != nil {
+		return Result{}, err
+	}
+	err = r.compareToolNotes(t, run, own, *o.Candidate, &result)
+	return result, err
+}
+
+func (r *Replayer) run(ctx context.Context, t *Thread, run *projections.Run, source events.Blob, input host.Input, o Options) (Result, error) {
 	alone := false
 	for try := 1; ; try++ {
 		c := newComparison(t, run, o)
 		start := c.tape.Start(t.surfaces)
-		start.Trace, start.Alone = o.Trace, alone
+		start.Input, start.Trace, start.Alone = input, o.Trace, alone
 		fault, err := r.execute(ctx, source, start, c)
 		switch {
 		case err != nil:

@@ -10,7 +10,6 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/protocol"
 )
@@ -18,10 +17,7 @@ import (
 // diff shows a recorded event against the call that was made in its place.
 func (t *Thread) diff(recorded events.Event, call hostcall.Call) string {
 	made := recorded
-	if made.Body = kernel.Asked(call); call.Kind == hostcall.Return {
-		o := call.Outcome
-		made.Body = &events.RunEnded{Status: o.Status, Answer: o.Answer, Reason: o.Reason, Detail: o.Detail}
-	}
+	made.Body = eventOf(call)
 	before, after := t.expand(recorded, made.Body), t.expand(made, recorded.Body)
 	if before == after {
 		// They differ only in what the kernel repairs or leaves out.

@@ -3,20 +3,19 @@ package service
 import (
 	"context"
 
-	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
 
-func (s *Service) versions(ctx context.Context, _ Caller, _ Nothing) (protocol.Versions, error) {
+func (s *Service) versions(ctx context.Context, _ Caller, r protocol.VersionsRequest) (protocol.Versions, error) {
 	// Flush, so that the counts include the runs that have just ended on this node.
 	if err := s.config.Engine.Flush(ctx); err != nil {
 		return protocol.Versions{}, err
 	}
-	return s.config.Versions.List(ctx)
+	return s.config.Versions.List(ctx, r)
 }
 
 func (s *Service) check(ctx context.Context, _ Caller, r protocol.Deploy) (protocol.GateReport, error) {
-	return orchestrator.Check(ctx, r.Files, s.config.Gate)
+	return s.config.Versions.Check(ctx, r, s.config.Gate)
 }
 
 func (s *Service) deploy(ctx context.Context, _ Caller, r protocol.Deploy) (protocol.Deployed, error) {
@@ -27,14 +26,14 @@ func (s *Service) rollback(ctx context.Context, caller Caller, r protocol.Rollba
 	if err := s.config.Versions.Rollback(ctx, r); err != nil {
 		return protocol.Versions{}, err
 	}
-	return s.versions(ctx, caller, Nothing{})
+	return s.versions(ctx, caller, protocol.VersionsRequest{Name: r.Name})
 }
 
-func (s *Service) reset(ctx context.Context, caller Caller, _ Nothing) (protocol.Versions, error) {
-	if err := s.config.Versions.Reset(ctx); err != nil {
+func (s *Service) reset(ctx context.Context, caller Caller, r protocol.Reset) (protocol.Versions, error) {
+	if err := s.config.Versions.Reset(ctx, r); err != nil {
 		return protocol.Versions{}, err
 	}
-	return s.versions(ctx, caller, Nothing{})
+	return s.versions(ctx, caller, protocol.VersionsRequest{Name: r.Name})
 }
 
 func (s *Service) improve(ctx context.Context, _ Caller, r protocol.ThreadRequest) (protocol.Thread, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/internal/dialect"
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/internal/schema"
 	"github.com/skein/skein/protocol"
 )
@@ -30,6 +31,7 @@ const (
 type world struct {
 	scenario Scenario
 	source   string
+	notes    notes.Notes
 	models   *models.Set
 	catalog  *actions.Catalog
 	// blobs holds all that the thread's events name.
@@ -38,6 +40,9 @@ type world struct {
 
 func newWorld(s Scenario, source events.Blob) (_ *world, err error) {
 	w := &world{scenario: s, source: source.Hash, blobs: []events.Blob{source}}
+	if w.notes, err = notes.Of(source); err != nil {
+		return nil, err
+	}
 	turns, asides := models.Config{Name: scripted, Func: inOrder(s.Replies, false)}, models.Config{Name: scripted, Func: inOrder(s.Asides, true)}
 	if s.ScriptFile != "" {
 		if len(s.Replies)+len(s.Asides) > 0 {
@@ -99,9 +104,10 @@ func (w *world) Agent(string) *policy.Agent { return unrestricted }
 func (w *world) Cost(string, protocol.Usage) float64 { return 0 }
 
 // Pick gives version 0, so that a fault ends the thread and nothing rescues it.
-func (w *world) Pick(*int, string) events.Code { return events.Code{Source: w.source} }
-func (w *world) RolledBack(int) bool           { return false }
-func (w *world) Rescuer(int) events.Code       { return w.Pick(nil, "") }
+func (w *world) Pick(string, *int, string) events.Code { return events.Code{Source: w.source} }
+func (w *world) RolledBack(int) bool                   { return false }
+func (w *world) Rescuer(code events.Code) events.Code  { return code }
+func (w *world) Notes(string) notes.Notes              { return w.notes }
 
 func inOrder(replies []Reply, lastRepeats bool) models.Func {
 	asked, given := 0, 0
