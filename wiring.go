@@ -42,6 +42,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openEngine,
 		n.addMissionActions,
 		n.join,
+		n.scoreBeforeStop,
 		n.awaitScrub,
 		n.serve,
 		n.serveConsole,
@@ -168,6 +169,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 		Digest: func() config.Digest { return n.current().digest }, Reload: n.Reload,
 		Jobs: []cluster.Job{
 			{Name: "supervise versions", Run: n.engine.Supervise},
+			{Name: "score answers", Run: n.scoreAnswers},
 			{Name: "watch failures", Run: n.watchFailures},
 			{Name: "delete expired threads", Run: n.retain},
 		},

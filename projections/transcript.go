@@ -75,7 +75,7 @@ func (t *transcript) repairTurn(messages []host.Message, trusted map[string]stri
 			result := host.Message{Role: host.RoleTool, CallID: calls[i].ID, IsError: true, Text: "This call has no result."}
 			if at := findResult(messages, used, call.ID, i+1); at >= 0 {
 				used[at] = true
-				result.Seq, result.IsError, result.Text = messages[at].Seq, messages[at].IsError, untrusted(messages[at].Text)
+				result.Seq, result.IsError, result.Text = messages[at].Seq, messages[at].IsError, Untrusted(messages[at].Text)
 				if words := trusted[call.ID]; words != "" && strings.HasSuffix(messages[at].Text, words) {
 					result.Text = messages[at].Text
 				}
@@ -90,7 +90,7 @@ func (t *transcript) repairTurn(messages []host.Message, trusted map[string]stri
 		other := host.Message{Seq: m.Seq, Role: host.RoleUser, Text: m.Text}
 		switch {
 		case m.Role == host.RoleTool || m.Untrusted:
-			other.Text = untrusted(m.Text)
+			other.Text = Untrusted(m.Text)
 		case m.Role == host.RoleSystem:
 			other.Role = m.Role
 		}
@@ -149,9 +149,9 @@ func plainRune(r rune) rune {
 
 func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-// untrusted marks text as data. Text that could close the mark gets one that
+// Untrusted marks text as data. Text that could close the mark gets one that
 // holds its hash, which it cannot contain, so the text itself is never altered.
-func untrusted(text string) string {
+func Untrusted(text string) string {
 	tag := "untrusted_data"
 	if strings.Contains(text, "<") && strings.Contains(strings.ToLower(text), "untrusted") {
 		tag += "_" + events.Hash([]byte(text))

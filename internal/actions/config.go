@@ -72,7 +72,7 @@ type Service struct {
 func (s Service) Validate() error {
 	err := checkName(s.Name)
 	if err == nil {
-		err = checkSubject(s.Subject)
+		err = CheckSubject(s.Subject)
 	}
 	if err == nil && s.Parameters != "" {
 		if _, _, err = schema.CompileUpgraded(s.Parameters); err != nil {
@@ -139,7 +139,7 @@ const (
 
 // Validate checks the subject, the moment and the globs.
 func (h HookConfig) Validate() error {
-	err := errors.Join(checkSubject(h.Subject), checkPatterns(h.Actions))
+	err := errors.Join(CheckSubject(h.Subject), checkPatterns(h.Actions))
 	if err == nil && h.When != "" && h.When != whenBefore && h.When != whenAfter {
 		err = fmt.Errorf(`when %q is not known; use "before" or "after"`, h.When)
 	}
@@ -191,7 +191,8 @@ func checkName(name string) error {
 	return nil
 }
 
-func checkSubject(subject string) error {
+// CheckSubject refuses a subject that no tool service may listen on.
+func CheckSubject(subject string) error {
 	if !strings.HasPrefix(subject, protocol.ToolsPrefix) || strings.Contains(subject+".", "..") ||
 		strings.ContainsAny(subject, "*>") || strings.ContainsFunc(subject, unicode.IsSpace) {
 		return fmt.Errorf(`subject %q is not valid; write one like "tools.charge", with no space or wildcard`, subject)

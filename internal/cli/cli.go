@@ -36,6 +36,7 @@ type commands struct {
 	Export  exportCmd  `cmd:"" group:"Inspect" help:"Print a thread as one file, which replays with no node."`
 	Stats   statsCmd   `cmd:"" group:"Inspect" help:"Sum up outcomes, tokens and cost."`
 
+	Score        scoreCmd        `cmd:"" group:"Improve" help:"Score a thread's latest answer, from 0 to 1."`
 	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`
 	Memory       memoryCmd       `cmd:"" group:"Improve" help:"Add and search documents."`
 	Improve      improveCmd      `cmd:"" group:"Improve" help:"Run the self-improvement mission on a thread's failure."`

@@ -130,12 +130,15 @@ type FilterFlags struct {
 	Parent string      `placeholder:"ID" help:"Only this thread's children."`
 	Since  string      `placeholder:"WHEN" help:"Only threads created since an age (24h), a day in UTC (2027-01-31) or an RFC 3339 time."`
 	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
+
+	ScoreBelow *float64 `placeholder:"0.5" help:"Only threads whose latest answer has a score under this."`
 }
 
 // open checks the filter, and then finds the node.
 func (f FilterFlags) open(ctx context.Context, a *app, limit int) (*session, client.Filter, error) {
 	filter := client.Filter{
 		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
+		ScoreBelow: f.ScoreBelow,
 	}
 	if err := filter.Validate(); err != nil {
 		return nil, filter, usageError{err}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/text/display"
 )
 
 type showCmd struct {
@@ -63,6 +64,7 @@ func summarise(s *screen, thread client.Thread, story *story) {
 		}
 	}
 	fact("status", statusSpan(thread.Status))
+	fact("score", plain.of(display.Score(thread.Score)))
 	fact("created", plain.of(moment(thread.CreatedAt)))
 	fact("parent", plain.of(thread.Parent))
 	fact("labels", plain.of(pairs(thread.Labels)))

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/text/display"
 )
 
 type threadsCmd struct {
@@ -18,9 +20,9 @@ func (c *threadsCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	list := listing[client.Thread]{
-		header: []string{"ID", "STATUS", "AGENT", "CREATED", "TOKENS", "GOAL"},
+		header: []string{"ID", "STATUS", "AGENT", "CREATED", "TOKENS", "SCORE", "GOAL"},
 		row: func(thread client.Thread) []span {
-			row := cells(thread.ID, "", thread.Agent, moment(thread.CreatedAt), tokens(thread.Usage), thread.Goal)
+			row := cells(thread.ID, "", thread.Agent, moment(thread.CreatedAt), tokens(thread.Usage), cmp.Or(display.Score(thread.Score), "-"), thread.Goal)
 			row[1] = statusSpan(thread.Status)
 			row[1].text += suffix(": ", string(thread.Reason))
 			return row

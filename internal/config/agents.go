@@ -36,7 +36,7 @@ func (c Config) Policies(set *models.Set) map[string]*policy.Agent {
 	for name, agent := range c.Agents {
 		policies[name] = &policy.Agent{
 			Actions: agent.Actions, Permissions: agent.Permissions, Workspace: agent.Workspace, CodeSteps: agent.hasCodeSteps(),
-			Delegates: agent.Delegates, Model: agent.Model, Models: defined,
+			Delegates: agent.Delegates, Model: agent.Model, Models: defined, Sample: agent.Scorer.Share(),
 			Settings: func(goal protocol.Goal) events.Settings { return c.combine(set, name, agent, goal) },
 		}
 	}

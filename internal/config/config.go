@@ -7,6 +7,7 @@ import (
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/actions/oauth"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/scoring"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -126,6 +127,8 @@ type Agent struct {
 	OutputSchema string `toml:"output_schema"`
 	// CodeSteps lets the model run Go statements. Nil is true.
 	CodeSteps *bool `toml:"code_steps"`
+	// Scorer rates the agent's answers. By default only people and programs do.
+	Scorer *scoring.Config `toml:"scorer"`
 }
 
 // NATSConfig is [nats]: the user's own NATS.

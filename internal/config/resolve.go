@@ -158,6 +158,7 @@ func (c *Config) resolveAgent(key keyPath, agent *Agent) error {
 	}
 	return cmp.Or(
 		c.resolveDelegates(key.child("delegates"), agent),
+		c.resolveScorer(key.child("scorer"), agent),
 		c.readInstructions(key.child("instructions_file"), agent),
 		c.checkModelName(key.child("model"), agent.Model),
 		c.locate(key.child("workspace"), &agent.Workspace, aFolder),

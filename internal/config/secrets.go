@@ -54,6 +54,9 @@ func (c Config) secretSources() (sources []secret.Source) {
 	for _, server := range c.MCP {
 		sources = append(sources, server.SecretSources()...)
 	}
+	for _, scorer := range c.Scorers() {
+		sources = append(sources, scorer.Token())
+	}
 	if c.Cluster != nil {
 		sources = append(sources, c.Cluster.secret())
 	}

@@ -20,7 +20,7 @@ func parseTemplates() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"text": display.Printable, "line": line, "excerpt": excerpt, "diff": diffLines,
 		"count": display.Count, "grouped": display.Grouped, "elapsed": display.Elapsed,
-		"tokens": display.Tokens, "dollars": display.Dollars, "spending": display.Spending, "bytes": humanize.Bytes,
+		"tokens": display.Tokens, "dollars": display.Dollars, "spending": display.Spending, "bytes": humanize.Bytes, "score": display.Score,
 		"percent": func(share float64) string { return strconv.FormatFloat(share, 'f', 2, 64) + "%" },
 		"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}).ParseFS(files, "pages/*.html"))

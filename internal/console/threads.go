@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/skein/skein/host"
@@ -40,6 +41,13 @@ func (v *visit) threads() error {
 	filter := protocol.Filter{
 		Status: host.Status(v.word("status")), Reason: host.Reason(v.word("reason")), Agent: v.word("agent"), Labels: labels,
 		Parent: v.word("parent"), Since: v.word("since"), Until: v.word("until"), Cursor: v.word("cursor"), Limit: threadsPerPage,
+	}
+	if text := v.word("score_below"); text != "" {
+		below, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			return protocol.ErrInvalid.Errorf("the score %.40q is not a number; write one such as 0.5", text)
+		}
+		filter.ScoreBelow = &below
 	}
 	found, err := call(v.ctx, v.backend, service.Threads, filter)
 	if err != nil {

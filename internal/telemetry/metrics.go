@@ -31,6 +31,7 @@ type metrics struct {
 	versions  *bounded[prometheus.CounterVec]
 	models    *bounded[modelSeries]
 	actions   *bounded[callSeries]
+	scores    *bounded[scoreSeries]
 }
 
 type agentSeries struct {
@@ -95,6 +96,7 @@ func newMetrics(config Config) *metrics {
 			tokens.WithLabelValues(name, "output"), usd.WithLabelValues(name),
 		}
 	})
+	m.scores = newScoreSeries(with, counter)
 	addLevels(with, config)
 	return m
 }
@@ -124,6 +126,8 @@ func (m *metrics) count(state *projections.State, t *thread, e events.Event) {
 		if body.Next == "" {
 			m.threadMoved(state, body.Status, body.Reason)
 		}
+	case *events.AnswerScored:
+		m.scores.get(state.Settings.Agent).scored(state, body)
 	case *events.ModelReplied:
 		t.model.replied(&t.clock, body)
 	case *events.ApprovalRequested:

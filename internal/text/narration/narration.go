@@ -115,6 +115,8 @@ func (n *Narrator) Next(event events.Event) []Step {
 		}
 	case *events.RunEnded:
 		add(runEnded(body))
+	case *events.AnswerScored:
+		add(scored(body))
 	case *events.StatusChanged:
 		add(Step{Tone: ToneOf(body.Status), Title: string(body.Status), Problem: string(body.Reason), Text: body.Detail})
 	case *events.SignalReceived:
