@@ -91,9 +91,10 @@ linters:
             - *service
             - *runtime
             - *drivers
-            - &core "!${base-path}/{internal/kernel/**,projections/**,internal/text/narration/**}"
+            - &core "!${base-path}/{internal/kernel/**,internal/notes/**,projections/**,internal/text/narration/**}"
           deny:
             - pkg: github.com/skein/skein/internal/kernel
+            - pkg: github.com/skein/skein/internal/notes
             - pkg: github.com/skein/skein/projections
             - pkg: github.com/skein/skein/internal/text/narration
         adapters:

@@ -167,3 +167,41 @@ func TestVersionZeroPlaysEachScenarioToItsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestTheGateComparesACandidateWithItsParent(t *testing.T) {
+	const prompt, comment = "Work on the user's request", "package orchestrator\n"
+	parent := patched(t, prompt, "Work")
+	for name, c := range map[string]struct {
+		source events.Blob
+		diff   string
+	}{
+		"a comment":                   {patched(t, prompt, "Work", comment, comment+"// A comment.\n"), ""},
+		"another prompt":              {patched(t, prompt, "Toil"), "Toil"},
+		"the recorded version, again": {Builtin(), prompt},
+	} {
+		got, err := try(t.Context(), c.source, parent, newRecordings(t, 3))
+		if same := c.diff == ""; err != nil || same && got.Same != 3 || !same && (got.Differ != 3 || !strings.Contains(got.Findings[0].Detail, c.diff)) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestTheGateKeepsRightAnswers(t *testing.T) {
+	records := newRecordings(t, 1)
+	records.runs[0].Score = new(1.0)
+	answering := func(text string) events.Blob { return running(fmt.Sprintf("return host.Completed(%q)", text)) }
+	for name, c := range map[string]struct {
+		source, parent events.Blob
+		spoils         bool
+	}{
+		"a shrug":                  {answering("I do not know."), Builtin(), true},
+		"part of a word":           {answering("Unseen."), Builtin(), true},
+		"a signature":              {answering("**seen**!\n\nYours, Sam"), Builtin(), false},
+		"the parent spoils it too": {answering("I do not know."), answering("No idea."), false},
+	} {
+		got, err := try(t.Context(), c.source, c.parent, records)
+		if err != nil || got.Passed == c.spoils || got.Findings[0].Spoiled != c.spoils {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
