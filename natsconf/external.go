@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	secrets "github.com/skein/skein/internal/secret"
 	"github.com/skein/skein/protocol"
 )
 
@@ -20,8 +21,8 @@ type External struct {
 	// CredsFile holds a user's JWT and seed. The sample files take User and Password instead.
 	CredsFile      string
 	User, Password string
-	// CurrentPassword, if set, gives the password for each attempt to connect, in place of Password.
-	CurrentPassword func() string
+	// PasswordFile, if set, is read at each attempt to connect, in place of Password.
+	PasswordFile string
 	// TLS gives the authorities to trust and, if the servers ask for one, a certificate.
 	TLS *TLS
 }
@@ -37,9 +38,12 @@ func Connect(ctx context.Context, external External, opts ...nats.Option) (*nats
 	if external.TLS != nil {
 		c.CA, c.Cert, c.Key = external.TLS.CAFile, external.TLS.CertFile, external.TLS.KeyFile
 	}
-	if external.CurrentPassword != nil {
+	if external.PasswordFile != "" {
 		c.User, c.Password = "", ""
-		opts = append(opts, nats.UserInfoHandler(func() (string, string) { return external.User, external.CurrentPassword() }))
+		opts = append(opts, nats.UserInfoHandler(func() (string, string) {
+			password, _ := secrets.Source{File: external.PasswordFile}.Read() // after an error, the last one
+			return external.User, password
+		}))
 	}
 	nc, err := c.Connect(nodeOptions(opts...)...)
 	if err != nil {

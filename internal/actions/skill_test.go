@@ -18,7 +18,7 @@ func TestSkills(t *testing.T) {
 		"skills/office/pdf/skill.md":         "\ufeff---  \r\ndescription: Use when: a PDF is\r\n  attached\r\nargument-hint: [file] [page]\r\n---\r\nRead it.",
 		"skills/deploy/SKILL.md":             "---\ndescription: Deploys\ndisable-model-invocation: true\n---\nGo.",
 		"skills/broken/SKILL.md":             "# No header",
-		"elsewhere/SKILL.md":                 "---\nname: 2048\ndescription: 'Plays: it'\n---",
+		"elsewhere/SKILL.md":                 "---\nname: 2048\ndescription:\u00a0'Plays: it'\n---",
 		"outside":                            "guarded",
 	})
 	must(t, os.Symlink("../elsewhere", filepath.Join(dir, "skills/game")))

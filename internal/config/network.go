@@ -140,12 +140,7 @@ func (c Config) ExternalNATS() (natsconf.External, error) {
 		return external, c.source.at("nats.password_file", err)
 	case err != nil:
 		return external, c.source.errorf("nats.password_env", "the variable that nats.password_env names is not set; put the password of %q there", external.User)
-	case source.File != "":
-		external.CurrentPassword = func() string {
-			password, _ := source.Read() // after an error, the last one
-			return password
-		}
 	}
-	external.Password = password
+	external.Password, external.PasswordFile = password, source.File
 	return external, nil
 }

@@ -114,7 +114,9 @@ func parse(text string) (Skill, error) {
 		Manual      bool   `yaml:"disable-model-invocation"`
 	}
 	// The empty line stands for the first "---", so that errors have the file's line numbers.
-	if err := yaml.Unmarshal([]byte("\n"+parts[1]), &header); err != nil && yaml.Unmarshal([]byte(asBlocks(parts[1])), &header) != nil {
+	// Text that was copied from a web page may have no-break spaces.
+	source := "\n" + strings.ReplaceAll(parts[1], "\u00a0", " ")
+	if err := yaml.Unmarshal([]byte(source), &header); err != nil && yaml.Unmarshal([]byte(asBlocks(source)), &header) != nil {
 		return Skill{}, err
 	}
 	if oneLine(header.Description) == "" {
