@@ -36,6 +36,7 @@ func TestAnImportedServerWithALogin(t *testing.T) {
 	logged := func(text string) {
 		rig.Eventually(t, func() error { return rig.Unless(strings.Contains(s.Log(), text), "the log lacks %q", text) })
 	}
+	s.begin("before").finish() // the first thread starts the servers
 	logged("skein mcp login shop")
 	s.login("shop")
 	logged("server=shop tools=2")
