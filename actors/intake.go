@@ -37,7 +37,7 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 			queued.Release()
 			return
 		}
-		goal, invalid := protocol.ParseGoal(queued.Body)
+		goal, invalid := protocol.ParseQueuedGoal(queued.Body)
 		id := queued.DefaultID
 		if invalid == nil && goal.ID != "" {
 			id = goal.ID

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"path"
 	"strings"
@@ -36,6 +37,8 @@ type Goal struct {
 	OutputSchema jsontext.Value `json:"output_schema,omitzero"`
 	// MemoryScope is the memory that the thread writes. It reads that, and memory of no scope.
 	MemoryScope string `json:"memory_scope,omitzero"`
+	// Priority is batch by default for a goal sent to SubjectGoals, and otherwise interactive. Children inherit it.
+	Priority Priority `json:"priority,omitzero"`
 	// Budget can only narrow the agent's.
 	Budget Budget `json:"budget,omitzero"`
 }
@@ -111,7 +114,7 @@ func (g Goal) Validate() error {
 	if err := CheckOutputSchema(string(g.OutputSchema)); err != nil {
 		return err
 	}
-	return g.Budget.Validate()
+	return cmp.Or(g.Priority.Validate(), g.Budget.Validate())
 }
 
 // NewID generates a thread's id, from 80 random bits.

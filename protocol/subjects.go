@@ -26,6 +26,7 @@ const (
 	SubjectSignal       = "skein.api.signal"        // Signal -> Thread
 	SubjectFork         = "skein.api.fork"          // Fork -> Thread, once it is on disk
 	SubjectApprovals    = "skein.api.approvals"     // Filter -> ApprovalPage
+	SubjectSchedules    = "skein.api.schedules"     // nothing -> Schedules
 	SubjectStats        = "skein.api.stats"         // StatsRequest -> Stats
 	SubjectStatus       = "skein.api.status"        // nothing -> Status
 	SubjectVersions     = "skein.api.versions"      // VersionsRequest -> Versions

@@ -32,6 +32,8 @@ type Request struct {
 	NeedsPrice bool
 	// Fresh says that the call begins new work. In a queue, work that is under way goes first.
 	Fresh bool
+	// Priority orders the calls that wait for the model.
+	Priority protocol.Priority
 
 	// Text gets the reply's text as it is written, and Reasoning the model's
 	// reasoning. Reset says to drop the pieces so far, as when their try failed.
