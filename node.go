@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/actors"
@@ -17,6 +18,7 @@ import (
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
+	"github.com/skein/skein/internal/evaluation"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
@@ -48,6 +50,8 @@ type Node struct {
 	// retiring tracks the replaced catalogs whose calls have yet to finish.
 	retiring      sync.WaitGroup
 	reconnectedBy time.Time
+	// candidates holds the setups that evaluations are trying.
+	candidates *lru.Cache[candidateKey, *setup]
 
 	server    *natsconf.Server // nil with the user's own NATS
 	conn      *nats.Conn
@@ -56,6 +60,7 @@ type Node struct {
 	versions  *orchestrator.Versions
 	memory    *memory.Memory
 	engine    *actors.Engine
+	evaluator *evaluation.Evaluator
 	api       *api.Server
 	service   *service.Service
 	console   *console.Server

@@ -3,7 +3,6 @@ package skein
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -43,9 +42,7 @@ func (n *Node) settings(goal protocol.Goal) (events.Settings, error) {
 
 // newSetup builds all but the catalog, which needs a connection.
 func newSetup(c Config, newModels func(map[string]models.Config) (*models.Set, error)) (*setup, error) {
-	configs := map[string]models.Config{"": c.Model}
-	maps.Copy(configs, c.Models)
-	set, err := newModels(configs)
+	set, err := newModels(c.AllModels())
 	if err != nil {
 		return nil, startError(err)
 	}

@@ -40,6 +40,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openMemory,
 		n.openTelemetry,
 		n.openEngine,
+		n.openEvaluator,
 		n.addMissionActions,
 		n.join,
 		n.scoreBeforeStop,
@@ -142,7 +143,7 @@ func (n *Node) openEngine(context.Context) (err error) {
 	n.engine, err = actors.NewEngine(actors.Config{
 		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: n.memory,
 		Settings: n.settings, Agent: n.agent, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
-		Observe: n.telemetry.Observe,
+		Observe: n.telemetry.Observe, Candidate: n.candidate,
 		Text: func(thread string, piece protocol.TextPiece) {
 			if subject := protocol.TextPrefix + thread; n.place.Heard(subject) {
 				_ = n.conn.Publish(subject, protocol.Marshal(piece)) // pieces are at most once
@@ -183,7 +184,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 func (n *Node) serve(ctx context.Context) (err error) {
 	n.service = service.New(service.Config{
 		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(),
-		Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
+		Evaluator: n.evaluator, Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
 	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {
 		return err

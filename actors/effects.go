@@ -53,7 +53,11 @@ func (t *thread) perform(effect kernel.Effect) {
 	case kernel.CallModel:
 		t.callModel(e)
 	case kernel.RunAction:
-		t.runAction(e)
+		if t.evaluation != nil {
+			t.runActionInEvaluation(e)
+		} else {
+			t.runAction(e)
+		}
 	case kernel.Preview:
 		t.preview(e)
 	case kernel.AwaitServer:
@@ -167,10 +171,23 @@ func (t *thread) callModel(e kernel.CallModel) {
 			request.Reasoning = func(piece string) { reset(); reasoning(piece) }
 		}
 	}
+	if t.evaluation != nil {
+		t.callModelInEvaluation(e, request)
+		return
+	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		reply := t.engine.config.Models().Complete(ctx, e.Model, request)
-		return func(now time.Time) { t.kernel.ModelDone(now, e.Job, reply) }
+		set := t.engine.config.Models()
+		reply := set.Complete(ctx, e.Model, request)
+		return func(now time.Time) { t.modelDone(now, e.Job, reply, set.Fingerprint(e.Model)) }
 	})
+}
+
+// modelDone logs the model's fingerprint with an actor's first reply, and whenever it changes.
+func (t *thread) modelDone(now time.Time, job kernel.ID, reply events.ModelReplied, fingerprint string) {
+	if reply.Fingerprint = ""; fingerprint != t.fingerprint {
+		reply.Fingerprint, t.fingerprint = fingerprint, fingerprint
+	}
+	t.kernel.ModelDone(now, job, reply)
 }
 
 func (t *thread) invocation(call host.Call) actions.Invocation {
@@ -253,6 +270,9 @@ func (t *thread) searchDocs(e kernel.SearchDocs) {
 		search = t.engine.config.Memory.SearchForMission
 	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
+		if found, recorded := t.evaluation.recordedDocs(ctx, e.Query.Query); recorded {
+			return func(now time.Time) { t.kernel.DocsDone(now, e.Job, found) }
+		}
 		ctx, cancel := context.WithTimeout(ctx, docsTimeout)
 		defer cancel()
 		documents, err := search(ctx, e.Query)

@@ -43,6 +43,8 @@ type Config struct {
 	Settings func(protocol.Goal) (events.Settings, error)
 	// Agent returns what an agent may do now, or nil if there is no such agent. It must not block.
 	Agent func(name string) *policy.Agent
+	// Candidate returns the configuration that an evaluation has stored in a blob.
+	Candidate func(ctx context.Context, blob string) (*Setup, error)
 	// Text publishes a piece of a reply. It must not block.
 	Text func(thread string, piece protocol.TextPiece)
 	// Observe, if set, sees each entry as it is appended, with the state after it. It must not block, or keep the state.
@@ -63,9 +65,11 @@ type Engine struct {
 	anyHasAgent func(ctx context.Context, name string) bool
 	system      *actor.ActorSystem
 	surfaces    *lru.Cache[string, host.Surface]
-	dispatcher  *dispatcher
-	loads       chan struct{}
-	admission   *admission
+	// prepared holds the hashes of the sources that are ready for evaluations.
+	prepared   sync.Map
+	dispatcher *dispatcher
+	loads      chan struct{}
+	admission  *admission
 	// background tracks goroutines that outlive the actors that started them. They end with ctx.
 	background sync.WaitGroup
 	ctx        context.Context

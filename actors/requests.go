@@ -33,6 +33,8 @@ func (t *thread) serve(r *request) {
 		r.done(Reply{}, store.ErrClosed)
 	case r.Op == OpFork:
 		t.fork(r)
+	case t.startsEvaluation(r):
+		t.createEvaluation(r)
 	default:
 		// A child asks its parent before it stops, so the reply to OpChildMoved must not wait for the child.
 		if r.Op != OpChildMoved && !r.reads() {
@@ -129,23 +131,31 @@ func (t *thread) wakes(c Command) bool {
 	return c.Op == OpWake
 }
 
-// fork reads the original outside the actor, and holds later commands back until it has.
-func (t *thread) fork(r *request) {
+// prepare runs read outside the actor and then apply inside it, and holds later commands back until it has.
+func (t *thread) prepare(r *request, read func() error, apply func(now time.Time) error) {
 	t.preparing = true
 	go func() {
-		origin, err := t.origin(*r.Fork)
+		err := read()
 		t.post(func(now time.Time) {
 			t.preparing = false
 			if err == nil && t.draining {
 				err = store.ErrClosed
 			}
 			if err == nil {
-				err = t.kernel.Fork(now, origin)
+				err = apply(now)
 			}
 			t.answer(r, kernel.Orders{}, err)
 			t.queue = t.queue[1:]
 		})
 	}()
+}
+
+func (t *thread) fork(r *request) {
+	var origin kernel.Origin
+	t.prepare(r, func() (err error) {
+		origin, err = t.origin(*r.Fork)
+		return err
+	}, func(now time.Time) error { return t.kernel.Fork(now, origin) })
 }
 
 func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
@@ -164,6 +174,9 @@ func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 	var err error
 	if origin.Log, err = e.Log(t.ctx, request.ID, request.At); err != nil {
 		return origin, err
+	}
+	if events.EvaluationOf(origin.Log) != nil {
+		return origin, protocol.ErrConflict.Errorf("thread %s is a run of an evaluation, whose writes never happened; fork the thread of its case instead", request.ID)
 	}
 	if len(origin.Log) < request.At {
 		return origin, protocol.ErrInvalid.Errorf("thread %s has only %d events, so it cannot be forked at %d", request.ID, len(origin.Log), request.At)

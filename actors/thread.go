@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
@@ -27,6 +28,10 @@ type thread struct {
 	cancel context.CancelFunc
 
 	kernel *kernel.Kernel // nil while it loads
+	// evaluation is nil unless the thread is a run of one.
+	evaluation *evaluationRun
+	// fingerprint is that of the model which last replied.
+	fingerprint string
 	// logBytes is the size of the kernel's events.
 	logBytes int
 	// failed is why the actor can do nothing more.
@@ -85,10 +90,10 @@ func (t *thread) start(self *actor.PID) {
 		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
 	}
 	t.engine.dispatcher.Schedule(func() {
-		loaded, bytes, err := t.load()
+		loaded, evaluation, bytes, err := t.load()
 		t.post(func(time.Time) {
 			t.grow(bytes)
-			t.kernel = loaded
+			t.kernel, t.evaluation = loaded, evaluation
 			if err != nil {
 				t.fail(err)
 			} else if t.draining {
@@ -98,19 +103,26 @@ func (t *thread) start(self *actor.PID) {
 	})
 }
 
-func (t *thread) load() (loaded *kernel.Kernel, bytes int, err error) {
+func (t *thread) load() (loaded *kernel.Kernel, evaluation *evaluationRun, bytes int, err error) {
 	t.engine.loads <- struct{}{}
 	defer func() { <-t.engine.loads }()
 	log, err := t.log.Load(t.ctx, t.slot.thread)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, 0, err
 	}
 	surfaces, err := t.engine.Surfaces(t.ctx, kernel.Surfaces(log.Events))
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, 0, err
 	}
-	loaded, err = kernel.Load(world{t.engine.config.Versions, t.engine}, t.slot.thread, log.Events, surfaces)
-	return loaded, log.Bytes, err
+	var w kernel.World = world{t.engine.config.Versions, t.engine}
+	if mark := events.EvaluationOf(log.Events); mark != nil {
+		if evaluation, err = t.engine.newEvaluationRun(t.ctx, mark, log.Events); err != nil {
+			return nil, nil, 0, err
+		}
+		w = evaluation
+	}
+	loaded, err = kernel.Load(w, t.slot.thread, log.Events, surfaces)
+	return loaded, evaluation, log.Bytes, err
 }
 
 func (t *thread) grow(bytes int) {
@@ -148,6 +160,10 @@ func (t *thread) pump() {
 	entry, effects := t.kernel.Ready()
 	if len(entry.Events) > 0 {
 		last := entry.Events[len(entry.Events)-1].Seq
+		results := entry.Results
+		if t.evaluation != nil { // no consumer of results, and no supervisor, hears of it
+			entry.Results, entry.Runs = nil, nil
+		}
 		bytes := t.log.Append(entry, func(err error) {
 			t.post(func(now time.Time) {
 				if err != nil {
@@ -158,10 +174,10 @@ func (t *thread) pump() {
 			})
 		})
 		t.grow(bytes)
-		if len(entry.Results) > 0 {
-			t.settled(last, Reply{Thread: entry.Results[0], Spent: t.kernel.State().Spending.Spent})
+		if len(results) > 0 {
+			t.settled(last, Reply{Thread: results[0], Spent: t.kernel.State().Spending.Spent})
 		}
-		if observe := t.engine.config.Observe; observe != nil {
+		if observe := t.engine.config.Observe; observe != nil && t.evaluation == nil {
 			observe(t.kernel.State(), entry)
 		}
 	}

@@ -75,6 +75,9 @@ type ActionFinished struct {
 	Trusted bool `json:"trusted,omitzero"`
 	// Reuses is set if the call did not run because an earlier run had made it. It is the seq of that call's result.
 	Reuses int `json:"reuses,omitzero"`
+	// Recorded and Simulated are set in an evaluation, if the call did not run: its result was copied, or made up.
+	Recorded  *Reuse `json:"recorded,omitzero"`
+	Simulated bool   `json:"simulated,omitzero"`
 	// Spent is what a child thread used. It is charged to this one.
 	Spent *Spent `json:"spent,omitzero"`
 }

@@ -81,6 +81,10 @@ type ModelReplied struct {
 	PromptTokens int             `json:"prompt_tokens,omitzero"`
 	Error        host.ModelError `json:"error,omitzero"`
 	Detail       string          `json:"detail,omitzero"`
+	// Fingerprint is a hash of the model's settings. If it is empty, they are those of the reply before.
+	Fingerprint string `json:"fingerprint,omitzero"`
+	// Recorded is set in an evaluation, if the model was not asked. Usage is then the original's.
+	Recorded *Reuse `json:"recorded,omitzero"`
 }
 
 // Type implements Body.

@@ -45,6 +45,8 @@ type Settings struct {
 	Orchestrator string `json:"orchestrator,omitzero"`
 	// Version pins the thread's runs to one version. By default each takes the active one.
 	Version *int `json:"version,omitzero"`
+	// Evaluation is set in a run of an evaluation.
+	Evaluation *Evaluation `json:"evaluation,omitzero"`
 }
 
 // Grant says which actions a thread has. The zero Grant has all but the private ones.

@@ -42,7 +42,7 @@ func (s *State) approvalDecided(e events.Event, call *Call, decision *events.App
 	}
 	if decision.Arguments != "" {
 		call.edited = decision.Arguments
-		call.editedContent = contentOf(call.Effective())
+		call.editedContent = ContentOf(call.Effective())
 		// Most of the text is usually still the model's, so it must not speak as the user.
 		call.notes = append(call.notes, host.Message{Role: host.RoleUser, Untrusted: true, Text: decision.Arguments})
 	}

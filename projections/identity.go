@@ -45,15 +45,15 @@ type callIdentity struct {
 	checkpointed bool
 }
 
-// contentOf ignores white space and the order of keys. Numbers stay as written, so large integers stay distinct.
-func contentOf(call host.Call) string {
+// ContentOf hashes a call's action and arguments. It ignores white space and the order of keys. Numbers stay as written, so large integers stay distinct.
+func ContentOf(call host.Call) string {
 	arguments := jsontext.Value(call.Arguments)
 	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // invalid JSON is hashed as it is, and never runs
 	return events.Hash(slices.Concat([]byte(call.Name), []byte{0}, arguments))[:20]
 }
 
 // SameCall reports whether two calls have the same action and arguments.
-func SameCall(a, b host.Call) bool { return contentOf(a) == contentOf(b) }
+func SameCall(a, b host.Call) bool { return ContentOf(a) == ContentOf(b) }
 
 func (c *callIdentity) keyContent() string { return cmp.Or(c.editedContent, c.content) }
 
@@ -110,7 +110,7 @@ func (ids *identities) runStarted(cause events.Cause, hasCheckpoint bool) {
 
 // requested identifies a new call, and matches it with an earlier run's if it repeats one.
 func (ids *identities) requested(call *Call, run *Run) {
-	call.content, call.byModel = contentOf(call.Call), run.modelAskedFor(call.Call)
+	call.content, call.byModel = ContentOf(call.Call), run.modelAskedFor(call.Call)
 	i := slices.IndexFunc(ids.unmatched, func(earlier *Call) bool {
 		switch {
 		case earlier.content != call.content:

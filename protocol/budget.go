@@ -42,6 +42,33 @@ func (b Budget) Narrow(by Budget) Budget {
 	return Budget{lower(b.Iterations, by.Iterations), lower(b.Tokens, by.Tokens), lower(b.USD, by.USD), lower(b.Time, by.Time)}
 }
 
+// Less returns the limits on tokens and usd that are left after some usage. They may be zero or negative.
+func (b Budget) Less(used Usage) (left Budget) {
+	if b.Tokens != nil {
+		left.Tokens = new(*b.Tokens - used.Tokens())
+	}
+	if b.USD != nil {
+		left.USD = new(*b.USD - used.USD)
+	}
+	return left
+}
+
+// Share returns one of n equal parts of the limits on tokens and usd.
+func (b Budget) Share(n int) (share Budget) {
+	if b.Tokens != nil {
+		share.Tokens = new(*b.Tokens / n)
+	}
+	if b.USD != nil {
+		share.USD = new(*b.USD / float64(n))
+	}
+	return share
+}
+
+// UsedUp reports whether a budget that Less returned has no tokens or no usd left.
+func (b Budget) UsedUp() bool {
+	return b.Tokens != nil && *b.Tokens <= 0 || b.USD != nil && *b.USD <= 0
+}
+
 func lower[T int | float64 | Duration](a, b *T) *T {
 	if a == nil || b != nil && *b < *a {
 		return b
@@ -86,4 +113,9 @@ func (u Usage) Add(v Usage) Usage {
 		CachedTokens: u.CachedTokens + v.CachedTokens, USD: u.USD + v.USD, Estimated: u.Estimated || v.Estimated,
 		Unpriced: u.Unpriced || v.Unpriced,
 	}
+}
+
+// Sub returns u without a part of it.
+func (u Usage) Sub(part Usage) Usage {
+	return u.Add(Usage{InputTokens: -part.InputTokens, OutputTokens: -part.OutputTokens, CachedTokens: -part.CachedTokens, USD: -part.USD})
 }

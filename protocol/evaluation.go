@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/skein/skein/host"
@@ -15,7 +14,7 @@ const SubjectEvaluate = "skein.admin.evaluate"
 const (
 	MaxCases     = 10_000
 	MaxCaseBytes = 6 << 20 // of all cases together
-	MaxParallel  = 256
+	MaxParallel  = 128
 	// MaxShownAnswerBytes is how much of a goal or an answer a report holds. The run's thread has all of it.
 	MaxShownAnswerBytes = 8 << 10
 )
@@ -85,6 +84,8 @@ func (r Evaluate) Validate() error {
 		return ErrInvalid.Errorf("cannot run %d cases at once; choose from 1 to %d", r.Parallel, MaxParallel)
 	case r.Budget.Iterations != nil || r.Budget.Time != nil:
 		return ErrInvalid.Errorf("an evaluation's budget has only tokens and usd; each run keeps its agent's other limits")
+	case r.Filter.Evaluation != "":
+		return ErrInvalid.Errorf("the runs of an evaluation cannot be the cases of another; leave that filter out")
 	case r.ID == AnyEvaluation:
 		return ErrInvalid.Errorf("an evaluation cannot have the id %q, which stands for all of them; choose another", r.ID)
 	}
@@ -93,11 +94,30 @@ func (r Evaluate) Validate() error {
 			return fmt.Errorf("case %d: %w", i+1, err)
 		}
 	}
-	err := errors.Join(CheckID(cmp.Or(r.ID, "default")), r.Filter.Validate(), r.Budget.Validate())
+	err := cmp.Or(CheckID(cmp.Or(r.ID, "default")), r.Filter.Validate(), r.Budget.Validate())
 	for _, id := range r.Threads {
 		err = cmp.Or(err, CheckID(id))
 	}
 	return err
+}
+
+// Run takes an evaluation through its steps, and returns the report with every case's result. It shows each report
+// so far to progress, which may be nil. The first has only the plan and the estimate.
+func (r Evaluate) Run(step func(Evaluate) (Evaluation, error), progress func(Evaluation)) (Evaluation, error) {
+	var results []CaseResult
+	for {
+		report, err := step(r)
+		if err != nil {
+			return Evaluation{}, err
+		}
+		results = append(results, report.Results...)
+		if report.Results = results; progress != nil {
+			progress(report)
+		}
+		if r.Cursor = report.Cursor; r.Cursor == "" {
+			return report, nil
+		}
+	}
 }
 
 // Evaluation is the report on the cases that have run so far.

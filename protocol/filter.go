@@ -19,6 +19,9 @@ type Filter struct {
 	Parent string            `json:"parent,omitzero"`
 	// ScoreBelow selects threads whose latest answer has a score under it.
 	ScoreBelow *float64 `json:"score_below,omitzero"`
+	// Evaluation selects the runs that the evaluation with this id started, or with AnyEvaluation those of
+	// all. Without it, such runs match only by Parent.
+	Evaluation string `json:"evaluation,omitzero"`
 	// Since and Until bound the time of creation. Each is a time
 	// ("2027-01-31T09:00:00Z"), a day in UTC ("2027-01-31") or an age ("24h").
 	Since string `json:"since,omitzero"`

@@ -29,6 +29,8 @@ type Thread struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Parent is the thread that spawned this one.
 	Parent string `json:"parent,omitzero"`
+	// Evaluation is set if the thread is a run of an evaluation.
+	Evaluation *EvaluationRun `json:"evaluation,omitzero"`
 	// ForkOf is the thread whose history this one copied.
 	ForkOf    string    `json:"fork_of,omitzero"`
 	CreatedAt time.Time `json:"created_at"`

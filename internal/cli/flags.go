@@ -132,14 +132,19 @@ type FilterFlags struct {
 	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
 
 	ScoreBelow *float64 `placeholder:"0.5" help:"Only threads whose latest answer has a score under this."`
+	Evaluation string   `placeholder:"ID" help:"Only the runs of this evaluation, or of all."`
+}
+
+func (f FilterFlags) filter(limit int) client.Filter {
+	return client.Filter{
+		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
+		ScoreBelow: f.ScoreBelow, Evaluation: f.Evaluation,
+	}
 }
 
 // open checks the filter, and then finds the node.
 func (f FilterFlags) open(ctx context.Context, a *app, limit int) (*session, client.Filter, error) {
-	filter := client.Filter{
-		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
-		ScoreBelow: f.ScoreBelow,
-	}
+	filter := f.filter(limit)
 	if err := filter.Validate(); err != nil {
 		return nil, filter, usageError{err}
 	}

@@ -37,6 +37,11 @@ func Load(path string) (Config, error) {
 	if err != nil {
 		return Config{}, invalid{fmt.Errorf("cannot read the configuration: %w", err)}
 	}
+	return parse(path, file, text)
+}
+
+// parse reads the text of a file. Path is its name in errors, and file its absolute path.
+func parse(path, file, text string) (Config, error) {
 	var document map[string]any
 	if err := toml.Unmarshal([]byte(text), &document); err != nil {
 		return Config{}, invalid{syntaxError(path, text, err)}

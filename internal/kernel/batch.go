@@ -100,6 +100,10 @@ func (k *Kernel) ruleOn(call host.Call) policy.Ruling {
 	if ruling.Scope.Like != "" && k.state.AlwaysApproved(call.Name, ruling.Scope.Key) {
 		ruling.Ask = false
 	}
+	if k.state.Settings.Evaluation != nil && ruling.Refusal == "" && (ruling.Ask || ruling.Effect != host.EffectRead) {
+		// An evaluation runs only the reads that need no approval. It simulates the rest, which can safely be repeated.
+		ruling.Ask, ruling.Effect = false, host.EffectIdempotent
+	}
 	return ruling
 }
 
@@ -155,7 +159,7 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 		}
 		k.emit(started)
 	}
-	run := RunAction{Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
+	run := RunAction{Index: index, Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
 	run.Call.Arguments = arguments
 	if call.Approval != nil {
 		run.Approved = new(k.approvedPreview(call))
@@ -198,6 +202,9 @@ type ActionResult struct {
 	Trusted   bool
 	// Whole holds all of an output that Output is a part of.
 	Whole *events.Blob
+	// Recorded and Simulated are as in events.ActionFinished.
+	Recorded  *events.Reuse
+	Simulated bool
 	// Child is the spawned thread once it has settled, and Spent what it used.
 	Child *protocol.Thread
 	Spent events.Spent
@@ -212,7 +219,9 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	defer k.advance()
 	call := &k.state.Run.Batch().Calls[j.index]
 	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate, Trusted: result.Trusted}
+	finished.Recorded, finished.Simulated = result.Recorded, result.Simulated
 	switch {
+	case result.Recorded != nil:
 	case j.kind == actionJob && j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
 		// The error only describes this attempt. A model that took it as final would call again, under a new key.
 		finished.Error = host.ActionUnknown

@@ -86,6 +86,13 @@ func (k *Kernel) fitToBudget(call *CallModel, added int) *events.RunEnded {
 	return nil
 }
 
+// LikelyTokens estimates the size of the request.
+func (c CallModel) LikelyTokens() int {
+	counted := c.PreviousTokens
+	c.PreviousTokens = 0
+	return max(counted, uncountedBytes(&c, 0)/usualBytesPerToken)
+}
+
 // uncountedBytes returns the size of the part of a request that PreviousTokens does not cover.
 func uncountedBytes(call *CallModel, added int) (bytes int) {
 	messages := call.Messages

@@ -52,7 +52,9 @@ type CallModel struct {
 
 // RunAction runs a call that has passed the kernel's checks. Report to ActionDone.
 type RunAction struct {
-	Job    ID
+	Job ID
+	// Index is the call's in its batch.
+	Index  int
 	Call   host.Call
 	Key    string
 	Effect host.Effect

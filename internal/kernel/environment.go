@@ -24,7 +24,13 @@ func (k *Kernel) environment(changed *events.Settings) host.Environment {
 	if changed != nil {
 		rights = currentRights(k.world, *changed, k.world.Agent(changed.Agent))
 	}
-	environment := host.Environment{Date: k.now.Format(time.DateOnly), Weekday: k.now.Weekday().String()}
+	today := k.now
+	if mark := k.state.Settings.Evaluation; mark != nil && len(mark.Dates) > 0 {
+		if recorded, err := time.Parse(time.DateOnly, mark.Dates[min(len(k.state.Answers), len(mark.Dates)-1)]); err == nil {
+			today = recorded
+		}
+	}
+	environment := host.Environment{Date: today.Format(time.DateOnly), Weekday: today.Weekday().String()}
 	if rights.Workspace != "" && slices.ContainsFunc(policy.WorkspaceActions(), rights.view.Offer().Surface.Has) {
 		environment.Workspace, environment.System = rights.Workspace, runtime.GOOS+"/"+runtime.GOARCH
 	}

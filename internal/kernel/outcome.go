@@ -39,7 +39,7 @@ func (k *Kernel) faulted(reason host.Reason, detail string) events.RunEnded {
 	switch replaying := k.orchestrator != nil && k.orchestrator.tape.Next() != nil; {
 	case replaying && started.Engine != k.world.Engine():
 		ended.Verdict, ended.Next = events.VerdictNeutral, events.CauseEngine
-	case started.Version > 0:
+	case started.Version > 0 && k.state.Settings.Evaluation == nil: // an evaluation must see the fault
 		ended.Next = events.CauseRescue
 	}
 	return ended

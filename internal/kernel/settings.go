@@ -13,7 +13,7 @@ import (
 func (k *Kernel) newSettings() *events.Settings {
 	s := k.state
 	agent := k.world.Agent(s.Settings.Agent)
-	if agent == nil || agent.Settings == nil {
+	if agent == nil || agent.Settings == nil || s.Settings.Evaluation != nil {
 		return nil
 	}
 	goal, old := s.Created.Goal, s.Settings
@@ -40,6 +40,7 @@ func settingsUnder(agent *policy.Agent, goal protocol.Goal, inherited [][]string
 	settings := agent.Settings(goal)
 	settings.Grant.Allow = slices.Concat(settings.Grant.Allow, inherited)
 	settings.Grant.Withhold, settings.ConfirmWrites = thread.Grant.Withhold, thread.ConfirmWrites
+	settings.Evaluation = thread.Evaluation
 	return settings
 }
 

@@ -86,7 +86,7 @@ type Config struct {
 	// Script is the path of the file of replies that provider "script" gives.
 	Script string `toml:"script"`
 	// Func, if set, is the provider.
-	Func Func `toml:"-"`
+	Func Func `toml:"-" json:"-"`
 }
 
 var efforts = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}

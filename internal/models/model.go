@@ -32,8 +32,9 @@ type model struct {
 	// key is its name in a Set, and table its heading in the file.
 	key, table string
 	// replaced is closed when a reload gives the name other settings, which successor has.
-	replaced  chan struct{}
-	successor *Set
+	replaced    chan struct{}
+	successor   *Set
+	fingerprint string
 	// ask makes one try.
 	ask Func
 	// unusable says why the model cannot be asked, or is nil.

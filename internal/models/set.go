@@ -89,6 +89,7 @@ func (s *Set) add(name string, config Config) error {
 	}
 	m := newModel(name, config)
 	s.models[name] = m
+	m.takeFingerprint(nil)
 	switch m.Provider {
 	case ProviderFunc:
 		m.ask = isolate(m.Func)
@@ -98,6 +99,7 @@ func (s *Set) add(name string, config Config) error {
 			return err
 		}
 		m.ask = script.ask
+		m.takeFingerprint(script.Replies)
 		for action, output := range script.Actions {
 			if other, set := s.actions[action]; set && other != output {
 				return fmt.Errorf("%s: another script gives the action %q a different output; rename one", m.Script, action)

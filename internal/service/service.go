@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skein/skein/actors"
+	"github.com/skein/skein/internal/evaluation"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/internal/service/maintenance"
@@ -32,6 +33,7 @@ type Config struct {
 	Gate        orchestrator.Gate
 	Memory      *memory.Memory
 	Missions    mission.Missions
+	Evaluator   *evaluation.Evaluator
 	Maintenance *maintenance.Manager
 	Member      Member
 	MaxThreads  int

@@ -34,6 +34,7 @@ var (
 	Deploy       = define(protocol.SubjectDeploy, admins, (*Service).deploy, "Make source the next version, if it passes the gate.")
 	Rollback     = define(protocol.SubjectRollback, admins, (*Service).rollback, "Take the newest version out of service.")
 	Reset        = define(protocol.SubjectReset, admins, (*Service).reset, "Make version 0 active.")
+	Evaluate     = define(protocol.SubjectEvaluate, admins, (*Service).evaluate, "Take the next step of comparing a candidate with what is in service.")
 	Improve      = define(protocol.SubjectImprove, admins, (*Service).improve, "Start the self-improvement mission on a thread's failure.")
 	AddMemory    = define(protocol.SubjectMemoryAdd, admins, (*Service).addMemory, "Add a document to memory.")
 	DeleteMemory = define(protocol.SubjectMemoryDelete, admins, (*Service).deleteMemory, "Erase documents from memory.")

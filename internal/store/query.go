@@ -101,6 +101,16 @@ func (s *Store) Each(ctx context.Context, f protocol.Filter, visit func(protocol
 	return s.scan(ctx, f, func(l listed) bool { return visit(l.view.thread(l.id)) })
 }
 
+// EachOfAll is Each for ordinary threads, and then for the runs of evaluations.
+func (s *Store) EachOfAll(ctx context.Context, f protocol.Filter, visit func(protocol.Thread)) error {
+	for _, f.Evaluation = range []string{"", protocol.AnyEvaluation} {
+		if err := s.Each(ctx, f, func(t protocol.Thread) bool { visit(t); return true }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Threads returns a page of previews. It has what this process has written at once, and what others have once it is flushed.
 func (s *Store) Threads(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
 	return s.page(ctx, f, func(*view) bool { return true })

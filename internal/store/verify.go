@@ -272,7 +272,7 @@ func (t *threadCheck) listedSeq() int {
 }
 
 func (t *threadCheck) lacksResult() bool {
-	return !t.result && t.indexed != nil && t.indexed.kind.Value().status.Final()
+	return !t.result && t.indexed != nil && t.indexed.kind.Value().status.Final() && t.indexed.evaluation() == ""
 }
 
 // recheck reads one thread again, and reports what it still lacks.

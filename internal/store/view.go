@@ -75,6 +75,13 @@ func (v *view) forkOf() string {
 	return v.rest.ForkOf
 }
 
+func (v *view) evaluation() string {
+	if v.rest == nil || v.rest.Evaluation == nil {
+		return ""
+	}
+	return v.rest.Evaluation.ID
+}
+
 func (v *view) score() *float64 {
 	if v.rest == nil {
 		return nil
@@ -116,6 +123,9 @@ func (v *view) matches(f *protocol.Filter) bool {
 		return false
 	}
 	if f.Parent != "" && v.parent() != f.Parent {
+		return false
+	}
+	if of := v.evaluation(); of != f.Evaluation && (of == "" || f.Evaluation != protocol.AnyEvaluation && f.Parent == "") {
 		return false
 	}
 	if f.ScoreBelow != nil && (v.score() == nil || *v.score() >= *f.ScoreBelow) {

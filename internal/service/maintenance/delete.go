@@ -50,7 +50,7 @@ func (g generations) inOrder() generations {
 	return ordered
 }
 
-// Delete erases threads that have ended, with their children and the missions that read them.
+// Delete erases threads that have ended, with their children, and the missions and evaluations' runs that read them.
 // It returns their ids, and those of the forks that still hold copies. If it refuses any, it has changed nothing.
 func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol.Deleted, error) {
 	if err := request.Validate(); err != nil {
@@ -102,6 +102,9 @@ func (m *Manager) finishErasing(ctx context.Context, eraseGoals func(context.Con
 // targets returns all that a request deletes, and which of those are missions.
 func (m *Manager) targets(ctx context.Context, request protocol.Delete) (all generations, has map[string]bool, missions []string, err error) {
 	dependants, err := m.Store.Children(ctx)
+	if err == nil {
+		err = m.addEvaluationRuns(ctx, dependants)
+	}
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -114,13 +117,20 @@ func (m *Manager) targets(ctx context.Context, request protocol.Delete) (all gen
 	})
 	roots := request.IDs
 	if err == nil && len(request.Labels) > 0 {
-		err = m.Store.Each(ctx, protocol.Filter{Labels: request.Labels}, func(thread protocol.Thread) bool {
-			roots = append(roots, thread.ID)
-			return true
-		})
+		err = m.Store.EachOfAll(ctx, protocol.Filter{Labels: request.Labels}, func(thread protocol.Thread) { roots = append(roots, thread.ID) })
 	}
 	all, has = descend(roots, dependants)
 	return all, has, slices.DeleteFunc(missions, func(id string) bool { return !has[id] }), err
+}
+
+// addEvaluationRuns makes each run of an evaluation a dependant of the threads whose text it has copied.
+func (m *Manager) addEvaluationRuns(ctx context.Context, dependants map[string][]string) error {
+	return m.Store.Each(ctx, protocol.Filter{Evaluation: protocol.AnyEvaluation}, func(run protocol.Thread) bool {
+		for _, source := range run.Evaluation.Sources {
+			dependants[source] = append(dependants[source], run.ID)
+		}
+		return true
+	})
 }
 
 // findGoals returns a function that erases the targets' goals from the queue.

@@ -123,7 +123,9 @@ func (r *restoring) settle(log []events.Event, entry events.Entry) error {
 			}
 			entry.Events = append(entry.Events, event)
 		}
-		entry.Results = append(entry.Results, state.Thread())
+		if state.Settings.Evaluation == nil {
+			entry.Results = append(entry.Results, state.Thread())
+		}
 	}
 	thread := state.Thread()
 	if thread.Status == host.StatusSuspended {

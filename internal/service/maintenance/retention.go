@@ -37,11 +37,10 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 		return err
 	}
 	var roots []string
-	err = m.Store.Each(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
+	err = m.Store.EachOfAll(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) {
 		if thread.Status.Final() && (thread.Parent == "" || directory.Summary(thread.Parent).Deleted) {
 			roots = append(roots, thread.ID)
 		}
-		return true
 	})
 	if err != nil || len(roots) == 0 {
 		return err
@@ -58,7 +57,10 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 		return nil
 	}
 	// A refusal may come after some were deleted, and their text must go all the same.
-	erased := m.erase(ctx, targets.inOrder(), before)
+	erased := m.eraseEvaluationRuns(ctx, targets, children)
+	if erased == nil {
+		erased = m.erase(ctx, targets.inOrder(), before)
+	}
 	maps.DeleteFunc(isTarget, func(id string, _ bool) bool { return erased != nil && !directory.Summary(id).Deleted })
 	eraseGoals, err := m.findGoals(ctx, directory, nil, isTarget)
 	if err == nil {
@@ -68,6 +70,20 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 		m.Logger.Info("deleted threads past their retention", "threads", len(isTarget))
 	}
 	return cmp.Or(err, erased)
+}
+
+// eraseEvaluationRuns deletes the runs that hold copies of the targets' text, however recent they are.
+func (m *Manager) eraseEvaluationRuns(ctx context.Context, targets generations, children map[string][]string) error {
+	copies := map[string][]string{}
+	if err := m.addEvaluationRuns(ctx, copies); err != nil {
+		return err
+	}
+	var runs []string
+	for _, id := range slices.Concat(targets...) {
+		runs = append(runs, copies[id]...)
+	}
+	ordered, _ := descend(runs, children)
+	return m.erase(ctx, ordered.inOrder(), time.Time{})
 }
 
 // expired reports whether a thread and all its descendants ended before a time.
