@@ -48,9 +48,12 @@ func (s *State) approvalDecided(e events.Event, call *Call, decision *events.App
 	}
 }
 
-// deliverNotes passes on what approvers said of a call that has just finished.
+// deliverNotes passes on what approvers said of a call that has just finished. In a code step, a denial is first
+// the code's to handle: codeFinished passes it on, unless the code has given the answer.
 func (s *State) deliverNotes(call *Call) {
-	s.Inbox = append(s.Inbox, call.notes...)
+	if call.edited != "" || s.Run.Code() == nil {
+		s.Inbox, call.notes = append(s.Inbox, call.notes...), nil
+	}
 	if decision := call.Decision; decision != nil && !decision.Approved && decision.Message != "" {
 		s.Run.requests.trust(call.Result)
 	}

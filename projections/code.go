@@ -69,6 +69,9 @@ func (s *State) codeFinished(e events.Event, body *events.CodeFinished) bool {
 		for i, called := range inner.Answer.Results {
 			called.Output = protocol.Cut(called.Output, protocol.MaxShownBytes)
 			result.Results = append(result.Results, called)
+			if !body.Final {
+				s.Inbox = append(s.Inbox, inner.Batch.Calls[i].notes...)
+			}
 			// A result is the code's to print. Runs of format 1, which have no date, repeated it, and must replay so.
 			if s.Run.Started.Environment.Date != "" {
 				called.Output = "(not shown)"

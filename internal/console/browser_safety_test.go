@@ -131,10 +131,11 @@ func TestALostReplyRepeatsNothing(t *testing.T) {
 func TestEditingACallOnItsCard(t *testing.T) {
 	s, b := start(t, newConfig(t)), launch(t)
 	s.run("a", writeGoal)
-	b.do(chromedp.Navigate(s.node.ConsoleURL()), chromedp.Navigate(s.address+"/threads/a"))
+	b.do(chromedp.EmulateViewport(1280, 2000), chromedp.Navigate(s.node.ConsoleURL()), chromedp.Navigate(s.address+"/threads/a"))
 	b.sees(".approval label", "on any file in the workspace")
 	b.do(chromedp.Click(".approval [name=always]"), chromedp.Click(".approval summary"))
 	submit := func(arguments string) {
+		b.until(`!document.querySelector(".approval form").inert`)
 		evaluate[string](b, fmt.Sprintf(`document.querySelector(".approval textarea").value = %q`, arguments))
 		b.do(chromedp.Click(".approval [value=edit]"))
 	}
