@@ -101,6 +101,7 @@ func (n *Node) buildCatalog(s *setup, previous *actions.Catalog) error {
 		}
 		err = errors.Join(err, action.err)
 	}
+	err = errors.Join(err, catalog.AddWaits())
 	for _, hook := range n.hooks {
 		catalog.AddHook(hook)
 	}

@@ -30,6 +30,8 @@ const (
 	OpWake   Op = "wake"
 	OpSignal Op = "signal"
 	OpDecide Op = "decide"
+	// OpComplete ends a call with Completion.
+	OpComplete Op = "complete"
 	// OpScore records Score. It does not wake the thread.
 	OpScore Op = "score"
 	// OpRescue carries on a thread that failed at event After, on a version that has been rolled back.
@@ -56,16 +58,17 @@ type Command struct {
 	// Nonce, if set, is that of the thread that Goal makes. By default it is random.
 	Nonce string `json:"nonce,omitzero"`
 	// Created is set instead of Goal where the runtime has chosen the settings: for a child or a mission.
-	Created  *events.ThreadCreated `json:"created,omitzero"`
-	Detail   string                `json:"detail,omitzero"`
-	Fork     *protocol.Fork        `json:"fork,omitzero"`
-	After    int                   `json:"after,omitzero"`
-	Signal   *protocol.Signal      `json:"signal,omitzero"`
-	Decision *protocol.Decision    `json:"decision,omitzero"`
-	Score    *events.AnswerScored  `json:"score,omitzero"`
-	Admin    bool                  `json:"admin,omitzero"`
-	Child    string                `json:"child,omitzero"`
-	IDs      []string              `json:"ids,omitempty"`
+	Created    *events.ThreadCreated `json:"created,omitzero"`
+	Detail     string                `json:"detail,omitzero"`
+	Fork       *protocol.Fork        `json:"fork,omitzero"`
+	After      int                   `json:"after,omitzero"`
+	Signal     *protocol.Signal      `json:"signal,omitzero"`
+	Decision   *protocol.Decision    `json:"decision,omitzero"`
+	Score      *events.AnswerScored  `json:"score,omitzero"`
+	Completion *protocol.Completion  `json:"completion,omitzero"`
+	Admin      bool                  `json:"admin,omitzero"`
+	Child      string                `json:"child,omitzero"`
+	IDs        []string              `json:"ids,omitempty"`
 	// Fresh says that Child has never settled.
 	Fresh bool `json:"fresh,omitzero"`
 	// Before, if set, refuses an OpDelete of a thread that has changed since then.

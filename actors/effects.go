@@ -201,7 +201,7 @@ func (t *thread) invocation(call host.Call) actions.Invocation {
 func (t *thread) runAction(e kernel.RunAction) {
 	call := t.invocation(e.Call)
 	call.Key, call.Effect, call.WholeBytes = e.Key, e.Effect, t.kernel.State().Run.WholeOutputBytes()
-	call.Approved = e.Approved
+	call.Approved, call.Resumed = e.Approved, e.Resumed
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
 		if _, err := retry.Do(ctx, t.stillOwned); err != nil {
@@ -217,7 +217,7 @@ func (t *thread) runAction(e kernel.RunAction) {
 			defer t.began.Delete(began)
 		}
 		ran := t.engine.config.Actions().Run(ctx, call)
-		result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Trusted: ran.Trusted, Whole: ran.Whole}
+		result := ran.ForKernel()
 		if spawned != nil {
 			if reply := spawned.reply.Load(); reply != nil {
 				result.Child, result.Spent = &reply.Thread, reply.Spent

@@ -207,6 +207,10 @@ func (t *thread) runActionInEvaluation(e kernel.RunAction) {
 		t.runAction(e)
 		return
 	}
+	if e.Resumed != nil { // only a read that really ran has waited
+		t.runAction(e)
+		return
+	}
 	key := playback.CallKey(state, calls[e.Index].Call)
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		result, found, err := run.recordedResult(ctx, key)

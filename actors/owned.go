@@ -31,6 +31,8 @@ type Owned struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	empty  chan struct{}
+	// timers belongs to the partition's actor.
+	timers *timers
 	// began holds a *time.Time for each action in flight, if partitions can move.
 	began sync.Map
 }

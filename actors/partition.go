@@ -22,8 +22,10 @@ type (
 		awake   bool
 		wakeAt  time.Time
 	}
-	// due wakes a thread because its timer has fired.
-	due struct{ thread string }
+	// due says that timers may have run out.
+	due struct{}
+	// wakeFailed says that a thread could not be woken, and must be tried again.
+	wakeFailed struct{ thread string }
 	// erased ends an OpDelete.
 	erased struct{ ids []string }
 	// leave stops every thread's actor, either immediately or once its actions in flight have finished.
@@ -38,7 +40,6 @@ type partition struct {
 	self     *actor.PID
 	slots    map[string]*slot
 	byPID    map[string]*slot
-	timers   map[string]*time.Timer
 	erasing  map[string]bool
 	draining bool
 	closed   bool
@@ -56,7 +57,7 @@ type slot struct {
 }
 
 func newPartition(o *Owned) *partition {
-	return &partition{Owned: o, slots: map[string]*slot{}, byPID: map[string]*slot{}, timers: map[string]*time.Timer{}, erasing: map[string]bool{}}
+	return &partition{Owned: o, slots: map[string]*slot{}, byPID: map[string]*slot{}, erasing: map[string]bool{}}
 }
 
 func (p *partition) Receive(ctx actor.Context) {
@@ -67,7 +68,11 @@ func (p *partition) Receive(ctx actor.Context) {
 	case *request:
 		p.route(ctx, m)
 	case due:
-		p.wake(ctx, m.thread)
+		for _, thread := range p.timers.takeDue(time.Now()) {
+			p.wake(ctx, thread)
+		}
+	case wakeFailed:
+		p.wakeAt(m.thread, time.Now().Add(5*time.Second))
 	case *idle:
 		p.retire(ctx, m)
 	case *actor.Terminated:
@@ -80,6 +85,10 @@ func (p *partition) Receive(ctx actor.Context) {
 }
 
 func (p *partition) recover(ctx actor.Context) {
+	if p.timers == nil { // they outlast a restart of this actor
+		p.timers = newTimers(func() { p.engine.system.Root.Send(p.self, due{}) })
+	}
+	defer p.log.ForgetUnfinished()
 	if p.engine.config.OnDemand {
 		return
 	}
@@ -94,7 +103,6 @@ func (p *partition) recover(ctx actor.Context) {
 
 // wake resumes a thread. It retries while the store is unavailable, because no client is there to ask again.
 func (p *partition) wake(ctx actor.Context, thread string) {
-	delete(p.timers, thread)
 	if p.draining {
 		return
 	}
@@ -105,20 +113,14 @@ func (p *partition) wake(ctx actor.Context, thread string) {
 	p.route(ctx, &request{Command: Command{Op: OpWake, Thread: thread}, done: func(_ Reply, err error) {
 		if err != nil && p.ctx.Err() == nil && protocol.AsError(err).Code == protocol.ErrUnavailable {
 			p.engine.config.Logger.Warn("cannot carry a thread on; trying again", "thread", thread, "error", err)
-			time.AfterFunc(5*time.Second, func() { p.engine.system.Root.Send(p.self, due{thread}) })
+			p.engine.system.Root.Send(p.self, wakeFailed{thread})
 		}
 	}})
 }
 
 func (p *partition) wakeAt(thread string, at time.Time) {
-	p.dropTimer(thread)
-	p.timers[thread] = time.AfterFunc(time.Until(at), func() { p.engine.system.Root.Send(p.self, due{thread}) })
-}
-
-func (p *partition) dropTimer(thread string) {
-	if timer := p.timers[thread]; timer != nil {
-		timer.Stop()
-		delete(p.timers, thread)
+	if !p.draining {
+		p.timers.set(thread, at)
 	}
 }
 
@@ -169,11 +171,10 @@ func (p *partition) retire(ctx actor.Context, m *idle) {
 	}
 	ctx.Stop(s.pid)
 	p.forget(s)
-	if m.awake {
-		p.dropTimer(s.thread)
-	}
-	if !m.wakeAt.IsZero() && !p.draining {
+	if !m.wakeAt.IsZero() {
 		p.wakeAt(s.thread, m.wakeAt)
+	} else if m.awake {
+		p.timers.cancel(s.thread)
 	}
 }
 
@@ -181,7 +182,7 @@ func (p *partition) retire(ctx actor.Context, m *idle) {
 // later.
 func (p *partition) lose(s *slot) {
 	p.forget(s)
-	if s != nil && s.awake && !p.draining {
+	if s != nil && s.awake {
 		p.wakeAt(s.thread, time.Now().Add(restartWindow))
 	}
 }
@@ -223,9 +224,7 @@ func (p *partition) erased(ids []string) {
 
 func (p *partition) leave(ctx actor.Context, how leave) {
 	p.draining = true
-	for thread := range p.timers {
-		p.dropTimer(thread)
-	}
+	p.timers.stop()
 	for _, s := range p.slots {
 		ctx.Send(s.pid, how)
 	}

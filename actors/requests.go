@@ -35,6 +35,8 @@ func (t *thread) serve(r *request) {
 		t.fork(r)
 	case t.startsEvaluation(r):
 		t.createEvaluation(r)
+	case r.Op == OpComplete:
+		t.complete(r)
 	default:
 		// A child asks its parent before it stops, so the reply to OpChildMoved must not wait for the child.
 		if r.Op != OpChildMoved && !r.reads() {

@@ -71,14 +71,7 @@ func describeSpawn(grant events.Grant) (description, parameters string) {
 
 func (s *spawn) run(ctx context.Context) (actions.Output, error) {
 	id := s.child.ID
-	var signals []protocol.Signal
-	if s.child.RetryKey != "" {
-		signals = append(signals, protocol.Signal{ID: id, Signal: protocol.SignalRetry, Key: s.child.RetryKey})
-	}
-	if s.child.Resume {
-		signals = append(signals, protocol.Signal{ID: id, Signal: protocol.SignalResume})
-	}
-	for _, signal := range signals {
+	for _, signal := range s.child.Signals {
 		// A child that does not exist yet, or that needs no retry, is left as it is.
 		_, err := s.engine.DoWithRetry(ctx, signalCommand(signal))
 		if err != nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {

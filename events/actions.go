@@ -56,10 +56,11 @@ type ActionStarted struct {
 	Budget protocol.Budget `json:"budget,omitzero"`
 }
 
-// ChildWaiting records that a spawned thread waits for a person, and so does this one.
+// ChildWaiting records that a spawned thread waits, and so does this one.
 type ChildWaiting struct {
 	Index     int                 `json:"index"`
 	Approvals []protocol.Approval `json:"approvals,omitempty"`
+	protocol.Waiting
 }
 
 // ActionFinished records a call's result, whether or not it started.
@@ -78,6 +79,8 @@ type ActionFinished struct {
 	// Recorded and Simulated are set in an evaluation, if the call did not run: its result was copied, or made up.
 	Recorded  *Reuse `json:"recorded,omitzero"`
 	Simulated bool   `json:"simulated,omitzero"`
+	// Completion is set if the result came late. It is the hash of the protocol.Completion, so that a repeat is recognised.
+	Completion string `json:"completion,omitzero"`
 	// Spent is what a child thread used. It is charged to this one.
 	Spent *Spent `json:"spent,omitzero"`
 }

@@ -5,11 +5,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// hostCallBodies lists the event types of this file.
+// hostCallBodies lists the event types of this file and of waits.go.
 func hostCallBodies() []Body {
 	return []Body{
 		&SignalsChecked{}, &BudgetChecked{}, &ActionsListed{}, &ModelRequested{}, &ModelReplied{}, &DocsRequested{},
 		&DocsRetrieved{}, &CheckpointSaved{}, &NoteEmitted{}, &TransitionRequested{}, &CodeStarted{}, &CodeFinished{},
+		&WaitRequested{}, &WaitEnded{}, &ActionWaiting{},
 	}
 }
 

@@ -108,6 +108,7 @@ type StatusChanged struct {
 // SignalReceived records a signal, before it is acknowledged.
 type SignalReceived struct {
 	Signal protocol.SignalKind `json:"signal"`
+	Name   string              `json:"name,omitzero"`
 	Text   string              `json:"text,omitzero"`
 	Key    string              `json:"key,omitzero"`
 }

@@ -30,6 +30,7 @@ type Kernel interface {
 	SaveCheckpoint(state string)
 	EmitEvent(name, text string)
 	TransitionTo(Status)
+	Wait(Wait) Woken
 }
 
 // New returns a Host whose calls go to kernel. Orchestrators cannot name it.

@@ -20,7 +20,7 @@ const (
 	Approver = protocol.RoleApprover
 	// Admin also decides on new versions, deploys and deletes.
 	Admin = protocol.RoleAdmin
-	// Tool only serves subjects under protocol.ToolsPrefix.
+	// Tool only serves subjects under protocol.ToolsPrefix, and completes calls.
 	Tool = protocol.RoleTool
 
 	// node and route are users whose credentials never leave the process.
@@ -60,7 +60,7 @@ func exports() []export {
 	all := callers()
 	return []export{
 		{Subject: protocol.SubjectGoals, Roles: all},
-		{Subject: "skein.api.>", Roles: all, Threshold: forever},
+		{Subject: "skein.api.>", Roles: append(callers(), Tool), Threshold: forever},
 		{Subject: protocol.AdminPrefix + ">", Roles: []Role{Admin}, Threshold: forever},
 		{Subject: guardPrefix + ">", Roles: all},
 		{Subject: "$SRV.>", Roles: all, Streamed: true},
@@ -151,9 +151,11 @@ func serverConf(operations []protocol.Access, password func(Role) string) (strin
 	data := struct {
 		MaxPayload, MaxPending int
 		Tools, Forever         string
-		Feeds                  []string
-		Exports                []export
-		Callers                []caller
+		// ToolRequests are the operations that a tool may call.
+		ToolRequests []string
+		Feeds        []string
+		Exports      []export
+		Callers      []caller
 	}{
 		MaxPayload: protocol.MaxMessageBytes,
 		MaxPending: 8 * protocol.MaxMessageBytes,
@@ -165,6 +167,11 @@ func serverConf(operations []protocol.Access, password func(Role) string) (strin
 	for _, role := range callers() {
 		imports := slices.DeleteFunc(grants(operations), func(g grant) bool { return !slices.Contains(g.Roles, role) })
 		data.Callers = append(data.Callers, caller{role, imports})
+	}
+	for _, operation := range operations {
+		if slices.Contains(operation.Roles, Tool) {
+			data.ToolRequests = append(data.ToolRequests, operation.Subject)
+		}
 	}
 	var text strings.Builder
 	err = conf.Execute(&text, data)

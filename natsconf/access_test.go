@@ -158,6 +158,8 @@ var (
 // heardAs is the table of access, stated apart from the code that makes it.
 func heardAs(role Role, subject string) string {
 	switch {
+	case subject == "skein.api.complete":
+		return map[Role]string{Client: refused, Approver: refused, Tool: subject, Admin: subject}[role]
 	case role == Tool, slices.Contains(private, subject):
 		return refused
 	case subject == "skein.api.approval":
@@ -218,11 +220,11 @@ func (s site) testReplySubjects(t *testing.T) {
 	calls := s.serveTool(t)
 	must(s.js.CreateConsumer(t.Context(), protocol.ResultsStream, jetstream.ConsumerConfig{Durable: "aimed"}))
 	responders := []string{
-		protocol.SubjectThread, protocol.SubjectGoals, "skein.admin.harmless", "$SRV.PING", "$SYS.REQ.USER.INFO", "$JS.API.INFO",
+		protocol.SubjectThread, protocol.SubjectComplete, protocol.SubjectGoals, "skein.admin.harmless", "$SRV.PING", "$SYS.REQ.USER.INFO", "$JS.API.INFO",
 		"$JS.API.CONSUMER.CREATE.SKEIN_RESULTS.c", "$JS.API.CONSUMER.MSG.NEXT.SKEIN_RESULTS.aimed",
 	}
 	for _, role := range Roles() {
-		targets := append([]string{"skein.log.t1", "tools.charge"}, feeds...)
+		targets := append([]string{"skein.log.t1", "tools.charge", "_GR_.tools.charge"}, feeds...)
 		for _, subject := range []string{protocol.SubjectReset, protocol.SubjectApproval} {
 			if heardAs(role, subject) == refused {
 				targets = append(targets, subject)

@@ -36,8 +36,11 @@ func guard(nc *nats.Conn) error {
 func refuse(msg *nats.Msg) {
 	subject := strings.TrimPrefix(msg.Subject, refusePrefix)
 	needs := "admin.json"
-	if subject == protocol.SubjectApproval {
+	switch subject {
+	case protocol.SubjectApproval:
 		needs = "approver.json or admin.json"
+	case protocol.SubjectComplete:
+		needs = "tool.json or admin.json"
 	}
 	refusal := protocol.ErrInvalid.Errorf("permission denied: these credentials may not use %q; use those in %s", subject, needs)
 	_ = msg.RespondMsg(&nats.Msg{ // as above

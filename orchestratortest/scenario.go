@@ -33,6 +33,9 @@ const (
 	Resume  = rehearsal.Resume
 	Retry   = rehearsal.Retry
 	Revoke  = rehearsal.Revoke
+	// Event sends the event that the Cue names, and Complete gives the pending call its result.
+	Event    = rehearsal.Event
+	Complete = rehearsal.Complete
 )
 
 // Calling returns a reply that makes one call. Arguments is a JSON object.

@@ -25,6 +25,7 @@ type Thread struct {
 }
 
 // Play runs a scenario's goal until the thread has settled and no cue is left.
+// A wait that no cue ends runs out at once, on a simulated clock.
 // It fails the test if the scenario is invalid, or if a cue could not be carried out.
 func Play(t testing.TB, loop Loop, scenario Scenario) *Thread {
 	t.Helper()
@@ -43,8 +44,19 @@ func Play(t testing.TB, loop Loop, scenario Scenario) *Thread {
 // Do sends a signal or decides an approval, and returns once the thread has settled again. It fails the test if the thread cannot take it.
 func (th *Thread) Do(input Deed, text string) {
 	th.t.Helper()
-	if err := th.rehearsal.Do(th.t.Context(), input, text); err != nil {
-		th.t.Fatalf("cannot %s: %v", input, err)
+	th.take(Cue{Do: input, Text: text})
+}
+
+// SendEvent is Do for a named event.
+func (th *Thread) SendEvent(name, text string) {
+	th.t.Helper()
+	th.take(Cue{Do: Event, Name: name, Text: text})
+}
+
+func (th *Thread) take(cue Cue) {
+	th.t.Helper()
+	if err := th.rehearsal.Do(th.t.Context(), cue); err != nil {
+		th.t.Fatalf("cannot %s: %v", cue.Do, err)
 	}
 	th.refresh()
 }

@@ -27,9 +27,11 @@ type Call struct {
 	ApprovalSeq int
 	Decision    *events.ApprovalDecided
 	Started     *events.ActionStarted
-	// Waiting is set while the child that the call spawned waits for a person.
+	// Waiting is set while the child that the call spawned waits.
 	Waiting *events.ChildWaiting
-	Result  *host.Result
+	// Wait is the call's latest wait until it has a result. For a spawn, it is for the message or event that the child needs.
+	Wait   *Wait
+	Result *host.Result
 	// Whole is the hash of the blob that holds all of the result's output, if the result has only a part.
 	Whole string
 	// Earlier is the call of an earlier run that this one repeats, or nil. It has started and has a result.
@@ -43,11 +45,17 @@ type Call struct {
 // Undecided reports whether the call waits for a person.
 func (c *Call) Undecided() bool { return c.Approval != nil && c.Decision == nil && c.Result == nil }
 
+// Paused reports whether the call's action has asked for a wait, or its child waits.
+func (c *Call) Paused() bool { return c.Waiting != nil || c.Wait != nil && c.Started.Child == "" }
+
 // forked leaves the calls' approvals and keys to the original.
 func (b *Batch) forked() {
 	for i := range b.Calls {
 		call := &b.Calls[i]
 		call.Approval, call.Decision, call.key = nil, nil, ""
+		if call.Wait != nil && (call.Wait.Result || call.Wait.State != "") {
+			call.Wait = nil // the tool will answer the original
+		}
 		if call.Started == nil {
 			call.edited, call.editedContent, call.notes = "", "", nil
 		}
@@ -108,9 +116,14 @@ func (s *State) batchEvent(e events.Event, step *Step) (fits bool) {
 			s.identifyStarted(batch, body)
 		}
 	case *events.ChildWaiting:
-		if call = batch.unfinished(body.Index); call != nil {
-			call.Waiting = body
+		if call = batch.unfinished(body.Index); call != nil && call.Started != nil {
+			s.childWaiting(e, call, body)
 		}
+	case *events.ActionWaiting:
+		if call = batch.unfinished(body.Index); call == nil || call.Started == nil {
+			return false
+		}
+		call.Wait = s.newWait(e, body.Wait, body.State)
 	case *events.ActionFinished:
 		if call = batch.unfinished(body.Index); call != nil {
 			s.actionFinished(e, body, step, call)
@@ -138,6 +151,7 @@ func (s *State) actionStarted(body *events.ActionStarted) {
 }
 
 func (s *State) actionFinished(e events.Event, body *events.ActionFinished, step *Step, call *Call) {
+	s.closeWait(step.Batch, body)
 	call.Waiting, call.Whole = nil, body.Whole
 	call.Result = &host.Result{
 		Seq: e.Seq, CallID: call.ID, Name: call.Name, Output: body.Output, Error: body.Error, Terminate: body.Terminate,

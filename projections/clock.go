@@ -76,6 +76,12 @@ func (c *Clock) Tick(e events.Event) {
 		if c.running == 0 {
 			c.Doing = InLoop
 		}
+	case *events.WaitRequested:
+		if body.Wait != (events.Wait{}) {
+			c.Doing = Waiting
+		}
+	case *events.WaitEnded:
+		c.statusChanged(host.StatusRunning)
 	case *events.StatusChanged:
 		c.statusChanged(body.Status)
 	}

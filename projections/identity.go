@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
 )
 
 // identities recognises a call when it is made again.
@@ -62,7 +63,23 @@ func (s *State) NewKey(call *Call) string {
 	if earlier := call.Resumes(); earlier != nil {
 		return earlier.key
 	}
-	return s.Nonce + "-" + call.keyContent() + "-" + strconv.Itoa(s.identities.started[call.keyContent()])
+	return s.keyPrefix() + call.keyContent() + "-" + strconv.Itoa(s.identities.started[call.keyContent()])
+}
+
+// keyPrefix names the thread, so that a completion finds it by the key alone.
+func (s *State) keyPrefix() string { return protocol.CallKey(s.ID, s.Nonce+"-") }
+
+// CallWithKey returns the call under way that has a key, or nil, and whether the key is one of this thread's.
+func (s *State) CallWithKey(key string) (call *Call, own bool) {
+	if s.Running() && s.Run.Batch() != nil {
+		batch := s.Run.Batch()
+		for i := range batch.Calls {
+			if call := &batch.Calls[i]; call.Started != nil && call.Result == nil && s.Key(batch, i) == key {
+				return call, true
+			}
+		}
+	}
+	return nil, strings.HasPrefix(key, s.keyPrefix())
 }
 
 // Key returns the idempotency key of a started call of the batch under way.
@@ -70,8 +87,7 @@ func (s *State) Key(batch *Batch, index int) string {
 	if key := batch.Calls[index].key; key != "" {
 		return key
 	}
-	// Older logs record no keys. Their calls were sent with this one, and a repeat must be too.
-	return fmt.Sprintf("%s-%d-%d", s.Nonce, batch.Seq, index)
+	return fmt.Sprintf("%s%d-%d", s.keyPrefix(), batch.Seq, index) // a read that a fork copied
 }
 
 // Resumes returns the earlier call whose key and child this call takes over if it starts, or nil.
@@ -130,8 +146,10 @@ func (ids *identities) requested(call *Call, run *Run) {
 
 func (s *State) identifyStarted(batch *Batch, started *events.ActionStarted) {
 	ids, call := &s.identities, &batch.Calls[started.Index]
-	call.key = started.Key
-	call.key = s.Key(batch, started.Index) // fills in the key of an older log
+	if call.key = started.Key; call.key == "" {
+		// Older logs record no keys. Their calls were sent with this one, and a repeat must be too.
+		call.key = fmt.Sprintf("%s-%d-%d", s.Nonce, batch.Seq, started.Index)
+	}
 	if call.Resumes() == nil {
 		if ids.started == nil {
 			ids.started = map[string]int{}

@@ -58,6 +58,7 @@ type Step struct {
 	// Answer lacks the surface of a GetActions, which the event names.
 	Answer hostcall.Answer
 	Batch  *Batch
+	Wait   *Wait
 	// Inner holds the calls of a code step.
 	Inner []*Step
 }
@@ -157,11 +158,16 @@ func (s *State) hostCall(e events.Event) (fits bool) {
 	case *events.CheckpointSaved:
 		s.Checkpoint = body.State
 		s.identities.checkpointSaved()
+		s.waits.takenBeforeCheckpoint = len(s.waits.taken)
 		return run.answer(e, len(body.State), hostcall.Answer{})
 	case *events.NoteEmitted:
 		return run.answer(e, len(body.Name)+len(body.Text), hostcall.Answer{})
 	case *events.TransitionRequested:
 		return s.transitionRequested(e, body)
+	case *events.WaitRequested:
+		return run.Code() == nil && s.waitRequested(e, body)
+	case *events.WaitEnded:
+		return s.waitEnded(e, body)
 	case *events.DocsRequested:
 		return run.begin(e, len(body.Query)) != nil
 	case *events.DocsRetrieved:

@@ -62,6 +62,7 @@ type State struct {
 
 	signalKeys map[string]bool
 	identities identities
+	waits      waits
 	always     []standingApproval
 	// repliedTo is the seq of the last answered request for a reply during a wait.
 	repliedTo int
@@ -95,6 +96,9 @@ func (s *State) Apply(e events.Event) error {
 	_, first := e.Body.(*events.ThreadCreated)
 	if e.Seq != s.Seq+1 || first != (s.Created == nil) || !s.apply(e) {
 		return fmt.Errorf("the log of thread %s is damaged: event %d (%s) cannot follow event %d", e.Thread, e.Seq, e.Body.Type(), s.Seq)
+	}
+	if s.waits.any {
+		s.setStatus(s.Status, e.Time) // a short sleep stops the time budget's clock, and its end starts it again
 	}
 	s.Seq, s.UpdatedAt = e.Seq, e.Time
 	return nil
@@ -162,7 +166,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 	s.Parent, s.Attached = "", false
 	s.GrantChanges++
 	s.Stop, s.Suspend, s.signalKeys, s.Decisions = false, false, nil, nil
-	s.always = nil
+	s.always, s.waits.completions = nil, nil
 	s.Spending.forked(s.UpdatedAt)
 	s.identities.forked()
 	s.disownAnswers()
@@ -183,7 +187,7 @@ func (s *State) forked(e events.Event, body *events.ThreadForked) {
 
 func (s *State) setStatus(status host.Status, at time.Time) {
 	s.Status = status
-	s.Spending.clock(status == host.StatusRunning && (!s.Running() || s.Run.Replying == 0), at)
+	s.Spending.clock(status == host.StatusRunning && s.working(), at)
 }
 
 func (s *State) statusChanged(e events.Event, body *events.StatusChanged) {
@@ -196,6 +200,8 @@ func (s *State) statusChanged(e events.Event, body *events.StatusChanged) {
 		s.finish(events.RunEnded{Status: body.Status, Reason: body.Reason, Detail: body.Detail})
 	case body.Status == host.StatusRunning:
 		s.askChildrenAgain()
+	case body.Status == host.StatusWaiting:
+		s.showQuestion(e.Seq)
 	}
 }
 
@@ -236,7 +242,10 @@ func (s *State) signalled(e events.Event, body *events.SignalReceived) {
 	case protocol.SignalRevoke:
 		s.Settings.Grant.Withhold = append(slices.Clip(s.Settings.Grant.Withhold), body.Text)
 		s.GrantChanges++
+	case protocol.SignalEvent:
+		s.signalArrived(e, body)
 	case protocol.SignalInject:
+		s.signalArrived(e, body)
 		s.Inbox = append(s.Inbox, host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Text})
 		s.releaseTransition(host.StatusWaiting)
 		if s.Status.Final() && s.Due == "" {
@@ -273,6 +282,7 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 		s.GrantChanges++
 	}
 	s.identities.runStarted(body.Cause, s.Checkpoint != "")
+	s.waits.runStarted(body.Cause, s.Checkpoint != "")
 	s.History.add(s.Inbox...)
 	s.Inbox, s.Due, s.Ended = nil, "", events.RunEnded{}
 	previous := s.Run

@@ -25,6 +25,9 @@ func (s *State) Thread() protocol.Thread {
 	if s.Run != nil {
 		thread.Version = s.Run.Started.Version
 	}
+	if s.Status == host.StatusWaiting {
+		thread.Waiting = s.waiting()
+	}
 	switch {
 	case s.Status.Final():
 		thread.Answer, thread.Output, thread.Reason, thread.Detail = s.Ended.Answer, s.Ended.Output, s.Ended.Reason, s.Ended.Detail
@@ -47,15 +50,18 @@ func ThreadOf(log []events.Event) (protocol.Thread, error) {
 
 // WakeAt returns when a waiting thread goes on by itself, or zero if it does not. A child's wait is the child's to end.
 func (s *State) WakeAt() time.Time {
-	if s.Status != host.StatusWaiting || !s.Running() || s.Run.Batch() == nil {
+	if s.Status != host.StatusWaiting || !s.Running() {
 		return time.Time{}
 	}
-	for _, call := range s.Run.Batch().Calls {
-		if call.Undecided() {
-			return call.Approval.ExpiresAt
+	at := s.NextDeadline(time.Time{})
+	if batch := s.Run.Batch(); batch != nil {
+		for _, call := range batch.Calls {
+			if call.Undecided() {
+				at = earliest(at, call.Approval.ExpiresAt)
+			}
 		}
 	}
-	return time.Time{}
+	return at
 }
 
 func (s *State) approvals() []protocol.Approval {

@@ -55,12 +55,15 @@ const (
 	SignalInject SignalKind = "inject"
 	// SignalRevoke takes the actions that match Text, a name or a glob, from the thread and its children.
 	SignalRevoke SignalKind = "revoke"
+	// SignalEvent gives the thread the event Name, with Text. It is kept until the thread waits for it.
+	SignalEvent SignalKind = "event"
 )
 
 // Signal is sent to a thread from outside.
 type Signal struct {
 	ID     string     `json:"id"`
 	Signal SignalKind `json:"signal"`
+	Name   string     `json:"name,omitzero"`
 	Text   string     `json:"text,omitzero"`
 	// Key makes resending safe: a thread takes one signal for each key.
 	Key string `json:"key,omitzero"`
@@ -74,7 +77,12 @@ func (s Signal) Validate() error {
 	if len(s.Text) > MaxGoalBytes || len(s.Key) > MaxLabelBytes {
 		return ErrTooLarge.Errorf("signal: text is limited to %d bytes and key to %d", MaxGoalBytes, MaxLabelBytes)
 	}
+	if s.Name != "" && s.Signal != SignalEvent {
+		return ErrInvalid.Errorf(`signal: only an event has a name; set "signal" to "event", or leave the name out`)
+	}
 	switch s.Signal {
+	case SignalEvent:
+		return CheckEventName(s.Name)
 	case SignalStop, SignalSuspend, SignalResume, SignalRetry:
 		return nil
 	case SignalRevoke:
@@ -85,7 +93,7 @@ func (s Signal) Validate() error {
 		}
 		return nil
 	}
-	return ErrInvalid.Errorf("unknown signal %.40q; use stop, suspend, resume, retry, inject or revoke", s.Signal)
+	return ErrInvalid.Errorf("unknown signal %.40q; use stop, suspend, resume, retry, inject, event or revoke", s.Signal)
 }
 
 // Decision answers an Approval.

@@ -11,7 +11,7 @@ const (
 	RoleApprover Role = "approver"
 	// RoleAdmin also decides on new versions, deploys and deletes.
 	RoleAdmin Role = "admin"
-	// RoleTool only serves subjects under ToolsPrefix.
+	// RoleTool only serves subjects under ToolsPrefix, and completes calls.
 	RoleTool Role = "tool"
 )
 

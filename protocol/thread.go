@@ -21,6 +21,8 @@ type Thread struct {
 	// Reason is set only if the thread has failed. Detail is a sentence for people.
 	Reason host.Reason `json:"reason,omitzero"`
 	Detail string      `json:"detail,omitzero"`
+	// Waiting is set only if the thread waits.
+	Waiting
 	// Approvals are what a waiting thread, or a child of it, waits for.
 	Approvals []Approval `json:"approvals,omitempty"`
 	// Reply is the model's reply to the latest message that was sent while they waited.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/protocol"
 )
@@ -36,6 +37,8 @@ type Definition struct {
 	previewChange func(context.Context, Invocation) (policy.Preview, error)
 	// service marks the action of a NATS service.
 	service bool
+	// waits marks an action that does nothing but wait.
+	waits bool
 	// scope says what an approval of a call is about, if that depends on the arguments. It may not block.
 	scope func(arguments members) policy.Scope
 }
@@ -55,6 +58,11 @@ type Invocation struct {
 	// Approved is what the person who approved the call was shown. It is nil if nobody was asked.
 	Approved *policy.Preview
 
+	// Resumed is set if the action asked for a wait, which has ended. Only the runtime's own actions can.
+	Resumed *policy.Resumption
+
+	// terms are those that the configuration's rules give, with no default filled in.
+	terms  policy.Terms
 	memory *Reservation
 	// WholeBytes is set when a code step makes the call. Code cannot read a notice, so it
 	// gets the whole output, of at most this many bytes and with nothing added, or an error.
@@ -74,8 +82,11 @@ type Output struct {
 	Text string
 	// Terminate hints that Text is the thread's answer.
 	Terminate bool
+	// Pending says that the result comes later, as a completion with the call's Key. Text is then ignored.
+	Pending bool
 
 	trusted bool
+	pause   *policy.Pause
 }
 
 // Hook sees calls before and after they run. Either function may be nil. An error or a panic refuses.
@@ -96,10 +107,17 @@ type Result struct {
 	Terminate bool
 	// Trusted is set if Output is the operator's own text, which the model should follow.
 	Trusted bool
+	// Pause is set instead of all the rest if the call must wait.
+	Pause *policy.Pause
 	// Whole is set if Output is only the first part.
 	Whole *events.Blob
 	// Memory counts Whole against the node's budget. Release it once Whole is stored or dropped.
 	Memory *Reservation
+}
+
+// ForKernel returns the result as a thread's kernel takes it.
+func (r Result) ForKernel() kernel.ActionResult {
+	return kernel.ActionResult{Output: r.Output, Error: r.Error, Terminate: r.Terminate, Trusted: r.Trusted, Whole: r.Whole, Pause: r.Pause}
 }
 
 // Errorf returns an error by which an action states the class of its result.

@@ -99,6 +99,9 @@ type Rule struct {
 	Timeout protocol.Duration `toml:"timeout"`
 	// ApprovalTimeout denies a call that nobody has decided on. By default it waits for ever.
 	ApprovalTimeout protocol.Duration `toml:"approval_timeout"`
+	// ResultTimeout is how long a late result may take: by default Timeout if a rule sets that, and otherwise
+	// seven days. For ask_user it is how long the answer may take, which by default has no limit.
+	ResultTimeout protocol.Duration `toml:"result_timeout"`
 }
 
 // Validate checks the permission, the effect and the conditions.

@@ -64,6 +64,7 @@ func (e *entry) addRule(rule Rule) {
 	}
 	e.rules = e.rules.And(policy.Terms{
 		Permission: rule.Permission, Effect: rule.Effect, Timeout: time.Duration(rule.Timeout), ApprovalTimeout: time.Duration(rule.ApprovalTimeout),
+		ResultTimeout: time.Duration(rule.ResultTimeout),
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions/redact"
 	"github.com/skein/skein/internal/kernel/policy"
@@ -40,26 +41,42 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	}
 	call.Arguments, call.Effect = orEmptyObject(call.Arguments), cmp.Or(call.Effect, terms.Effect)
 
-	refused := c.runHooksBefore(ctx, s.hooks, call)
+	var refused error
+	if call.Resumed == nil {
+		refused = c.runHooksBefore(ctx, s.hooks, call)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return Result{Output: call.Action + " was cancelled before it started", Error: host.ActionSkipped}
 	case refused != nil:
 		return c.sanitise(Result{Output: "a hook refused the call: " + refused.Error(), Error: host.ActionDenied})
 	}
-	call.memory = &Reservation{budget: c.outputs}
+	call.terms, call.memory = e.rules, &Reservation{budget: c.outputs}
 	output, err := runGuarded(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (Output, error) { return e.Run(ctx, call) })
 	result := Result{Output: output.Text, Terminate: output.Terminate}
+	if output.Pending {
+		output = pauseFor(events.Wait{Result: true, After: protocol.Duration(call.resultTimeout())}, "")
+	}
 	if err != nil {
 		result = failure(call, err)
+	} else if output.pause != nil {
+		call.memory.Release()
+		output.pause.Question = protocol.Cut(c.clean(output.pause.Question), protocol.MaxQuestionBytes)
+		return Result{Pause: output.pause}
 	}
+	result = c.finish(ctx, s.hooks, call, result)
+	result.Trusted = output.trusted && result.Error == ""
+	return result
+}
+
+// finish runs the hooks after a call, and makes its result fit for the log and the model.
+func (c *Catalog) finish(ctx context.Context, hooks []hook, call Invocation, result Result) Result {
 	_ = call.memory.reserve(ctx, len(result.Output)) // if ctx has ended, the result is about to be dropped
-	if result = c.runHooksAfter(ctx, s.hooks, call, result); call.WholeBytes > 0 && result.Error == "" {
+	if result = c.runHooksAfter(ctx, hooks, call, result); call.WholeBytes > 0 && result.Error == "" {
 		result = c.wholeOrError(call, result)
 	} else {
 		result = c.sanitise(result)
 	}
-	result.Trusted = output.trusted && result.Error == ""
 	if result.Whole != nil {
 		result.Memory = call.memory
 	} else {

@@ -30,7 +30,9 @@ func (c *Catalog) serviceAction(service Service) Definition {
 			if err != nil {
 				return Output{}, err
 			}
-			return Output{Text: string(reply.Data), Terminate: reply.Header.Get(HeaderTerminate) == "true"}, nil
+			return Output{
+				Text: string(reply.Data), Terminate: reply.Header.Get(HeaderTerminate) == "true", Pending: reply.Header.Get(protocol.HeaderPending) == "true",
+			}, nil
 		},
 	}
 }
@@ -43,6 +45,7 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 	}
 	request := &nats.Msg{Subject: subject, Data: body, Header: nats.Header{
 		protocol.HeaderIdempotencyKey: {call.Key},
+		protocol.HeaderThread:         {call.Thread},
 		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
 	}}
 	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)

@@ -176,7 +176,7 @@ func (v *view) Rule(call host.Call, labels map[string]string) policy.Ruling {
 	ask := permission == events.Ask || scope.Sensitive
 	return policy.Ruling{
 		Effect: terms.Effect, Ask: ask, Admin: ask && e.Admin, ApprovalTimeout: terms.ApprovalTimeout,
-		Arguments: converted, Remote: e.server != nil, Service: e.service, Scope: scope,
+		Arguments: converted, Remote: e.server != nil, Service: e.service, Waits: e.waits, Scope: scope,
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // await is what "waits like run" means: it shows a thread's progress from the
-// event after, asks for approvals if a person is there, and reports how the thread settles.
+// event after, asks for approvals and answers if a person is there, and reports how the thread settles.
 func (s *session) await(ctx context.Context, id string, after int) error {
 	return s.awaitAfter(ctx, id, after, "")
 }
@@ -34,7 +34,7 @@ func (s *session) awaitAfter(ctx context.Context, id string, after int, decided 
 			return ctx.Err()
 		case err != nil:
 			return err
-		case decided == "":
+		case decided == "" && !answered:
 			return s.app.report(thread)
 		}
 	}

@@ -13,15 +13,16 @@ import (
 )
 
 type commands struct {
-	Demo    demoCmd    `cmd:"" group:"Run goals" help:"Take a tour of a few seconds. It needs no key."`
-	Run     runCmd     `cmd:"" group:"Run goals" help:"Run a goal and print the answer."`
-	Submit  submitCmd  `cmd:"" group:"Run goals" help:"Submit a goal and print its thread's id."`
-	Send    sendCmd    `cmd:"" group:"Run goals" help:"Steer a live thread, or follow up on one that has ended."`
-	Stop    stopCmd    `cmd:"" group:"Run goals" help:"End a thread and cancel its calls in flight."`
-	Suspend suspendCmd `cmd:"" group:"Run goals" help:"Pause a thread once its calls in flight have finished."`
-	Resume  resumeCmd  `cmd:"" group:"Run goals" help:"Carry on a suspended or interrupted thread."`
-	Retry   retryCmd   `cmd:"" group:"Run goals" help:"Carry on failed threads, repeating no finished action."`
-	Fork    forkCmd    `cmd:"" group:"Run goals" help:"Run a new thread from part of another's history."`
+	Demo     demoCmd     `cmd:"" group:"Run goals" help:"Take a tour of a few seconds. It needs no key."`
+	Run      runCmd      `cmd:"" group:"Run goals" help:"Run a goal and print the answer."`
+	Submit   submitCmd   `cmd:"" group:"Run goals" help:"Submit a goal and print its thread's id."`
+	Send     sendCmd     `cmd:"" group:"Run goals" help:"Steer a live thread, or follow up on one that has ended."`
+	Complete completeCmd `cmd:"" group:"Run goals" help:"Give the late result of a call that a tool answered as pending."`
+	Stop     stopCmd     `cmd:"" group:"Run goals" help:"End a thread and cancel its calls in flight."`
+	Suspend  suspendCmd  `cmd:"" group:"Run goals" help:"Pause a thread once its calls in flight have finished."`
+	Resume   resumeCmd   `cmd:"" group:"Run goals" help:"Carry on a suspended or interrupted thread."`
+	Retry    retryCmd    `cmd:"" group:"Run goals" help:"Carry on failed threads, repeating no finished action."`
+	Fork     forkCmd     `cmd:"" group:"Run goals" help:"Run a new thread from part of another's history."`
 
 	Approvals approvalsCmd `cmd:"" group:"Approve actions" help:"List the calls that wait for a person."`
 	Approve   approveCmd   `cmd:"" group:"Approve actions" help:"Let a call run."`

@@ -17,7 +17,7 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// prompter asks the person at the terminal to approve or deny calls.
+// prompter asks the person at the terminal to approve or deny calls, and to answer questions.
 type prompter struct {
 	session *session
 	keys    *bufio.Reader
@@ -44,7 +44,7 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 	}
 	for {
 		log.prompt(bold.of("Allow "+approval.Action+"? "), dim.of("[y]es, "+always+"[e]dit JSON, [n]o and why, [s]how all, [l]ater: "))
-		line, err := p.readLine(ctx, thread.ID, approval.ID)
+		line, err := p.readLine(ctx, thread.ID, func(now client.Thread) bool { return awaits(now, approval.ID) })
 		switch {
 		case errors.Is(err, errDecided):
 			log.line()
@@ -95,7 +95,8 @@ func (p *prompter) decide(ctx context.Context, decision client.Decision) (string
 	return decision.ID, err
 }
 
-func (p *prompter) readLine(ctx context.Context, thread, approval string) (string, error) {
+// readLine returns errDecided once the thread no longer needs the line.
+func (p *prompter) readLine(ctx context.Context, thread string, needed func(client.Thread) bool) (string, error) {
 	if p.keys == nil {
 		p.keys = bufio.NewReader(os.Stdin)
 	}
@@ -110,7 +111,7 @@ func (p *prompter) readLine(ctx context.Context, thread, approval string) (strin
 		case <-ctx.Done():
 			return "", ctx.Err()
 		case <-time.After(250 * time.Millisecond):
-			if now, err := p.session.Thread(ctx, thread); err == nil && !awaits(now, approval) {
+			if now, err := p.session.Thread(ctx, thread); err == nil && !needed(now) {
 				return "", errDecided
 			}
 		}

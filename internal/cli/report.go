@@ -60,9 +60,7 @@ func (a *app) advise(s *screen, thread client.Thread) {
 	case host.StatusSuspended:
 		s.printf("Thread %s is suspended. To carry on:\n  %s", id, a.suggest("resume", id))
 	case host.StatusWaiting:
-		if len(thread.Approvals) == 0 {
-			s.printf("Thread %s waits for a message:\n  %s", id, a.suggest("send", id, "TEXT"))
-		}
+		a.adviseOnWait(s, thread)
 		for _, approval := range thread.Approvals {
 			printApproval(s, approval, true)
 			s.printf("Thread %s waits for a decision:\n  %s\n  %s", id, a.suggest("approve", approval.ID), a.suggest("deny", approval.ID))

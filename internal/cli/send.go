@@ -10,7 +10,8 @@ import (
 
 type sendCmd struct {
 	ThreadArg
-	Text string `arg:"" help:"The message; - reads it from stdin."`
+	Text  string  `arg:"" optional:"" help:"The message; - reads it from stdin."`
+	Event *string `placeholder:"NAME" help:"Send an event of this name, whose text may be empty, instead of a message."`
 }
 
 func (c *sendCmd) Run(ctx context.Context, a *app) error {
@@ -19,6 +20,9 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	signal := client.Signal{ID: c.ID, Signal: protocol.SignalInject, Text: text}
+	if c.Event != nil {
+		signal.Signal, signal.Name = protocol.SignalEvent, *c.Event
+	}
 	if err := signal.Validate(); err != nil {
 		return usageError{err}
 	}

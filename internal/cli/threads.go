@@ -24,7 +24,7 @@ func (c *threadsCmd) Run(ctx context.Context, a *app) error {
 		row: func(thread client.Thread) []span {
 			row := cells(thread.ID, "", thread.Agent, moment(thread.CreatedAt), tokens(thread.Usage), cmp.Or(display.Score(thread.Score), "-"), thread.Goal)
 			row[1] = statusSpan(thread.Status)
-			row[1].text += suffix(": ", string(thread.Reason))
+			row[1].text += suffix(": ", string(thread.Reason)+string(thread.WaitingFor))
 			return row
 		},
 		none: "No threads match.",

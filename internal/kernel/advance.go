@@ -103,6 +103,7 @@ func (k *Kernel) cancelJobs(drop func(*job) bool) (notStarted []int) {
 
 // advance does all that the state calls for.
 func (k *Kernel) advance() {
+	k.advancedAt = k.now
 	for k.awake && k.state.Created != nil && k.step() {
 	}
 }

@@ -27,7 +27,15 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 		if call.Result != nil {
 			continue
 		}
-		if j := k.jobOf(i); j != nil || call.Waiting != nil {
+		j := k.jobOf(i)
+		if j == nil && k.waitIsOver(call) {
+			if !k.proceed() {
+				return false
+			}
+			k.stepCallWait(batch, i)
+			return true
+		}
+		if j != nil || call.Paused() {
 			if j != nil && j.kind == previewJob || !k.isParallel(batch) || len(k.jobs) >= maxParallelCalls {
 				break
 			}
@@ -73,7 +81,7 @@ func (k *Kernel) isParallel(batch *projections.Batch) bool {
 		k.parallelOf = batch.Seq
 		k.parallel = !slices.ContainsFunc(batch.Calls, func(call projections.Call) bool {
 			ruling := k.ruleOn(call.Call)
-			return ruling.Refusal == "" && ruling.Effect != host.EffectRead
+			return ruling.Refusal == "" && (ruling.Effect != host.EffectRead || ruling.Waits)
 		})
 	}
 	return k.parallel
@@ -130,7 +138,6 @@ func (k *Kernel) reuseResult(index int, earlier *projections.Call) bool {
 func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.Ruling) {
 	call := &batch.Calls[index]
 	repeat := call.Started != nil
-	arguments := cmp.Or(ruling.Arguments, call.Effective().Arguments)
 	switch {
 	case repeat && call.Started.Child != "":
 		// Whatever effect a rule gives the spawn, this only finds the same child again.
@@ -152,15 +159,21 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	default:
 		started := &events.ActionStarted{Index: index, Action: call.Name, Effect: ruling.Effect, Key: k.state.NewKey(call)}
 		if call.Name == SpawnAction {
-			if err := k.allocateChild(batch, started, arguments); err != nil {
+			if err := k.allocateChild(batch, started, cmp.Or(ruling.Arguments, call.Effective().Arguments)); err != nil {
 				k.refuse(index, call, host.ActionDenied, err.Error())
 				return
 			}
 		}
 		k.emit(started)
 	}
-	run := RunAction{Index: index, Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect}
-	run.Call.Arguments = arguments
+	k.startAction(batch, index, ruling, nil).repeat = repeat
+}
+
+// startAction has a started call run or, if resumed is set, go on after its wait.
+func (k *Kernel) startAction(batch *projections.Batch, index int, ruling policy.Ruling, resumed *policy.Resumption) *job {
+	call := &batch.Calls[index]
+	run := RunAction{Index: index, Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect, Resumed: resumed}
+	run.Call.Arguments = cmp.Or(ruling.Arguments, call.Effective().Arguments)
 	if call.Approval != nil {
 		run.Approved = new(k.approvedPreview(call))
 	}
@@ -169,8 +182,8 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 	} else {
 		run.Job = k.startJob(actionJob, index)
 	}
-	k.jobOf(index).repeat = repeat
 	k.afterBarrier(run.Job, run)
+	return k.jobOf(index)
 }
 
 func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionError, detail string) {
@@ -205,6 +218,8 @@ type ActionResult struct {
 	// Recorded and Simulated are as in events.ActionFinished.
 	Recorded  *events.Reuse
 	Simulated bool
+	// Pause is set instead of a result if the call must wait.
+	Pause *policy.Pause
 	// Child is the spawned thread once it has settled, and Spent what it used.
 	Child *protocol.Thread
 	Spent events.Spent
@@ -222,6 +237,10 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	finished.Recorded, finished.Simulated = result.Recorded, result.Simulated
 	switch {
 	case result.Recorded != nil:
+	case j.kind == actionJob && result.Pause != nil:
+		k.emit(&events.ActionWaiting{Index: j.index, Action: call.Name, Wait: result.Pause.Wait, State: result.Pause.State})
+		k.Flush()
+		return
 	case j.kind == actionJob && j.repeat && result.Error != "" && result.Error != host.ActionUnknown && call.Started.Effect != host.EffectRead:
 		// The error only describes this attempt. A model that took it as final would call again, under a new key.
 		finished.Error = host.ActionUnknown
@@ -235,17 +254,22 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 		finished.Spent = &result.Spent
 	default:
 		if !j.askAgain {
-			k.emit(&events.ChildWaiting{Index: j.index, Approvals: result.Child.Approvals})
+			k.emit(&events.ChildWaiting{Index: j.index, Approvals: result.Child.Approvals, Waiting: result.Child.Waiting})
 		}
 		return
 	}
-	if result.Whole != nil {
-		finished.Whole = result.Whole.Hash
-		k.entry.Own = append(k.entry.Own, *result.Whole)
-	}
+	k.keepWhole(finished, result.Whole)
 	// A lone read can be repeated, so its result may wait the moment until the next barrier.
 	if call.Started.Effect != host.EffectRead || len(k.jobs) > 0 {
 		k.Flush()
 	}
 	k.emit(finished)
+}
+
+// keepWhole stores all of an output, if the event has only its first part.
+func (k *Kernel) keepWhole(finished *events.ActionFinished, whole *events.Blob) {
+	if whole != nil {
+		finished.Whole = whole.Hash
+		k.entry.Own = append(k.entry.Own, *whole)
+	}
 }

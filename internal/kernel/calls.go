@@ -42,6 +42,8 @@ func Asked(call hostcall.Call) events.Body {
 		return &events.NoteEmitted{Name: valid(call.Name), Text: valid(call.Text)}
 	case hostcall.Transition:
 		return &events.TransitionRequested{Status: host.Status(call.Text)}
+	case hostcall.Wait:
+		return waitAsked(call.Text)
 	default:
 		return nil
 	}
@@ -72,6 +74,8 @@ func cancelled(asked events.Body, cause string) events.Body {
 		return &events.ModelReplied{Error: host.ModelStopped, Detail: cause + "."}
 	case *events.DocsRequested:
 		return &events.DocsRetrieved{Error: cause + "."}
+	case *events.WaitRequested:
+		return &events.WaitEnded{By: host.ByStop}
 	}
 	return nil
 }
@@ -85,6 +89,8 @@ func (k *Kernel) stepCall(step *projections.Step) bool {
 		return !k.hasJob(callJob) && k.proceed() && k.callModel(step.Event.Seq)
 	case *events.DocsRequested:
 		return !k.hasJob(callJob) && k.proceed() && k.searchDocs(asked)
+	case *events.WaitRequested:
+		return k.stepHostWait(step.Wait)
 	}
 	// The orchestrator has asked to wait for a message.
 	k.park(host.StatusWaiting)
@@ -188,6 +194,10 @@ func (k *Kernel) breach(body events.Body) (host.Reason, string) {
 		if body.Status == host.StatusCreated || !slices.Contains(protocol.Statuses(), body.Status) {
 			return host.ReasonPlannerContract, fmt.Sprintf("a running thread cannot move to the status %.40q", body.Status)
 		}
+	case *events.WaitRequested:
+		if breach := waitBreach(body.Wait); breach != "" {
+			return host.ReasonPlannerContract, breach
+		}
 	case *events.ActionsRequested:
 		if len(body.Calls) > protocol.MaxCalls {
 			return host.ReasonPlannerContract, fmt.Sprintf("it asked for %d actions at once; the limit is %d", len(body.Calls), protocol.MaxCalls)
@@ -216,7 +226,7 @@ func (k *Kernel) allowed(body events.Body) bool {
 			k.end(k.overBudget(reason))
 			return false
 		}
-	case *events.ActionsRequested, *events.CodeStarted, *events.DocsRequested, *events.TransitionRequested:
+	case *events.ActionsRequested, *events.CodeStarted, *events.DocsRequested, *events.TransitionRequested, *events.WaitRequested:
 	default:
 		return true
 	}

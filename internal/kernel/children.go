@@ -26,7 +26,7 @@ type SpawnArguments struct {
 
 // family is the state that keeps a thread in step with its parent and its children.
 //
-// A parent whose children all wait for people waits too, and leaves memory. So a child that runs again does
+// A parent whose children all wait does so too, and leaves memory. So a child that runs again does
 // nothing until its parent is stored as running. After a crash at any point, one of the two is then unfinished,
 // and recovery wakes it.
 //
@@ -274,14 +274,19 @@ func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 	if depth >= protocol.MaxSpawnDepth {
 		grant.Withhold = append(grant.Withhold, SpawnAction)
 	}
-	resume := k.toResume[goal.ID]
-	delete(k.toResume, goal.ID)
-	child := &Child{ID: goal.ID, Resume: resume, Created: events.ThreadCreated{
+	child := &Child{ID: goal.ID, Created: events.ThreadCreated{
 		Goal: goal, Settings: settings, Nonce: NonceFrom(key), Parent: k.id, Depth: depth, Inherited: inherited,
 		Traceparent: s.Created.Traceparent,
 	}}
 	if call.Resumes() != nil {
-		child.RetryKey = fmt.Sprint("parent-run-", s.Run.Seq)
+		child.Signals = append(child.Signals, protocol.Signal{ID: goal.ID, Signal: protocol.SignalRetry, Key: fmt.Sprint("parent-run-", s.Run.Seq)})
+	}
+	if k.toResume[goal.ID] {
+		delete(k.toResume, goal.ID)
+		child.Signals = append(child.Signals, protocol.Signal{ID: goal.ID, Signal: protocol.SignalResume})
+	}
+	if signal := relayed(call); signal != nil {
+		child.Signals = append(child.Signals, *signal)
 	}
 	return child
 }

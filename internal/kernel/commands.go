@@ -65,7 +65,7 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 	}
 	k.setTime(now)
 	if !k.state.HasSignal(signal.Key) {
-		changes, err := k.checkSignal(signal.Signal)
+		changes, err := k.checkSignal(signal)
 		if err != nil {
 			return err
 		}
@@ -79,16 +79,16 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 }
 
 func (k *Kernel) receive(signal protocol.Signal) {
-	k.emit(&events.SignalReceived{Signal: signal.Signal, Text: valid(signal.Text), Key: signal.Key})
+	k.emit(&events.SignalReceived{Signal: signal.Signal, Name: valid(signal.Name), Text: valid(signal.Text), Key: signal.Key})
 	k.forwardToChildren(signal)
 	k.Flush()
 }
 
 // checkSignal reports whether a signal would change anything, or why the thread cannot take it.
-func (k *Kernel) checkSignal(signal protocol.SignalKind) (bool, error) {
+func (k *Kernel) checkSignal(signal protocol.Signal) (bool, error) {
 	s := k.state
 	ended := s.Status.Final() && s.Due == ""
-	switch signal {
+	switch signal.Signal {
 	case protocol.SignalStop:
 		return !ended && !s.Stop, nil
 	case protocol.SignalResume:
@@ -109,6 +109,10 @@ func (k *Kernel) checkSignal(signal protocol.SignalKind) (bool, error) {
 		}
 		if s.Unread() >= maxUnreadMessages {
 			return false, protocol.ErrBusy.Errorf("thread %s has %d messages that it has not read yet; wait for it to catch up", k.id, s.Unread())
+		}
+	case protocol.SignalEvent:
+		if err := k.checkEvent(signal.Name); err != nil {
+			return false, err
 		}
 	case protocol.SignalRevoke:
 	}

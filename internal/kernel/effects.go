@@ -60,6 +60,8 @@ type RunAction struct {
 	Effect host.Effect
 	// Approved is what the approver was shown, or nil if the call needed no approval.
 	Approved *policy.Preview
+	// Resumed is set if the call goes on after a wait.
+	Resumed *policy.Resumption
 	// Child is set if the call is spawn_thread.
 	Child *Child
 }
@@ -68,10 +70,9 @@ type RunAction struct {
 type Child struct {
 	ID      string
 	Created events.ThreadCreated
-	// Resume says to resume it first, since its parent was resumed.
-	Resume bool
-	// RetryKey is set if the child failed or was stopped in an earlier run. Send it a retry signal with this key first.
-	RetryKey string
+	// Signals are sent to it first, in order, and it may refuse any: a retry if it failed or was stopped in an
+	// earlier run, a resume if its parent was resumed, and the message or event that it waits for.
+	Signals []protocol.Signal
 }
 
 // Preview asks what a call would do, for the person who will decide on it. Report to PreviewDone.

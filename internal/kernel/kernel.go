@@ -50,6 +50,8 @@ type Kernel struct {
 	id    string
 	state *projections.State
 	now   time.Time
+	// advancedAt is when the kernel last did all that its state called for.
+	advancedAt time.Time
 
 	awake    bool
 	draining bool
@@ -138,7 +140,7 @@ func (k *Kernel) Drain(now time.Time) {
 // Idle reports that nothing is under way and everything is on disk, so the
 // kernel can be thrown away. If there is a Deadline, it must be loaded again by then.
 func (k *Kernel) Idle() bool {
-	return len(k.jobs) == 0 && k.orchestrator == nil && k.code == nil && k.stored == k.state.Seq
+	return len(k.jobs) == 0 && k.orchestrator == nil && k.code == nil && k.stored == k.state.Seq && !k.sleeping()
 }
 
 // Deadline returns when the kernel next needs a Tick, or the zero time.
@@ -153,10 +155,13 @@ func (k *Kernel) Deadline() time.Time {
 			deadline = t
 		}
 	}
-	if limit := s.Settings.Budget.Time; limit != nil && s.Status == host.StatusRunning {
+	if limit := s.Settings.Budget.Time; limit != nil && s.Status == host.StatusRunning && !s.Sleeping() {
 		earlier(k.now.Add(time.Duration(*limit) - s.Spending.Elapsed(k.now)))
 	}
 	earlier(s.WakeAt())
+	if s.Status == host.StatusRunning {
+		earlier(s.NextDeadline(k.advancedAt)) // a wait that ran out before then is held up by a job, whose end advances it
+	}
 	if k.hasJob(stopJob) && !deadline.After(k.now) {
 		return time.Time{} // the run ends when its children have stopped
 	}

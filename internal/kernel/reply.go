@@ -19,7 +19,7 @@ func (k *Kernel) stepWait(batch *projections.Batch) bool {
 		return c.Undecided() || c.Waiting != nil && len(c.Waiting.Approvals) > 0
 	})
 	if held < 0 || !k.state.Unanswered() || k.exhausted(true) != "" {
-		k.park(host.StatusWaiting)
+		k.parkOrSleep()
 		return false
 	}
 	instructions := host.User(fmt.Sprintf(replyInstructions, batch.Calls[held].Name))

@@ -222,7 +222,10 @@ func (d *driver) perform(effect kernel.Effect) {
 		d.jobs = append(d.jobs, e.Job)
 		d.printf("=> run %s %s with key %s", e.Call.Name, e.Call.Arguments, e.Key)
 		if e.Child != nil {
-			d.printf("   as child %s%s", e.Child.ID, unlessZero(", retried with key %s", e.Child.RetryKey))
+			d.printf("   as child %s", e.Child.ID)
+			for _, signal := range e.Child.Signals {
+				d.printf("   after the signal %s%s%s", signal.Signal, unlessZero(" %q", signal.Text), unlessZero(" with key %s", signal.Key))
+			}
 		}
 	case kernel.StopChild:
 		d.jobs = append(d.jobs, e.Job)

@@ -374,11 +374,8 @@ func (a *actor) spawn(e kernel.RunAction) {
 		if err := child.kernel.Create(a.now, e.Child.Created); err != nil {
 			a.failf(a.id, "its child cannot be created: %v", err)
 		}
-		if e.Child.RetryKey != "" {
-			_ = child.kernel.Signal(a.now, protocol.Signal{Signal: protocol.SignalRetry, Key: e.Child.RetryKey})
-		}
-		if e.Child.Resume {
-			_ = child.kernel.Signal(a.now, protocol.Signal{Signal: protocol.SignalResume})
+		for _, signal := range e.Child.Signals {
+			_ = child.kernel.Signal(a.now, signal)
 		}
 		child.kernel.Wake(a.now)
 		child.whenSettled(settled)

@@ -6,6 +6,7 @@ import "github.com/skein/skein/protocol"
 var (
 	clients   = []protocol.Role{protocol.RoleClient, protocol.RoleApprover, protocol.RoleAdmin}
 	approvers = []protocol.Role{protocol.RoleApprover, protocol.RoleAdmin}
+	tools     = []protocol.Role{protocol.RoleTool, protocol.RoleAdmin}
 	admins    = []protocol.Role{protocol.RoleAdmin}
 )
 
@@ -28,7 +29,8 @@ var (
 	Versions  = define(protocol.SubjectVersions, clients, (*Service).versions, "List the orchestrator's versions.")
 	Search    = define(protocol.SubjectMemorySearch, clients, (*Service).searchMemory, "Search the documents in memory.")
 
-	Decide = define(protocol.SubjectApproval, approvers, (*Service).decide, "Approve or deny a call.", adminsHeardAt(protocol.SubjectAdminApproval))
+	Decide   = define(protocol.SubjectApproval, approvers, (*Service).decide, "Approve or deny a call.", adminsHeardAt(protocol.SubjectAdminApproval))
+	Complete = define(protocol.SubjectComplete, tools, (*Service).complete, "Give the late result of a call, by its idempotency key.")
 
 	Check        = define(protocol.SubjectCheck, admins, (*Service).check, "Put source through the deploy gate, and deploy nothing.")
 	Deploy       = define(protocol.SubjectDeploy, admins, (*Service).deploy, "Make source the next version, if it passes the gate.")

@@ -24,7 +24,7 @@ type record struct {
 
 // preview cuts a thread down to what a page of threads holds.
 func preview(t protocol.Thread) *protocol.Thread {
-	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail, &t.Reply} {
+	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail, &t.Reply, &t.Question} {
 		*text = protocol.Cut(*text, protocol.PreviewBytes)
 	}
 	if t.Scored != nil {

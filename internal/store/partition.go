@@ -166,6 +166,9 @@ func (s *Store) setOwned(p *Partition, owned bool) {
 // was taken, and then those that waited with a deadline, the earliest first.
 func (p *Partition) Unfinished() []Unfinished { return p.unfinished }
 
+// ForgetUnfinished frees that list, which may be long.
+func (p *Partition) ForgetUnfinished() { p.unfinished = nil }
+
 // Lost is closed once the partition is lost or closed. An owner learns that it is fenced by its next write.
 func (p *Partition) Lost() <-chan struct{} { return p.ctx.Done() }
 

@@ -15,9 +15,11 @@ import (
 type view struct {
 	kind             unique.Handle[kind]
 	created, updated int64
-	seq              int
-	usage            protocol.Usage
-	goal, answer     string
+	// until is zero unless the thread waits with a deadline.
+	until        int64
+	seq          int
+	usage        protocol.Usage
+	goal, answer string
 	// labels holds each key and then its value.
 	labels []string
 	// rest is nil if no other field is set.
@@ -26,10 +28,12 @@ type view struct {
 
 // kind is what many threads have in common.
 type kind struct {
-	status  host.Status
-	reason  host.Reason
-	agent   string
-	version int
+	status     host.Status
+	reason     host.Reason
+	agent      string
+	version    int
+	waitingFor protocol.WaitKind
+	event      string
 }
 
 // take returns a field's value and clears it.
@@ -41,10 +45,13 @@ func take[T any](field *T) (value T) {
 // newView takes t apart.
 func newView(t *protocol.Thread) *view {
 	v := &view{
-		kind:    unique.Make(kind{take(&t.Status), take(&t.Reason), take(&t.Agent), take(&t.Version)}),
+		kind:    unique.Make(kind{take(&t.Status), take(&t.Reason), take(&t.Agent), take(&t.Version), take(&t.WaitingFor), take(&t.Event)}),
 		created: take(&t.CreatedAt).UnixMicro(), updated: take(&t.UpdatedAt).UnixMicro(),
 		seq: take(&t.Seq), usage: take(&t.Usage), goal: take(&t.Goal), answer: take(&t.Answer),
 		labels: slices.Grow([]string(nil), 2*len(t.Labels)),
+	}
+	if until := take(&t.Until); !until.IsZero() {
+		v.until = until.UnixMicro()
 	}
 	for key, value := range take(&t.Labels) {
 		v.labels = append(v.labels, key, value)
@@ -107,6 +114,9 @@ func (v *view) thread(id string) (t protocol.Thread) {
 	t.ID, t.Goal, t.Answer, t.Usage, t.Seq = id, v.goal, v.answer, v.usage, v.seq
 	t.Status, t.Reason, t.Agent, t.Version = k.status, k.reason, k.agent, k.version
 	t.CreatedAt, t.UpdatedAt = time.UnixMicro(v.created).UTC(), time.UnixMicro(v.updated).UTC()
+	if t.WaitingFor, t.Event = k.waitingFor, k.event; v.until != 0 {
+		t.Until = time.UnixMicro(v.until).UTC()
+	}
 	if len(v.labels) > 0 {
 		t.Labels = make(map[string]string, len(v.labels)/2)
 		for pair := range slices.Chunk(v.labels, 2) {

@@ -229,6 +229,7 @@ func (f *fake) RetrieveDocs(query string, _ int) []host.Doc {
 }
 func (f *fake) SaveCheckpoint(state string) { f.note("checkpoint"); f.saved = state }
 func (f *fake) EmitEvent(string, string)    { f.note("note") }
+func (f *fake) Wait(host.Wait) host.Woken   { f.note("wait"); return host.Woken{} }
 func (f *fake) TransitionTo(host.Status)    { f.note("transition") }
 
 func say(text string) host.Reply {

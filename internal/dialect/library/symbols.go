@@ -441,6 +441,12 @@ func Symbol(name string) any {
 		return host.System
 	case "host.User":
 		return host.User
+	case "host.Wait":
+		return (*host.Wait)(nil)
+	case "host.WakeCause":
+		return (*host.WakeCause)(nil)
+	case "host.Woken":
+		return (*host.Woken)(nil)
 	case "hash.Hash":
 		return (*hash.Hash)(nil)
 	case "hash.Hash32":

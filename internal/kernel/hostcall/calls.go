@@ -22,6 +22,7 @@ const (
 	Checkpoint
 	Note
 	Transition
+	Wait
 	// Return is a run's last call: Run has returned.
 	Return
 	// CodeReturn is a code step's last call.
@@ -46,7 +47,7 @@ type Call struct {
 
 	Request *events.ModelRequested // Model
 	Calls   []host.Call            // Actions
-	// Text is the code, query, state, note, status or what was printed.
+	// Text is the code, query, state, note, status, what was printed, or the JSON of an events.Wait.
 	Text    string
 	Name    string               // Note
 	Limit   int                  // Docs
@@ -63,6 +64,7 @@ type Answer struct {
 	Budget  *host.Budget
 	Surface *host.Surface
 	Docs    []host.Doc
+	Woken   *Woken
 	// View is nil in an answer that comes from the log.
 	View *View
 }

@@ -39,7 +39,9 @@ type Ruling struct {
 	Remote bool
 	// Service says that a NATS service carries the action out.
 	Service bool
-	Scope   Scope
+	// Waits says that the action only waits, so the calls after it in its batch must too.
+	Waits bool
+	Scope Scope
 }
 
 // Scope says what an approval of a call is about.

@@ -15,6 +15,7 @@ type Terms struct {
 	Effect          host.Effect
 	Timeout         time.Duration
 	ApprovalTimeout time.Duration
+	ResultTimeout   time.Duration
 }
 
 // And weighs two rules that both match: the stricter permission, the more
@@ -25,6 +26,7 @@ func (t Terms) And(other Terms) Terms {
 		Effect:          later(t.Effect, other.Effect, host.EffectRead, host.EffectIdempotent, host.EffectWrite),
 		Timeout:         shorter(t.Timeout, other.Timeout),
 		ApprovalTimeout: shorter(t.ApprovalTimeout, other.ApprovalTimeout),
+		ResultTimeout:   shorter(t.ResultTimeout, other.ResultTimeout),
 	}
 }
 

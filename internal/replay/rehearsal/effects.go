@@ -71,9 +71,10 @@ func (r *Rehearsal) callModel(e kernel.CallModel) {
 func (r *Rehearsal) runAction(ctx context.Context, e kernel.RunAction) {
 	ran := r.world.catalog.Run(ctx, actions.Invocation{
 		Thread: threadID, Action: e.Call.Name, Arguments: e.Call.Arguments, Key: e.Key, Effect: e.Effect, Grant: r.kernel.State().Settings.Grant,
+		Resumed: e.Resumed,
 	})
 	ran.Memory.Release()
-	result := kernel.ActionResult{Output: ran.Output, Error: ran.Error, Terminate: ran.Terminate, Whole: ran.Whole}
+	result := ran.ForKernel()
 	if e.Child != nil {
 		// A scenario's spawn_thread stands for a child that costs nothing.
 		result.Child = &protocol.Thread{Status: host.StatusCompleted}

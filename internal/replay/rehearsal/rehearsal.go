@@ -56,6 +56,9 @@ type Rehearsal struct {
 	jobs     []job
 	sessions map[kernel.ID]executor.Session
 	inbox    *inbox
+	// skipped is the time that waits have passed over, in so many skips.
+	skipped time.Duration
+	skips   int
 }
 
 // Play returns once the thread has ended, waits or is suspended, and no cue is left.
@@ -92,17 +95,21 @@ func (r *Rehearsal) Thread() protocol.Thread { return r.kernel.State().Thread() 
 // Blobs returns the values that the thread's events name.
 func (r *Rehearsal) Blobs() []events.Blob { return r.world.blobs }
 
-// Do sends a signal or decides an approval now, and returns once the thread has settled again.
-func (r *Rehearsal) Do(ctx context.Context, input Input, text string) error {
-	if err := r.do(input, text); err != nil {
+// Do carries out a cue now, and returns once the thread has settled again.
+func (r *Rehearsal) Do(ctx context.Context, cue Cue) error {
+	if err := r.do(cue); err != nil {
 		return err
 	}
 	return r.runUntilIdle(ctx)
 }
 
-func (r *Rehearsal) do(input Input, text string) error {
+func (r *Rehearsal) do(cue Cue) error {
+	input, text := cue.Do, cue.Text
+	if input == Complete {
+		return r.complete(text)
+	}
 	if input != Approve && input != Deny {
-		signal := protocol.Signal{ID: threadID, Signal: protocol.SignalKind(input), Text: text}
+		signal := protocol.Signal{ID: threadID, Signal: protocol.SignalKind(input), Name: cue.Name, Text: text}
 		if err := signal.Validate(); err != nil {
 			return err
 		}
@@ -115,9 +122,9 @@ func (r *Rehearsal) do(input Input, text string) error {
 	return r.kernel.Decide(r.now(), protocol.Decision{ID: thread.Approvals[0].ID, Approve: new(input == Approve), Reason: text}, true)
 }
 
-// now is a simulated clock, which advances a millisecond for each event.
+// now is a simulated clock, which advances a millisecond for each event and skips the time of waits.
 func (r *Rehearsal) now() time.Time {
-	return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(r.kernel.State().Seq) * time.Millisecond)
+	return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(r.kernel.State().Seq)*time.Millisecond + r.skipped)
 }
 
 func (r *Rehearsal) runUntilIdle(ctx context.Context) error {
@@ -129,6 +136,8 @@ func (r *Rehearsal) runUntilIdle(ctx context.Context) error {
 	for ctx.Err() == nil {
 		r.collect()
 		switch idle := len(r.jobs) == 0 && len(r.sessions) == 0; {
+		case len(r.jobs) == 0 && r.maySkip():
+			r.skip()
 		case len(r.cues) > 0 && (idle || r.due(r.cues[0])):
 			r.takeCue()
 		case len(r.jobs) > 0:
@@ -151,7 +160,7 @@ func (r *Rehearsal) takeCue() {
 	r.cues = r.cues[1:]
 	if cue.After != "" && !r.due(cue) {
 		r.Missed = append(r.Missed, fmt.Errorf("the cue to %s waits for %s number %d, but the thread settled after %d", cue.Do, cue.After, cmp.Or(cue.Count, 1), r.seen[cue.After]))
-	} else if err := r.do(cue.Do, cue.Text); err != nil {
+	} else if err := r.do(cue); err != nil {
 		r.Missed = append(r.Missed, fmt.Errorf("the cue to %s: %w", cue.Do, err))
 	}
 }

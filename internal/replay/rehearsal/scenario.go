@@ -19,6 +19,8 @@ type Scenario struct {
 
 	// Actions are all that the thread has, by name.
 	Actions map[string]Action `json:"actions"`
+	// Waits also gives the thread sleep, wait_for_event and ask_user.
+	Waits bool `json:"waits"`
 	// Docs are found by every search of memory.
 	Docs []host.Doc `json:"docs"`
 	// Cues are what people do, in order.
@@ -67,6 +69,8 @@ type Result struct {
 	Times     int              `json:"times"`
 	Error     host.ActionError `json:"error"`
 	Terminate bool             `json:"terminate"`
+	// Pending says that the result comes later, from a cue to Complete.
+	Pending bool `json:"pending"`
 }
 
 // Cue is something that a person does to the thread.
@@ -77,21 +81,25 @@ type Cue struct {
 	After string `json:"after"`
 	Count int    `json:"count"`
 	Do    Input  `json:"do"`
-	// Text is the message, the actions to revoke or the reason for a denial.
+	// Text is the message, the actions to revoke the reason for a denial, the event's text or the late result.
 	Text string `json:"text"`
+	// Name is the event's.
+	Name string `json:"name"`
 }
 
-// Input is a signal, or a decision on the approval that waits.
+// Input is a signal, a decision on the approval that waits, or the result of the call that is pending.
 type Input string
 
 // What a person can do.
 const (
-	Approve Input = "approve"
-	Deny    Input = "deny"
-	Inject        = Input(protocol.SignalInject)
-	Stop          = Input(protocol.SignalStop)
-	Suspend       = Input(protocol.SignalSuspend)
-	Resume        = Input(protocol.SignalResume)
-	Retry         = Input(protocol.SignalRetry)
-	Revoke        = Input(protocol.SignalRevoke)
+	Approve  Input = "approve"
+	Deny     Input = "deny"
+	Complete Input = "complete"
+	Event          = Input(protocol.SignalEvent)
+	Inject         = Input(protocol.SignalInject)
+	Stop           = Input(protocol.SignalStop)
+	Suspend        = Input(protocol.SignalSuspend)
+	Resume         = Input(protocol.SignalResume)
+	Retry          = Input(protocol.SignalRetry)
+	Revoke         = Input(protocol.SignalRevoke)
 )

@@ -72,6 +72,9 @@ func newWorld(s Scenario, source events.Blob) (_ *world, err error) {
 	for name, action := range all {
 		err = errors.Join(err, w.catalog.Add(action.definition(name)))
 	}
+	if s.Waits {
+		err = errors.Join(err, w.catalog.AddWaits())
+	}
 	return w, err
 }
 
@@ -85,7 +88,7 @@ func (w *world) created() (events.ThreadCreated, error) {
 	return events.ThreadCreated{Goal: goal, Settings: events.Settings{
 		Agent: protocol.DefaultAgent, Instructions: s.Instructions, ContextTokens: model.ContextTokens, OutputSchema: s.OutputSchema,
 		Budget: s.Budget, CodeSteps: !s.NoCodeSteps, CheckpointBytes: protocol.MaxCheckpointBytes,
-		Grant: events.Grant{Allow: [][]string{{}}, Private: []string{scripted}},
+		Grant: events.Grant{Allow: [][]string{{actions.Sleep, actions.WaitForEvent, actions.AskUser}}, Private: []string{scripted}},
 	}}, errors.Join(err, goal.Validate())
 }
 
@@ -147,7 +150,7 @@ func (a Action) definition(name string) actions.Definition {
 			if result.Error != "" {
 				return actions.Output{}, actions.Errorf(result.Error, "%s", text)
 			}
-			return actions.Output{Text: text, Terminate: result.Terminate}, nil
+			return actions.Output{Text: text, Terminate: result.Terminate, Pending: result.Pending}, nil
 		},
 	}
 }

@@ -137,7 +137,17 @@ func (n *Narrator) Next(event events.Event) []Step {
 	case *events.ActionStarted:
 		add(Step{Kind: Progress, Index: body.Index, Tone: Busy, Title: "running", Thread: body.Child})
 	case *events.ChildWaiting:
-		add(Step{Kind: Progress, Index: body.Index, Tone: Waiting, Title: "a child waits for " + display.Count(len(body.Approvals), "approval")})
+		add(childWaiting(body))
+	case *events.WaitRequested:
+		if body.Wait != (events.Wait{}) {
+			add(waitBegan(event.Time, body.Wait))
+		}
+	case *events.ActionWaiting:
+		step := waitBegan(event.Time, body.Wait)
+		step.Kind, step.Index = Progress, body.Index
+		add(step)
+	case *events.WaitEnded:
+		add(waitEnded(body))
 	case *events.ActionFinished:
 		add(n.actionFinished(event.Time, body))
 	case *events.CodeStarted:
@@ -190,7 +200,7 @@ func runEnded(run *events.RunEnded) Step {
 }
 
 func signal(received *events.SignalReceived) Step {
-	step := Step{Tone: Busy, Title: "signal " + string(received.Signal), Text: received.Text}
+	step := Step{Tone: Busy, Title: "signal " + string(received.Signal), Detail: received.Name, Text: received.Text}
 	if received.Signal == protocol.SignalInject {
 		step.Kind = Message
 	}
