@@ -69,6 +69,8 @@ type Command struct {
 	Admin      bool                  `json:"admin,omitzero"`
 	Child      string                `json:"child,omitzero"`
 	IDs        []string              `json:"ids,omitempty"`
+	// Events go with the OpSubmit of an evaluation's thread, which has them before it can wait for one.
+	Events []protocol.Signal `json:"events,omitempty"`
 	// Fresh says that Child has never settled.
 	Fresh bool `json:"fresh,omitzero"`
 	// Before, if set, refuses an OpDelete of a thread that has changed since then.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/evaluation/playback"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/policy"
@@ -141,6 +142,11 @@ func (t *thread) createEvaluation(r *request) {
 			t.kernel, t.evaluation = k, run
 			err = k.Create(now, created)
 		}
+		for _, event := range r.Events {
+			if err == nil {
+				err = k.Signal(now, event)
+			}
+		}
 		return err
 	})
 }
@@ -207,7 +213,8 @@ func (t *thread) runActionInEvaluation(e kernel.RunAction) {
 		t.runAction(e)
 		return
 	}
-	if e.Resumed != nil { // only a read that really ran has waited
+	// Only a read that really ran has waited. A question is really asked, since the case's next message answers it.
+	if e.Resumed != nil || e.Call.Name == actions.AskUser && e.Effect == host.EffectRead {
 		t.runAction(e)
 		return
 	}

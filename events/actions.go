@@ -79,6 +79,8 @@ type ActionFinished struct {
 	// Recorded and Simulated are set in an evaluation, if the call did not run: its result was copied, or made up.
 	Recorded  *Reuse `json:"recorded,omitzero"`
 	Simulated bool   `json:"simulated,omitzero"`
+	// Unread says that the call was cut off after a message or an event had ended its wait. The thread keeps that.
+	Unread bool `json:"unread,omitzero"`
 	// Completion is set if the result came late. It is the hash of the protocol.Completion, so that a repeat is recognised.
 	Completion string `json:"completion,omitzero"`
 	// Spent is what a child thread used. It is charged to this one.

@@ -220,13 +220,14 @@ func (s *State) takeSignal(seq int) (message host.Message, found bool) {
 		return message, true
 	}
 	if i := slices.IndexFunc(s.waits.kept, func(kept keptEvent) bool { return kept.message.Seq == seq }); i >= 0 {
-		message, s.waits.kept = s.waits.kept[i].message, slices.Delete(s.waits.kept, i, i+1)
+		message = s.waits.kept[i].message
+		s.waits.kept = slices.Delete(s.waits.kept, i, i+1)
 		return message, true
 	}
 	return message, false
 }
 
-// closeWait ends a finished call's wait. What it had taken goes back if the call was cut off before it could use it.
+// closeWait ends a finished call's wait. A message or an event that the call could not use goes back.
 func (s *State) closeWait(batch *Batch, body *events.ActionFinished) {
 	call := &batch.Calls[body.Index]
 	wait := call.Wait
@@ -237,7 +238,7 @@ func (s *State) closeWait(batch *Batch, body *events.ActionFinished) {
 		}
 		s.waits.completions[s.Key(batch, body.Index)] = body.Completion
 	}
-	if wait == nil || wait.Signal == 0 || !s.Stop || body.Error == "" || call.Started.Child != "" {
+	if wait == nil || wait.Signal == 0 || !body.Unread {
 		return
 	}
 	if wait.Woken.By == host.ByEvent {
@@ -266,7 +267,7 @@ func (s *State) waiting() (w protocol.Waiting) {
 	if !s.Running() || s.Run.Pending() == nil {
 		return w
 	}
-	order := []protocol.WaitKind{protocol.WaitApproval, protocol.WaitMessage, protocol.WaitEvent, protocol.WaitResult, protocol.WaitTime, ""}
+	order := append(protocol.WaitKinds(), "")
 	add := func(other protocol.Waiting) {
 		w = protocol.Waiting{
 			WaitingFor: order[min(slices.Index(order, w.WaitingFor), max(slices.Index(order, other.WaitingFor), 0))],

@@ -17,6 +17,8 @@ type Filter struct {
 	Agent  string            `json:"agent,omitzero"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Parent string            `json:"parent,omitzero"`
+	// WaitingFor selects the threads that wait for this.
+	WaitingFor WaitKind `json:"waiting_for,omitzero"`
 	// ScoreBelow selects threads whose latest answer has a score under it.
 	ScoreBelow *float64 `json:"score_below,omitzero"`
 	// Evaluation selects the runs that the evaluation with this id started, or with AnyEvaluation those of
@@ -75,6 +77,8 @@ func (f Filter) Validate() error {
 		return ErrInvalid.Errorf("unknown status %.40q; use one of %v", f.Status, Statuses())
 	case f.Reason != "" && !slices.Contains(Reasons(), f.Reason):
 		return ErrInvalid.Errorf("unknown reason %.40q; use one of %v", f.Reason, Reasons())
+	case f.WaitingFor != "" && !slices.Contains(WaitKinds(), f.WaitingFor):
+		return ErrInvalid.Errorf("a thread cannot wait for %.40q; use one of %v", f.WaitingFor, WaitKinds())
 	case f.ScoreBelow != nil && (*f.ScoreBelow < 0 || math.IsNaN(*f.ScoreBelow) || math.IsInf(*f.ScoreBelow, 0)):
 		return ErrInvalid.Errorf("cannot look for scores below %v; they are from 0 to 1, so try 0.5", *f.ScoreBelow)
 	case f.Limit < 0:

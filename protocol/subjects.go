@@ -36,6 +36,9 @@ const (
 // SubjectApproval takes a Decision from an approver or an admin, and replies with the Thread.
 const SubjectApproval = "skein.api.approval"
 
+// SubjectComplete takes a Completion from a tool or an admin, and replies with Completed.
+const SubjectComplete = "skein.api.complete"
+
 // Requests that only an admin may make.
 const (
 	AdminPrefix = "skein.admin."

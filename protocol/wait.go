@@ -19,9 +19,14 @@ const (
 	WaitTime   WaitKind = "time"
 )
 
+// WaitKinds lists the kinds, starting with the one that needs a person most.
+func WaitKinds() []WaitKind {
+	return []WaitKind{WaitApproval, WaitMessage, WaitEvent, WaitResult, WaitTime}
+}
+
 // Waiting says what a waiting thread, or a child of it, waits for.
 type Waiting struct {
-	// WaitingFor is the first kind, in the order of the constants, that applies.
+	// WaitingFor is the first of WaitKinds that applies.
 	WaitingFor WaitKind `json:"waiting_for,omitzero"`
 	// Until is when the wait ends by itself, if it does.
 	Until time.Time `json:"until,omitzero"`
@@ -48,9 +53,6 @@ func CheckEventName(name string) error {
 	}
 	return nil
 }
-
-// SubjectComplete takes a Completion from a tool or an admin, and replies with Completed.
-const SubjectComplete = "skein.api.complete"
 
 const (
 	// HeaderThread on a request to an action or a hook is the id of the thread that calls.

@@ -21,12 +21,15 @@ func (s *session) awaitAfter(ctx context.Context, id string, after int, decided 
 	for {
 		thread, err := progress.until(ctx, func(ctx context.Context) (client.Thread, error) { return s.waitPast(ctx, id, decided) })
 		decided = ""
+		answered := false
 		if err == nil && len(thread.Approvals) > 0 && prompter.present() {
 			if thread.Reply != "" && !s.app.JSON {
 				s.app.out.exact(thread.Reply) // before the question, and not again in the report
 				thread.Reply = ""
 			}
 			decided, err = prompter.ask(ctx, thread)
+		} else if err == nil && thread.Question != "" && prompter.present() {
+			answered, err = prompter.answer(ctx, thread)
 		}
 		switch {
 		case ctx.Err() != nil:

@@ -131,14 +131,15 @@ type FilterFlags struct {
 	Since  string      `placeholder:"WHEN" help:"Only threads created since an age (24h), a day in UTC (2027-01-31) or an RFC 3339 time."`
 	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
 
-	ScoreBelow *float64 `placeholder:"0.5" help:"Only threads whose latest answer has a score under this."`
-	Evaluation string   `placeholder:"ID" help:"Only the runs of this evaluation, or of all."`
+	WaitingFor protocol.WaitKind `placeholder:"KIND" help:"Only threads that wait for an approval, message, event, result or time."`
+	ScoreBelow *float64          `placeholder:"0.5" help:"Only threads whose latest answer has a score under this."`
+	Evaluation string            `placeholder:"ID" help:"Only the runs of this evaluation, or of all."`
 }
 
 func (f FilterFlags) filter(limit int) client.Filter {
 	return client.Filter{
 		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
-		ScoreBelow: f.ScoreBelow, Evaluation: f.Evaluation,
+		ScoreBelow: f.ScoreBelow, WaitingFor: f.WaitingFor, Evaluation: f.Evaluation,
 	}
 }
 

@@ -41,16 +41,22 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 	// If the thread is running on another command's node, that command is already waiting for it.
 	unattended := s.hosts() || s.temporary.Load() && before.Status != client.StatusRunning
 	asleep := thread.Settled() && thread.Status == before.Status
-	if len(before.Approvals) > 0 {
+	if c.Event == nil && len(before.Approvals) > 0 {
 		// The model replies, and the call goes on waiting, which is no failure of this command.
 		if err := s.await(ctx, c.ID, before.Seq); !errors.Is(err, statusPending) {
 			return err
 		}
 		return nil
 	}
-	if before.Status.Final() || unattended && !asleep {
+	switch {
+	case c.Event == nil && (before.Status.Final() || before.Question != ""), unattended && !asleep:
 		return s.await(ctx, c.ID, before.Seq)
+	case c.Event == nil:
+		a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)
+	case before.Event == *c.Event:
+		a.acknowledge(thread, "Sent to thread %s, which was waiting for it.", c.ID)
+	default:
+		a.acknowledge(thread, "Sent to thread %s, which is %s. The event is kept until the thread waits for it.", c.ID, thread.Status)
 	}
-	a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/internal/text/display"
+	"github.com/skein/skein/internal/text/narration"
 	"github.com/skein/skein/protocol"
 )
 
@@ -21,6 +22,7 @@ func parseTemplates() *template.Template {
 		"text": display.Printable, "line": line, "excerpt": excerpt, "diff": diffLines,
 		"count": display.Count, "grouped": display.Grouped, "elapsed": display.Elapsed,
 		"tokens": display.Tokens, "dollars": display.Dollars, "spending": display.Spending, "bytes": humanize.Bytes, "score": display.Score,
+		"awaited": narration.Awaited,
 		"percent": func(share float64) string { return strconv.FormatFloat(share, 'f', 2, 64) + "%" },
 		"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}).ParseFS(files, "pages/*.html"))

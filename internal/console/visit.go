@@ -82,7 +82,7 @@ func (v *visit) redirect(address string) error {
 type frame struct {
 	Title, Section string
 	Role           protocol.Role
-	// Waiting counts the threads that wait for a person.
+	// Waiting counts the threads that wait for an approval.
 	Waiting string
 	// Slow says that the page seldom changes, so the script may ask less often.
 	Slow bool
@@ -93,7 +93,7 @@ type frame struct {
 func (v *visit) frame(section, title string) frame {
 	f := frame{Title: title, Section: section, Role: v.caller.Role, Key: v.formKey}
 	// The page itself reports a node that does not answer.
-	waiting, _ := call(v.ctx, v.backend, service.Threads, protocol.Filter{Status: host.StatusWaiting, Limit: mostCounted})
+	waiting, _ := call(v.ctx, v.backend, service.Threads, protocol.Filter{Status: host.StatusWaiting, WaitingFor: protocol.WaitApproval, Limit: mostCounted})
 	if len(waiting.Threads) > 0 {
 		f.Waiting = strconv.Itoa(len(waiting.Threads))
 	}

@@ -3,6 +3,7 @@ package evaluation
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/skein/skein/actors"
@@ -20,6 +21,8 @@ type recording struct {
 	state *projections.State
 	// followUps are the user's messages after the goal.
 	followUps []string
+	// awaited holds the named events that ended a wait.
+	awaited []protocol.Signal
 	// ends holds the seq of the last run_ended event after the goal and after each follow-up, or 0.
 	ends  []int
 	dates []string
@@ -79,6 +82,12 @@ func (r *recording) note(event events.Event) {
 			r.followUps, r.ends = append(r.followUps, body.Text), append(r.ends, 0)
 		} else if body.Signal == protocol.SignalStop && body.Key != endKey && r.state.Parent == "" {
 			r.outage = "Somebody stopped the run."
+		}
+	case *events.WaitEnded:
+		if body.By == host.ByEvent && 0 < body.Signal && body.Signal < event.Seq {
+			if signal, ok := r.log[body.Signal-1].Body.(*events.SignalReceived); ok {
+				r.awaited = append(r.awaited, protocol.Signal{Signal: signal.Signal, Name: signal.Name, Text: signal.Text, Key: fmt.Sprint("event-", body.Signal)})
+			}
 		}
 	case *events.RunStarted:
 		if len(r.dates) == len(r.state.Answers) {

@@ -129,7 +129,9 @@ func (c *comparison) run(ctx context.Context, t *testCase, s side, key string, m
 	if err != nil {
 		return nil, fmt.Errorf("case %s: %w", t.name, err)
 	}
+	var awaited []protocol.Signal
 	if t.stored != nil {
+		awaited = t.stored.awaited
 		settings.Grant.Allow = slices.Concat(settings.Grant.Allow, t.stored.state.Created.Inherited)
 	}
 	for attempt := 1; ; attempt++ {
@@ -137,7 +139,7 @@ func (c *comparison) run(ctx context.Context, t *testCase, s side, key string, m
 		settings.Evaluation = new(mark)
 		id := fmt.Sprintf("eval-%s-%d", key, attempt)
 		created := events.ThreadCreated{Goal: t.goal, Settings: settings, Nonce: protocol.NewID()}
-		reply, err := c.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpSubmit, Thread: id, Created: &created, Wait: true})
+		reply, err := c.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpSubmit, Thread: id, Created: &created, Events: awaited, Wait: true})
 		if errors.Is(err, protocol.ErrConflict) || err == nil && reply.Thread.Evaluation == nil {
 			continue // the id is that of a deleted thread, or of somebody else's
 		}

@@ -192,10 +192,6 @@ func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionErro
 
 // interrupt records the result of a call that started, but whose real result will never arrive.
 func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
-	if call.Started.Effect == host.EffectRead && call.Started.Child == "" {
-		k.refuse(index, call, host.ActionFailed, cause+" while this call was running, so it has no result.")
-		return
-	}
 	finished := &events.ActionFinished{
 		Index: index, Action: call.Name, Error: host.ActionUnknown,
 		Output: cause + " while this call was running, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.",
@@ -204,6 +200,10 @@ func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
 		k.stopChild(call, finished)
 		return
 	}
+	if call.Started.Effect == host.EffectRead {
+		finished.Error, finished.Output = host.ActionFailed, cause+" while this call was running, so it has no result."
+	}
+	finished.Unread = call.Wait != nil && call.Wait.Signal != 0
 	k.emit(finished)
 }
 

@@ -178,7 +178,7 @@ func (k *Kernel) cancelCalls(cause string) bool {
 			for i := range step.Batch.Calls {
 				switch call := &step.Batch.Calls[i]; {
 				case call.Result != nil || k.jobOf(i) != nil:
-				case call.Started == nil || slices.Contains(notStarted, i) && call.Started.Effect == host.EffectWrite:
+				case call.Started == nil || slices.Contains(notStarted, i) && call.Started.Effect == host.EffectWrite && call.Wait == nil:
 					k.refuse(i, call, host.ActionSkipped, cause+" before this call began, so it did not run.")
 				default:
 					k.interrupt(i, call, cause)

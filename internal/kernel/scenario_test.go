@@ -79,6 +79,8 @@ type driver struct {
 	made []hostcall.Call
 	// jobs are under way, oldest first.
 	jobs []kernel.ID
+	// key is that of the call that started last.
+	key string
 }
 
 func (d *driver) input(line string) {
@@ -116,6 +118,16 @@ func (d *driver) input(line string) {
 		kind, text, _ := strings.Cut(rest, " ")
 		err = k.Signal(now, protocol.Signal{Signal: protocol.SignalKind(kind), Text: text})
 		k.Flush() // as before any reply
+	case "event": // event NAME TEXT
+		name, text, _ := strings.Cut(rest, " ")
+		err = k.Signal(now, protocol.Signal{Signal: protocol.SignalEvent, Name: name, Text: text})
+	case "complete": // complete OUTPUT: for the call that started last
+		err = k.Complete(now, protocol.Completion{Key: d.key, Output: rest}, kernel.ActionResult{Output: rest})
+	case "pause": // pause WAIT: instead of a result
+		k.ActionDone(now, d.nextJob(), kernel.ActionResult{Pause: &policy.Pause{Wait: parse(rest, events.Wait{})}})
+	case "show":
+		state := k.State()
+		d.printf("the thread is %s %s, and has used %s of its time", state.Status, protocol.Marshal(state.Thread().Waiting), state.Spending.Elapsed(now))
 	case "approve", "deny": // approve ID [DECISION]
 		id, options, _ := strings.Cut(rest, " ")
 		err = k.Decide(now, parse(options, protocol.Decision{ID: id, Approve: new(word == "approve")}), false)
@@ -149,6 +161,8 @@ func (d *driver) loop(move string) {
 		}
 	case "asks": // asks BYTES: a request with that much text, and no history
 		call = hostcall.Call{Kind: hostcall.Model, Request: &events.ModelRequested{Add: []host.Message{host.User(strings.Repeat("x", parse(rest, 0)))}}}
+	case "waits": // waits WAIT
+		call = hostcall.Call{Kind: hostcall.Wait, Text: rest}
 	case "saves":
 		call = hostcall.Call{Kind: hostcall.Checkpoint, Text: rest}
 	case "answers":
@@ -220,6 +234,10 @@ func (d *driver) perform(effect kernel.Effect) {
 		}
 	case kernel.RunAction:
 		d.jobs = append(d.jobs, e.Job)
+		if d.key = e.Key; e.Resumed != nil {
+			d.printf("=> resume %s, woken by %s%s", e.Call.Name, e.Resumed.By, unlessZero(" %q", e.Resumed.Text))
+			return
+		}
 		d.printf("=> run %s %s with key %s", e.Call.Name, e.Call.Arguments, e.Key)
 		if e.Child != nil {
 			d.printf("   as child %s", e.Child.ID)
@@ -251,6 +269,8 @@ func describe(body events.Body) string {
 		return string(b.Status) + unlessZero(" (recovered: %t)", b.Recovered)
 	case *events.SignalReceived:
 		return string(b.Signal)
+	case *events.WaitEnded:
+		return "by " + string(b.By) + unlessZero(" %d", b.Signal)
 	case *events.ApprovalDecided:
 		return b.Message + unlessZero(" %s", b.Arguments)
 	case *events.ModelReplied:

@@ -26,7 +26,11 @@ type ledger struct {
 	// Acknowledged to a client:
 	goals     []string
 	messages  []protocol.Signal
+	events    []protocol.Signal
 	decisions []protocol.Decision
+	completed []protocol.Completion
+	// pending holds the keys of the calls that a tool will complete later.
+	pending []string
 	// By thread and arguments:
 	approved map[string]bool
 	keys     map[string]string
@@ -263,11 +267,13 @@ func (s *sim) checkAtRest() {
 	for _, message := range s.messages {
 		state, _ := projections.Fold(s.log(message.ID))
 		read := slices.DeleteFunc(slices.Concat(state.History.Messages, state.Inbox), func(m host.Message) bool { return m.Text != message.Text })
-		if len(read) != 1 || state.Unread() > 0 && state.Status != host.StatusStopped {
+		if len(read)+answers(s.log(message.ID), message.Text) != 1 || state.Unread() > 0 && state.Status != host.StatusStopped {
 			s.failf(message.ID, "the message %s was acknowledged, and delivered %d times with %d unread", message.Text, len(read), len(state.Inbox))
 		}
 	}
+	s.checkAcknowledgedWaits()
 	for _, id := range s.ids {
+		s.checkWaits(id)
 		s.checkEnded(id)
 		s.checkChildUsage(id)
 	}

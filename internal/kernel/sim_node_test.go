@@ -17,6 +17,7 @@ import (
 type stored struct {
 	events []events.Event
 	thread protocol.Thread
+	wakeAt time.Time
 }
 
 // node plays a partition's owner: its actors and its end of the journal.
@@ -58,10 +59,8 @@ func (s *sim) newNode() *node {
 		if !thread.Settled() {
 			n.later(func() { n.wake(id) })
 		}
-		for _, approval := range thread.Approvals {
-			if !approval.ExpiresAt.IsZero() {
-				n.wakeAt[id] = approval.ExpiresAt
-			}
+		if at := s.disk[id].wakeAt; !at.IsZero() {
+			n.wakeAt[id] = at
 		}
 	}
 	return n
@@ -147,7 +146,7 @@ func (s *sim) store(entry events.Entry) {
 		s.blobs[blob.Hash] = blob
 	}
 	if entry.State != nil {
-		log.thread = *entry.State
+		log.thread, log.wakeAt = *entry.State, entry.WakeAt
 	}
 	s.checkStored(entry)
 	for _, result := range entry.Results {
@@ -322,12 +321,17 @@ func (a *actor) perform(effect kernel.Effect) {
 		a.job(e.Job, func() { k.ModelDone(a.now, e.Job, a.reply(e)) })
 	case kernel.RunAction:
 		a.checkRights(a.id, a.world.agent, e)
+		if e.Resumed != nil {
+			a.job(e.Job, func() { k.ActionDone(a.now, e.Job, kernel.ActionResult{Output: "woken " + e.Resumed.Text}) })
+			return
+		}
 		a.checkAction(a.id, e)
 		if e.Child != nil {
 			a.spawn(e)
 			return
 		}
-		a.job(e.Job, func() { k.ActionDone(a.now, e.Job, kernel.ActionResult{Output: a.token()}) })
+		result := a.resultOf(a.id, e)
+		a.job(e.Job, func() { k.ActionDone(a.now, e.Job, result) })
 	case kernel.Preview:
 		a.job(e.Job, func() { k.PreviewDone(a.now, e.Job, policy.Preview{Text: "preview"}, nil) })
 	case kernel.SearchDocs:

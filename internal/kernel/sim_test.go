@@ -34,6 +34,12 @@ func TestSimulation(t *testing.T) {
 		for _, id := range s.ids {
 			for _, e := range s.disk[id].events {
 				seen[e.Body.Type()]++
+				if ended, ok := e.Body.(*events.WaitEnded); ok {
+					seen["woken by "+string(ended.By)]++
+				}
+				if finished, ok := e.Body.(*events.ActionFinished); ok && finished.Completion != "" {
+					seen["a late result"]++
+				}
 				if finished, ok := e.Body.(*events.ActionFinished); ok && finished.Reuses != 0 {
 					seen["a reused result"]++
 				}
@@ -41,7 +47,8 @@ func TestSimulation(t *testing.T) {
 		}
 	}
 	if *seeds >= 200 && !t.Failed() {
-		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved", "a reused result"} {
+		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved", "a reused result",
+			"wait_requested", "action_waiting", "woken by event", "woken by message", "woken by time", "a late result"} {
 			if seen[rare] == 0 {
 				t.Errorf("no simulation logged %s, so that path is not being tried", rare)
 			}
@@ -122,7 +129,7 @@ func (s *sim) chaos() {
 			continue
 		}
 		pick(s, s.submit, s.signal, s.signal, s.decide, s.decide, s.decide, s.decide, s.crash, s.fence, s.handOver,
-			s.loseWorker, s.deploy, s.changeTools, s.reconfigure, s.fork, s.passTime)()
+			s.loseWorker, s.deploy, s.changeTools, s.reconfigure, s.fork, s.passTime, s.sendEvent, s.complete, s.complete)()
 	}
 }
 
@@ -160,7 +167,9 @@ func (s *sim) attend(id string) bool {
 		s.send(protocol.Signal{ID: id, Signal: protocol.SignalResume})
 	case own >= 0:
 		s.decideOn(thread.Approvals[own])
-	case asksForMessage(log):
+	case thread.Question == "" && thread.Event != "":
+		s.send(protocol.Signal{ID: id, Signal: protocol.SignalEvent, Name: thread.Event, Text: s.token()})
+	case thread.Question != "" || asksForMessage(log):
 		s.send(protocol.Signal{ID: id, Signal: protocol.SignalInject, Text: s.token()})
 	default:
 		return false
@@ -234,6 +243,8 @@ func (s *sim) send(signal protocol.Signal) {
 	s.node.command(signal.ID, func(k *kernel.Kernel) error { return k.Signal(s.now, signal) }, func() {
 		if signal.Signal == protocol.SignalInject {
 			s.messages = append(s.messages, signal)
+		} else if signal.Signal == protocol.SignalEvent {
+			s.events = append(s.events, signal)
 		}
 	})
 }

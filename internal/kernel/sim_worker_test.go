@@ -15,7 +15,7 @@ import (
 )
 
 // loops are the versions, by number.
-var loops = []func(*host.Host, host.Input) host.Outcome{orchestrator.Run, sloppy, panicky, chatty, eager}
+var loops = []func(*host.Host, host.Input) host.Outcome{orchestrator.Run, sloppy, panicky, chatty, eager, patient}
 
 // sloppy ignores budgets and stops, loses results, and sends messages in any order.
 func sloppy(h *host.Host, in host.Input) host.Outcome {

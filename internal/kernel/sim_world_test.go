@@ -22,6 +22,7 @@ var rulings = map[string]policy.Ruling{
 	"write":            {Effect: host.EffectWrite},
 	"guarded":          {Effect: host.EffectWrite, Ask: true, Scope: policy.Scope{Like: "with any arguments"}},
 	"guarded_read":     {Effect: host.EffectRead, Ask: true, ApprovalTimeout: time.Minute},
+	"wait":             {Effect: host.EffectRead, Waits: true},
 	"forbidden":        {Refusal: host.ActionDenied, Detail: "no"},
 	kernel.SpawnAction: {Effect: host.EffectRead},
 }
@@ -29,7 +30,7 @@ var rulings = map[string]policy.Ruling{
 var offers = sync.OnceValue(func() (offers [2]policy.Offer) {
 	for i := range offers {
 		var actions []host.Action
-		for _, name := range []string{"guarded", "guarded_read", "idempotent", "read", kernel.SpawnAction, "write"} {
+		for _, name := range []string{"guarded", "guarded_read", "idempotent", "read", kernel.SpawnAction, "wait", "write"} {
 			actions = append(actions, host.Action{Name: name, Description: strconv.Itoa(i), Parameters: "{}", Effect: rulings[name].Effect})
 		}
 		blob := events.SurfaceBlob(actions)
@@ -109,7 +110,7 @@ func (s *sim) reply(request kernel.CallModel) events.ModelReplied {
 	case roll < 40:
 		reply.Text = fmt.Sprintf("```repl\nwrite %s guarded %s read %s\n```", s.token(), s.token(), s.token())
 	default:
-		names := pick(s, []string{"read", "read", "guarded_read", kernel.SpawnAction},
+		names := pick(s, []string{"read", "read", "guarded_read", kernel.SpawnAction}, []string{"wait", "wait", "read", kernel.SpawnAction},
 			[]string{"read", "idempotent", "write", "write", "guarded", "guarded", "forbidden", "no such.tool", kernel.SpawnAction})
 		for range 1 + s.IntN(3) {
 			call := host.Call{ID: pick(s, "", "c0", "odd id!", s.token()), Name: pick(s, names...), Arguments: `{"n":"` + s.token() + `"}`}

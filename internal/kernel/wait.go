@@ -34,12 +34,14 @@ func waitBreach(wait events.Wait) string {
 	return ""
 }
 
-// endOf returns the event that ends a wait now, or nil if it goes on. An evaluation skips the time.
+// endOf returns the event that ends a wait now, or nil if it goes on.
 func (k *Kernel) endOf(wait *projections.Wait) *events.WaitEnded {
 	if by, seq := k.state.Arrived(wait); seq != 0 {
 		return &events.WaitEnded{By: by, Signal: seq}
 	}
-	if !wait.Deadline.IsZero() && (!k.now.Before(wait.Deadline) || k.state.Settings.Evaluation != nil) {
+	// An evaluation skips the time, except where the case's next message is to end the wait.
+	skip := k.state.Settings.Evaluation != nil && !wait.Message && wait.Question == ""
+	if !wait.Deadline.IsZero() && (skip || !k.now.Before(wait.Deadline)) {
 		return &events.WaitEnded{By: host.ByTime}
 	}
 	return nil

@@ -44,6 +44,9 @@ func take[T any](field *T) (value T) {
 
 // newView takes t apart.
 func newView(t *protocol.Thread) *view {
+	if t.Status == host.StatusWaiting && t.WaitingFor == "" && len(t.Approvals) > 0 { // format 1
+		t.WaitingFor = protocol.WaitApproval
+	}
 	v := &view{
 		kind:    unique.Make(kind{take(&t.Status), take(&t.Reason), take(&t.Agent), take(&t.Version), take(&t.WaitingFor), take(&t.Event)}),
 		created: take(&t.CreatedAt).UnixMicro(), updated: take(&t.UpdatedAt).UnixMicro(),
@@ -130,6 +133,9 @@ func (v *view) thread(id string) (t protocol.Thread) {
 func (v *view) matches(f *protocol.Filter) bool {
 	k := v.kind.Value()
 	if f.Status != "" && f.Status != k.status || f.Reason != "" && f.Reason != k.reason || f.Agent != "" && f.Agent != k.agent {
+		return false
+	}
+	if f.WaitingFor != "" && f.WaitingFor != k.waitingFor {
 		return false
 	}
 	if f.Parent != "" && v.parent() != f.Parent {
