@@ -186,6 +186,30 @@ func TestDeletedBytesLeaveTheDisk(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedDeletionOfADocumentIsFinished(t *testing.T) {
+	t.Parallel()
+	for _, removed := range []bool{false, true} {
+		dir := t.TempDir()
+		r := newRigIn(t, dir, 1, nil)
+		r.scrubs = true
+		s := r.open(0)
+		must(s.Documents().Put(r.ctx, protocol.Document{ID: "kept", Text: secret("kept")}))
+		must(s.Documents().Put(r.ctx, protocol.Document{ID: "gone", Text: secret("gone")}))
+		subjects := []string{documentPrefix + Digest("") + ".gone"}
+		must(s.updateUpkeep(r.ctx, func(u *upkeep) { u.Documents = subjects }))
+		if removed {
+			ok(t, s.Documents().remove(r.ctx, subjects))
+		}
+		s.Close()
+
+		s = r.open(0)
+		ok(t, s.Scrubbed(r.ctx))
+		equal(t, "streams with the deleted text", len(holders(dir, "gone")), 0)
+		equal(t, "streams with the other text", holders(dir, "kept"), []string{"SKEIN_MEMORY"})
+		equal(t, "damage", must(s.Verify(r.ctx)).Damage, nil)
+	}
+}
+
 func TestDeletedBytesLeaveEveryReplica(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

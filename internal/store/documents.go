@@ -117,13 +117,32 @@ func (d Documents) Delete(ctx context.Context, ids []string) error {
 		}
 		subjects = slices.AppendSeq(subjects, maps.Keys(state.Subjects))
 	}
-	if err := d.remove(ctx, subjects); err != nil {
+	s := d.stream.store
+	for some := range slices.Chunk(subjects, idsPerEvent) {
+		// From here on, a node that starts after a crash finishes the deletion.
+		if _, err := s.updateUpkeep(ctx, func(u *upkeep) { u.Documents = append(u.Documents, some...) }); err != nil {
+			return err
+		}
+		if err := d.finishDeleting(ctx); err != nil {
+			return err
+		}
+	}
+	return s.Scrub(ctx)
+}
+
+// finishDeleting erases the documents whose deletion has begun. Doing so twice does no harm.
+func (d Documents) finishDeleting(ctx context.Context) error {
+	begun, _, err := d.stream.store.readUpkeep(ctx)
+	if err != nil || len(begun.Documents) == 0 {
 		return err
 	}
-	if err := d.stream.store.noteDeletion(ctx); err != nil {
+	if err := d.remove(ctx, begun.Documents); err != nil {
 		return err
 	}
-	return d.stream.store.Scrub(ctx)
+	return d.stream.store.acceptGaps(ctx, func(u *upkeep) {
+		u.Deletions++
+		u.Documents = slices.DeleteFunc(u.Documents, func(subject string) bool { return slices.Contains(begun.Documents, subject) })
+	})
 }
 
 // deleteThreads removes the documents that these threads wrote.

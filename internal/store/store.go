@@ -157,6 +157,10 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	if err := s.checkGaps(ctx); err != nil {
 		return err
 	}
+	// This comes after the check, since it accepts the streams' gaps as they are.
+	if err := s.Documents().finishDeleting(ctx); err != nil {
+		s.logger.Error("cannot finish deleting documents; the next start or `skein memory delete` tries again", "error", err)
+	}
 	if _, _, err := s.readRestores(ctx); err != nil || s.options.Disk == nil {
 		return err
 	}

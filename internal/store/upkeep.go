@@ -16,6 +16,8 @@ import (
 type upkeep struct {
 	// Deletions rises whenever messages with a thread's text have been removed. Each node then scrubs its files.
 	Deletions uint64 `json:"deletions,omitzero"`
+	// Documents holds the subjects of documents whose deletion has begun and not finished.
+	Documents []string `json:"documents,omitempty"`
 	// Gaps holds, by stream, how many of its sequences are known to have no message. More is a sign of damage.
 	Gaps map[string]uint64 `json:"gaps,omitempty"`
 	// Damaged is set from a sign of damage until a verification finds none.
