@@ -158,6 +158,31 @@ func TestARefusedDeleteChangesNothing(t *testing.T) {
 	s.run("free", "say it", client.StatusCompleted)
 }
 
+func TestAFollowUpDoesNotLeaveADeleteHalfDone(t *testing.T) {
+	w := newWorld(t)
+	s := start(t, w.node(t, ""))
+	// The child goes last, after its own descendants. That leaves time for a follow-up once the parent has gone.
+	s.run("parent", "spawn spawn spawn say "+secret, client.StatusCompleted)
+	child := ids(s.Node, "--parent", "parent")[0]
+	defer close(w.release)
+	w.during.Store(new(func() { <-w.release }))
+	sent := make(chan error, 1)
+	go func() {
+		var err error
+		for !errors.Is(err, client.ErrNotFound) && s.ctx.Err() == nil {
+			_, err = s.c.Thread(s.ctx, "parent")
+		}
+		_, err = s.c.Send(s.ctx, child, "One more thing.")
+		sent <- err
+	}()
+	rig.Must(s.c.Delete(s.ctx, client.Delete{IDs: []string{"parent"}}))
+	if err := <-sent; err != nil && !errors.Is(err, client.ErrNotFound) {
+		t.Errorf("the follow-up: %v", err)
+	}
+	equal(t, "threads", ids(s.Node), nil)
+	equal(t, "files with the goal", holders(s.Path("data"), secret), nil)
+}
+
 func TestDeleteSeesTheQueue(t *testing.T) {
 	s := start(t, newWorld(t).node(t, "max_threads = 1"))
 	s.run("done", "say it", client.StatusCompleted)

@@ -81,11 +81,54 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	if err != nil || request.DryRun {
 		return deleted, err
 	}
+	standing := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return directory.Summary(id).Deleted })
 	// Missions go before all else: once the thread that one read has lost its labels, no label finds the mission.
-	if err := m.erase(ctx, append(generations{missions}, targets.inOrder()...), time.Time{}); err != nil {
+	err = m.erase(ctx, append(generations{missions}, targets.inOrder()...), time.Time{})
+	if errors.Is(err, protocol.ErrConflict) && m.anyDeleted(ctx, standing) {
+		deleted.IDs, err = m.stopAndErase(ctx, ids)
+	}
+	if err != nil {
 		return protocol.Deleted{}, err
 	}
 	return deleted, m.finishErasing(ctx, eraseGoals)
+}
+
+func (m *Manager) anyDeleted(ctx context.Context, ids []string) bool {
+	directory, err := m.Store.Directory(ctx)
+	return err == nil && slices.ContainsFunc(ids, func(id string) bool { return directory.Summary(id).Deleted })
+}
+
+// stopAndErase finishes a deletion that a follow-up has overtaken when it was too late to refuse. It stops
+// the threads that are under way again, and returns the ids with those of any children spawned meanwhile.
+func (m *Manager) stopAndErase(ctx context.Context, ids []string) ([]string, error) {
+	for range retry.Attempts(ctx) {
+		if _, err := m.Engine.FlushAll(ctx); err != nil {
+			return nil, err
+		}
+		directory, err := m.Store.Directory(ctx)
+		if err != nil {
+			return nil, err
+		}
+		targets, _, _, err := m.targets(ctx, protocol.Delete{IDs: ids})
+		if err != nil {
+			return nil, err
+		}
+		ids = slices.Concat(targets...)
+		live := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return directory.Summary(id).Ended() })
+		for _, id := range live {
+			_, err := m.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalStop}})
+			if err != nil && !errors.Is(err, protocol.ErrConflict) { // a conflict means that it has ended
+				return nil, err
+			}
+		}
+		if len(live) > 0 {
+			continue
+		}
+		if err := m.erase(ctx, targets.inOrder(), time.Time{}); !errors.Is(err, protocol.ErrConflict) {
+			return ids, err
+		}
+	}
+	return nil, context.Cause(ctx)
 }
 
 // finishErasing removes the copies of deleted threads' goals from the queue, and returns once their text has left the files.
