@@ -80,6 +80,21 @@ func TestDiffOfASensitiveFileHidesItsValues(t *testing.T) {
 	wantOutput(t, Result{Output: preview.Text}, strings.ReplaceAll(want, "#", "[REDACTED]"))
 }
 
+func TestAGuessAtASensitiveFileIsNotAnsweredUnasked(t *testing.T) {
+	c, dir := withFiles(t, map[string]string{".env": "A=guarded\n"})
+	for _, guess := range []string{"d", "A=x"} {
+		call := invoke("edit_file", object{"path": ".env", "old_text": guess, "new_text": "y"})
+		shown, err := c.Preview(t.Context(), call)
+		must(t, err) // an error would go straight to the model
+		call.Approved = &shown
+		wantResult(t, c.Run(t.Context(), call), host.ActionFailed, "old_text")
+		if guess == "A=x" {
+			must(t, os.WriteFile(filepath.Join(dir, ".env"), []byte(guess), 0o600))
+			wantResult(t, c.Run(t.Context(), call), host.ActionFailed, "nothing was written")
+		}
+	}
+}
+
 func TestSearchFollowsGitignore(t *testing.T) {
 	c, _ := withFiles(t, map[string]string{
 		".gitignore": "# built\r\n*.log\r\n!keep.log\r\n/top\r\nout/\r\ngen/**\r\n!gen/keep\r\n", ".git/info/exclude": "mine", "sub/.gitignore": "local\n!b.log",
