@@ -15,12 +15,16 @@ const thinkOpen, thinkClose = "<think>", "</think>"
 // thinkTags are the pairs that mark reasoning at the start of a reply.
 var thinkTags = []struct{ open, close string }{
 	{thinkOpen, thinkClose}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"},
+	{"<reasoning>", "</reasoning>"},     // gpt-oss on Bedrock
 	{"[THINK]", "[/THINK]"},             // Mistral
 	{"<seed:think>", "</seed:think>"},   // Seed
 	{"◁think▷", "◁/think▷"},             // Kimi
 	{"<|channel>thought", "<channel|>"}, // Gemma
 	{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"}, // gpt-oss
 }
+
+// tagsInMidReply is how many of thinkTags, from the first, mark reasoning later in a reply too.
+const tagsInMidReply = 2
 
 func trimLeft(text string) string { return strings.TrimLeftFunc(text, unicode.IsSpace) }
 
@@ -51,7 +55,7 @@ func splitReasoning(reply *Reply) (unopened bool) {
 	for rest, closing := cutOpeningTag(text); closing != ""; rest, closing = cutOpeningTag(text) {
 		text = takeBlock(rest, closing)
 	}
-	if !strings.Contains(text, "think>") || jsontext.Value(text).IsValid(lenient) {
+	if !strings.Contains(text, "think>") && !strings.Contains(text, "<thinking>") || jsontext.Value(text).IsValid(lenient) {
 		reply.Text = text
 		return false
 	}
@@ -60,12 +64,15 @@ func splitReasoning(reply *Reply) (unopened bool) {
 		keep(text[:at])
 		text = trimLeft(text[at+len(thinkClose):])
 	}
-	var answer strings.Builder
-	for at := findTag(text, thinkOpen); at >= 0; at = findTag(text, thinkOpen) {
-		answer.WriteString(text[:at])
-		text = takeBlock(text[at+len(thinkOpen):], thinkClose)
+	for _, tag := range thinkTags[:tagsInMidReply] {
+		var answer strings.Builder
+		for at := findTag(text, tag.open); at >= 0; at = findTag(text, tag.open) {
+			answer.WriteString(text[:at])
+			text = takeBlock(text[at+len(tag.open):], tag.close)
+		}
+		text = answer.String() + text
 	}
-	reply.Text = answer.String() + text
+	reply.Text = text
 	return unopened
 }
 
@@ -99,7 +106,7 @@ func isMention(before, tag, after string) bool {
 		return true
 	case words == "" || strings.ContainsAny(words[len(words)-1:], ".!?"):
 		return false
-	case tag == thinkOpen:
+	case tag != thinkClose:
 		return true
 	}
 	const around = ` "'(`

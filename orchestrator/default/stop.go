@@ -28,7 +28,7 @@ func readReply(r *run, text string) {
 	if r.settings.CodeSteps && strings.Trim(text, "`~ \t\r\n") == "repl" {
 		text = "" // a code block with no code in it
 	}
-	if strings.ContainsAny(text, "<{[") && retryTextCall(r, text) {
+	if (strings.ContainsAny(text, "<{[") || strings.HasSuffix(strings.TrimRight(text, "` \r\n"), ")")) && retryTextCall(r, text) {
 		return
 	}
 	if !nudge(r, text) {

@@ -125,6 +125,12 @@ func TestACallWrittenAsTextIsAskedForAgain(t *testing.T) {
 		"Qwen wraps calls in <tool_call> tags.":                                                              false,
 		"Write `<tool_call>{}</tool_call>` to call.":                                                         false,
 		"Like so:\n```\n<tool_call>{\"name\": \"lookup\", \"arguments\": {}}\n```":                           false,
+		"I will check.\n```json\n{\"name\": \"lookup\", \"parameters\": {}}\n```":                            true,
+		`[lookup(a="b"), lookup(a=2)]`:                                                                       true,
+		"```tool_code\nprint(lookup(a=1))\n```":                                                              true,
+		"lookup()":                                                                                           true,
+		"sqrt(x=2)":                                                                                          false,
+		"lookup(a=1) finds it.":                                                                              false,
 		`{"name": "Ada", "age": 36}`:                                                                         false,
 		`{"name": "weather", "parameters": {"type": "object"}}`:                                              false,
 	} {

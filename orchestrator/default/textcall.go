@@ -29,14 +29,15 @@ func retryTextCall(r *run, text string) bool {
 		return false
 	}
 	prose := withoutFences(text)
-	if prose == "" {
-		prose = text // a reply that is only a fenced block quotes nothing
+	// A fenced block quotes nothing if it is the whole reply, or ends one that announces a call.
+	if prose == "" || strings.HasSuffix(strings.TrimSpace(text), "```") && len(prose) <= announcementBytes && announces(prose) {
+		prose = text
 	}
 	if len(prose) > leadInBytes && !strings.ContainsAny(prose[len(prose)-1:], `>}]"`) {
 		prose = firstBytes(prose, leadInBytes) // in the middle of a long answer, a call is an example
 	}
 	match := bareCall.FindStringSubmatch(prose)
-	if callMarkup.MatchString(prose) || match != nil && r.surface.Has(resolveName(r.surface, match[1])) {
+	if callMarkup.MatchString(prose) || match != nil && r.surface.Has(resolveName(r.surface, match[1])) || r.surface.Has(pythonCall(text)) {
 		if retry(r, host.ReasonModelError, "The model kept writing tool calls as text that could not be read. Check that its server supports tool calls.") {
 			tell(r, callAsText)
 		}
@@ -49,6 +50,16 @@ func retryTextCall(r *run, text string) bool {
 		return true
 	}
 	return false
+}
+
+// pythonCall returns the first name in a reply that is only calls in Python's form, as Llama and Gemma write them.
+func pythonCall(text string) string {
+	text = strings.Trim(strings.TrimPrefix(strings.TrimSpace(text), "```tool_code"), "[]` \r\n")
+	if !strings.HasSuffix(text, ")") {
+		return ""
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(text, "print("), "(")
+	return name
 }
 
 // withoutFences returns text less its fenced blocks, trimmed.
