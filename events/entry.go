@@ -46,9 +46,9 @@ type RunRecord struct {
 	// Orchestrator and Trial are those of the run's Code.
 	Orchestrator string `json:"orchestrator,omitzero"`
 	Trial        int    `json:"trial,omitzero"`
-	// HasScorer says that the agent had a scorer for answers as they happen, and Sampled that it is to score this one.
-	HasScorer bool `json:"has_scorer,omitzero"`
-	Sampled   bool `json:"sampled,omitzero"`
+	// Sampled says that the agent's scorer is to score this answer. SampledFailure marks the same share of failures, which score 0 in a trial.
+	SampledFailure bool `json:"sampled_failure,omitzero"`
+	Sampled        bool `json:"sampled,omitzero"`
 	// Score makes this the record of a score, not of another run. The other fields describe the run that gave the
 	// answer, without its usage. Replaces is the answer's earlier score, if it had one.
 	Score    *float64 `json:"score,omitzero"`

@@ -34,7 +34,7 @@ func (c *canaryTrial) add(run events.RunRecord) events.RunRecord {
 func (c *canaryTrial) end(agent string, version int, verdict events.Verdict) events.RunRecord {
 	return c.add(events.RunRecord{
 		Thread: "t", Seq: int(c.tally.Position), Agent: agent, Version: version, Activation: version, Trial: 1, Verdict: verdict,
-		HasScorer: slices.Contains(c.limits.ScoredAgents(""), agent),
+		SampledFailure: verdict != events.VerdictAnswer && slices.Contains(c.limits.ScoredAgents(""), agent),
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/internal/replay"
 	"github.com/skein/skein/internal/replay/executor"
 	"github.com/skein/skein/projections"
@@ -112,6 +114,13 @@ func (a *attempt) replayRun(ctx context.Context, replayer *replay.Replayer, thre
 	if err != nil {
 		return err
 	}
+	if result.Fault != "" && a.onlyNotes() {
+		base, err := replayer.Run(ctx, thread, run, replay.Options{Candidate: &a.parent, Onward: true})
+		if err != nil || base.Fault != "" {
+			a.report.Same++
+			return err
+		}
+	}
 	a.count(thread.ID, result)
 	finding := protocol.GateFinding{Thread: thread.ID, Seq: result.Seq}
 	switch outcome := result.Outcome; {
@@ -126,6 +135,13 @@ func (a *attempt) replayRun(ctx context.Context, replayer *replay.Replayer, thre
 		a.find(finding)
 	}
 	return nil
+}
+
+// onlyNotes reports whether the candidate differs from its parent, but has the same Go source.
+func (a *attempt) onlyNotes() bool {
+	files, _ := a.source.Source() // both have passed the type check
+	parents, _ := a.parent.Source()
+	return a.source.Hash != a.parent.Hash && maps.Equal(notes.Code(files), notes.Code(parents))
 }
 
 // spoils reports whether a replay has ended without the run's right answer. It may add to that, change its case and

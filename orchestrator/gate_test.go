@@ -205,3 +205,14 @@ func TestTheGateKeepsRightAnswers(t *testing.T) {
 		}
 	}
 }
+
+func TestANoteIsNotBlamedForItsParentsCrash(t *testing.T) {
+	parent := running(`if in.Goal == "recorded" || in.Settings.Instructions == "Crash." { panic(1) }; return host.Completed("Done.")`)
+	for note, passes := range map[string]bool{"Be brief.": true, "Crash.": false} {
+		files, _ := parent.Source()
+		files["notes/default.md"] = note
+		if got, err := try(t.Context(), events.SourceBlob(files), parent, newRecordings(t, 1)); err != nil || got.Passed != passes {
+			t.Errorf("%s: got %+v, %v", note, got, err)
+		}
+	}
+}

@@ -52,7 +52,7 @@ func (t Trial) add(run events.RunRecord) {
 			agent.Scored++
 		}
 		agent.Recent = append(agent.Recent, score)
-	case run.Failed() && run.HasScorer:
+	case run.SampledFailure:
 		agent.Recent = append(agent.Recent, score)
 	}
 	if len(agent.Recent) > correctable {

@@ -6,10 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/testsupport/standin"
+	"github.com/skein/skein/natsconf"
 )
 
 func loop(statements string) map[string]string {
@@ -126,4 +129,23 @@ func TestAnswersThatAreWorseAreRefusedOrTakenBack(t *testing.T) {
 		t.Errorf("the evidence is %v", scores)
 	}
 	has(t, w.Skein("orchestrator", "list"), "1.00 of", "0.00 of")
+}
+
+func TestAScorerDecidesOnCanaries(t *testing.T) {
+	w := start(t, "[supervisor]\nprobation = 2\n[agents.default.scorer]\nsubject = 'tools.score'")
+	scorer := w.ConnAs(natsconf.Tool)
+	rig.Must(scorer.Subscribe("tools.score", func(m *nats.Msg) {
+		_ = m.Respond(fmt.Appendf(nil, `{"value": %d}`, min(1, strings.Count(string(m.Data), "It is right.")))) // the test fails if no score comes
+	}))
+	rig.Check(t, scorer.Flush())
+	w.deploy(client.Deploy{Files: loop(`return host.Completed("It is right.")`)})
+	for i, answer := range []string{"I do not know.", "It is right. Really."} {
+		w.deploy(client.Deploy{Files: loop(fmt.Sprintf("return host.Completed(%q)", answer)), Canary: 50, Force: true})
+		for w.versions()[2+i].Canary > 0 {
+			w.run(client.Goal{Text: "Is it?"}, completed)
+		}
+	}
+	if v := w.versions(); !v[2].RolledBack || !v[3].Active || v[3].Score.Count < 20 {
+		t.Errorf("%+v", v)
+	}
 }

@@ -147,3 +147,16 @@ func TestVersions(t *testing.T) {
 	v.post("/versions/rollback", "version=2").is(http.StatusOK, "An admin rolled version 2 back to 1", `class="gone"`, "100%").lacks("NaN")
 	v.post("/versions/rollback", "version=2").is(http.StatusConflict, "nothing was rolled back")
 }
+
+func TestVersionsOfAnotherOrchestrator(t *testing.T) {
+	t.Parallel()
+	s := start(t, newConfig(t))
+	v := s.as(natsconf.Admin)
+	s.deploy("For main", `return host.Completed("one")`)
+	must(s.Deploy(s.Context(), client.Deploy{Name: "planner", Files: map[string]string{"notes/default.md": "<b>Plan.</b>"}, Note: "For the planner", Force: true}))
+	v.get("/versions").is(http.StatusOK, "For main", "/versions?name=planner", "Roll back version 1").lacks("For the planner")
+	v.get("/versions?name=planner").is(http.StatusOK, "For the planner", "Roll back version 2").lacks("For main", "NaN")
+	v.get("/versions/2").is(http.StatusOK, "notes/default.md", "&lt;b&gt;Plan.").lacks("<b>Plan.")
+	v.get("/versions?name=a+b").is(http.StatusBadRequest)
+	v.post("/versions/rollback", "name=planner&version=2").is(http.StatusOK, "An admin rolled version 2 back to 0").lacks("For main")
+}
