@@ -83,7 +83,7 @@ func (n *Node) buildCatalog(s *setup, previous *actions.Catalog) error {
 		Dir: c.Dir, DataDir: c.Data, Files: c.HasWorkspace(), Hidden: c.SecretFiles(),
 		ConfigFile: c.File, SensitiveFiles: c.SensitiveFiles, OrdinaryFiles: c.OrdinaryFiles, PassEnv: c.PassEnv,
 		MCP: c.MCP, Skills: c.Skills, Services: c.Services, Rules: c.Actions, Hooks: c.Hooks, Fetch: c.Fetch,
-		Secrets: n.secrets(s), Conn: n.conn, ReconnectedBy: n.reconnectedBy, ReadBlob: n.store.Blob, Logger: n.logger,
+		Secrets: n.secrets(s), Conn: n.conn, ReconnectedBy: n.reconnectedBy, Served: n.place.Served, ReadBlob: n.store.Blob, Logger: n.logger,
 		Previous: previous,
 	})
 	if err != nil {

@@ -247,6 +247,22 @@ func TestAnApprovedCallWaitsForItsServer(t *testing.T) {
 	s.replays()
 }
 
+func TestAnApprovedCallWaitsForItsService(t *testing.T) {
+	s := start(t, "[[service]]\nname = 'charge'\nsubject = 'tools.charge'")
+	th := s.begin("a")
+	th.asked().call(standin.Call{Name: "charge", Arguments: "{}"})
+	s.ok(s.c.Approve(s.ctx, th.approval().ID, "the test"))
+	rig.Eventually(t, func() error {
+		return rig.Unless(strings.Contains(s.Log(), "waits for a service to listen on tools.charge"), "the call does not wait")
+	})
+	s.crash()
+	charges := rig.Must(s.ConnAs(natsconf.Tool).SubscribeSync("tools.*"))
+	rig.Check(t, rig.Must(charges.NextMsg(rig.Patience)).Respond([]byte("Charged.")))
+	contains(t, th.finish().text("tool"), "Charged.")
+	equal(t, "outcomes", th.outcomes(), "ok")
+	s.replays()
+}
+
 func TestAGoalIsAcceptedWhileAServerStarts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, standin.OpenAI, "")

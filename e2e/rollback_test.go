@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
@@ -13,6 +16,7 @@ import (
 	"github.com/skein/skein/internal/cli/trial"
 	"github.com/skein/skein/internal/testsupport/standin"
 	"github.com/skein/skein/internal/testsupport/testport"
+	"github.com/skein/skein/natsconf"
 )
 
 // awaitAnswer waits until a thread has completed, even if it fails on the way.
@@ -120,6 +124,11 @@ name = "silent"
 subject = "tools.silent"
 [actions.silent]
 effect = "read"
+[[service]]
+name = "coded"
+subject = "tools.coded"
+[actions.coded]
+effect = "read"
 `, testport.Address()))
 	files := rig.Must(trial.Edit{File: "instructions.go", Old: "Work on the user", New: "Work hard on the user"}.Plant())
 	rig.Must(s.c.Deploy(s.ctx, client.Deploy{Files: files, Force: true}))
@@ -130,12 +139,20 @@ effect = "read"
 		}
 		equal(t, id+": the version", th.fails(host.ReasonActionErrors).Version, 1)
 	}
-	for i, action := range []string{"gone__look", "gone__look", "silent", "silent"} {
+	var code atomic.Value
+	code.Store("503")
+	nc := s.ConnAs(natsconf.Tool)
+	rig.Must(nc.Subscribe("tools.coded", func(m *nats.Msg) {
+		_ = m.RespondMsg(&nats.Msg{Header: nats.Header{"Nats-Service-Error-Code": {code.Load().(string)}}}) // the outcome tells
+	}))
+	rig.Check(t, nc.Flush())
+	for i, action := range []string{"gone__look", "gone__look", "silent", "silent", "coded", "coded"} {
 		fail(fmt.Sprint("outage", i), action)
 	}
 	// Failures that no outage explains show that the supervisor has read past the others.
 	fail("unexplained1", "no_such_action")
-	fail("unexplained2", "no_such_action")
+	code.Store("404") // a tool's own error is no outage
+	fail("unexplained2", "coded")
 	s.awaitHistory("deployed 1, rollback 1>0")
 	if rollback := string(rig.Must(s.c.Versions(s.ctx)).Log[1]); strings.Contains(rollback, "outage") {
 		t.Errorf("the outage counted: %s", rollback)

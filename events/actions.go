@@ -74,6 +74,8 @@ type ActionFinished struct {
 	Terminate bool             `json:"terminate,omitzero"`
 	// Trusted is set if Output is the operator's own text, such as a skill. It is not marked as untrusted data.
 	Trusted bool `json:"trusted,omitzero"`
+	// Outage is set if the call failed because an MCP server or a service gave no answer, and not by the tool's own error.
+	Outage bool `json:"outage,omitzero"`
 	// Reuses is set if the call did not run because an earlier run had made it. It is the seq of that call's result.
 	Reuses int `json:"reuses,omitzero"`
 	// Recorded and Simulated are set in an evaluation, if the call did not run: its result was copied, or made up.

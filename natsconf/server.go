@@ -209,6 +209,12 @@ func (s *Server) Heard(subject string) bool {
 	return err != nil || account.SubscriptionInterest(subject)
 }
 
+// Served reports whether a tool anywhere in the cluster subscribes to a subject.
+func (s *Server) Served(subject string) bool {
+	account, err := s.nats.Load().LookupAccount("SKEIN_TOOL")
+	return err == nil && account.SubscriptionInterest(subject)
+}
+
 // current has a connection come back to whichever server runs now.
 type current struct{ of *Server }
 

@@ -34,6 +34,8 @@ type Call struct {
 	Result *host.Result
 	// Whole is the hash of the blob that holds all of the result's output, if the result has only a part.
 	Whole string
+	// Outage is set if the result is an error because the tool's server gave no answer.
+	Outage bool
 	// Earlier is the call of an earlier run that this one repeats, or nil. It has started and has a result.
 	Earlier *Call
 	callIdentity
@@ -152,7 +154,7 @@ func (s *State) actionStarted(body *events.ActionStarted) {
 
 func (s *State) actionFinished(e events.Event, body *events.ActionFinished, step *Step, call *Call) {
 	s.closeWait(step.Batch, body)
-	call.Waiting, call.Whole = nil, body.Whole
+	call.Waiting, call.Whole, call.Outage = nil, body.Whole, body.Outage
 	call.Result = &host.Result{
 		Seq: e.Seq, CallID: call.ID, Name: call.Name, Output: body.Output, Error: body.Error, Terminate: body.Terminate,
 	}

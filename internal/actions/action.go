@@ -86,7 +86,9 @@ type Output struct {
 	Pending bool
 
 	trusted bool
-	pause   *policy.Pause
+	// ownError is returned beside an error that is not due to an outage, such as one that the tool itself gave.
+	ownError bool
+	pause    *policy.Pause
 }
 
 // Hook sees calls before and after they run. Either function may be nil. An error or a panic refuses.
@@ -109,6 +111,8 @@ type Result struct {
 	Trusted bool
 	// Pause is set instead of all the rest if the call must wait.
 	Pause *policy.Pause
+	// Outage is set if the call failed because its MCP server or service gave no answer.
+	Outage bool
 	// Whole is set if Output is only the first part.
 	Whole *events.Blob
 	// Memory counts Whole against the node's budget. Release it once Whole is stored or dropped.
@@ -117,7 +121,7 @@ type Result struct {
 
 // ForKernel returns the result as a thread's kernel takes it.
 func (r Result) ForKernel() kernel.ActionResult {
-	return kernel.ActionResult{Output: r.Output, Error: r.Error, Terminate: r.Terminate, Trusted: r.Trusted, Whole: r.Whole, Pause: r.Pause}
+	return kernel.ActionResult{Output: r.Output, Error: r.Error, Terminate: r.Terminate, Trusted: r.Trusted, Outage: r.Outage, Whole: r.Whole, Pause: r.Pause}
 }
 
 // Errorf returns an error by which an action states the class of its result.

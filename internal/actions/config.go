@@ -50,6 +50,8 @@ type Config struct {
 	// ReconnectedBy is when services and hooks can be expected back after the node's start.
 	// Until then, a request that nobody listens for is sent again.
 	ReconnectedBy time.Time
+	// Served, if set, reports whether a service may be listening on a subject.
+	Served func(subject string) bool
 	// ReadBlob returns a blob of a thread, for read_output.
 	ReadBlob func(ctx context.Context, thread, hash string) ([]byte, error)
 	// Previous is the catalog that a reload replaces with this one. The two share the MCP servers that are unchanged.

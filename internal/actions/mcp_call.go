@@ -62,9 +62,10 @@ func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ O
 	case err == nil:
 		sent.answered.Store(true)
 		output, err := toolOutput(result, sent, call.WholeBytes > 0)
+		output.ownError = err != nil
 		return output, false, err
 	case sent.reached.Load() && (isServerError(err) || needsLogin(err) != nil):
-		return Output{}, false, Errorf(host.ActionFailed, "%s", s.describe(err))
+		return Output{ownError: needsLogin(err) == nil}, false, Errorf(host.ActionFailed, "%s", s.describe(err))
 	case sent.reached.Load() || ctx.Err() != nil:
 		if ctx.Err() == nil {
 			s.pool.CloseIdleConnections() // if the server has died, the next call must not be sent on one of these

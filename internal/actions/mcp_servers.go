@@ -114,25 +114,39 @@ func (c *Catalog) downServer(action string) *mcpServer {
 	return nil
 }
 
-// Await returns once the action's MCP server answers, or ctx ends. It calls
+// Await returns once the action's MCP server answers or its service listens, or ctx ends. It calls
 // waiting if it has to wait for a server that is down. With no action it is Prepare.
 func (c *Catalog) Await(ctx context.Context, action string, waiting func(why string)) {
 	c.Prepare(ctx)
-	server := c.serverOf(action)
-	for told := false; server != nil && ctx.Err() == nil; told = true {
+	for told := false; ctx.Err() == nil; told = true {
 		if successor := c.successor.Load(); successor != nil {
 			(*successor)().Await(ctx, action, waiting)
 			return
 		}
-		err := server.probe(ctx)
-		if err == nil {
+		missing := c.missingServer(ctx, action)
+		if missing == "" {
 			return
 		}
 		if !told && ctx.Err() == nil {
-			waiting(fmt.Sprintf("%s is approved, and waits for the MCP server %s: %s", action, server.config.Name, server.describe(err)))
+			waiting(action + " is approved, and waits for " + missing)
 		}
 		pause(ctx, awaitPause)
 	}
+}
+
+// missingServer describes the action's MCP server or service if that is down, and otherwise returns "".
+func (c *Catalog) missingServer(ctx context.Context, action string) string {
+	for _, service := range c.config.Services {
+		if service.Name == action && c.config.Served != nil && !c.config.Served(service.Subject) {
+			return "a service to listen on " + service.Subject
+		}
+	}
+	if server := c.serverOf(action); server != nil {
+		if err := server.probe(ctx); err != nil {
+			return fmt.Sprintf("the MCP server %s: %s", server.config.Name, server.describe(err))
+		}
+	}
+	return ""
 }
 
 func pause(ctx context.Context, length time.Duration) {

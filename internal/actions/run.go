@@ -66,6 +66,7 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	}
 	result = c.finish(ctx, s.hooks, call, result)
 	result.Trusted = output.trusted && result.Error == ""
+	result.Outage = err != nil && !output.ownError && e.remote()
 	return result
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf16"
@@ -21,6 +22,9 @@ const HeaderTerminate = "Skein-Terminate"
 // listenerPause is shorter than cancelGrace, so that a cancelled call can still report that it was never sent.
 const listenerPause = 50 * time.Millisecond
 
+// unavailableCodes are those by which a service says that it, or what it depends on, is down.
+var unavailableCodes = []string{"502", "503", "504"}
+
 func (c *Catalog) serviceAction(service Service) Definition {
 	return Definition{
 		Action:  host.Action{Name: service.Name, Description: service.Description, Parameters: service.Parameters},
@@ -28,7 +32,7 @@ func (c *Catalog) serviceAction(service Service) Definition {
 		Run: func(ctx context.Context, call Invocation) (Output, error) {
 			reply, err := c.request(ctx, service.Subject, call, []byte(call.Arguments))
 			if err != nil {
-				return Output{}, err
+				return Output{ownError: reply != nil && !slices.Contains(unavailableCodes, reply.Header.Get(micro.ErrorCodeHeader))}, err
 			}
 			return Output{
 				Text: string(reply.Data), Terminate: reply.Header.Get(HeaderTerminate) == "true", Pending: reply.Header.Get(protocol.HeaderPending) == "true",
@@ -37,7 +41,7 @@ func (c *Catalog) serviceAction(service Service) Definition {
 	}
 }
 
-// request sends one request to a service or a hook. A reply with micro's error headers is an error.
+// request sends one request to a service or a hook. A reply with micro's error headers is returned with an error.
 func (c *Catalog) request(ctx context.Context, subject string, call Invocation, body []byte) (*nats.Msg, error) {
 	// While the connection is down the client would keep the request, and send it after the call has been given up.
 	if c.config.Conn == nil || !c.config.Conn.IsConnected() {
@@ -65,7 +69,7 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 		return nil, Errorf(host.ActionUnknown, "no reply came from %s: %v", subject, err)
 	}
 	if text, code := reply.Header.Get(micro.ErrorHeader), reply.Header.Get(micro.ErrorCodeHeader); text != "" || code != "" {
-		return nil, Errorf(host.ActionFailed, "%s", strings.TrimSpace(fmt.Sprintf("%s (code %s)\n%s", text, code, reply.Data)))
+		return reply, Errorf(host.ActionFailed, "%s", strings.TrimSpace(fmt.Sprintf("%s (code %s)\n%s", text, code, reply.Data)))
 	}
 	return reply, nil
 }

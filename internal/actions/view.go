@@ -176,9 +176,12 @@ func (v *view) Rule(call host.Call, labels map[string]string) policy.Ruling {
 	ask := permission == events.Ask || scope.Sensitive
 	return policy.Ruling{
 		Effect: terms.Effect, Ask: ask, Admin: ask && e.Admin, ApprovalTimeout: terms.ApprovalTimeout,
-		Arguments: converted, Remote: e.server != nil, Service: e.service, Waits: e.waits, Scope: scope,
+		Arguments: converted, Remote: e.remote(), Waits: e.waits, Scope: scope,
 	}
 }
+
+// remote reports whether another process carries the action out.
+func (e *entry) remote() bool { return e.server != nil || e.service }
 
 // check returns "" for arguments that fit as they are, and otherwise the converted arguments or an error.
 func (e *entry) check(arguments string) (converted string, err error) {

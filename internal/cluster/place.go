@@ -57,6 +57,9 @@ func (p Place) Replicas() int {
 // Heard reports whether a subject has a subscriber. With the user's own NATS that is unknown, and it reports true.
 func (p Place) Heard(subject string) bool { return p.Server == nil || p.Server.Heard(subject) }
 
+// Served reports whether a tool subscribes to a subject. With the user's own NATS that is unknown, and it reports true.
+func (p Place) Served(subject string) bool { return p.Server == nil || p.Server.Served(subject) }
+
 // name is what people know the node by.
 func (p Place) name() string {
 	if p.Alone {

@@ -213,6 +213,7 @@ type ActionResult struct {
 	Error     host.ActionError
 	Terminate bool
 	Trusted   bool
+	Outage    bool
 	// Whole holds all of an output that Output is a part of.
 	Whole *events.Blob
 	// Recorded and Simulated are as in events.ActionFinished.
@@ -234,7 +235,7 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	defer k.advance()
 	call := &k.state.Run.Batch().Calls[j.index]
 	finished := &events.ActionFinished{Index: j.index, Action: call.Name, Output: result.Output, Error: result.Error, Terminate: result.Terminate, Trusted: result.Trusted}
-	finished.Recorded, finished.Simulated = result.Recorded, result.Simulated
+	finished.Recorded, finished.Simulated, finished.Outage = result.Recorded, result.Simulated, result.Outage
 	switch {
 	case result.Recorded != nil:
 	case j.kind == actionJob && result.Pause != nil:

@@ -8,7 +8,8 @@ import (
 	"github.com/skein/skein/projections"
 )
 
-// excuseOutage keeps a failure from counting against the version if an MCP server or a service was failing at the time.
+// excuseOutage keeps a failure from counting against the version if an MCP server or a service was down at the time.
+// A tool's own error is no excuse: tools give those every day, and a bad version may cause them.
 func (k *Kernel) excuseOutage(ended events.RunEnded) events.RunEnded {
 	if ended.Verdict != events.VerdictSuspect {
 		return ended
@@ -19,15 +20,15 @@ func (k *Kernel) excuseOutage(ended events.RunEnded) events.RunEnded {
 	return ended
 }
 
-// latestRemoteFailed finds the latest batch that called a tool in another process, and reports whether such a call failed.
+// latestRemoteFailed finds the latest batch that called a tool in another process, and reports whether such a call got no answer.
 func (k *Kernel) latestRemoteFailed(steps []*projections.Step) (failed, found bool) {
 	for _, step := range slices.Backward(steps) {
 		failed, found = k.latestRemoteFailed(step.Inner)
 		if step.Batch != nil {
 			for _, call := range step.Batch.Calls {
-				if ruling := k.ruleOn(call.Effective()); call.Result != nil && (ruling.Remote || ruling.Service) {
+				if call.Result != nil && k.ruleOn(call.Effective()).Remote {
 					found = true
-					failed = failed || slices.Contains([]host.ActionError{host.ActionFailed, host.ActionUnknown, host.ActionNotFound}, call.Result.Error)
+					failed = failed || call.Outage || call.Result.Error == host.ActionUnknown || call.Result.Error == host.ActionNotFound
 				}
 			}
 		}

@@ -34,11 +34,9 @@ type Ruling struct {
 	ApprovalTimeout time.Duration
 	// Arguments replace the call's own, if values had to be converted to fit the schema.
 	Arguments string
-	// Remote says that the action belongs to a server, which may be down. If Refusal is
+	// Remote says that the action belongs to an MCP server or a service, which may be down. If Refusal is
 	// set too, the server is down and has never listed its tools, so the action may yet appear.
 	Remote bool
-	// Service says that a NATS service carries the action out.
-	Service bool
 	// Waits says that the action only waits, so the calls after it in its batch must too.
 	Waits bool
 	Scope Scope
