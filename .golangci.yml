@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [ci]
+  build-tags: [ci, realmodel]
 linters:
   default: standard
   enable: [depguard, errorlint, bodyclose, misspell, nilerr, nolintlint, unconvert, usestdlibvars, copyloopvar, revive, gocritic]
