@@ -40,7 +40,7 @@ linters:
             - $all
             - "!$test"
             - *programs
-            - &service "!${base-path}/{internal/api/**,internal/console/**,internal/service/**,client/**,internal/cluster/**,internal/config/**,internal/datalock/**,internal/doctor/**,internal/telemetry/**}"
+            - &service "!${base-path}/{internal/api/**,internal/console/**,internal/service/**,client/**,internal/cluster/**,internal/config/**,internal/setup/**,internal/datalock/**,internal/doctor/**,internal/telemetry/**}"
           deny:
             - pkg: github.com/skein/skein/internal/api
             - pkg: github.com/skein/skein/internal/console
@@ -48,6 +48,7 @@ linters:
             - pkg: github.com/skein/skein/client
             - pkg: github.com/skein/skein/internal/cluster
             - pkg: github.com/skein/skein/internal/config
+            - pkg: github.com/skein/skein/internal/setup
             - pkg: github.com/skein/skein/internal/datalock
             - pkg: github.com/skein/skein/internal/doctor
             - pkg: github.com/skein/skein/internal/telemetry

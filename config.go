@@ -58,6 +58,3 @@ var ErrConfig = config.ErrInvalid
 // LoadConfig reads a file and checks its keys and their types; Resolve checks the values.
 // An empty path means ConfigFile if there is one, and otherwise nothing is set.
 func LoadConfig(path string) (Config, error) { return config.Load(path) }
-
-// startError marks a fault in the configuration that shows only when the node starts.
-func startError(err error) error { return config.Invalid(err) }

@@ -41,6 +41,6 @@ func Diagnose(ctx context.Context, config Config, opts ...Option) iter.Seq[Findi
 			yield(Finding{Check: "configuration", Health: Problem, Detail: err.Error()})
 			return
 		}
-		doctor.Check(ctx, config, n.models(), n.catalog())(yield)
+		doctor.Check(ctx, config, n.live.Models(), n.live.Catalog())(yield)
 	}
 }

@@ -2,10 +2,6 @@ package skein
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
@@ -43,48 +39,6 @@ type Action struct {
 //
 // By default a read is allowed, and any other effect asks a person first.
 func NewAction[In, Out any](name, description string, effect host.Effect, run func(context.Context, Invocation, In) (Out, error)) Action {
-	parameters, err := schemaOf[In]()
-	if err != nil {
-		return Action{err: fmt.Errorf("action %s: %w", name, err)}
-	}
-	return Action{definition: actions.Definition{
-		Action: host.Action{Name: name, Description: description, Parameters: parameters, Effect: effect},
-		Run: func(ctx context.Context, call Invocation) (Output, error) {
-			var in In
-			if err := json.Unmarshal([]byte(call.Arguments), &in); err != nil {
-				return Output{}, actions.Errorf(host.ActionInvalid, "the arguments do not fit: %v", err)
-			}
-			out, err := run(ctx, call, in)
-			if err != nil {
-				return Output{}, err
-			}
-			return outputOf(out)
-		},
-	}}
-}
-
-func schemaOf[In any]() (string, error) {
-	schema, err := jsonschema.For[In](nil)
-	if err != nil {
-		return "", err
-	}
-	if schema.Type != "object" {
-		return "", fmt.Errorf("its arguments must be a struct or a map, not %T", *new(In))
-	}
-	text, err := json.Marshal(schema)
-	return string(text), err
-}
-
-func outputOf(result any) (Output, error) {
-	switch result := result.(type) {
-	case Output:
-		return result, nil
-	case string:
-		return Output{Text: result}, nil
-	}
-	text, err := json.Marshal(result)
-	if err != nil {
-		return Output{}, fmt.Errorf("the action ran, but its result is not JSON: %w", err)
-	}
-	return Output{Text: string(text)}, nil
+	definition, err := actions.FromFunc(name, description, effect, run)
+	return Action{definition, err}
 }

@@ -22,18 +22,18 @@ func (n *Node) missions() mission.Missions {
 		Versions: n.versions, Gate: n.gate, Memory: n.memory, Unattended: n.config.Improve.Mode == ImproveAuto,
 		Log: func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
 		Settings: func() (events.Settings, error) {
-			s := n.current()
-			budget := s.config.Improve.Budget
+			s := n.live.Current()
+			budget := s.Config.Improve.Budget
 			budget.Iterations = cmp.Or(budget.Iterations, new(missionIterations))
 			budget.Tokens = cmp.Or(budget.Tokens, new(missionTokens))
 			budget.Time = cmp.Or(budget.Time, new(protocol.Duration(missionTime)))
-			return s.config.AgentSettings(s.models, mission.Agent, Agent{Model: s.config.Improve.Model, Budget: budget}, protocol.Goal{})
+			return s.Config.AgentSettings(s.Models, mission.Agent, Agent{Model: s.Config.Improve.Model, Budget: budget}, protocol.Goal{})
 		},
 	}}
 }
 
 func (n *Node) addMissionActions(context.Context) error {
-	return n.addActions(n.missions().Actions()...)
+	return n.live.AddActions(n.missions().Actions()...)
 }
 
 // watchFailures runs the mission actor. It is a singleton job: one node runs it at a time.

@@ -13,5 +13,5 @@ func (n *Node) openMemory(ctx context.Context) (err error) {
 		return err
 	}
 	n.closeOnStop(n.memory.Close)
-	return n.addActions(n.memory.Actions()...)
+	return n.live.AddActions(n.memory.Actions()...)
 }

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/skein/skein/actors"
@@ -23,6 +22,7 @@ import (
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
+	"github.com/skein/skein/internal/setup"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/internal/telemetry"
 	"github.com/skein/skein/natsconf"
@@ -39,19 +39,12 @@ var (
 
 // Node is a running skein.
 type Node struct {
-	// config is the one that the node started with. The keys that a reload can change are read from current.
+	// config is the one that the node started with. The keys that a reload can change are read from live.
 	config Config
 	options
 
-	setup atomic.Pointer[setup]
-	// reloading lets one reload run at a time, and guards serving, which lasts from the start until Stop.
-	reloading sync.Mutex
-	serving   context.Context
-	// retiring tracks the replaced catalogs whose calls have yet to finish.
-	retiring      sync.WaitGroup
-	reconnectedBy time.Time
-	// candidates holds the setups that evaluations are trying.
-	candidates *lru.Cache[candidateKey, *setup]
+	live       setup.Live
+	candidates *setup.Candidates
 
 	server    *natsconf.Server // nil with the user's own NATS
 	conn      *nats.Conn
@@ -132,8 +125,8 @@ func (n *Node) Stop(ctx context.Context) error {
 	n.stop.Do(func() {
 		n.stopping.Store(true)
 		grace := n.config.ShutdownGrace
-		if s := n.current(); s != nil {
-			grace = s.config.ShutdownGrace
+		if s := n.live.Current(); s != nil {
+			grace = s.Config.ShutdownGrace
 		}
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(grace))
 		defer cancel()

@@ -28,6 +28,10 @@ func WithHooks(list ...Hook) Option {
 	return func(o *options) { o.hooks = append(o.hooks, list...) }
 }
 
+// WithReload lets the node be reloaded, by Node.Reload or `skein reload`. Each time, load must return
+// the whole configuration, with whatever the program adds to the file's.
+func WithReload(load func() (Config, error)) Option { return func(o *options) { o.load = load } }
+
 // Temporary makes a node for the length of one command. It listens on a free
 // port, serves no console, takes nothing from skein.goals, and advances only
 // the threads that are waited for or signalled, and their children.

@@ -13,22 +13,16 @@ type ScorerConfig = scoring.Config
 // lastScoresTime bounds how long a command's own node waits for the scores of the answers that it gave.
 const lastScoresTime = 30 * time.Second
 
-// scorers returns those of the present configuration.
-func (n *Node) scorers() scoring.Scorers {
-	s := n.current()
-	return scoring.Scorers{Configs: s.config.Scorers(), Models: s.models, Conn: n.conn, ReconnectedBy: n.reconnectedBy}
-}
-
 // scoreAnswers is a singleton job. It reads nothing until some agent has a scorer.
 func (n *Node) scoreAnswers(ctx context.Context) error {
-	for s := n.current(); n.temporary || len(s.config.Scorers()) == 0; s = n.current() {
+	for s := n.live.Current(); n.temporary || len(s.Config.Scorers()) == 0; s = n.live.Current() {
 		select {
-		case <-s.replaced:
+		case <-s.Replaced:
 		case <-ctx.Done():
 			return nil
 		}
 	}
-	return n.engine.ScoreAnswers(ctx, n.scorers)
+	return n.engine.ScoreAnswers(ctx, n.live.Scorers)
 }
 
 // scoreBeforeStop has a command's own node score its answers as it stops. What it leaves, `skein node` scores later.
@@ -38,7 +32,7 @@ func (n *Node) scoreBeforeStop(context.Context) error {
 	}
 	started := time.Now()
 	n.onStop(func(ctx context.Context) error {
-		scorers := n.scorers()
+		scorers := n.live.Scorers()
 		for agent, config := range scorers.Configs {
 			if config.Subject != "" { // no service knows a temporary node's port
 				delete(scorers.Configs, agent)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/telemetry"
 	"github.com/skein/skein/protocol"
 )
@@ -13,12 +14,12 @@ func (n *Node) openTelemetry(ctx context.Context) (err error) {
 	n.telemetry, err = telemetry.New(ctx, telemetry.Config{
 		Binary: Version(), Data: strconv.FormatInt(n.store.Created().UnixNano(), 10), Levels: n.levels, Logger: n.logger,
 		Model: func(name string) (provider, model string) {
-			info, _ := n.models().Info(name) // a model that cannot be used has no name, and its calls say why
+			info, _ := n.live.Models().Info(name) // a model that cannot be used has no name, and its calls say why
 			return info.Provider, info.Name
 		},
 	})
 	if err != nil {
-		return startError(err)
+		return config.Invalid(err)
 	}
 	n.closeOnStop(n.telemetry.Close)
 	return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
+	"github.com/skein/skein/internal/setup"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/orchestrator"
@@ -68,7 +69,7 @@ func (n *Node) openPool(context.Context) error {
 
 func (n *Node) connect(ctx context.Context) error {
 	if n.temporary && (n.config.NATS != nil || n.config.Cluster != nil) {
-		return startError(errors.New("no node is running on the data folder, and a command cannot stand in for one with [cluster] or [nats]; start `skein node`, or reach one with --context"))
+		return config.Invalid(errors.New("no node is running on the data folder, and a command cannot stand in for one with [cluster] or [nats]; start `skein node`, or reach one with --context"))
 	}
 	dial := n.startServer
 	if n.config.NATS != nil {
@@ -89,22 +90,22 @@ func (n *Node) connect(ctx context.Context) error {
 }
 
 func (n *Node) startServer(ctx context.Context) error {
-	config, err := n.config.EmbeddedNATS(n.logger)
+	server, err := n.config.EmbeddedNATS(n.logger)
 	if err != nil {
 		return err
 	}
-	config.Access = service.Access()
+	server.Access = service.Access()
 	if n.temporary {
-		config.Listen, config.TLS = "127.0.0.1:0", nil
+		server.Listen, server.TLS = "127.0.0.1:0", nil
 	} else if _, err := n.config.ServerTLS(); err != nil {
 		return err
 	}
-	if config.Cluster != nil {
-		n.logger.Info("joining the cluster; its first start waits for all its peers, and a later one for a majority", "node", config.Cluster.Name, "peers", config.Cluster.Peers)
+	if server.Cluster != nil {
+		n.logger.Info("joining the cluster; its first start waits for all its peers, and a later one for a majority", "node", server.Cluster.Name, "peers", server.Cluster.Peers)
 	}
-	if n.server, err = natsconf.Start(ctx, config); err != nil {
+	if n.server, err = natsconf.Start(ctx, server); err != nil {
 		if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, fs.ErrPermission) || errors.Is(err, natsconf.ErrOtherNode) {
-			return startError(err)
+			return config.Invalid(err)
 		}
 		return err
 	}
@@ -131,7 +132,7 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 }
 
 func (n *Node) openVersions(ctx context.Context) (err error) {
-	limits := projections.Thresholds{Failures: n.config.Supervisor.Failures, Probation: n.config.Supervisor.Probation, Scorers: n.scoredAgents}
+	limits := projections.Thresholds{Failures: n.config.Supervisor.Failures, Probation: n.config.Supervisor.Probation, Scorers: n.live.ScoredAgents}
 	if n.versions, err = orchestrator.Open(ctx, n.store, n.pool, limits); err != nil {
 		return err
 	}
@@ -140,10 +141,13 @@ func (n *Node) openVersions(ctx context.Context) (err error) {
 }
 
 func (n *Node) openEngine(context.Context) (err error) {
+	if n.candidates, err = setup.NewCandidates(&n.live, n.store); err != nil {
+		return err
+	}
 	n.engine, err = actors.NewEngine(actors.Config{
-		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.models, Actions: n.catalog, Memory: n.memory,
-		Settings: n.settings, Agent: n.agent, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
-		Observe: n.telemetry.Observe, Candidate: n.candidate,
+		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.live.Models, Actions: n.live.Catalog, Memory: n.memory,
+		Settings: n.live.Settings, Agent: n.live.Agent, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
+		Observe: n.telemetry.Observe, Candidate: n.candidates.Load,
 		Text: func(thread string, piece protocol.TextPiece) {
 			if subject := protocol.TextPrefix + thread; n.place.Heard(subject) {
 				_ = n.conn.Publish(subject, protocol.Marshal(piece)) // pieces are at most once
@@ -160,14 +164,14 @@ func (n *Node) openEngine(context.Context) (err error) {
 			n.api.Close()
 		}
 	})
-	return n.addActions(actors.SpawnAction())
+	return n.live.AddActions(actors.SpawnAction())
 }
 
 // join takes this node's share of the partitions and the singleton jobs.
 func (n *Node) join(ctx context.Context) (err error) {
 	n.member, err = cluster.Join(ctx, cluster.Config{
 		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.console.Address, Stopping: n.stopping.Load, Logger: n.logger,
-		Digest: func() config.Digest { return n.current().digest }, Reload: n.Reload,
+		Digest: func() config.Digest { return n.live.Current().Digest }, Reload: n.Reload,
 		Jobs: []cluster.Job{
 			{Name: "supervise versions", Run: n.engine.Supervise},
 			{Name: "score answers", Run: n.scoreAnswers},
@@ -211,7 +215,7 @@ func (n *Node) listenConsole(context.Context) error {
 
 func (n *Node) serveConsole(context.Context) error {
 	if n.console.Address != "" {
-		n.console.Serve(console.Node{Service: n.service, Config: func() Config { return n.current().config }, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
+		n.console.Serve(console.Node{Service: n.service, Config: func() Config { return n.live.Current().Config }, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
 		n.closeOnStop(n.console.Close) // before all that its pages use
 	}
 	return nil
