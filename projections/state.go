@@ -36,7 +36,8 @@ type State struct {
 
 	Status host.Status
 	// Ended is how the thread ended, while its status is final.
-	Ended events.RunEnded
+	Ended   events.RunEnded
+	EndedAt time.Time
 	// Due is the cause of a run that is to start, or "".
 	Due events.Cause
 	// Stop and Suspend are signals that are still in force.
@@ -94,11 +95,15 @@ func (s *State) Apply(e events.Event) error {
 		return nil
 	}
 	_, first := e.Body.(*events.ThreadCreated)
+	hadEnded := s.Status.Final()
 	if e.Seq != s.Seq+1 || first != (s.Created == nil) || !s.apply(e) {
 		return fmt.Errorf("the log of thread %s is damaged: event %d (%s) cannot follow event %d", e.Thread, e.Seq, e.Body.Type(), s.Seq)
 	}
 	if s.waits.any {
 		s.setStatus(s.Status, e.Time) // a short sleep stops the time budget's clock, and its end starts it again
+	}
+	if _, forked := e.Body.(*events.ThreadForked); s.Status.Final() && (!hadEnded || forked) {
+		s.EndedAt = e.Time
 	}
 	s.Seq, s.UpdatedAt = e.Seq, e.Time
 	return nil

@@ -31,6 +31,7 @@ func (s *State) Thread() protocol.Thread {
 	switch {
 	case s.Status.Final():
 		thread.Answer, thread.Output, thread.Reason, thread.Detail = s.Ended.Answer, s.Ended.Output, s.Ended.Reason, s.Ended.Detail
+		thread.EndedAt = s.EndedAt
 	case s.Status == host.StatusWaiting && s.Running() && s.Run.Batch() != nil:
 		thread.Approvals, thread.Reply = s.approvals(), s.Run.Batch().reply
 	case s.Status == host.StatusRunning && s.Running() && s.Run.Replying != 0:

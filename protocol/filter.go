@@ -28,6 +28,11 @@ type Filter struct {
 	// ("2027-01-31T09:00:00Z"), a day in UTC ("2027-01-31") or an age ("24h").
 	Since string `json:"since,omitzero"`
 	Until string `json:"until,omitzero"`
+	// EndedSince and EndedUntil, in the same forms, select threads that have ended, by when they last did.
+	EndedSince string `json:"ended_since,omitzero"`
+	EndedUntil string `json:"ended_until,omitzero"`
+	// Search holds words, each of which must occur in the preview of the goal or of the answer, in any case.
+	Search string `json:"search,omitzero"`
 	// Limit is 100 by default. A page holds at most MaxPage.
 	Limit int `json:"limit,omitzero"`
 	// Cursor is that of the page before.
@@ -44,6 +49,9 @@ type ThreadPage struct {
 
 // PreviewBytes is how much of a text a ThreadPage holds.
 const PreviewBytes = 200
+
+// MaxSearchBytes limits Filter.Search.
+const MaxSearchBytes = 1024
 
 // ApprovalPage holds the approvals of a page of waiting threads.
 type ApprovalPage struct {
@@ -83,14 +91,11 @@ func (f Filter) Validate() error {
 		return ErrInvalid.Errorf("cannot look for scores below %v; they are from 0 to 1, so try 0.5", *f.ScoreBelow)
 	case f.Limit < 0:
 		return ErrInvalid.Errorf("the limit %d is negative", f.Limit)
+	case len(f.Search) > MaxSearchBytes:
+		return ErrTooLarge.Errorf("the words to search for have %d bytes, and the limit is %d", len(f.Search), MaxSearchBytes)
 	}
-	since, until, err := f.Period(time.Now())
-	if err != nil {
+	if err := cmp.Or(checkPeriod("", f.Since, f.Until), checkPeriod("ended_", f.EndedSince, f.EndedUntil)); err != nil {
 		return err
-	}
-	// An age moves with the clock, so it may pass a fixed day or time without the filter being wrong.
-	if f.Since != "" && f.Until != "" && isAge(f.Since) == isAge(f.Until) && since.After(until) {
-		return ErrInvalid.Errorf("since (%s) is later than until (%s); swap them", f.Since, f.Until)
 	}
 	if f.Parent != "" {
 		if err := CheckID(f.Parent); err != nil {
@@ -102,11 +107,30 @@ func (f Filter) Validate() error {
 
 // Period returns the bounds that Since and Until set, each zero if it is not set. If Until is a day, that day is included.
 func (f Filter) Period(now time.Time) (since, until time.Time, err error) {
-	if since, err = moment("since", f.Since, now, 0); err != nil {
+	return period("", f.Since, f.Until, now)
+}
+
+// EndedPeriod is Period for EndedSince and EndedUntil.
+func (f Filter) EndedPeriod(now time.Time) (since, until time.Time, err error) {
+	return period("ended_", f.EndedSince, f.EndedUntil, now)
+}
+
+// period reads the fields whose names are prefix with "since" and "until".
+func period(prefix, from, to string, now time.Time) (since, until time.Time, err error) {
+	if since, err = moment(prefix+"since", from, now, 0); err != nil {
 		return since, until, err
 	}
-	until, err = moment("until", f.Until, now, 24*time.Hour)
+	until, err = moment(prefix+"until", to, now, 24*time.Hour)
 	return since, until, err
+}
+
+func checkPeriod(prefix, from, to string) error {
+	since, until, err := period(prefix, from, to, time.Now())
+	// An age moves with the clock, so it may pass a fixed day or time without the filter being wrong.
+	if err == nil && from != "" && to != "" && isAge(from) == isAge(to) && since.After(until) {
+		return ErrInvalid.Errorf("%ssince (%s) is later than %suntil (%s); swap them", prefix, from, prefix, to)
+	}
+	return err
 }
 
 func isAge(text string) bool { return new(Duration).UnmarshalText([]byte(text)) == nil }
@@ -130,7 +154,8 @@ func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time
 
 // StatsRequest groups the threads that match a filter, whose Limit and Cursor are ignored.
 type StatsRequest struct {
-	// By is "agent" (the default), "version", "day" or "label:KEY".
+	// By is "agent" (the default), "version", "hour", "day" or "label:KEY". Hours and days are those of the threads'
+	// creation, in UTC, with keys like "2027-01-31T09:00:00Z" and "2027-01-31". One without threads has no group.
 	By     string `json:"by,omitzero"`
 	Filter Filter `json:"filter,omitzero"`
 }
@@ -140,8 +165,8 @@ func (r StatsRequest) Validate() error {
 	if key, isLabel := strings.CutPrefix(r.By, "label:"); isLabel {
 		return cmp.Or(CheckLabels(map[string]string{key: ""}), r.Filter.Validate())
 	}
-	if !slices.Contains([]string{"", "agent", "version", "day"}, r.By) {
-		return ErrInvalid.Errorf(`cannot group by %.40q; use "agent", "version", "day" or "label:KEY"`, r.By)
+	if !slices.Contains([]string{"", "agent", "version", "hour", "day"}, r.By) {
+		return ErrInvalid.Errorf(`cannot group by %.40q; use "agent", "version", "hour", "day" or "label:KEY"`, r.By)
 	}
 	return r.Filter.Validate()
 }

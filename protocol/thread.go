@@ -37,6 +37,8 @@ type Thread struct {
 	ForkOf    string    `json:"fork_of,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// EndedAt is set only if the thread has ended. A later score changes UpdatedAt, but not this.
+	EndedAt time.Time `json:"ended_at,omitzero"`
 	// Version is the orchestrator's in the latest run.
 	Version int `json:"version"`
 	// Usage covers the thread's own model calls, in every run, and ChildUsage those of its finished descendants.

@@ -32,7 +32,7 @@ func completeLine(parser *kong.Kong) {
 		"status": oneOf(protocol.Statuses()),
 		"reason": oneOf(protocol.Reasons()),
 		"type":   oneOf(events.Types()),
-		"by":     complete.PredictSet("agent", "version", "day", "label:"),
+		"by":     complete.PredictSet("agent", "version", "hour", "day", "label:"),
 	}))
 }
 

@@ -131,6 +131,10 @@ type FilterFlags struct {
 	Since  string      `placeholder:"WHEN" help:"Only threads created since an age (24h), a day in UTC (2027-01-31) or an RFC 3339 time."`
 	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
 
+	EndedSince string `placeholder:"WHEN" help:"Only threads that ended since then."`
+	EndedUntil string `placeholder:"WHEN" help:"Only threads that ended until then."`
+	Search     string `placeholder:"WORDS" help:"Only threads with all these words in their goal or answer."`
+
 	WaitingFor protocol.WaitKind `placeholder:"KIND" help:"Only threads that wait for an approval, message, event, result or time."`
 	ScoreBelow *float64          `placeholder:"0.5" help:"Only threads whose latest answer has a score under this."`
 	Evaluation string            `placeholder:"ID" help:"Only the runs of this evaluation, or of all."`
@@ -139,6 +143,7 @@ type FilterFlags struct {
 func (f FilterFlags) filter(limit int) client.Filter {
 	return client.Filter{
 		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
+		EndedSince: f.EndedSince, EndedUntil: f.EndedUntil, Search: f.Search,
 		ScoreBelow: f.ScoreBelow, WaitingFor: f.WaitingFor, Evaluation: f.Evaluation,
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 type statsCmd struct {
-	By string `default:"agent" predictor:"by" help:"Group by agent, version, day or label:KEY."`
+	By string `default:"agent" predictor:"by" help:"Group by agent, version, hour, day or label:KEY."`
 	FilterFlags
 }
 

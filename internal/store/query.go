@@ -52,6 +52,11 @@ func (s *Store) scan(ctx context.Context, f protocol.Filter, visit func(listed) 
 	if err != nil {
 		return err
 	}
+	endedSince, endedUntil, err := f.EndedPeriod(time.Now())
+	if err != nil {
+		return err
+	}
+	words := strings.Fields(strings.ToLower(f.Search))
 	from, err := parseCursor(f.Cursor)
 	if err != nil {
 		return err
@@ -69,6 +74,9 @@ func (s *Store) scan(ctx context.Context, f protocol.Filter, visit func(listed) 
 		}
 		found, more = s.index.step(&from, since.UnixMicro(), &f, found[:0])
 		for _, l := range found {
+			if f.EndedSince+f.EndedUntil != "" && !l.view.endedIn(endedSince, endedUntil) || len(words) > 0 && !l.view.has(words) {
+				continue
+			}
 			if !visit(l) {
 				return nil
 			}
@@ -198,6 +206,8 @@ func grouping(by string) func(*view) string {
 		return func(v *view) string { return strconv.Itoa(v.kind.Value().version) }
 	case by == "day":
 		return func(v *view) string { return time.UnixMicro(v.created).UTC().Format(time.DateOnly) }
+	case by == "hour":
+		return func(v *view) string { return time.UnixMicro(v.created).UTC().Truncate(time.Hour).Format(time.RFC3339) }
 	case isLabel:
 		return func(v *view) string {
 			value, _ := v.label(key)

@@ -23,6 +23,7 @@ func TestQueries(t *testing.T) {
 			Status: host.StatusCompleted, Agent: fmt.Sprint("a", i%2), Version: 9 + i%2, Usage: protocol.Usage{InputTokens: 1},
 			CreatedAt: day.Add(time.Duration(i/3) * 3 * time.Minute), Labels: map[string]string{"k": fmt.Sprint(i % 5), "empty": ""},
 		}
+		thread.Goal, thread.Answer, thread.EndedAt = fmt.Sprintf("Refund Élan%d", i%7), fmt.Sprintf("done%d.", i%3), day.Add(time.Duration(total-i)*time.Hour)
 		if i%100 == 0 {
 			thread.Status, thread.Reason, thread.Parent, thread.Labels = host.StatusFailed, host.ReasonGaveUp, "mother", nil
 		}
@@ -55,6 +56,8 @@ func TestQueries(t *testing.T) {
 			{protocol.Filter{Parent: "mother", Limit: 11}, func(i int) bool { return i%100 == 0 }},
 			{protocol.Filter{Labels: map[string]string{"empty": ""}, Limit: 5000}, func(i int) bool { return i%100 != 0 }},
 			{protocol.Filter{Agent: "a1", Labels: map[string]string{"k": "2"}}, func(i int) bool { return i%10 == 7 }},
+			{protocol.Filter{Search: " DONE2  éLAN3 "}, func(i int) bool { return i%21 == 17 }},
+			{protocol.Filter{EndedSince: "2027-01-02", EndedUntil: "2027-01-02"}, func(i int) bool { return total-i >= 24 && total-i < 48 }},
 			{protocol.Filter{Since: "2027-01-01T01:00:00Z", Until: "2027-01-01"}, func(i int) bool { return i >= 60 && i < 1440 }},
 		} {
 			var got, want []string

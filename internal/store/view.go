@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 	"unique"
 
@@ -15,6 +17,8 @@ import (
 type view struct {
 	kind             unique.Handle[kind]
 	created, updated int64
+	// ended is zero unless the thread has ended.
+	ended int64
 	// until is zero unless the thread waits with a deadline.
 	until        int64
 	seq          int
@@ -52,6 +56,9 @@ func newView(t *protocol.Thread) *view {
 		created: take(&t.CreatedAt).UnixMicro(), updated: take(&t.UpdatedAt).UnixMicro(),
 		seq: take(&t.Seq), usage: take(&t.Usage), goal: take(&t.Goal), answer: take(&t.Answer),
 		labels: slices.Grow([]string(nil), 2*len(t.Labels)),
+	}
+	if ended := take(&t.EndedAt); !ended.IsZero() {
+		v.ended = ended.UnixMicro()
 	}
 	if until := take(&t.Until); !until.IsZero() {
 		v.until = until.UnixMicro()
@@ -120,6 +127,9 @@ func (v *view) thread(id string) (t protocol.Thread) {
 	if t.WaitingFor, t.Event = k.waitingFor, k.event; v.until != 0 {
 		t.Until = time.UnixMicro(v.until).UTC()
 	}
+	if v.ended != 0 {
+		t.EndedAt = time.UnixMicro(v.ended).UTC()
+	}
 	if len(v.labels) > 0 {
 		t.Labels = make(map[string]string, len(v.labels)/2)
 		for pair := range slices.Chunk(v.labels, 2) {
@@ -153,4 +163,15 @@ func (v *view) matches(f *protocol.Filter) bool {
 		}
 	}
 	return true
+}
+
+func (v *view) endedIn(since, until time.Time) bool {
+	ended := time.UnixMicro(cmp.Or(v.ended, v.updated)) // format 1 has no time of ending
+	return v.kind.Value().status.Final() && !ended.Before(since) && (until.IsZero() || ended.Before(until))
+}
+
+// has reports whether the goal and the answer have all the words, which are in lower case.
+func (v *view) has(words []string) bool {
+	text := strings.ToLower(v.goal + " " + v.answer)
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
