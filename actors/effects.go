@@ -194,7 +194,7 @@ func (t *thread) invocation(call host.Call) actions.Invocation {
 	state, rights := t.kernel.State(), t.kernel.Rights()
 	return actions.Invocation{
 		Thread: state.ID, Action: call.Name, Arguments: call.Arguments, Labels: state.Created.Goal.Labels,
-		Workspace: rights.Workspace, MemoryScope: state.Created.Goal.MemoryScope, Grant: rights.Grant,
+		Workspace: rights.Workspace, Owner: state.Created.Goal.Owner, MemoryScope: state.Created.Goal.Scope(), Grant: rights.Grant,
 	}
 }
 

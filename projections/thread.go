@@ -18,6 +18,7 @@ func (s *State) Thread() protocol.Thread {
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Usage: s.Spending.Usage, ChildUsage: s.Spending.ChildUsage, Seq: s.Seq,
 	}
 	s.showScore(&thread)
+	thread.Owner = s.Created.Goal.Owner
 	thread.Evaluation = s.Settings.Evaluation.Public()
 	if s.Forked != nil {
 		thread.ForkOf = s.Forked.From

@@ -17,6 +17,12 @@ const (
 	ErrTooLarge    Code = "too_large"
 	ErrBusy        Code = "busy"
 	ErrUnavailable Code = "unavailable"
+	// ErrUnauthorized says that a key or a token is missing, unknown, expired or revoked.
+	ErrUnauthorized Code = "unauthorized"
+	// ErrForbidden says that the caller is known, and may not do this.
+	ErrForbidden Code = "forbidden"
+	// ErrOverLimit says that an owner has reached a limit on requests or on spending.
+	ErrOverLimit Code = "over_limit"
 	// ErrDamaged says that stored data is lost. Asking again does not help.
 	ErrDamaged Code = "damaged"
 )

@@ -17,6 +17,9 @@ type Filter struct {
 	Agent  string            `json:"agent,omitzero"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Parent string            `json:"parent,omitzero"`
+	Owner  string            `json:"owner,omitzero"`
+	// Agents, if not nil, selects the threads of any of these. The node sets it from the caller's key.
+	Agents []string `json:"-"`
 	// WaitingFor selects the threads that wait for this.
 	WaitingFor WaitKind `json:"waiting_for,omitzero"`
 	// ScoreBelow selects threads whose latest answer has a score under it.
@@ -102,7 +105,7 @@ func (f Filter) Validate() error {
 			return err
 		}
 	}
-	return CheckLabels(f.Labels)
+	return cmp.Or(CheckOwner(f.Owner), CheckLabels(f.Labels))
 }
 
 // Period returns the bounds that Since and Until set, each zero if it is not set. If Until is a day, that day is included.

@@ -22,6 +22,8 @@ type Goal struct {
 	Text string `json:"goal"`
 	// Agent is DefaultAgent by default.
 	Agent string `json:"agent,omitzero"`
+	// Owner is the end user whom the thread belongs to. Children and forks inherit it, and tools are told it.
+	Owner string `json:"owner,omitzero"`
 	// Instructions are added to the agent's.
 	Instructions string `json:"instructions,omitzero"`
 	// History holds the turns of a conversation that came before Text, oldest first.
@@ -35,7 +37,7 @@ type Goal struct {
 	Leases []Lease `json:"leases,omitempty"`
 	// OutputSchema is a JSON Schema for the answer. It replaces the agent's.
 	OutputSchema jsontext.Value `json:"output_schema,omitzero"`
-	// MemoryScope is the memory that the thread writes. It reads that, and memory of no scope.
+	// MemoryScope is the memory that the thread writes. It reads that, and memory of no scope. By default it is the owner's.
 	MemoryScope string `json:"memory_scope,omitzero"`
 	// Priority is batch by default for a goal sent to SubjectGoals, and otherwise interactive. Children inherit it.
 	Priority Priority `json:"priority,omitzero"`
@@ -114,7 +116,7 @@ func (g Goal) Validate() error {
 	if err := CheckOutputSchema(string(g.OutputSchema)); err != nil {
 		return err
 	}
-	return cmp.Or(g.Priority.Validate(), g.Budget.Validate())
+	return cmp.Or(CheckOwner(g.Owner), g.Priority.Validate(), g.Budget.Validate())
 }
 
 // NewID generates a thread's id, from 80 random bits.

@@ -29,6 +29,8 @@ type Thread struct {
 	Reply  string            `json:"reply,omitzero"`
 	Agent  string            `json:"agent"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Owner is the end user whom the thread belongs to, if any.
+	Owner string `json:"owner,omitzero"`
 	// Parent is the thread that spawned this one.
 	Parent string `json:"parent,omitzero"`
 	// Evaluation is set if the thread is a run of an evaluation.

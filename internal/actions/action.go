@@ -54,7 +54,9 @@ type Invocation struct {
 	Effect                 host.Effect
 	Labels                 map[string]string
 	Workspace, MemoryScope string
-	Grant                  events.Grant
+	// Owner is the thread's, which no model can alter. It may be empty.
+	Owner string
+	Grant events.Grant
 	// Approved is what the person who approved the call was shown. It is nil if nobody was asked.
 	Approved *policy.Preview
 

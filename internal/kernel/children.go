@@ -255,7 +255,7 @@ func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 	s, key := k.state, run.Key
 	goal, _ := spawnArguments(run.Call.Arguments) // allocateChild has checked them
 	goal.ID = call.Started.Child
-	goal.Labels, goal.MemoryScope = s.Created.Goal.Labels, s.Created.Goal.MemoryScope
+	goal.Labels, goal.MemoryScope, goal.Owner = s.Created.Goal.Labels, s.Created.Goal.MemoryScope, s.Created.Goal.Owner
 	if goal.Agent == "" || goal.Agent == s.Settings.Agent {
 		goal.Agent, goal.Instructions = s.Created.Goal.Agent, s.Created.Goal.Instructions
 	}

@@ -72,7 +72,7 @@ func (k *Kernel) searchDocs(asked *events.DocsRequested) bool {
 	}
 	k.do(SearchDocs{
 		Job:   k.startJob(callJob, 0),
-		Query: protocol.MemoryQuery{Query: asked.Query, Scope: k.state.Created.Goal.MemoryScope, Limit: min(asked.Limit, maxDocs)},
+		Query: protocol.MemoryQuery{Query: asked.Query, Scope: k.state.Created.Goal.Scope(), Limit: min(asked.Limit, maxDocs)},
 	})
 	return false
 }

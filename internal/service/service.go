@@ -63,6 +63,10 @@ type Caller struct {
 	Role protocol.Role
 	// Name is recorded with the caller's decisions. It is empty if the adapter knows only the role.
 	Name string
+	// Owner, if set, limits the caller to that owner's threads and memory, and to what an end user may do.
+	Owner string
+	// Agents, if not nil, limits the caller to these agents and their threads.
+	Agents []string
 	// Timeout, if set, is how long the caller waits for the reply.
 	Timeout protocol.Duration
 	// Traceparent is the W3C trace context that a new thread continues.

@@ -24,6 +24,7 @@ type view struct {
 	seq          int
 	usage        protocol.Usage
 	goal, answer string
+	owner        string
 	// labels holds each key and then its value.
 	labels []string
 	// rest is nil if no other field is set.
@@ -54,7 +55,7 @@ func newView(t *protocol.Thread) *view {
 	v := &view{
 		kind:    unique.Make(kind{take(&t.Status), take(&t.Reason), take(&t.Agent), take(&t.Version), take(&t.WaitingFor), take(&t.Event)}),
 		created: take(&t.CreatedAt).UnixMicro(), updated: take(&t.UpdatedAt).UnixMicro(),
-		seq: take(&t.Seq), usage: take(&t.Usage), goal: take(&t.Goal), answer: take(&t.Answer),
+		seq: take(&t.Seq), usage: take(&t.Usage), goal: take(&t.Goal), answer: take(&t.Answer), owner: take(&t.Owner),
 		labels: slices.Grow([]string(nil), 2*len(t.Labels)),
 	}
 	if ended := take(&t.EndedAt); !ended.IsZero() {
@@ -122,7 +123,7 @@ func (v *view) thread(id string) (t protocol.Thread) {
 	}
 	k := v.kind.Value()
 	t.ID, t.Goal, t.Answer, t.Usage, t.Seq = id, v.goal, v.answer, v.usage, v.seq
-	t.Status, t.Reason, t.Agent, t.Version = k.status, k.reason, k.agent, k.version
+	t.Status, t.Reason, t.Agent, t.Version, t.Owner = k.status, k.reason, k.agent, k.version, v.owner
 	t.CreatedAt, t.UpdatedAt = time.UnixMicro(v.created).UTC(), time.UnixMicro(v.updated).UTC()
 	if t.WaitingFor, t.Event = k.waitingFor, k.event; v.until != 0 {
 		t.Until = time.UnixMicro(v.until).UTC()
@@ -143,6 +144,9 @@ func (v *view) thread(id string) (t protocol.Thread) {
 func (v *view) matches(f *protocol.Filter) bool {
 	k := v.kind.Value()
 	if f.Status != "" && f.Status != k.status || f.Reason != "" && f.Reason != k.reason || f.Agent != "" && f.Agent != k.agent {
+		return false
+	}
+	if f.Owner != "" && f.Owner != v.owner || f.Agents != nil && !slices.Contains(f.Agents, k.agent) {
 		return false
 	}
 	if f.WaitingFor != "" && f.WaitingFor != k.waitingFor {
