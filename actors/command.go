@@ -71,17 +71,20 @@ type Command struct {
 	IDs        []string              `json:"ids,omitempty"`
 	// Events go with the OpSubmit of an evaluation's thread, which has them before it can wait for one.
 	Events []protocol.Signal `json:"events,omitempty"`
+	// Draft asks an OpGet for Reply.Draft too.
+	Draft bool `json:"draft,omitzero"`
 	// Fresh says that Child has never settled.
 	Fresh bool `json:"fresh,omitzero"`
 	// Before, if set, refuses an OpDelete of a thread that has changed since then.
 	Before time.Time `json:"before,omitzero"`
 }
 
-// Reply answers a Command. Everything that it reports is already on disk.
+// Reply answers a Command. Everything that it reports, apart from Draft, is already on disk.
 type Reply struct {
 	Thread protocol.Thread    `json:"thread,omitzero"`
 	Spent  events.Spent       `json:"spent,omitzero"`
 	Page   protocol.EventPage `json:"page,omitzero"`
+	Draft  Draft              `json:"draft,omitzero"`
 	// Orders answer an OpChildMoved.
 	kernel.Orders
 	// Position is how far an OpFlush has flushed the log.

@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -139,10 +138,7 @@ func (t *thread) startRun(e kernel.StartRun) {
 }
 
 func (t *thread) callModel(e kernel.CallModel) {
-	publish := func(piece protocol.TextPiece) {
-		piece.Seq = e.Seq
-		t.engine.config.Text(t.slot.thread, piece)
-	}
+	draft := t.startDraft(e.Seq)
 	state := t.kernel.State()
 	request := models.Request{
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
@@ -152,16 +148,13 @@ func (t *thread) callModel(e kernel.CallModel) {
 		Fresh: state.Parent == "" && state.Spending.Spent.ModelCalls() == 0,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.config.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
-			if wait > 0 {
-				why = fmt.Sprintf("%s (trying again in %s)", why, wait.Round(100*time.Millisecond))
-			}
-			publish(protocol.TextPiece{Notice: why})
+			draft.late(wait, why)
 		},
 	}
 	if !e.Aside {
-		request.Text = func(text string) { publish(protocol.TextPiece{Text: text}) }
-		request.Reasoning = func(text string) { publish(protocol.TextPiece{Reasoning: text}) }
-		request.Reset = func() { publish(protocol.TextPiece{Reset: true}) }
+		request.Text = func(text string) { draft.add(protocol.TextPiece{Text: text}) }
+		request.Reasoning = func(text string) { draft.add(protocol.TextPiece{Reasoning: text}) }
+		request.Reset = func() { draft.add(protocol.TextPiece{Reset: true}) }
 		request.OutputSchema, request.CodeSteps = state.Settings.OutputSchema, state.Settings.CodeSteps
 		if e.Again {
 			// A watcher may still be reconnecting after the restart, so the reset is sent again before the first text.
@@ -187,6 +180,7 @@ func (t *thread) modelDone(now time.Time, job kernel.ID, reply events.ModelRepli
 	if reply.Fingerprint = ""; fingerprint != t.fingerprint {
 		reply.Fingerprint, t.fingerprint = fingerprint, fingerprint
 	}
+	t.draft = nil
 	t.kernel.ModelDone(now, job, reply)
 }
 
@@ -253,14 +247,19 @@ func (t *thread) preview(e kernel.Preview) {
 }
 
 func (t *thread) awaitServer(e kernel.AwaitServer) {
-	agent := t.kernel.State().Settings.Agent
+	agent, draft := t.kernel.State().Settings.Agent, t.startDraft(0)
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		t.engine.awaitAgent(ctx, agent)
 		t.engine.config.Actions().Await(ctx, e.Action, func(why string) {
 			t.engine.config.Logger.Warn("an approved call waits for its server", "thread", t.slot.thread, "error", why)
-			t.engine.config.Text(t.slot.thread, protocol.TextPiece{Notice: why})
+			draft.late(0, why)
 		})
-		return func(now time.Time) { t.kernel.ServerUp(now, e.Job) }
+		return func(now time.Time) {
+			if t.draft == draft {
+				t.draft = nil
+			}
+			t.kernel.ServerUp(now, e.Job)
+		}
 	})
 }
 

@@ -110,6 +110,9 @@ func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 	t.pump()
 	state := k.State()
 	reply := Reply{Thread: state.Thread(), Spent: state.Spending.Spent, Orders: orders}
+	if r.Draft && t.draft != nil && !reply.Thread.Status.Final() {
+		reply.Draft = t.draft.read()
+	}
 	switch {
 	case r.Op == OpEvents:
 		t.whenStored(k.Flush(), reply, func(_ Reply, err error) {

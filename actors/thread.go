@@ -32,6 +32,8 @@ type thread struct {
 	evaluation *evaluationRun
 	// fingerprint is that of the model which last replied.
 	fingerprint string
+	// draft is that of the latest call in flight, or nil.
+	draft *draftWriter
 	// logBytes is the size of the kernel's events.
 	logBytes int
 	// failed is why the actor can do nothing more.

@@ -40,6 +40,8 @@ type RunRecord struct {
 	Verdict    Verdict        `json:"verdict"`
 	Reason     host.Reason    `json:"reason,omitzero"`
 	Usage      protocol.Usage `json:"usage"`
+	// Rescues is the version whose failed run this one carried on, or 0.
+	Rescues int `json:"rescues,omitzero"`
 	// Mission says that the run was the self-improvement mission's own.
 	Mission bool   `json:"mission,omitzero"`
 	Agent   string `json:"agent,omitzero"`

@@ -88,6 +88,9 @@ type ThreadForked struct {
 	// Nonce and Settings replace the original's.
 	Nonce    string   `json:"nonce"`
 	Settings Settings `json:"settings"`
+	// Edited says that the result in event At was replaced, and Message that a message was added.
+	Edited  bool `json:"edited,omitzero"`
+	Message bool `json:"message,omitzero"`
 	// Request is the hash of what was asked for, so that asking again starts nothing.
 	Request string `json:"request"`
 }

@@ -108,6 +108,7 @@ func (v *Versions) List(ctx context.Context, request protocol.VersionsRequest) (
 		}
 		record := tally.Record(version.Orchestrator, version.Version)
 		version.Runs, version.Failures, version.Usage = record.Runs, record.Failures, record.Usage
+		version.Rescued, version.LastFailures, version.RunUSD, version.RunTokens = record.Rescued, record.LastFailures, record.USD.Mean(), record.Tokens.Mean()
 		version.Score = protocol.MeanScore{Count: record.Scored, Mean: record.ScoreSum / float64(max(record.Scored, 1))}
 		if version.Canary > 0 {
 			version.Trial = tally.Trials[at.Lineage(version.Orchestrator).Canary.Activation].Comparisons()

@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -22,9 +23,10 @@ type Batch struct {
 // Call is one call of a batch, and how far it has come.
 type Call struct {
 	host.Call
-	// Approval was asked for by event ApprovalSeq.
+	// Approval was asked for by event ApprovalSeq, at ApprovalAt.
 	Approval    *events.ApprovalRequested
 	ApprovalSeq int
+	ApprovalAt  time.Time
 	Decision    *events.ApprovalDecided
 	Started     *events.ActionStarted
 	// Waiting is set while the child that the call spawned waits.
@@ -103,7 +105,7 @@ func (s *State) batchEvent(e events.Event, step *Step) (fits bool) {
 	switch body := e.Body.(type) {
 	case *events.ApprovalRequested:
 		if call = batch.unfinished(body.Index); call != nil {
-			call.Approval, call.ApprovalSeq, call.Decision = body, e.Seq, nil
+			call.Approval, call.ApprovalSeq, call.ApprovalAt, call.Decision = body, e.Seq, e.Time, nil
 			s.decided(e.Seq, nil)
 		}
 	case *events.ApprovalDecided:

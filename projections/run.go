@@ -23,6 +23,8 @@ type Run struct {
 	Input  host.Input
 	// Steps are the host calls so far. All but the last are done.
 	Steps []*Step
+	// Rescues is the version whose failed run this one carries on, or 0.
+	Rescues int
 	// Counted says that the run's end counts for or against its version.
 	Counted bool
 	Usage   protocol.Usage

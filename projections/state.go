@@ -293,6 +293,9 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 	previous := s.Run
 	if s.Run = newRun(e.Seq, body, s.input(body.Environment)); previous != nil {
 		s.Run.requests.trusted = previous.requests.trusted
+		if ended := previous.Ended; body.Cause == events.CauseRescue && ended != nil && ended.Verdict != events.VerdictNeutral {
+			s.Run.Rescues = ended.Version
+		}
 	}
 	s.Run.iterationsBefore = s.Spending.Spent.Iterations
 	s.setStatus(host.StatusRunning, e.Time)

@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ const (
 	RescueWindow = 24 * time.Hour
 	// maxFailedRuns bounds Failed for one version, since the tally is stored as one message.
 	maxFailedRuns = 5000
+	// maxLastFailures bounds LastFailures.
+	maxLastFailures = 5
 	// maxRightRuns bounds Right for one orchestrator.
 	maxRightRuns = 200
 	// PassMark is the score above which an answer counts as right.
@@ -82,6 +85,34 @@ type Record struct {
 	// Scored counts the answers that have a score, and ScoreSum adds those up.
 	Scored   int     `json:"scored,omitzero"`
 	ScoreSum float64 `json:"score_sum,omitzero"`
+	// Rescued counts the failures whose threads another version then completed.
+	Rescued int `json:"rescued,omitzero"`
+	// LastFailures holds the latest failures, oldest first.
+	LastFailures []protocol.FailedRun `json:"last_failures,omitempty"`
+	// USD and Tokens are over the cost of each run.
+	USD    Moments `json:"usd,omitzero"`
+	Tokens Moments `json:"tokens,omitzero"`
+}
+
+// Moments are enough of a sample to give its mean and that mean's standard error.
+type Moments struct {
+	Count   int     `json:"count"`
+	Sum     float64 `json:"sum"`
+	Squares float64 `json:"squares"`
+}
+
+func (m *Moments) add(value float64) {
+	m.Count, m.Sum, m.Squares = m.Count+1, m.Sum+value, m.Squares+value*value
+}
+
+// Mean returns the sample's mean.
+func (m Moments) Mean() protocol.Mean {
+	n := float64(m.Count)
+	mean := protocol.Mean{Count: m.Count, Mean: m.Sum / max(n, 1)}
+	if m.Count > 1 {
+		mean.StdErr = math.Sqrt(max(m.Squares-m.Sum*mean.Mean, 0) / (n - 1) / n)
+	}
+	return mean
 }
 
 // Record returns how a version has done for an orchestrator.
@@ -151,8 +182,17 @@ func made[M ~map[K]V, K comparable, V any](m M) M {
 func (t *Tally) addRun(run events.RunRecord, record *Record, limits Thresholds) {
 	record.Runs++
 	record.Usage = record.Usage.Add(run.Usage)
+	record.USD.add(run.Usage.USD)
+	record.Tokens.add(float64(run.Usage.Tokens()))
 	if run.Failed() {
 		record.Failures++
+		kept := record.LastFailures[max(len(record.LastFailures)+1-maxLastFailures, 0):]
+		record.LastFailures = append(slices.Clip(kept), protocol.FailedRun{Thread: run.Thread, Seq: run.Seq, Time: run.Time, Reason: run.Reason})
+	}
+	if run.Rescues > 0 && run.Verdict == events.VerdictAnswer {
+		failed := t.Versions[run.Rescues]
+		failed.Rescued++
+		t.Versions[run.Rescues] = failed
 	}
 	if run.Verdict == events.VerdictSuspect && run.Version > 0 {
 		t.addFailed(run)

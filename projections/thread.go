@@ -76,6 +76,7 @@ func (s *State) approvals() []protocol.Approval {
 			approvals = append(approvals, protocol.Approval{
 				ID: protocol.ApprovalID(s.ID, call.ApprovalSeq), Thread: s.ID, Action: call.Name, Arguments: jsontext.Value(call.Shown().Arguments),
 				Preview: call.Approval.Preview, Like: call.Approval.Like, Admin: call.Approval.Admin, ExpiresAt: call.Approval.ExpiresAt,
+				RequestedAt: call.ApprovalAt,
 			})
 		}
 	}

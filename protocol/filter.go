@@ -56,10 +56,21 @@ const PreviewBytes = 200
 // MaxSearchBytes limits Filter.Search.
 const MaxSearchBytes = 1024
 
-// ApprovalPage holds the approvals of a page of waiting threads.
+// ApprovalFilter selects the approvals of the threads that match a Filter, whose Status is ignored.
+type ApprovalFilter struct {
+	Filter
+	// Action selects the calls of one action.
+	Action string `json:"action,omitzero"`
+	// OldestFirst starts with the call that has waited longest, and not with the newest thread.
+	OldestFirst bool `json:"oldest_first,omitzero"`
+}
+
+// ApprovalPage holds a page of the calls that wait.
 type ApprovalPage struct {
 	Approvals []Approval `json:"approvals"`
 	Cursor    string     `json:"cursor,omitzero"`
+	// Total counts the approvals of all pages. It is set only with OldestFirst.
+	Total int `json:"total,omitzero"`
 }
 
 // Statuses lists every status.

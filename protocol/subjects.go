@@ -25,7 +25,7 @@ const (
 	SubjectBlob         = "skein.api.blob"          // BlobRequest -> BlobPart
 	SubjectSignal       = "skein.api.signal"        // Signal -> Thread
 	SubjectFork         = "skein.api.fork"          // Fork -> Thread, once it is on disk
-	SubjectApprovals    = "skein.api.approvals"     // Filter -> ApprovalPage
+	SubjectApprovals    = "skein.api.approvals"     // ApprovalFilter -> ApprovalPage
 	SubjectSchedules    = "skein.api.schedules"     // nothing -> Schedules
 	SubjectStats        = "skein.api.stats"         // StatsRequest -> Stats
 	SubjectStatus       = "skein.api.status"        // nothing -> Status

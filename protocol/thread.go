@@ -72,6 +72,11 @@ type Approval struct {
 	Like string `json:"like,omitzero"`
 	// Admin says that only an admin may decide.
 	Admin bool `json:"admin,omitzero"`
+	// RequestedAt is when the call began to wait.
+	RequestedAt time.Time `json:"requested_at,omitzero"`
+	// Goal, cut to PreviewBytes, and Agent are the thread's. They are set only in an ApprovalPage.
+	Goal  string `json:"goal,omitzero"`
+	Agent string `json:"agent,omitzero"`
 	// ExpiresAt is when the call is denied. By default it never is.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
@@ -95,6 +100,8 @@ type TextPiece struct {
 	Text string `json:"text,omitzero"`
 	// Reasoning is a piece of what the model thinks before it replies. It is not part of the text.
 	Reasoning string `json:"reasoning,omitzero"`
+	// Offset counts the bytes of text before this piece or, for a piece of reasoning, the bytes of reasoning.
+	Offset int `json:"offset,omitzero"`
 	// Reset says that the call starts again: drop the pieces of this Seq so far.
 	Reset bool `json:"reset,omitzero"`
 	// Notice says, in a sentence, why the reply is late. It is not part of the text.

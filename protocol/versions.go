@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/skein/skein/host"
 )
 
 // MainOrchestrator is the orchestrator of agents, and of requests, that name none.
@@ -42,10 +44,33 @@ type Version struct {
 	Runs       int   `json:"runs"`
 	Failures   int   `json:"failures"`
 	Usage      Usage `json:"usage"`
+	// Rescued counts the failures whose threads another version then completed.
+	Rescued int `json:"rescued,omitzero"`
+	// LastFailures holds the latest few, oldest first.
+	LastFailures []FailedRun `json:"last_failures,omitempty"`
+	// RunUSD and RunTokens are the cost of one run.
+	RunUSD    Mean `json:"run_usd,omitzero"`
+	RunTokens Mean `json:"run_tokens,omitzero"`
 	// Score is over its scored answers, of every agent.
 	Score MeanScore `json:"score,omitzero"`
 	// Trial compares a canary with its parent.
 	Trial []Comparison `json:"trial,omitempty"`
+}
+
+// FailedRun names a run that failed in a way that its version caused, or may have.
+type FailedRun struct {
+	Thread string `json:"thread"`
+	// Seq is that of the run_ended event.
+	Seq    int         `json:"seq"`
+	Time   time.Time   `json:"time"`
+	Reason host.Reason `json:"reason"`
+}
+
+// Mean is the mean of a sample. Its standard error is 0 for fewer than two values.
+type Mean struct {
+	Count  int     `json:"count"`
+	Mean   float64 `json:"mean"`
+	StdErr float64 `json:"std_err"`
 }
 
 // MeanScore is the mean of some scores.

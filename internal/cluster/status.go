@@ -64,6 +64,7 @@ func (m *peer) reports(ctx context.Context, members []member) []*report {
 }
 
 // Status describes the nodes that answer, the partitions and the streams. A partition that none of them runs has no owner.
+// If the streams cannot be described, as during an election, the error comes with the rest.
 func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTime)
 	defer cancel()
@@ -91,11 +92,11 @@ func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 	slices.SortFunc(status.Nodes, func(a, b protocol.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
 	status.ConfigDiffers = config.Differences(digests...)
 	var err error
-	if status.Streams, err = m.Store.Streams(ctx); err != nil {
-		return status, err
+	if status.Streams, err = m.Store.Streams(ctx); err == nil {
+		var leases protocol.StreamStatus
+		leases, err = m.bucket.status(ctx)
+		status.Streams = append(status.Streams, leases)
 	}
-	leases, err := m.bucket.status(ctx)
-	status.Streams = append(status.Streams, leases)
 	m.markMissing(&status, v.Members)
 	return status, err
 }

@@ -68,7 +68,7 @@ func (v *visit) offer(list []protocol.Approval) []approval {
 
 func (v *visit) waiting(limit int) ([]protocol.Approval, error) {
 	var list []protocol.Approval
-	for filter := (protocol.Filter{Limit: limit}); ; {
+	for filter := (protocol.ApprovalFilter{Filter: protocol.Filter{Limit: limit}}); ; {
 		page, err := call(v.ctx, v.backend, service.Approvals, filter)
 		if list = append(list, page.Approvals...); err != nil || len(list) >= limit || page.Cursor == "" {
 			return list[:min(len(list), limit)], err

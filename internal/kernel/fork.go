@@ -56,7 +56,9 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 	if request.Version != nil {
 		settings.Version = request.Version
 	}
-	k.emit(&events.ThreadForked{From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash})
+	k.emit(&events.ThreadForked{
+		From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash, Edited: request.Result != nil, Message: request.Message != "",
+	})
 	k.abandonCopiedCalls()
 	if request.Message != "" {
 		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message})

@@ -14,7 +14,7 @@ func (k *Kernel) runRecord(run *projections.Run, endedAt time.Time) events.RunRe
 	record := events.RunRecord{
 		Thread: k.id, Seq: run.EndedSeq, Time: endedAt, Version: run.Ended.Version, Verdict: run.Ended.Verdict, Reason: run.Ended.Reason,
 		Usage: run.Usage, Mission: slices.Contains(settings.Grant.Private, events.PrivateMission),
-		Agent: settings.Agent, Orchestrator: run.Started.Orchestrator,
+		Agent: settings.Agent, Orchestrator: run.Started.Orchestrator, Rescues: run.Rescues,
 	}
 	record.SampledFailure = record.Failed() && k.sampled()
 	if run.Counted {

@@ -151,5 +151,11 @@ func (m Missions) Thread(ctx context.Context, failure Failure) (*events.ThreadCr
 	}}, nil
 }
 
+// Subject returns the failure that a mission with these labels is about. Its Version is the one that the mission patches.
+func Subject(labels map[string]string) Failure {
+	version, _ := strconv.Atoi(labels[labelBase]) // Thread wrote it
+	return Failure{Orchestrator: labels[labelOrchestrator], Version: version, Reason: host.Reason(labels[labelReason]), Threads: Threads(labels)}
+}
+
 // Threads returns the failed threads that a mission with these labels may read.
 func Threads(labels map[string]string) []string { return strings.Split(labels[LabelThreads], ",") }

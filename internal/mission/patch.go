@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -31,10 +30,7 @@ type candidate struct {
 	parent int
 }
 
-func base(call actions.Invocation) int {
-	version, _ := strconv.Atoi(call.Labels[labelBase]) // Thread wrote it
-	return version
-}
+func base(call actions.Invocation) int { return Subject(call.Labels).Version }
 
 func (m Missions) files(ctx context.Context, version int) (map[string]string, error) {
 	state := m.Versions.State()

@@ -73,6 +73,11 @@ type Caller struct {
 	Traceparent string
 }
 
+// Guard returns a context that also ends, with the cause, when the node has no quorum or its disk takes no writes.
+func (s *Service) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
+	return s.config.Member.Guard(ctx)
+}
+
 // Admit reserves room for a request of size bytes, or returns ErrBusy. An adapter
 // calls it before it starts a goroutine for the request, and release once it has replied.
 func (s *Service) Admit(size int) (release func(), err error) {

@@ -47,6 +47,19 @@ func (s *Service) thread(ctx context.Context, _ Caller, r protocol.ThreadRequest
 	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpGet, Thread: r.ID}))
 }
 
+// Draft is the reply that a thread's model is writing, or why a call is late.
+type Draft = actors.Draft
+
+// Draft returns a thread, and its call in flight. Whoever may read the thread may call it.
+func (s *Service) Draft(ctx context.Context, caller Caller, id string) (protocol.Thread, Draft, error) {
+	thread, err := Thread.Call(ctx, s, caller, protocol.ThreadRequest{ID: id})
+	if err != nil || thread.Status.Final() {
+		return thread, Draft{}, err
+	}
+	reply, err := s.config.Engine.Do(ctx, actors.Command{Op: actors.OpGet, Thread: id, Draft: true})
+	return reply.Thread, reply.Draft, err
+}
+
 // ask sends a command to a thread that should exist. Its goal may have been
 // acknowledged by the queue a moment ago, so "not found" waits for the queue.
 func (s *Service) ask(ctx context.Context, c actors.Command) (actors.Reply, error) {
