@@ -6,6 +6,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/protocol"
 )
 
 type (
@@ -13,6 +14,8 @@ type (
 	Invocation = actions.Invocation
 	// Output is what an action returns.
 	Output = actions.Output
+	// Attachment is an image or a PDF in an Output.
+	Attachment = protocol.Attachment
 	// Hook sees calls before and after they run, and may refuse them.
 	Hook = actions.Hook
 

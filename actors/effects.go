@@ -142,14 +142,19 @@ func (t *thread) callModel(e kernel.CallModel) {
 	state := t.kernel.State()
 	request := models.Request{
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
-		MaxOutputTokens: e.MaxOutputTokens,
-		NeedsPrice:      state.Settings.Budget.USD != nil,
+		MaxOutputTokens: e.MaxOutputTokens, Attachments: e.Attachments,
+		NeedsPrice: state.Settings.Budget.USD != nil,
 		// A child continues its parent's work, so its first call does not count as new work.
 		Fresh: state.Parent == "" && state.Spending.Spent.ModelCalls() == 0,
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.config.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
 			draft.late(wait, why)
 		},
+	}
+	if len(e.Attachments) > 0 {
+		request.ReadAttachment = func(ctx context.Context, hash string) ([]byte, error) {
+			return t.engine.ownBlob(ctx, t.slot.thread, hash)
+		}
 	}
 	if !e.Aside {
 		request.Text = func(text string) { draft.add(protocol.TextPiece{Text: text}) }

@@ -245,9 +245,9 @@ func (r *evaluationRun) recordedResult(ctx context.Context, key playback.Key) (r
 	result = kernel.ActionResult{
 		Output: recorded.Output, Error: recorded.Error, Terminate: recorded.Terminate, Trusted: recorded.Trusted, Recorded: recorded.Recorded,
 	}
-	if recorded.Whole != "" {
+	if result.Attachments, err = r.engine.LoadAttachments(ctx, recorded.Thread, recorded.Attachments); err == nil && recorded.Whole != "" {
 		result.Whole = &events.Blob{Hash: recorded.Whole}
-		result.Whole.Data, err = retry.Do(ctx, func() ([]byte, error) { return r.engine.config.Store.Blob(ctx, recorded.Thread, recorded.Whole) })
+		result.Whole.Data, err = r.engine.ownBlob(ctx, recorded.Thread, recorded.Whole)
 	}
 	return result, found, err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -186,14 +187,16 @@ func (t *thread) origin(request protocol.Fork) (kernel.Origin, error) {
 	if len(origin.Log) < request.At {
 		return origin, protocol.ErrInvalid.Errorf("thread %s has only %d events, so it cannot be forked at %d", request.ID, len(origin.Log), request.At)
 	}
+	var own []string
 	for _, event := range origin.Log {
-		if finished, ok := event.Body.(*events.ActionFinished); ok && finished.Whole != "" {
-			data, err := e.config.Store.Blob(t.ctx, request.ID, finished.Whole)
-			if err != nil {
-				return origin, err
-			}
-			origin.Own = append(origin.Own, events.Blob{Hash: finished.Whole, Data: data})
+		own = append(own, event.OwnBlobs()...)
+	}
+	for _, hash := range slices.Compact(slices.Sorted(slices.Values(own))) {
+		data, err := e.config.Store.Blob(t.ctx, request.ID, hash)
+		if err != nil {
+			return origin, err
 		}
+		origin.Own = append(origin.Own, events.Blob{Hash: hash, Data: data})
 	}
 	origin.Surfaces, err = e.Surfaces(t.ctx, kernel.Surfaces(origin.Log))
 	return origin, err

@@ -38,12 +38,12 @@ func SpawnAction() actions.Definition {
 			Effect: host.EffectRead,
 		},
 		Timeout: -1,
-		Run: func(ctx context.Context, _ actions.Invocation) (actions.Output, error) {
+		Run: func(ctx context.Context, call actions.Invocation) (actions.Output, error) {
 			s, ok := ctx.Value(spawnKey{}).(*spawn)
 			if !ok {
 				return actions.Output{}, errors.New("only the kernel can spawn a thread")
 			}
-			return s.run(ctx)
+			return s.run(ctx, call.Thread)
 		},
 	}
 }
@@ -57,7 +57,7 @@ func spawnParameters(further string) string {
 // describeSpawn tells a model of the agents that it may delegate to. One that has none is not shown the argument.
 func describeSpawn(grant events.Grant) (description, parameters string) {
 	description = "Hand a self-contained task to a child agent and get its answer. It sees only the goal that you write, " +
-		"and spends from your budget. Several calls in one reply run in parallel."
+		"with any [attachment …] lines that you copy into it, and spends from your budget. Several calls in one reply run in parallel."
 	if len(grant.Delegates) == 0 {
 		return description, spawnParameters("")
 	}
@@ -69,16 +69,22 @@ func describeSpawn(grant events.Grant) (description, parameters string) {
 	return description, spawnParameters(`,"agent":{"type":"string","enum":` + string(protocol.Marshal(names)) + `}`)
 }
 
-func (s *spawn) run(ctx context.Context) (actions.Output, error) {
-	id := s.child.ID
+func (s *spawn) run(ctx context.Context, parent string) (_ actions.Output, err error) {
+	id, created := s.child.ID, s.child.Created
+	if created.Goal.Attachments, err = s.engine.LoadAttachments(ctx, parent, created.Goal.Attachments); err != nil {
+		return actions.Output{}, err
+	}
 	for _, signal := range s.child.Signals {
+		if signal.Attachments, err = s.engine.LoadAttachments(ctx, parent, signal.Attachments); err != nil {
+			return actions.Output{}, err
+		}
 		// A child that does not exist yet, or that needs no retry, is left as it is.
 		_, err := s.engine.DoWithRetry(ctx, signalCommand(signal))
 		if err != nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
 			return actions.Output{}, err
 		}
 	}
-	reply, err := s.engine.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Created: &s.child.Created, Wait: true})
+	reply, err := s.engine.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Created: &created, Wait: true})
 	if err != nil {
 		return actions.Output{}, err
 	}

@@ -72,6 +72,8 @@ type ActionFinished struct {
 	Whole     string           `json:"whole,omitzero"`
 	Error     host.ActionError `json:"error,omitzero"`
 	Terminate bool             `json:"terminate,omitzero"`
+	// Attachments are the files that Output refers to. Their data is in the thread's blobs.
+	Attachments []protocol.Attachment `json:"attachments,omitempty"`
 	// Trusted is set if Output is the operator's own text, such as a skill. It is not marked as untrusted data.
 	Trusted bool `json:"trusted,omitzero"`
 	// Outage is set if the call failed because an MCP server or a service gave no answer, and not by the tool's own error.

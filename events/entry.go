@@ -60,15 +60,24 @@ type RunRecord struct {
 // Failed reports whether the run failed in a way that its version caused, or may have.
 func (r RunRecord) Failed() bool { return r.Verdict == VerdictFault || r.Verdict == VerdictSuspect }
 
-// Blob returns the hash of the blob that an event names, or "", and whether that is the thread's own or shared.
-func (e Event) Blob() (hash string, own bool) {
+// SharedBlob returns the hash of the shared blob that an event names, or "".
+func (e Event) SharedBlob() string {
 	switch body := e.Body.(type) {
 	case *RunStarted:
-		return body.Source, false
+		return body.Source
 	case *ActionsListed:
-		return body.Surface, false
-	case *ActionFinished:
-		return body.Whole, body.Whole != ""
+		return body.Surface
 	}
-	return "", false
+	return ""
+}
+
+// OwnBlobs returns the hashes of the thread's own blobs that an event names: a whole output, and attachments.
+func (e Event) OwnBlobs() (hashes []string) {
+	if finished, ok := e.Body.(*ActionFinished); ok && finished.Whole != "" {
+		hashes = append(hashes, finished.Whole)
+	}
+	for _, attachment := range e.Attachments() {
+		hashes = append(hashes, attachment.Hash)
+	}
+	return hashes
 }

@@ -114,6 +114,8 @@ type SignalReceived struct {
 	Name   string              `json:"name,omitzero"`
 	Text   string              `json:"text,omitzero"`
 	Key    string              `json:"key,omitzero"`
+	// Attachments are a message's. Their data is in the thread's blobs.
+	Attachments []protocol.Attachment `json:"attachments,omitempty"`
 }
 
 // Cause is why a run started.

@@ -61,10 +61,11 @@ type State struct {
 	// Decisions holds every approval asked for, by its event's seq. It is nil for one that was never decided.
 	Decisions map[int]*events.ApprovalDecided
 
-	signalKeys map[string]bool
-	identities identities
-	waits      waits
-	always     []standingApproval
+	signalKeys  map[string]bool
+	identities  identities
+	attachments attachments
+	waits       waits
+	always      []standingApproval
 	// repliedTo is the seq of the last answered request for a reply during a wait.
 	repliedTo int
 }
@@ -105,6 +106,7 @@ func (s *State) Apply(e events.Event) error {
 	if _, forked := e.Body.(*events.ThreadForked); s.Status.Final() && (!hadEnded || forked) {
 		s.EndedAt = e.Time
 	}
+	s.attachments.add(e)
 	s.Seq, s.UpdatedAt = e.Seq, e.Time
 	return nil
 }
@@ -156,7 +158,7 @@ func (s *State) created(e events.Event, body *events.ThreadCreated) {
 		// They have no event of their own, so they count up to -1.
 		s.History.add(host.Message{Seq: i - len(body.Goal.History), Role: turn.Role, Text: turn.Text})
 	}
-	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Goal.Text})
+	s.History.add(host.Message{Seq: e.Seq, Role: host.RoleUser, Text: protocol.WithReferences(body.Goal.Text, body.Goal.Attachments)})
 	for _, lease := range body.Goal.Leases {
 		s.Quotas = append(s.Quotas, Quota{Lease: lease, Granted: e.Time})
 	}
@@ -251,7 +253,7 @@ func (s *State) signalled(e events.Event, body *events.SignalReceived) {
 		s.signalArrived(e, body)
 	case protocol.SignalInject:
 		s.signalArrived(e, body)
-		s.Inbox = append(s.Inbox, host.Message{Seq: e.Seq, Role: host.RoleUser, Text: body.Text})
+		s.Inbox = append(s.Inbox, host.Message{Seq: e.Seq, Role: host.RoleUser, Text: protocol.WithReferences(body.Text, body.Attachments)})
 		s.releaseTransition(host.StatusWaiting)
 		if s.Status.Final() && s.Due == "" {
 			s.Due = events.CauseFollowUp
@@ -282,6 +284,10 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 		}
 	case events.CauseFork, events.CauseEngine:
 	}
+	// A file that the model rejects must not fail every later message too.
+	if body.Cause == events.CauseFollowUp && s.Run != nil && s.Run.ModelError == host.ModelInvalid {
+		s.attachments.refusedAt = s.Run.EndedSeq
+	}
 	if body.Settings != nil {
 		s.Settings = *body.Settings
 		s.GrantChanges++
@@ -307,7 +313,7 @@ func (s *State) input(environment host.Environment) host.Input {
 	}
 	return host.Input{
 		Environment: environment,
-		Goal:        s.Created.Goal.Text, History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
+		Goal:        protocol.WithReferences(s.Created.Goal.Text, s.Created.Goal.Attachments), History: slices.Clip(s.History.Messages), Checkpoint: s.Checkpoint,
 		Settings: host.Settings{
 			Agent: s.Settings.Agent, Instructions: s.Settings.Instructions, ContextTokens: s.Settings.ContextTokens,
 			OutputSchema: s.Settings.OutputSchema, CodeSteps: s.Settings.CodeSteps, CheckpointBytes: s.Settings.CheckpointBytes,

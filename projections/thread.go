@@ -17,6 +17,7 @@ func (s *State) Thread() protocol.Thread {
 		ID: s.ID, Goal: s.Created.Goal.Text, Status: s.Status, Agent: s.Settings.Agent, Labels: s.Created.Goal.Labels, Parent: s.Parent,
 		CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Usage: s.Spending.Usage, ChildUsage: s.Spending.ChildUsage, Seq: s.Seq,
 	}
+	thread.Attachments = s.Created.Goal.Attachments
 	s.showScore(&thread)
 	thread.Owner = s.Created.Goal.Owner
 	thread.Evaluation = s.Settings.Evaluation.Public()

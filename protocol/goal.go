@@ -20,6 +20,8 @@ type Goal struct {
 	// ID names the thread. Submitting the same id and goal again is idempotent. By default an id is generated.
 	ID   string `json:"id,omitzero"`
 	Text string `json:"goal"`
+	// Attachments are images and PDFs that go with Text, which may then be empty.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Agent is DefaultAgent by default.
 	Agent string `json:"agent,omitzero"`
 	// Owner is the end user whom the thread belongs to. Children and forks inherit it, and tools are told it.
@@ -56,8 +58,12 @@ type Lease struct {
 
 // ParseGoal reads a goal from a message: plain text or, if it starts with "{", an object.
 func ParseGoal(body []byte) (Goal, error) {
-	if len(body) > MaxGoalBytes {
-		return Goal{}, errGoalSize(len(body))
+	size := len(body)
+	if size > MaxRequestBytes {
+		return Goal{}, ErrTooLarge.Errorf("goal: %d bytes is over the limit of %d, with %d MiB more for attachments", size, MaxGoalBytes, MaxAttachedBytes>>20)
+	}
+	if size > MaxGoalBytes && !bytes.Contains(body, []byte(`"attachments"`)) {
+		return Goal{}, errGoalSize(size)
 	}
 	body = bytes.TrimSpace(trimMark(body))
 	if !bytes.HasPrefix(body, []byte("{")) {
@@ -67,6 +73,10 @@ func ParseGoal(body []byte) (Goal, error) {
 	goal, err := Parse[Goal]("goal", body)
 	if err != nil {
 		return Goal{}, err
+	}
+	// Some encoders escape the "/" in base64.
+	if size -= encodedBytes(goal.Attachments); size > MaxGoalBytes && size-bytes.Count(body, []byte(`\/`)) > MaxGoalBytes {
+		return Goal{}, errGoalSize(size)
 	}
 	return goal, goal.Validate()
 }
@@ -80,7 +90,7 @@ func (g Goal) Validate() error {
 	switch {
 	case len(g.Text) > MaxGoalBytes:
 		return errGoalSize(len(g.Text))
-	case strings.TrimSpace(g.Text) == "":
+	case strings.TrimSpace(g.Text) == "" && len(g.Attachments) == 0:
 		return ErrInvalid.Errorf("the goal is empty; say what the agent should do")
 	case !isText(g.Text):
 		return ErrInvalid.Errorf("the goal is not UTF-8 text; save or send it as UTF-8")
@@ -89,7 +99,7 @@ func (g Goal) Validate() error {
 	case len(g.Actions) > MaxPatterns || len(g.Leases) > MaxPatterns:
 		return ErrTooLarge.Errorf("goal: actions and leases are limited to %d each; use globs", MaxPatterns)
 	}
-	if err := g.checkContext(); err != nil {
+	if err := cmp.Or(g.checkContext(), CheckAttachments(g.Attachments)); err != nil {
 		return err
 	}
 	if g.ID != "" {

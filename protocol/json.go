@@ -91,6 +91,8 @@ func describe(t reflect.Type) string {
 	switch t {
 	case reflect.TypeFor[Duration]():
 		return `a duration such as "10m"`
+	case reflect.TypeFor[[]byte]():
+		return `a string of padded base64, with no "data:" prefix and no line breaks`
 	case reflect.TypeFor[time.Time]():
 		return `a time such as "2027-01-31T09:00:00Z"`
 	}

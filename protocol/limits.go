@@ -5,7 +5,7 @@ const (
 	// MaxMessageBytes is NATS's max_payload. Any one event or thread fits in it
 	// even if JSON must escape every byte of its text.
 	MaxMessageBytes = 32 << 20
-	// MaxGoalBytes bounds a goal's whole message, and a message sent to a thread.
+	// MaxGoalBytes bounds a goal's whole message, and a message sent to a thread, without their attachments.
 	MaxGoalBytes = 2 << 20
 	// MaxAnswerBytes bounds a thread's answer.
 	MaxAnswerBytes = 1 << 20

@@ -65,6 +65,8 @@ type Signal struct {
 	Signal SignalKind `json:"signal"`
 	Name   string     `json:"name,omitzero"`
 	Text   string     `json:"text,omitzero"`
+	// Attachments are images and PDFs that go with a message, whose Text may then be empty.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Key makes resending safe: a thread takes one signal for each key.
 	Key string `json:"key,omitzero"`
 }
@@ -80,6 +82,9 @@ func (s Signal) Validate() error {
 	if s.Name != "" && s.Signal != SignalEvent {
 		return ErrInvalid.Errorf(`signal: only an event has a name; set "signal" to "event", or leave the name out`)
 	}
+	if len(s.Attachments) > 0 && s.Signal != SignalInject {
+		return ErrInvalid.Errorf(`signal: only a message has attachments; set "signal" to "inject", or leave them out`)
+	}
 	switch s.Signal {
 	case SignalEvent:
 		return CheckEventName(s.Name)
@@ -88,10 +93,10 @@ func (s Signal) Validate() error {
 	case SignalRevoke:
 		return CheckPattern(s.Text)
 	case SignalInject:
-		if strings.TrimSpace(s.Text) == "" {
+		if strings.TrimSpace(s.Text) == "" && len(s.Attachments) == 0 {
 			return ErrInvalid.Errorf("the message is empty; inject needs text")
 		}
-		return nil
+		return CheckAttachments(s.Attachments)
 	}
 	return ErrInvalid.Errorf("unknown signal %.40q; use stop, suspend, resume, retry, inject, event or revoke", s.Signal)
 }

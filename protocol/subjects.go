@@ -22,6 +22,7 @@ const (
 	SubjectThread       = "skein.api.thread"        // ThreadRequest -> Thread
 	SubjectThreads      = "skein.api.threads"       // Filter -> ThreadPage
 	SubjectEvents       = "skein.api.events"        // EventsRequest -> EventPage
+	SubjectAttachment   = "skein.api.attachment"    // AttachmentRequest -> Attachment
 	SubjectBlob         = "skein.api.blob"          // BlobRequest -> BlobPart
 	SubjectSignal       = "skein.api.signal"        // Signal -> Thread
 	SubjectFork         = "skein.api.fork"          // Fork -> Thread, once it is on disk

@@ -15,6 +15,8 @@ type Thread struct {
 	ID     string      `json:"id"`
 	Goal   string      `json:"goal"`
 	Status host.Status `json:"status"`
+	// Attachments are the goal's, without their data.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Answer is set only if the thread is completed. Output is the same as JSON, if it has an output schema.
 	Answer string         `json:"answer,omitzero"`
 	Output jsontext.Value `json:"output,omitzero"`

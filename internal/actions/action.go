@@ -82,6 +82,8 @@ func (call Invocation) orNotice(text, notice string) string {
 // Output is what an action returns.
 type Output struct {
 	Text string
+	// Attachments are images and PDFs for the model. Each needs only its Data.
+	Attachments []protocol.Attachment
 	// Terminate hints that Text is the thread's answer.
 	Terminate bool
 	// Pending says that the result comes later, as a completion with the call's Key. Text is then ignored.
@@ -115,6 +117,8 @@ type Result struct {
 	Pause *policy.Pause
 	// Outage is set if the call failed because its MCP server or service gave no answer.
 	Outage bool
+	// Attachments are the files that Output refers to.
+	Attachments []protocol.Attachment
 	// Whole is set if Output is only the first part.
 	Whole *events.Blob
 	// Memory counts Whole against the node's budget. Release it once Whole is stored or dropped.
@@ -123,7 +127,9 @@ type Result struct {
 
 // ForKernel returns the result as a thread's kernel takes it.
 func (r Result) ForKernel() kernel.ActionResult {
-	return kernel.ActionResult{Output: r.Output, Error: r.Error, Terminate: r.Terminate, Trusted: r.Trusted, Outage: r.Outage, Whole: r.Whole, Pause: r.Pause}
+	return kernel.ActionResult{
+		Output: r.Output, Attachments: r.Attachments, Error: r.Error, Terminate: r.Terminate, Trusted: r.Trusted, Outage: r.Outage, Whole: r.Whole, Pause: r.Pause,
+	}
 }
 
 // Errorf returns an error by which an action states the class of its result.

@@ -24,7 +24,7 @@ func (c *Catalog) fileActions() []Definition {
 	return []Definition{{
 		Action: host.Action{
 			Name:        "read_file",
-			Description: "Read a text file in the workspace. A long file comes a page at a time.",
+			Description: "Read a text file, an image or a PDF in the workspace. A long text comes a page at a time.",
 			Parameters: `{"type":"object","properties":{` + pathProperty +
 				`,"offset":{"type":"integer","minimum":0,"description":"The first line, counted from 1."}` +
 				`,"limit":{"type":"integer","minimum":1,"description":"The most lines to read."}},"required":["path"],"additionalProperties":false}`,
@@ -96,6 +96,9 @@ type readArguments struct {
 }
 
 func readFile(ctx context.Context, call Invocation, w *workspace.Workspace, args readArguments) (Output, error) {
+	if data, err := w.ReadAttachment(args.Path); data != nil || err != nil {
+		return Output{Attachments: []protocol.Attachment{{Name: args.Path, Data: data}}}, err
+	}
 	lines := cmp.Or(args.Limit, math.MaxInt)
 	page, err := w.Read(ctx, args.Path, max(args.Offset, 1), lines, cmp.Or(call.WholeBytes, pageBytes))
 	switch {

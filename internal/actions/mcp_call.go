@@ -89,12 +89,17 @@ func toolOutput(result *mcp.CallToolResult, x *exchange, forCode bool) (Output, 
 		return Output{}, errors.New("the tool asked for input from a person or a model, which skein does not give to tools")
 	}
 	var parts []string
+	var files []protocol.Attachment
 	for _, content := range result.Content {
-		parts = append(parts, contentText(content))
+		if file := contentFile(content); !result.IsError && protocol.DetectMediaType(file.Data) != "" {
+			files = append(files, file)
+		} else {
+			parts = append(parts, contentText(content))
+		}
 	}
 	if result.StructuredContent != nil && !repeats(parts, result.StructuredContent) {
 		if forCode && !result.IsError { // code parses the output, so it gets the data alone
-			parts = nil
+			parts, files = nil, nil
 		}
 		parts = append(parts, x.structuredContent(result))
 	}
@@ -102,7 +107,7 @@ func toolOutput(result *mcp.CallToolResult, x *exchange, forCode bool) (Output, 
 	if result.IsError {
 		return Output{}, Errorf(host.ActionFailed, "%s", cmp.Or(text, "the tool failed, and gave no reason"))
 	}
-	return Output{Text: text, Terminate: result.Meta[metaTerminate] == true}, nil
+	return Output{Text: text, Attachments: files, Terminate: result.Meta[metaTerminate] == true}, nil
 }
 
 // repeats reports whether the texts already hold the structured content. Servers
@@ -128,7 +133,20 @@ func repeats(texts []string, data any) bool {
 	})
 }
 
-// contentText describes what is not text, since a result holds only text.
+// contentFile returns the binary data that a piece of content has, if any.
+func contentFile(content mcp.Content) protocol.Attachment {
+	switch c := content.(type) {
+	case *mcp.ImageContent:
+		return protocol.Attachment{Data: c.Data}
+	case *mcp.EmbeddedResource:
+		if c.Resource != nil {
+			return protocol.Attachment{Name: c.Resource.URI, Data: c.Resource.Blob}
+		}
+	}
+	return protocol.Attachment{}
+}
+
+// contentText describes what is neither text nor an attachment.
 func contentText(content mcp.Content) string {
 	switch c := content.(type) {
 	case *mcp.TextContent:

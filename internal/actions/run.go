@@ -53,7 +53,7 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	}
 	call.terms, call.memory = e.rules, &Reservation{budget: c.outputs}
 	output, err := runGuarded(ctx, c.config.Logger, call, terms.Timeout, func(ctx context.Context) (Output, error) { return e.Run(ctx, call) })
-	result := Result{Output: output.Text, Terminate: output.Terminate}
+	result := c.withAttachments(Result{Output: output.Text, Terminate: output.Terminate}, output.Attachments)
 	if output.Pending {
 		output = pauseFor(events.Wait{Result: true, After: protocol.Duration(call.resultTimeout())}, "")
 	}
@@ -73,11 +73,13 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 // finish runs the hooks after a call, and makes its result fit for the log and the model.
 func (c *Catalog) finish(ctx context.Context, hooks []hook, call Invocation, result Result) Result {
 	_ = call.memory.reserve(ctx, len(result.Output)) // if ctx has ended, the result is about to be dropped
+	files := result.Attachments
 	if result = c.runHooksAfter(ctx, hooks, call, result); call.WholeBytes > 0 && result.Error == "" {
 		result = c.wholeOrError(call, result)
 	} else {
 		result = c.sanitise(result)
 	}
+	result.Attachments = referenced(files, result.Output)
 	if result.Whole != nil {
 		result.Memory = call.memory
 	} else {

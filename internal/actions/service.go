@@ -34,9 +34,9 @@ func (c *Catalog) serviceAction(service Service) Definition {
 			if err != nil {
 				return Output{ownError: reply != nil && !slices.Contains(unavailableCodes, reply.Header.Get(micro.ErrorCodeHeader))}, err
 			}
-			return Output{
-				Text: string(reply.Data), Terminate: reply.Header.Get(HeaderTerminate) == "true", Pending: reply.Header.Get(protocol.HeaderPending) == "true",
-			}, nil
+			output := replyOutput(reply.Data)
+			output.Terminate, output.Pending = reply.Header.Get(HeaderTerminate) == "true", reply.Header.Get(protocol.HeaderPending) == "true"
+			return output, nil
 		},
 	}
 }

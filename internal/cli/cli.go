@@ -29,13 +29,14 @@ type commands struct {
 	Deny      denyCmd      `cmd:"" group:"Approve actions" help:"Refuse a call."`
 	Revoke    revokeCmd    `cmd:"" group:"Approve actions" help:"Take actions away from a thread and its children."`
 
-	Threads threadsCmd `cmd:"" group:"Inspect" help:"List threads, newest first."`
-	Show    showCmd    `cmd:"" group:"Inspect" help:"Show what a thread did, and how it ended."`
-	Events  eventsCmd  `cmd:"" group:"Inspect" help:"Print a thread's events."`
-	Watch   watchCmd   `cmd:"" group:"Inspect" help:"Follow a thread until it ends, waits or is suspended."`
-	Replay  replayCmd  `cmd:"" group:"Inspect" help:"Execute a thread again from its log, calling no model or action."`
-	Export  exportCmd  `cmd:"" group:"Inspect" help:"Print a thread as one file, which replays with no node."`
-	Stats   statsCmd   `cmd:"" group:"Inspect" help:"Sum up outcomes, tokens and cost."`
+	Threads    threadsCmd    `cmd:"" group:"Inspect" help:"List threads, newest first."`
+	Show       showCmd       `cmd:"" group:"Inspect" help:"Show what a thread did, and how it ended."`
+	Events     eventsCmd     `cmd:"" group:"Inspect" help:"Print a thread's events."`
+	Watch      watchCmd      `cmd:"" group:"Inspect" help:"Follow a thread until it ends, waits or is suspended."`
+	Replay     replayCmd     `cmd:"" group:"Inspect" help:"Execute a thread again from its log, calling no model or action."`
+	Attachment attachmentCmd `cmd:"" group:"Inspect" help:"Save an image or a PDF of a thread to a file."`
+	Export     exportCmd     `cmd:"" group:"Inspect" help:"Print a thread as one file, which replays with no node."`
+	Stats      statsCmd      `cmd:"" group:"Inspect" help:"Sum up outcomes, tokens and cost."`
 
 	Score        scoreCmd        `cmd:"" group:"Improve" help:"Score a thread's latest answer, from 0 to 1."`
 	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`

@@ -50,7 +50,8 @@ func (l *labels) Decode(ctx *kong.DecodeContext) error {
 
 // GoalFlags make a goal.
 type GoalFlags struct {
-	Goal             string           `arg:"" help:"What the agent should do; - reads it from stdin."`
+	Goal string `arg:"" help:"What the agent should do; - reads it from stdin."`
+	AttachFlag
 	ID               string           `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
 	Agent            string           `placeholder:"NAME" help:"An agent in skein.toml."`
 	Instructions     string           `placeholder:"TEXT" help:"Add this to the agent's instructions."`
@@ -90,6 +91,9 @@ func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err erro
 		goal.Actions = []string{}
 	}
 	if goal.Text, err = a.text(ctx, f.Goal); err != nil {
+		return goal, err
+	}
+	if goal.Attachments, err = f.attachments(); err != nil {
 		return goal, err
 	}
 	if f.History != "" {

@@ -10,6 +10,7 @@ import (
 
 type sendCmd struct {
 	ThreadArg
+	AttachFlag
 	Text  string  `arg:"" optional:"" help:"The message; - reads it from stdin."`
 	Event *string `placeholder:"NAME" help:"Send an event of this name, whose text may be empty, instead of a message."`
 }
@@ -20,6 +21,9 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	signal := client.Signal{ID: c.ID, Signal: protocol.SignalInject, Text: text}
+	if signal.Attachments, err = c.attachments(); err != nil {
+		return err
+	}
 	if c.Event != nil {
 		signal.Signal, signal.Name = protocol.SignalEvent, *c.Event
 	}

@@ -20,7 +20,7 @@ type recording struct {
 	log   []events.Event
 	state *projections.State
 	// followUps are the user's messages after the goal.
-	followUps []string
+	followUps []protocol.Signal
 	// awaited holds the named events that ended a wait.
 	awaited []protocol.Signal
 	// ends holds the seq of the last run_ended event after the goal and after each follow-up, or 0.
@@ -79,7 +79,7 @@ func (r *recording) note(event events.Event) {
 	switch body := event.Body.(type) {
 	case *events.SignalReceived:
 		if body.Signal == protocol.SignalInject {
-			r.followUps, r.ends = append(r.followUps, body.Text), append(r.ends, 0)
+			r.followUps, r.ends = append(r.followUps, protocol.Signal{Signal: body.Signal, Text: body.Text, Attachments: body.Attachments}), append(r.ends, 0)
 		} else if body.Signal == protocol.SignalStop && body.Key != endKey && r.state.Parent == "" {
 			r.outage = "Somebody stopped the run."
 		}

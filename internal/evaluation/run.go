@@ -25,7 +25,7 @@ const (
 type testCase struct {
 	name      string
 	goal      protocol.Goal
-	followUps []string
+	followUps []protocol.Signal
 	// expects has one text for the goal, and one for each follow-up.
 	expects []string
 	// key tells the case from all others.
@@ -55,6 +55,14 @@ func (c *comparison) loadCase(ctx context.Context, name string) (*testCase, erro
 	}
 	t := &testCase{name: name, goal: stored.state.Created.Goal, followUps: stored.followUps, stored: stored}
 	t.key = digest(name, stored.state.Nonce, len(t.followUps), c.reusesStoredReplies())
+	if t.goal.Attachments, err = c.Engine.LoadAttachments(ctx, name, t.goal.Attachments); err != nil {
+		return nil, err
+	}
+	for i := range t.followUps {
+		if t.followUps[i].Attachments, err = c.Engine.LoadAttachments(ctx, name, t.followUps[i].Attachments); err != nil {
+			return nil, err
+		}
+	}
 	t.expects = make([]string, len(stored.ends))
 	for turn, seq := range stored.ends {
 		if answer := stored.state.AnswerAt(seq); answer != nil {
@@ -167,7 +175,7 @@ func (c *comparison) run(ctx context.Context, t *testCase, s side, key string, m
 }
 
 // converse sends each follow-up once the thread has settled, and leaves the thread ended. Signals with a key are idempotent.
-func (c *comparison) converse(ctx context.Context, thread protocol.Thread, followUps []string) error {
+func (c *comparison) converse(ctx context.Context, thread protocol.Thread, followUps []protocol.Signal) error {
 	for sent, resumes := 0, 0; ; {
 		signal := protocol.Signal{ID: thread.ID}
 		switch {
@@ -175,7 +183,8 @@ func (c *comparison) converse(ctx context.Context, thread protocol.Thread, follo
 			signal.Signal = protocol.SignalResume
 			resumes++
 		case sent < len(followUps) && thread.Status != host.StatusSuspended && !isOutage(thread.Reason):
-			signal.Signal, signal.Text, signal.Key = protocol.SignalInject, followUps[sent], fmt.Sprint("evaluation-", sent)
+			signal = followUps[sent]
+			signal.ID, signal.Key = thread.ID, fmt.Sprint("evaluation-", sent)
 			sent++
 		case !thread.Status.Final():
 			signal.Signal, signal.Key = protocol.SignalStop, endKey

@@ -216,6 +216,8 @@ type ActionResult struct {
 	Outage    bool
 	// Whole holds all of an output that Output is a part of.
 	Whole *events.Blob
+	// Attachments have their data. Output refers to them.
+	Attachments []protocol.Attachment
 	// Recorded and Simulated are as in events.ActionFinished.
 	Recorded  *events.Reuse
 	Simulated bool
@@ -259,7 +261,7 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 		}
 		return
 	}
-	k.keepWhole(finished, result.Whole)
+	k.keepBlobs(finished, result)
 	// A lone read can be repeated, so its result may wait the moment until the next barrier.
 	if call.Started.Effect != host.EffectRead || len(k.jobs) > 0 {
 		k.Flush()
@@ -267,9 +269,10 @@ func (k *Kernel) ActionDone(now time.Time, id ID, result ActionResult) {
 	k.emit(finished)
 }
 
-// keepWhole stores all of an output, if the event has only its first part.
-func (k *Kernel) keepWhole(finished *events.ActionFinished, whole *events.Blob) {
-	if whole != nil {
+// keepBlobs stores a result's attachments, and all of its output if the event has only the first part.
+func (k *Kernel) keepBlobs(finished *events.ActionFinished, result ActionResult) {
+	finished.Attachments = k.keepAttachments(result.Attachments)
+	if whole := result.Whole; whole != nil {
 		finished.Whole = whole.Hash
 		k.entry.Own = append(k.entry.Own, *whole)
 	}

@@ -254,8 +254,8 @@ func (k *Kernel) childSettings(goal protocol.Goal, inherited [][]string, share p
 func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 	s, key := k.state, run.Key
 	goal, _ := spawnArguments(run.Call.Arguments) // allocateChild has checked them
-	goal.ID = call.Started.Child
 	goal.Labels, goal.MemoryScope, goal.Owner = s.Created.Goal.Labels, s.Created.Goal.MemoryScope, s.Created.Goal.Owner
+	goal.ID, goal.Attachments = call.Started.Child, k.attachmentsForChild(goal.Text)
 	if goal.Agent == "" || goal.Agent == s.Settings.Agent {
 		goal.Agent, goal.Instructions = s.Created.Goal.Agent, s.Created.Goal.Instructions
 	}
@@ -286,6 +286,9 @@ func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 		child.Signals = append(child.Signals, protocol.Signal{ID: goal.ID, Signal: protocol.SignalResume})
 	}
 	if signal := relayed(call); signal != nil {
+		if signal.Signal == protocol.SignalInject {
+			signal.Attachments = k.attachmentsForChild(signal.Text)
+		}
 		child.Signals = append(child.Signals, *signal)
 	}
 	return child

@@ -18,6 +18,7 @@ func (k *Kernel) Create(now time.Time, created events.ThreadCreated) error {
 	}
 	k.setTime(now)
 	created.Format, created.Goal.ID = events.Format, ""
+	created.Goal.Attachments = k.keepAttachments(created.Goal.Attachments)
 	k.emit(&created)
 	k.mustNotifyParent, k.fresh = true, true
 	return nil
@@ -40,6 +41,7 @@ func (k *Kernel) SameGoal(goal protocol.Goal, parent string) error {
 
 func canonical(goal protocol.Goal) []byte {
 	goal.ID, goal.Agent = "", cmp.Or(goal.Agent, protocol.DefaultAgent)
+	goal.Attachments, _ = events.Detach(goal.Attachments)
 	if goal.OutputSchema = goal.OutputSchema.Clone(); len(goal.OutputSchema) > 0 {
 		_ = goal.OutputSchema.Canonicalize() // it has been parsed; if this fails, it is compared as written
 	}
@@ -79,7 +81,7 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 }
 
 func (k *Kernel) receive(signal protocol.Signal) {
-	k.emit(&events.SignalReceived{Signal: signal.Signal, Name: valid(signal.Name), Text: valid(signal.Text), Key: signal.Key})
+	k.emit(&events.SignalReceived{Signal: signal.Signal, Name: valid(signal.Name), Text: valid(signal.Text), Key: signal.Key, Attachments: k.keepAttachments(signal.Attachments)})
 	k.forwardToChildren(signal)
 	k.Flush()
 }

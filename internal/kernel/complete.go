@@ -52,7 +52,7 @@ func (k *Kernel) Complete(now time.Time, completion protocol.Completion, result 
 		k.emit(&events.StatusChanged{Status: host.StatusRunning}) // if it waits again, then for something else
 	}
 	finished := &events.ActionFinished{Index: index, Action: call.Name, Output: result.Output, Error: result.Error, Completion: digest(completion)}
-	k.keepWhole(finished, result.Whole)
+	k.keepBlobs(finished, result)
 	k.emit(finished)
 	k.Flush()
 	k.Wake(now)

@@ -5,6 +5,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/kernel/policy"
+	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
@@ -36,7 +37,9 @@ type Cancel struct{ ID ID }
 
 // CallModel asks the model. Report to ModelDone.
 type CallModel struct {
-	Job ID
+	// Attachments are the files that Messages refer to, without their data.
+	Attachments []projections.Shown
+	Job         ID
 	// Seq is that of the model_requested event.
 	Seq            int
 	Model          string

@@ -15,7 +15,7 @@ type Origin struct {
 	Request protocol.Fork
 	// Log holds the original's events up to Request.At.
 	Log []events.Event
-	// Surfaces and Own hold the blobs that Log names: lists of actions, and whole outputs.
+	// Surfaces and Own hold the blobs that Log names: lists of actions, and whole outputs and attachments.
 	Surfaces map[string]host.Surface
 	Own      []events.Blob
 	Nonce    string

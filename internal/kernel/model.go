@@ -19,7 +19,7 @@ func (k *Kernel) callModel(seq int) bool {
 	request, _ := k.state.Run.Request()
 	call := CallModel{
 		Seq: seq, Model: k.model(), Messages: request.Messages, Aside: request.Aside, PreviousTokens: request.PreviousTokens,
-		Again: seq <= k.stored,
+		Again: seq <= k.stored, Attachments: k.state.Shown(request.Messages),
 	}
 	if request.Surface != "" {
 		offer := k.view().Offer()

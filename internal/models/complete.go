@@ -168,9 +168,12 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 			timer.Reset(time.Duration(limit))
 		}
 	})
-	r := c.request
+	r, err := m.attach(timed, c.request)
 	r.Text, r.Reasoning, r.Reset, r.Retrying = live.text, live.reasoning, nil, nil
-	reply, err := m.ask(timed, r)
+	var reply Reply
+	if err == nil {
+		reply, err = m.ask(timed, r)
+	}
 	live.close()
 
 	var usage protocol.Usage

@@ -64,6 +64,8 @@ type Config struct {
 	// Thinking is "off" or an effort: "minimal", "low", "medium", "high",
 	// "xhigh" or "max". By default the server decides.
 	Thinking string `toml:"thinking"`
+	// Attachments lists the kinds of file that the model takes: "image" and "pdf". By default it is sent both.
+	Attachments []string `toml:"attachments" json:",omitzero"`
 
 	// The prices default to those of a known model. Cached input costs as
 	// much as other input unless its own price is set or known.
@@ -97,7 +99,7 @@ var ownFields = []string{"model", "messages", "system", "input", "instructions",
 // Validate reports the first setting that cannot be right, by its key. It
 // reads neither files nor the environment.
 func (c Config) Validate() error {
-	for _, check := range []func() error{c.checkProvider, c.checkServer, c.checkRequest, c.checkNumbers} {
+	for _, check := range []func() error{c.checkProvider, c.checkServer, c.checkRequest, c.checkNumbers, c.checkAttachments} {
 		if err := check(); err != nil {
 			return err
 		}

@@ -51,6 +51,11 @@ type block struct {
 	Content   []block `json:"content,omitzero"`
 	IsError   bool    `json:"is_error,omitzero"`
 
+	Source *source `json:"source,omitzero"`
+	// Chat Completions has these in place of Source.
+	ImageURL *chatFile `json:"image_url,omitzero"`
+	File     *chatFile `json:"file,omitzero"`
+
 	Cache jsontext.Value `json:"cache_control,omitzero"`
 }
 
@@ -73,7 +78,7 @@ func (s *server) encodeMessages(r Request, q quirks) body {
 	limit := s.outputLimit(r, cmp.Or(s.MaxOutputTokens, min(cmp.Or(s.profile().outputTokens, defaultOutputTokens), defaultOutputTokens)))
 	system, from := instructions(r.Messages)
 	b := body{fields: map[string]any{
-		"model": s.Name, "stream": true, "max_tokens": limit, "messages": messagesTurns(r.Messages, from, s.opaqueReader(r.Messages, q)),
+		"model": s.Name, "stream": true, "max_tokens": limit, "messages": messagesTurns(r, from, s.opaqueReader(r.Messages, q)),
 	}}
 	if !isBlank(system) {
 		b.fields["system"] = []block{{Type: "text", Text: system, Cache: jsontext.Value(cacheMark)}}
@@ -125,21 +130,21 @@ func (s *server) thinking(q quirks, limit int) (field map[string]any, effort str
 	return map[string]any{"type": "enabled", "budget_tokens": max(min(budget, limit*3/4), leastThinkingBudget)}, ""
 }
 
-func messagesTurns(messages []host.Message, from int, stored opaqueReader) []turn {
+func messagesTurns(r Request, from int, stored opaqueReader) []turn {
 	var out []turn
-	for i, m := range turns(messages, from) {
+	for i, m := range turns(r.Messages, from) {
 		if m.Role == host.RoleAssistant {
 			out = append(out, turn{host.RoleAssistant, assistantBlocks(m, parseOpaque[[]layoutBlock](stored.read(i, m.Opaque)))})
 			continue
 		}
-		b := textBlock(m.Text)
+		blocks := messagesBlocks(m.Text, r.filesOf(i))
 		if m.Role == host.RoleTool {
-			b = block{Type: "tool_result", ToolUseID: m.CallID, Content: []block{b}, IsError: m.IsError}
+			blocks = []block{{Type: "tool_result", ToolUseID: m.CallID, Content: blocks, IsError: m.IsError}}
 		}
 		if n := len(out); n > 0 && out[n-1].Role == host.RoleUser {
-			out[n-1].Content = append(out[n-1].Content, b)
+			out[n-1].Content = append(out[n-1].Content, blocks...)
 		} else {
-			out = append(out, turn{host.RoleUser, []block{b}})
+			out = append(out, turn{host.RoleUser, blocks})
 		}
 	}
 	// The last mark writes the cache. The one before it is where the last

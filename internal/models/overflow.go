@@ -97,7 +97,7 @@ func (m *model) checkOverflow(r Request, finish host.Finish, u protocol.Usage) *
 			return promptCut(size, u.InputTokens)
 		}
 	}
-	if u.InputTokens >= r.PreviousTokens {
+	if u.InputTokens >= r.PreviousTokens || len(r.Attachments) > 0 { // the server may have rejected a file that it took before
 		return nil
 	}
 	// Servers rightly leave out the reasoning of earlier turns, which is at most a token for two bytes.

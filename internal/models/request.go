@@ -18,6 +18,10 @@ type Request struct {
 	// Messages is shared: do not change or keep it.
 	Messages []host.Message
 	Actions  host.Surface
+	// Attachments are the files that Messages refer to, in order. A Func gets them with their
+	// data, which comes from ReadAttachment.
+	Attachments    []Attachment
+	ReadAttachment func(ctx context.Context, hash string) ([]byte, error)
 	// PreviousTokens is the input tokens that the server reported for the
 	// thread's last request, if this one only adds to that, and otherwise 0.
 	// It reveals a server that silently drops the start of a prompt.

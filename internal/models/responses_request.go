@@ -32,10 +32,11 @@ type inputItem struct {
 	// Content is a message's text, or the list of parts that a message with an ID must have.
 	Content any `json:"content,omitzero"`
 
-	CallID    string  `json:"call_id,omitzero"`
-	Name      string  `json:"name,omitzero"`
-	Arguments string  `json:"arguments,omitzero"`
-	Output    *string `json:"output,omitzero"`
+	CallID    string `json:"call_id,omitzero"`
+	Name      string `json:"name,omitzero"`
+	Arguments string `json:"arguments,omitzero"`
+	// Output is text, or a list of parts if there are files.
+	Output any `json:"output,omitzero"`
 
 	ID        string         `json:"id,omitzero"`
 	Summary   jsontext.Value `json:"summary,omitzero"`
@@ -52,7 +53,7 @@ type layoutItem struct {
 func (s *server) encodeResponses(r Request, q quirks) body {
 	system, from := instructions(r.Messages)
 	b := body{fields: map[string]any{
-		"model": s.Name, "stream": true, "store": false, "input": responsesInput(r.Messages, from, s.opaqueReader(r.Messages, q)),
+		"model": s.Name, "stream": true, "store": false, "input": responsesInput(r, from, s.opaqueReader(r.Messages, q)),
 	}}
 	if system != "" {
 		b.fields["instructions"] = system
@@ -94,16 +95,16 @@ func cacheKey(thread string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func responsesInput(messages []host.Message, from int, stored opaqueReader) []inputItem {
-	items := make([]inputItem, 0, len(messages)+1)
-	for i, m := range turns(messages, from) {
+func responsesInput(r Request, from int, stored opaqueReader) []inputItem {
+	items := make([]inputItem, 0, len(r.Messages)+1)
+	for i, m := range turns(r.Messages, from) {
 		switch m.Role {
 		case host.RoleAssistant:
 			items = appendAssistantItems(items, m, parseOpaque[[]layoutItem](stored.read(i, m.Opaque)))
 		case host.RoleTool:
-			items = append(items, inputItem{Type: "function_call_output", CallID: m.CallID, Output: new(resultText(m))})
+			items = append(items, inputItem{Type: "function_call_output", CallID: m.CallID, Output: responsesContent(resultText(m), r.filesOf(i))})
 		default:
-			items = append(items, inputItem{Type: "message", Role: host.RoleUser, Content: m.Text})
+			items = append(items, inputItem{Type: "message", Role: host.RoleUser, Content: responsesContent(m.Text, r.filesOf(i))})
 		}
 	}
 	return items

@@ -192,6 +192,11 @@ func (s *server) ask(ctx context.Context, r Request) (Reply, error) {
 			// A proxy passed on OpenAI's advice to use the Responses API, but does not serve it.
 			q, ruledOut = q&^useResponses, useResponses
 			continue
+		case r.rejectsFiles(failure) && (q|ruledOut).suggestedBy(failure.Detail) == 0:
+			if r, err = r.afterRejection(failure); err != nil {
+				return reply, err
+			}
+			continue
 		case failure.Class != host.ModelInvalid:
 			return reply, err
 		}

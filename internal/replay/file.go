@@ -74,14 +74,15 @@ type blobName struct{ thread, hash string }
 func blobsOf(log []events.Event) []blobName {
 	var names []blobName
 	seen := map[string]bool{"": true}
-	for _, e := range log {
-		hash, own := e.Blob()
-		name := blobName{hash: hash}
-		if own {
-			name.thread = e.Thread
+	add := func(thread, hash string) {
+		if !seen[hash] {
+			names, seen[hash] = append(names, blobName{thread, hash}), true
 		}
-		if !seen[name.hash] {
-			names, seen[name.hash] = append(names, name), true
+	}
+	for _, e := range log {
+		add("", e.SharedBlob())
+		for _, hash := range e.OwnBlobs() {
+			add(e.Thread, hash)
 		}
 	}
 	return names

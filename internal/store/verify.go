@@ -141,9 +141,8 @@ func (v *verification) readSpan(t *threadCheck, msg *stored) error {
 		if _, forked := event.Body.(*events.ThreadForked); forked {
 			t.fork = true
 		}
-		if hash, own := event.Blob(); own {
-			t.blobs = append(t.blobs, hash)
-		} else if hash != "" {
+		t.blobs = append(t.blobs, event.OwnBlobs()...)
+		if hash := event.SharedBlob(); hash != "" {
 			v.shared[hash] = true
 		}
 	}

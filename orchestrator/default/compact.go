@@ -27,6 +27,9 @@ func compact(r *run, refused bool) bool {
 		if r.ended {
 			return false
 		}
+		if !refused { // the files may be what did not fit
+			summary = keepAttachments(summary, old)
+		}
 		saveSummary(r, summary, from)
 		replaceOld(r, summary, from)
 		summarized = true
@@ -91,7 +94,7 @@ func replaceOld(r *run, summary string, from int) {
 	var messages []host.Message
 	messages = append(messages, r.messages[:r.head]...)
 	// The summary retells what tools said, so it is data too.
-	messages = append(messages, data("Summary of the work so far:\n"+summary))
+	messages = append(messages, data(summaryHeading+summary))
 	for i := len(r.messages) - 1; i >= r.head; i-- {
 		if isRequest(r.messages[i]) {
 			if i < from {

@@ -56,6 +56,7 @@ type block struct {
 	Annotations jsontext.Value `json:"annotations"`
 	IsError     bool           `json:"is_error"`
 	Cache       jsontext.Value `json:"cache_control"`
+	fileFields
 }
 
 // blocks is content, which the APIs take as a string or as a list.
@@ -109,8 +110,9 @@ func ParseAnthropic(body []byte) (Request, error) {
 			}
 			marks += min(len(b.Cache), 1)
 		}
-		r.Messages = append(r.Messages, content.messages(role)...)
-		return nil
+		messages, err := content.messages(role)
+		r.Messages = append(r.Messages, messages...)
+		return err
 	}
 	if err := add("system", wire.System); err != nil {
 		return r, fmt.Errorf("system.%w", err)
@@ -158,6 +160,9 @@ func (wire messagesRequest) checkSettings() error {
 
 func (b block) check(role string) error {
 	roles := map[string]string{"text": role, "tool_use": "assistant", "thinking": "assistant", "redacted_thinking": "assistant", "tool_result": "user"}
+	if role == "user" || role == "tool" {
+		roles["image"], roles["document"] = role, role
+	}
 	switch {
 	case roles[b.Type] != role:
 		return fmt.Errorf("a block of type %q may not be in a message of role %s", b.Type, role)
@@ -169,6 +174,8 @@ func (b block) check(role string) error {
 		return errors.New("invalid `data` in `redacted_thinking` block")
 	case strings.HasSuffix(b.Type, "thinking") && b.Cache != nil:
 		return errors.New("cache_control may not be set on thinking")
+	case b.IsError && slices.ContainsFunc(b.Content, func(inner block) bool { return inner.Type != "text" }):
+		return errors.New("all content must be of type text if is_error is true")
 	case b.IsError && len(b.Content) == 0:
 		return errors.New("a result with is_error needs content")
 	}
@@ -181,12 +188,21 @@ func (b block) check(role string) error {
 }
 
 // messages returns a turn in the form that all the APIs share.
-func (b blocks) messages(role string) (messages []Message) {
+func (b blocks) messages(role string) (messages []Message, _ error) {
 	whole := Message{Role: role, Text: b.text()}
+	files, err := b.files(Anthropic)
+	if err != nil {
+		return nil, err
+	}
 	for _, block := range b {
 		switch {
+		case block.Source != nil:
 		case block.Type == "tool_result":
-			messages = append(messages, Message{Role: "tool", Text: block.Content.text(), CallID: block.ToolUseID})
+			inner, err := block.Content.files(Anthropic)
+			if err != nil {
+				return nil, err
+			}
+			messages = append(messages, Message{Role: "tool", Text: block.Content.text(), CallID: block.ToolUseID, Files: inner})
 		case block.Type == "tool_use":
 			whole.Calls = append(whole.Calls, Call{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
 		case block.Type == "thinking":
@@ -196,7 +212,13 @@ func (b blocks) messages(role string) (messages []Message) {
 		}
 	}
 	if role == "assistant" {
-		return []Message{whole}
+		return []Message{whole}, nil
 	}
-	return messages
+	if len(messages) == 0 && len(files) > 0 {
+		messages = []Message{{Role: role}}
+	}
+	if len(files) > 0 {
+		messages[len(messages)-1].Files = append(messages[len(messages)-1].Files, files...)
+	}
+	return messages, nil
 }

@@ -75,7 +75,14 @@ func ParseOpenAI(body []byte) (Request, error) {
 		if err := m.check(previous); err != nil {
 			return r, fmt.Errorf("messages[%d]: %w", i, err)
 		}
-		message := Message{Role: m.Role, Text: m.Content.text(), CallID: m.ToolCallID, Reasoning: m.Reasoning}
+		files, err := m.Content.files(OpenAI)
+		if len(files) > 0 && m.Role != "user" {
+			err = errors.New("only a message of role user may hold an image or a file")
+		}
+		if err != nil {
+			return r, fmt.Errorf("messages[%d]: %w", i, err)
+		}
+		message := Message{Role: m.Role, Files: files, Text: m.Content.text(), CallID: m.ToolCallID, Reasoning: m.Reasoning}
 		for _, call := range m.ToolCalls {
 			message.Calls = append(message.Calls, Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
 		}

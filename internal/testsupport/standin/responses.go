@@ -99,7 +99,7 @@ func (item inputItem) role() string {
 }
 
 // addItem joins an assistant's consecutive items into one message.
-func (r *Request) addItem(item inputItem) error {
+func (r *Request) addItem(item inputItem) (err error) {
 	if role := item.role(); role != "assistant" || len(r.Messages) == 0 || r.Last().Role != role {
 		r.Messages = append(r.Messages, Message{Role: role})
 	}
@@ -113,6 +113,7 @@ func (r *Request) addItem(item inputItem) error {
 			return errors.New("a message with an id needs a status and output_text")
 		}
 		m.Text += item.Content.text()
+		m.Files, err = item.Content.files(Responses)
 	case "function_call":
 		m.Calls = append(m.Calls, Call{ID: item.CallID, Name: item.Name, Arguments: item.Arguments})
 	case "function_call_output":
@@ -120,6 +121,7 @@ func (r *Request) addItem(item inputItem) error {
 			return errors.New("output is required")
 		}
 		m.Text, m.CallID = item.Output.text(), item.CallID
+		m.Files, err = item.Output.files(Responses)
 	case "reasoning":
 		if item.Summary == nil || !strings.HasPrefix(item.ID, "rs_") {
 			return errors.New("id and summary are required")
@@ -131,7 +133,7 @@ func (r *Request) addItem(item inputItem) error {
 	default:
 		return fmt.Errorf("the type %q is not known", item.Type)
 	}
-	return nil
+	return err
 }
 
 func (reply Reply) responsesChunks(request Request) (chunks []string) {

@@ -60,6 +60,7 @@ type Message struct {
 	Text   string
 	Calls  []Call
 	CallID string
+	Files  []File
 	// Reasoning is an assistant's reasoning_content, or the text of its thinking blocks or reasoning items.
 	Reasoning string
 }

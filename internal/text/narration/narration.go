@@ -103,7 +103,7 @@ func (n *Narrator) Next(event events.Event) []Step {
 		for _, turn := range body.Goal.History {
 			add(Step{Title: "earlier turn", Text: turn.Text, Detail: string(turn.Role)})
 		}
-		add(Step{Kind: Goal, Title: "goal", Text: body.Goal.Text, Detail: agent(body.Settings.Agent)})
+		add(Step{Kind: Goal, Title: "goal", Text: protocol.WithReferences(body.Goal.Text, body.Goal.Attachments), Detail: agent(body.Settings.Agent)})
 	case *events.ThreadForked:
 		add(Step{Tone: Busy, Title: fmt.Sprintf("forked from %s at event %d", body.From, body.At), Thread: body.From})
 	case *events.ThreadDeleted:
@@ -200,7 +200,7 @@ func runEnded(run *events.RunEnded) Step {
 }
 
 func signal(received *events.SignalReceived) Step {
-	step := Step{Tone: Busy, Title: "signal " + string(received.Signal), Detail: received.Name, Text: received.Text}
+	step := Step{Tone: Busy, Title: "signal " + string(received.Signal), Detail: received.Name, Text: protocol.WithReferences(received.Text, received.Attachments)}
 	if received.Signal == protocol.SignalInject {
 		step.Kind = Message
 	}
