@@ -53,6 +53,11 @@ func (s Scorers) askJudge(ctx context.Context, config *Config, answer Answer) (r
 		host.System(fmt.Sprintf(judgeInstructions, config.Rubric)),
 		host.User(projections.Untrusted(string(protocol.Marshal(answer))) + "\n\n" + judgeReminder),
 	}}
+	request.ReadAttachment = func(ctx context.Context, hash string) ([]byte, error) { return s.ReadBlob(ctx, thread, hash) }
+	for _, file := range answer.files {
+		file.Message, file.Required = 1, false // a judge that reads only text is told what it cannot see
+		request.Attachments = append(request.Attachments, file)
+	}
 	var usage protocol.Usage
 	for range judgeAttempts {
 		reply := s.Models.Complete(ctx, config.Model, request)

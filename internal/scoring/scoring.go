@@ -30,6 +30,8 @@ type Answer struct {
 	Expect string `json:"expect"`
 	// Messages is the conversation up to the answer, with its calls and their results.
 	Messages []host.Message `json:"messages"`
+	// files are the attachments that Messages refer to, for a judge.
+	files []models.Attachment
 }
 
 // AnswerOf returns the answer in a thread's run_ended event with this seq, and the latest Expect that it was given.
@@ -47,7 +49,10 @@ func AnswerOf(log []events.Event, seq int) (Answer, error) {
 			return Answer{}, err
 		}
 	}
-	return Answer{Thread: state.ID, Goal: state.Created.Goal.Text, Answer: given.Run.Ended.Answer, Expect: given.Expect, Messages: state.History.Messages}, nil
+	return Answer{
+		Thread: state.ID, Goal: state.Created.Goal.Text, Answer: given.Run.Ended.Answer, Expect: given.Expect, Messages: state.History.Messages,
+		files: state.Shown(state.History.Messages),
+	}, nil
 }
 
 // Result is a score from 0 to 1, and what it cost.
@@ -63,6 +68,8 @@ type Scorers struct {
 	Configs map[string]*Config
 	Models  *models.Set
 	Conn    *nats.Conn
+	// ReadBlob returns a blob of a thread, for a judge that is shown its attachments.
+	ReadBlob func(ctx context.Context, thread, hash string) ([]byte, error)
 	// ReconnectedBy is when services should have found a node that has just started.
 	ReconnectedBy time.Time
 }

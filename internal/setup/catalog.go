@@ -52,7 +52,7 @@ func (l *Live) AddActions(definitions ...actions.Definition) (err error) {
 // Scorers returns the scorers in service.
 func (l *Live) Scorers() scoring.Scorers {
 	s := l.Current()
-	return scoring.Scorers{Configs: s.Config.Scorers(), Models: s.Models, Conn: l.sources.Conn, ReconnectedBy: l.sources.ReconnectedBy}
+	return scoring.Scorers{Configs: s.Config.Scorers(), Models: s.Models, Conn: l.sources.Conn, ReadBlob: l.sources.ReadBlob, ReconnectedBy: l.sources.ReconnectedBy}
 }
 
 // buildCatalog gives a Setup its actions. It starts nothing.
