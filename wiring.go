@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
+	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/setup"
@@ -187,7 +188,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 
 func (n *Node) serve(ctx context.Context) (err error) {
 	n.service = service.New(service.Config{
-		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(),
+		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: keys.New(n.store),
 		Evaluator: n.evaluator, Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
 	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {

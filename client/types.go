@@ -88,6 +88,7 @@ const (
 	ErrTooLarge    = protocol.ErrTooLarge
 	ErrBusy        = protocol.ErrBusy
 	ErrUnavailable = protocol.ErrUnavailable
+	ErrOverLimit   = protocol.ErrOverLimit
 )
 
 // ErrClosed means that the Client, or the connection that it was given, has been closed.

@@ -48,6 +48,7 @@ type commands struct {
 	Doctor     doctorCmd     `cmd:"" group:"Operate" help:"Check the configuration, models, tools and sandbox, and say what to fix."`
 	Node       nodeCmd       `cmd:"" group:"Operate" help:"Serve goals until SIGTERM."`
 	Reload     reloadCmd     `cmd:"" group:"Operate" help:"Apply a changed skein.toml to the running nodes."`
+	Keys       keysCmd       `cmd:"" group:"Operate" help:"Create, list and revoke keys for HTTP, and make tokens for end users."`
 	Console    consoleCmd    `cmd:"" group:"Operate" help:"Print a link that opens the web console. Each works once."`
 	MCP        mcpCmd        `cmd:"" group:"Operate" name:"mcp" help:"Log in to MCP servers that use OAuth, and out of them."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`

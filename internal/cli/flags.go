@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -48,12 +49,28 @@ func (l *labels) Decode(ctx *kong.DecodeContext) error {
 	return protocol.CheckLabels(*l)
 }
 
+// owner is a flag that may not be empty: an unset shell variable must not stand for every owner.
+type owner string
+
+// Decode implements kong.MapperValue.
+func (o *owner) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("OWNER")
+	if err != nil {
+		return err
+	}
+	if *o = owner(token.String()); *o == "" {
+		return errors.New("it is empty; name the owner, or leave the flag out")
+	}
+	return protocol.CheckOwner(string(*o))
+}
+
 // GoalFlags make a goal.
 type GoalFlags struct {
 	Goal string `arg:"" help:"What the agent should do; - reads it from stdin."`
 	AttachFlag
 	ID               string           `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
 	Agent            string           `placeholder:"NAME" help:"An agent in skein.toml."`
+	Owner            owner            `placeholder:"OWNER" help:"The end user whom the thread belongs to."`
 	Instructions     string           `placeholder:"TEXT" help:"Add this to the agent's instructions."`
 	History          string           `placeholder:"FILE" predictor:"file" help:"Earlier turns, as a JSON list of objects with role and text."`
 	Label            labels           `placeholder:"KEY=VALUE" help:"Label the thread; repeatable."`
@@ -83,7 +100,7 @@ func (f GoalFlags) submit(ctx context.Context, a *app) (*session, client.Thread,
 
 func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err error) {
 	goal = client.Goal{
-		ID: f.ID, Agent: f.Agent, Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope,
+		ID: f.ID, Agent: f.Agent, Owner: string(f.Owner), Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope,
 		Budget: client.Budget{Iterations: f.BudgetIterations, Tokens: f.BudgetTokens, USD: f.BudgetUSD, Time: f.BudgetTime},
 	}
 	// An empty --action, as from an unset shell variable, must not offer every action.
@@ -131,6 +148,7 @@ type FilterFlags struct {
 	Reason host.Reason `placeholder:"REASON" predictor:"reason" help:"Only threads that failed for this reason."`
 	Agent  string      `placeholder:"NAME" help:"Only this agent's threads."`
 	Label  labels      `placeholder:"KEY=VALUE" help:"Only threads with this label; repeatable."`
+	Owner  owner       `placeholder:"OWNER" help:"Only this owner's threads."`
 	Parent string      `placeholder:"ID" help:"Only this thread's children."`
 	Since  string      `placeholder:"WHEN" help:"Only threads created since an age (24h), a day in UTC (2027-01-31) or an RFC 3339 time."`
 	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
@@ -147,7 +165,7 @@ type FilterFlags struct {
 func (f FilterFlags) filter(limit int) client.Filter {
 	return client.Filter{
 		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
-		EndedSince: f.EndedSince, EndedUntil: f.EndedUntil, Search: f.Search,
+		EndedSince: f.EndedSince, EndedUntil: f.EndedUntil, Search: f.Search, Owner: string(f.Owner),
 		ScoreBelow: f.ScoreBelow, WaitingFor: f.WaitingFor, Evaluation: f.Evaluation,
 	}
 }

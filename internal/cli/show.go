@@ -66,6 +66,7 @@ func summarise(s *screen, thread client.Thread, story *story) {
 	fact("status", statusSpan(thread.Status))
 	fact("score", plain.of(display.Score(thread.Score)))
 	fact("created", plain.of(moment(thread.CreatedAt)))
+	fact("owner", plain.of(thread.Owner))
 	fact("parent", plain.of(thread.Parent))
 	fact("labels", plain.of(pairs(thread.Labels)))
 	fact("work", plain.of(dotted(count(story.Turns, "turn"), count(story.Calls, "call"), "version "+strconv.Itoa(thread.Version))))

@@ -39,6 +39,11 @@ func (m *Memory) Search(ctx context.Context, q protocol.MemoryQuery) ([]protocol
 	return m.search(ctx, q, everyone, scopeAudience(q.Scope))
 }
 
+// SearchScope finds only the documents of the query's scope.
+func (m *Memory) SearchScope(ctx context.Context, q protocol.MemoryQuery) ([]protocol.Document, error) {
+	return m.search(ctx, q, scopeAudience(q.Scope))
+}
+
 // SearchForMission finds the lessons of rollbacks and the documents for everyone, and nothing that another thread wrote.
 func (m *Memory) SearchForMission(ctx context.Context, q protocol.MemoryQuery) ([]protocol.Document, error) {
 	return m.search(ctx, q, everyone, missions)

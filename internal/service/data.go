@@ -10,8 +10,12 @@ func (s *Service) status(ctx context.Context, _ Caller, _ Nothing) (protocol.Sta
 	return s.config.Member.Status(ctx)
 }
 
-func (s *Service) searchMemory(ctx context.Context, _ Caller, query protocol.MemoryQuery) (protocol.Documents, error) {
-	found, err := s.config.Memory.SearchForPerson(ctx, query)
+func (s *Service) searchMemory(ctx context.Context, caller Caller, query protocol.MemoryQuery) (protocol.Documents, error) {
+	search := s.config.Memory.SearchForPerson
+	if caller.Owner != "" {
+		search = s.config.Memory.SearchScope // what an admin added for everyone may hold instructions
+	}
+	found, err := search(ctx, query)
 	return protocol.Documents{Documents: found}, err
 }
 

@@ -20,12 +20,15 @@ type Operation struct {
 
 	// duringRestore lets the operation run while a restore has left the data incomplete.
 	duringRestore bool
+	// rule is a rule for the row's type of request, or nil.
+	rule any
 }
 
 // Typed is an Operation that Go code can call.
 type Typed[Request, Reply any] struct {
 	*Operation
 	handle handler[Request, Reply]
+	limit  rule[Request]
 }
 
 type handler[Request, Reply any] func(*Service, context.Context, Caller, Request) (Reply, error)
@@ -54,10 +57,14 @@ func define[Request, Reply any](subject string, roles []protocol.Role, handle ha
 		Access:  protocol.Access{Subject: subject, Roles: roles},
 		Summary: summary, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
 	}}
-	typed.Serve = typed.serve
 	for _, option := range options {
 		option(typed.Operation)
 	}
+	var fits bool
+	if typed.limit, fits = typed.rule.(rule[Request]); typed.rule != nil && !fits {
+		panic("the rule of " + subject + " is for another type of request")
+	}
+	typed.Serve = typed.serve
 	table = append(table, typed.Operation)
 	return typed
 }
@@ -71,7 +78,7 @@ func adminsHeardAt(subject string) func(*Operation) {
 // Allows reports whether a role may call the operation.
 func (o *Operation) Allows(role protocol.Role) bool { return slices.Contains(o.Roles, role) }
 
-// Denied is the error for a caller whose role may not call an operation. Its code is ErrInvalid.
+// Denied is the error for a caller whose role may not call an operation. Its code is ErrForbidden.
 type Denied struct{ Role, Needs protocol.Role }
 
 func (d Denied) Error() string {
@@ -79,12 +86,15 @@ func (d Denied) Error() string {
 }
 
 // Unwrap returns the code.
-func (Denied) Unwrap() error { return protocol.ErrInvalid }
+func (Denied) Unwrap() error { return protocol.ErrForbidden }
 
-// Check returns Denied unless the caller may call the operation.
+// Check returns ErrForbidden unless the caller may call the operation.
 func (o *Operation) Check(caller Caller) error {
 	if !o.Allows(caller.Role) {
 		return Denied{Role: caller.Role, Needs: o.Roles[0]}
+	}
+	if caller.Limited() && o.rule == nil {
+		return protocol.ErrForbidden.Errorf("permission denied: a key that is limited to an owner or to agents may not do this")
 	}
 	return nil
 }
@@ -100,10 +110,27 @@ func (t Typed[Request, Reply]) Call(ctx context.Context, s *Service, caller Call
 	ctx, cancel := s.config.Member.Guard(ctx)
 	defer cancel()
 	if err = ctx.Err(); err == nil {
-		reply, err = t.handle(s, ctx, caller, request)
+		reply, err = t.carryOut(ctx, s, caller, request)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	return reply, err
+}
+
+func (t Typed[Request, Reply]) carryOut(ctx context.Context, s *Service, caller Caller, request Request) (Reply, error) {
+	if caller.Limited() {
+		return t.carryOutLimited(ctx, s, caller, request)
+	}
+	return t.handle(s, ctx, caller, request)
+}
+
+func (t Typed[Request, Reply]) carryOutLimited(ctx context.Context, s *Service, caller Caller, request Request) (reply Reply, err error) {
+	if err := t.limit(s, ctx, caller, &request); err != nil {
+		return reply, err
+	}
+	if reply, err = t.handle(s, ctx, caller, request); err == nil && caller.Owner != "" {
+		caller.redactReply(&reply)
 	}
 	return reply, err
 }

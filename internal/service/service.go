@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/internal/evaluation"
+	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/internal/service/maintenance"
@@ -31,6 +32,7 @@ type Config struct {
 	Store       *store.Store
 	Versions    *orchestrator.Versions
 	Gate        orchestrator.Gate
+	Keys        *keys.Keys
 	Memory      *memory.Memory
 	Missions    mission.Missions
 	Evaluator   *evaluation.Evaluator
@@ -61,7 +63,9 @@ func New(config Config) *Service { return &Service{config: config} }
 // Caller is who makes a request, as an adapter has established it, and what came with the request.
 type Caller struct {
 	Role protocol.Role
-	// Name is recorded with the caller's decisions. It is empty if the adapter knows only the role.
+	// KeyID identifies the caller's key, and is no secret. It is empty for a token and for a role's credentials.
+	KeyID string
+	// Name is recorded with what the caller submits, scores, decides and deploys. It is empty if the adapter knows only the role.
 	Name string
 	// Owner, if set, limits the caller to that owner's threads and memory, and to what an end user may do.
 	Owner string

@@ -22,7 +22,7 @@ func TestEveryOperationRefusesOtherRoles(t *testing.T) {
 				body = []byte("a goal")
 			}
 			_, err := operation.Serve(t.Context(), nil, Caller{Role: role}, body)
-			if denied, ok := errors.AsType[Denied](err); !ok || !operation.Allows(denied.Needs) || !errors.Is(err, protocol.ErrInvalid) {
+			if denied, ok := errors.AsType[Denied](err); !ok || !operation.Allows(denied.Needs) || !errors.Is(err, protocol.ErrForbidden) {
 				t.Errorf("%s as %q: %v", operation.Subject, role, err)
 			}
 		}

@@ -56,27 +56,35 @@ func (s *Service) Draft(ctx context.Context, caller Caller, id string) (protocol
 	if err != nil || thread.Status.Final() {
 		return thread, Draft{}, err
 	}
-	reply, err := s.config.Engine.Do(ctx, actors.Command{Op: actors.OpGet, Thread: id, Draft: true})
-	return reply.Thread, reply.Draft, err
+	reply, err := s.config.Engine.Do(ctx, actors.Command{Op: actors.OpGet, Thread: thread.ID, Draft: true})
+	return caller.Redact(reply.Thread), reply.Draft, err
 }
 
-// ask sends a command to a thread that should exist. Its goal may have been
-// acknowledged by the queue a moment ago, so "not found" waits for the queue.
-func (s *Service) ask(ctx context.Context, c actors.Command) (actors.Reply, error) {
+// ask sends a command to a thread that should exist.
+func (s *Service) ask(ctx context.Context, c actors.Command) (reply actors.Reply, err error) {
 	if err := protocol.CheckID(c.Thread); err != nil {
-		return actors.Reply{}, err
-	}
-	reply, err := s.config.Engine.Do(ctx, c)
-	if !errors.Is(err, protocol.ErrNotFound) || !s.config.TakesGoals {
 		return reply, err
+	}
+	err = s.orQueued(ctx, c.Thread, func() (err error) {
+		reply, err = s.config.Engine.Do(ctx, c)
+		return err
+	})
+	return reply, err
+}
+
+// orQueued tries again after "not found", once the queue has been read: it may have acknowledged the thread's goal a moment ago.
+func (s *Service) orQueued(ctx context.Context, id string, try func() error) error {
+	err := try()
+	if !errors.Is(err, protocol.ErrNotFound) || !s.config.TakesGoals {
+		return err
 	}
 	taken, cancel := context.WithTimeout(ctx, queueTime)
 	defer cancel()
 	queued := s.config.Store.GoalsTaken(taken)
-	if reply, err = s.config.Engine.Do(ctx, c); queued != nil && errors.Is(err, protocol.ErrNotFound) {
-		err = protocol.ErrBusy.Errorf("there is no thread %s yet, but goals are still queued; ask again later", c.Thread)
+	if err = try(); queued != nil && errors.Is(err, protocol.ErrNotFound) {
+		err = protocol.ErrBusy.Errorf("there is no thread %s yet, but goals are still queued; ask again later", id)
 	}
-	return reply, err
+	return err
 }
 
 func threadOf(reply actors.Reply, err error) (protocol.Thread, error) { return reply.Thread, err }

@@ -15,7 +15,7 @@ import (
 // pollLedgerEvery is how long an entry can go unseen if its announcement is lost.
 const pollLedgerEvery = time.Second
 
-// Ledger is a small log that only grows. Its revision is zero while it is empty, and rises with each entry.
+// Ledger is a small log. Its revision is zero while it is empty, and rises with each entry.
 type Ledger struct {
 	meta          stream
 	name, subject string
@@ -24,7 +24,7 @@ type Ledger struct {
 // Ledger returns the ledger of a name, which is one token of a subject.
 func (s *Store) Ledger(name string) *Ledger { return &Ledger{s.meta, name, ledgerPrefix + name} }
 
-// Read returns every entry, oldest first.
+// Read returns every entry, oldest first. It is for ledgers from which nothing is erased.
 func (l *Ledger) Read(ctx context.Context) (entries [][]byte, revision uint64, err error) {
 	count, err := l.meta.count(ctx, l.subject)
 	if err != nil {
@@ -38,6 +38,32 @@ func (l *Ledger) Read(ctx context.Context) (entries [][]byte, revision uint64, e
 		entries, revision = append(entries, msg.Data), msg.Sequence
 	}
 	return entries, revision, nil
+}
+
+// After visits the entries since a revision, oldest first, each with the revision that it made.
+func (l *Ledger) After(ctx context.Context, revision uint64, visit func(revision uint64, entry []byte) error) error {
+	tip, err := l.meta.tip(ctx, l.subject)
+	for err == nil && revision < tip {
+		var msg *stored
+		if msg, err = l.meta.following(ctx, l.subject, revision); err == nil {
+			revision, err = msg.Sequence, visit(msg.Sequence, msg.Data)
+		}
+	}
+	return err
+}
+
+// Erase removes the entries that are selected, except for the newest, which holds the revision. Scrub then clears the files of them.
+func (l *Ledger) Erase(ctx context.Context, selects func(entry []byte) bool) error {
+	var selected uint64
+	return l.After(ctx, 0, func(revision uint64, entry []byte) (err error) {
+		if selected != 0 {
+			err = l.meta.remove(ctx, selected)
+		}
+		if selected = 0; selects(entry) {
+			selected = revision
+		}
+		return err
+	})
 }
 
 // Append adds an entry and returns the new revision, or protocol.ErrConflict if revision is not the current one.

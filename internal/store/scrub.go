@@ -81,7 +81,7 @@ func (s *Store) scrubIfDue(ctx context.Context) error {
 	}
 	var streams errgroup.Group
 	streams.SetLimit(4)
-	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals}) {
+	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals, s.meta}) {
 		streams.Go(func() error {
 			leader, err := st.state(ctx)
 			if err != nil {
@@ -126,7 +126,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return err
 	}
 	servers := map[string]bool{s.nc.ConnectedServerName(): true}
-	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals}) {
+	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals, s.meta}) {
 		if !st.replicated {
 			continue
 		}
