@@ -59,12 +59,13 @@ linters:
             - "!$test"
             - *programs
             - *service
-            - &runtime "!${base-path}/{actors/**,orchestrator/*.go,internal/evaluation/**,internal/mission/**,internal/scoring/**,internal/replay/**}"
+            - &runtime "!${base-path}/{actors/**,orchestrator/*.go,internal/evaluation/**,internal/mission/**,internal/schedules/**,internal/scoring/**,internal/replay/**}"
           deny:
             - pkg: github.com/skein/skein/actors
             - pkg: github.com/skein/skein/orchestrator$
             - pkg: github.com/skein/skein/internal/evaluation
             - pkg: github.com/skein/skein/internal/mission
+            - pkg: github.com/skein/skein/internal/schedules
             - pkg: github.com/skein/skein/internal/scoring
             - pkg: github.com/skein/skein/internal/replay
         drivers:

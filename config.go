@@ -24,6 +24,8 @@ type (
 	ActionRule = config.ActionRule
 	// FetchConfig is [fetch].
 	FetchConfig = config.FetchConfig
+	// ScheduleConfig is one [[schedule]].
+	ScheduleConfig = config.ScheduleConfig
 	// TLSConfig is [tls].
 	TLSConfig = config.TLSConfig
 	// NATSConfig is [nats]: the user's own NATS.

@@ -33,6 +33,6 @@ func WithHooks(list ...Hook) Option {
 func WithReload(load func() (Config, error)) Option { return func(o *options) { o.load = load } }
 
 // Temporary makes a node for the length of one command. It listens on a free
-// port, serves no console, takes nothing from skein.goals, and advances only
-// the threads that are waited for or signalled, and their children.
+// port, serves no console, takes nothing from skein.goals, runs no schedule, and advances
+// only the threads that are waited for or signalled, and their children.
 func Temporary() Option { return func(o *options) { o.temporary = true } }

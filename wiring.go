@@ -33,6 +33,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openModels,
 		n.openPool,
 		n.connect,
+		n.sharePace,
 		n.listenConsole,
 		func(ctx context.Context) error { return n.place.AwaitReplicas(ctx) },
 		n.openStore,
@@ -177,6 +178,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 			{Name: "supervise versions", Run: n.engine.Supervise},
 			{Name: "score answers", Run: n.scoreAnswers},
 			{Name: "watch failures", Run: n.watchFailures},
+			{Name: "run schedules", Run: n.runSchedules},
 			{Name: "delete expired threads", Run: n.retain},
 		},
 	})
@@ -189,7 +191,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 func (n *Node) serve(ctx context.Context) (err error) {
 	n.service = service.New(service.Config{
 		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: keys.New(n.store),
-		Evaluator: n.evaluator, Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
+		Evaluator: n.evaluator, Scheduler: n.scheduler(), Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
 	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {
 		return err

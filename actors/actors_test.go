@@ -178,7 +178,7 @@ func TestOneHugeThreadDoesNotBlockAdmission(t *testing.T) {
 	var places []*reservation
 	for i := range fewestToFill {
 		places = append(places, must(r.reserve(submit("t", "goal"))))
-		places[i].growTo(10 * minBytes)
+		places[i].update(10*minBytes, "")
 	}
 	if _, err := r.reserve(submit("t", "goal")); !errors.Is(err, protocol.ErrBusy) {
 		t.Errorf("new work in a full admission: %v", err)
@@ -186,9 +186,9 @@ func TestOneHugeThreadDoesNotBlockAdmission(t *testing.T) {
 	places = append(places, must(r.reserve(Command{Op: OpWake})))
 	for _, p := range places {
 		p.release()
-		p.growTo(minBytes)
+		p.update(minBytes, "")
 	}
-	if r.threads != 0 || r.bytes != 0 {
-		t.Errorf("an empty node counts %d threads and %d bytes", r.threads, r.bytes)
+	if r.all.threads != 0 || r.all.bytes != 0 {
+		t.Errorf("an empty node counts %d threads and %d bytes", r.all.threads, r.all.bytes)
 	}
 }

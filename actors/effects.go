@@ -144,8 +144,10 @@ func (t *thread) callModel(e kernel.CallModel) {
 		Thread: t.slot.thread, Messages: e.Messages, Actions: e.Actions, PreviousTokens: e.PreviousTokens,
 		MaxOutputTokens: e.MaxOutputTokens, Attachments: e.Attachments,
 		NeedsPrice: state.Settings.Budget.USD != nil,
+		Priority:   state.Created.Goal.Priority,
 		// A child continues its parent's work, so its first call does not count as new work.
-		Fresh: state.Parent == "" && state.Spending.Spent.ModelCalls() == 0,
+		Fresh:  state.Parent == "" && state.Spending.Spent.ModelCalls() == 0,
+		Queued: func() { draft.late(0, "the call is queued for the model's rate limit or max_concurrent") },
 		Retrying: func(wait time.Duration, why string) {
 			t.engine.config.Logger.Warn("the model failed; trying again", "thread", t.slot.thread, "in", wait, "error", why)
 			draft.late(wait, why)

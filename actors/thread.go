@@ -94,8 +94,8 @@ func (t *thread) start(self *actor.PID) {
 	t.engine.dispatcher.Schedule(func() {
 		loaded, evaluation, bytes, err := t.load()
 		t.post(func(time.Time) {
-			t.grow(bytes)
 			t.kernel, t.evaluation = loaded, evaluation
+			t.grow(bytes)
 			if err != nil {
 				t.fail(err)
 			} else if t.draining {
@@ -129,7 +129,9 @@ func (t *thread) load() (loaded *kernel.Kernel, evaluation *evaluationRun, bytes
 
 func (t *thread) grow(bytes int) {
 	t.logBytes += bytes
-	t.slot.reservation.growTo(t.logBytes)
+	if t.kernel != nil && t.kernel.State().Created != nil {
+		t.slot.reservation.update(t.logBytes, t.kernel.State().Created.Goal.Priority)
+	}
 }
 
 func (t *thread) drain() {

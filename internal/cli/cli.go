@@ -37,6 +37,7 @@ type commands struct {
 	Attachment attachmentCmd `cmd:"" group:"Inspect" help:"Save an image or a PDF of a thread to a file."`
 	Export     exportCmd     `cmd:"" group:"Inspect" help:"Print a thread as one file, which replays with no node."`
 	Stats      statsCmd      `cmd:"" group:"Inspect" help:"Sum up outcomes, tokens and cost."`
+	Schedules  schedulesCmd  `cmd:"" group:"Inspect" help:"List the schedules, with their last and next times."`
 
 	Score        scoreCmd        `cmd:"" group:"Improve" help:"Score a thread's latest answer, from 0 to 1."`
 	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`

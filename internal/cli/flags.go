@@ -68,20 +68,21 @@ func (o *owner) Decode(ctx *kong.DecodeContext) error {
 type GoalFlags struct {
 	Goal string `arg:"" help:"What the agent should do; - reads it from stdin."`
 	AttachFlag
-	ID               string           `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
-	Agent            string           `placeholder:"NAME" help:"An agent in skein.toml."`
-	Owner            owner            `placeholder:"OWNER" help:"The end user whom the thread belongs to."`
-	Instructions     string           `placeholder:"TEXT" help:"Add this to the agent's instructions."`
-	History          string           `placeholder:"FILE" predictor:"file" help:"Earlier turns, as a JSON list of objects with role and text."`
-	Label            labels           `placeholder:"KEY=VALUE" help:"Label the thread; repeatable."`
-	Action           []string         `placeholder:"GLOB" xor:"actions" help:"Offer only these of the agent's actions; repeatable."`
-	NoActions        bool             `xor:"actions" help:"Offer no action."`
-	BudgetIterations *int             `placeholder:"N" help:"Limit the model's turns."`
-	BudgetTokens     *int             `placeholder:"N" help:"Limit the tokens."`
-	BudgetUSD        *float64         `name:"budget-usd" placeholder:"USD" help:"Limit the cost."`
-	BudgetTime       *client.Duration `placeholder:"10m" help:"Limit the time spent running."`
-	OutputSchema     string           `placeholder:"FILE" predictor:"file" help:"A JSON Schema that the answer must satisfy."`
-	MemoryScope      string           `placeholder:"SCOPE" help:"The memory that the thread reads and writes."`
+	ID               string            `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
+	Agent            string            `placeholder:"NAME" help:"An agent in skein.toml."`
+	Owner            owner             `placeholder:"OWNER" help:"The end user whom the thread belongs to."`
+	Instructions     string            `placeholder:"TEXT" help:"Add this to the agent's instructions."`
+	History          string            `placeholder:"FILE" predictor:"file" help:"Earlier turns, as a JSON list of objects with role and text."`
+	Label            labels            `placeholder:"KEY=VALUE" help:"Label the thread; repeatable."`
+	Action           []string          `placeholder:"GLOB" xor:"actions" help:"Offer only these of the agent's actions; repeatable."`
+	NoActions        bool              `xor:"actions" help:"Offer no action."`
+	BudgetIterations *int              `placeholder:"N" help:"Limit the model's turns."`
+	BudgetTokens     *int              `placeholder:"N" help:"Limit the tokens."`
+	BudgetUSD        *float64          `name:"budget-usd" placeholder:"USD" help:"Limit the cost."`
+	BudgetTime       *client.Duration  `placeholder:"10m" help:"Limit the time spent running."`
+	OutputSchema     string            `placeholder:"FILE" predictor:"file" help:"A JSON Schema that the answer must satisfy."`
+	Priority         protocol.Priority `placeholder:"batch" help:"With batch, interactive goals go first."`
+	MemoryScope      string            `placeholder:"SCOPE" help:"The memory that the thread reads and writes."`
 }
 
 // submit returns once the goal's thread is on disk.
@@ -100,7 +101,7 @@ func (f GoalFlags) submit(ctx context.Context, a *app) (*session, client.Thread,
 
 func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err error) {
 	goal = client.Goal{
-		ID: f.ID, Agent: f.Agent, Owner: string(f.Owner), Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope,
+		ID: f.ID, Agent: f.Agent, Owner: string(f.Owner), Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope, Priority: f.Priority,
 		Budget: client.Budget{Iterations: f.BudgetIterations, Tokens: f.BudgetTokens, USD: f.BudgetUSD, Time: f.BudgetTime},
 	}
 	// An empty --action, as from an unset shell variable, must not offer every action.

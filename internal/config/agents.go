@@ -46,15 +46,22 @@ func (c Config) Policies(set *models.Set) map[string]*policy.Agent {
 // resolveDelegates checks an agent's delegates, and gives it the action that reaches them.
 func (c *Config) resolveDelegates(key keyPath, agent *Agent) error {
 	for _, name := range agent.Delegates {
-		if _, known := c.Agents[name]; !known && name != protocol.DefaultAgent {
-			return c.source.errorf(key, "%s: unknown agent %q; add [%s], or use one of: %s",
-				key, name, keyPath("agents").child(name), strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", "))
+		if err := c.checkAgentName(key, name); err != nil {
+			return err
 		}
 	}
 	if len(agent.Delegates) > 0 && agent.Actions != nil && !protocol.Matches(kernel.SpawnAction, agent.Actions...) {
 		agent.Actions = append(slices.Clip(agent.Actions), kernel.SpawnAction)
 	}
 	return nil
+}
+
+func (c *Config) checkAgentName(key keyPath, name string) error {
+	if _, known := c.Agents[name]; known || name == protocol.DefaultAgent {
+		return nil
+	}
+	return c.source.errorf(key, "%s: unknown agent %q; add [%s], or use one of: %s",
+		key, name, keyPath("agents").child(name), strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", "))
 }
 
 func (a Agent) hasCodeSteps() bool { return a.CodeSteps == nil || *a.CodeSteps }

@@ -75,6 +75,8 @@ type Config struct {
 	Actions map[string]ActionRule `toml:"actions" reload:"live"`
 	Fetch   FetchConfig           `toml:"fetch" reload:"live"`
 
+	Schedules []ScheduleConfig `toml:"schedule" reload:"live"`
+
 	Supervisor SupervisorConfig `toml:"supervisor"`
 	Improve    ImproveConfig    `toml:"improve"`
 

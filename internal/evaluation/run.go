@@ -147,6 +147,7 @@ func (c *comparison) run(ctx context.Context, t *testCase, s side, key string, m
 		settings.Evaluation = new(mark)
 		id := fmt.Sprintf("eval-%s-%d", key, attempt)
 		created := events.ThreadCreated{Goal: t.goal, Settings: settings, Nonce: protocol.NewID()}
+		created.Goal.Priority = protocol.PriorityBatch
 		reply, err := c.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpSubmit, Thread: id, Created: &created, Events: awaited, Wait: true})
 		if errors.Is(err, protocol.ErrConflict) || err == nil && reply.Thread.Evaluation == nil {
 			continue // the id is that of a deleted thread, or of somebody else's

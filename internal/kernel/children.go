@@ -256,6 +256,7 @@ func (k *Kernel) child(call *projections.Call, run RunAction) *Child {
 	goal, _ := spawnArguments(run.Call.Arguments) // allocateChild has checked them
 	goal.Labels, goal.MemoryScope, goal.Owner = s.Created.Goal.Labels, s.Created.Goal.MemoryScope, s.Created.Goal.Owner
 	goal.ID, goal.Attachments = call.Started.Child, k.attachmentsForChild(goal.Text)
+	goal.Priority = s.Created.Goal.Priority
 	if goal.Agent == "" || goal.Agent == s.Settings.Agent {
 		goal.Agent, goal.Instructions = s.Created.Goal.Agent, s.Created.Goal.Instructions
 	}

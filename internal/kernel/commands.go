@@ -42,6 +42,7 @@ func (k *Kernel) SameGoal(goal protocol.Goal, parent string) error {
 func canonical(goal protocol.Goal) []byte {
 	goal.ID, goal.Agent = "", cmp.Or(goal.Agent, protocol.DefaultAgent)
 	goal.Attachments, _ = events.Detach(goal.Attachments)
+	goal.Priority = "" // its default depends on how the goal was sent
 	if goal.OutputSchema = goal.OutputSchema.Clone(); len(goal.OutputSchema) > 0 {
 		_ = goal.OutputSchema.Canonicalize() // it has been parsed; if this fails, it is compared as written
 	}

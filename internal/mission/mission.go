@@ -147,7 +147,7 @@ func (m Missions) Thread(ctx context.Context, failure Failure) (*events.ThreadCr
 	return &events.ThreadCreated{Settings: settings, Goal: protocol.Goal{
 		Text: fmt.Sprintf("These threads failed on orchestrator version %d with the reason %s: %s. Find the cause and, if it is in the loop, patch version %d.",
 			failure.Version, failure.Reason, strings.Join(failure.Threads, ", "), base),
-		Labels: labels,
+		Labels: labels, Priority: protocol.PriorityBatch,
 	}}, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/models/queue"
 	"github.com/skein/skein/protocol"
 )
 
@@ -103,6 +104,9 @@ func (c *call) retry(ctx context.Context, m *model) (Reply, *Error) {
 			m.gaveUp.Store(nil)
 			return reply, nil
 		}
+		if failure == errReplaced {
+			return Reply{}, failure
+		}
 		// Time spent in the queue does not count towards retry_for.
 		if deadline = deadline.Add(c.queued); tries == 1 {
 			deadline = time.Now().Add(retryFor)
@@ -151,12 +155,13 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	if failure := m.checkFits(c.request); failure != nil {
 		return Reply{}, failure
 	}
-	arrived := time.Now()
-	if !m.queue.enter(ctx, c.request.Fresh) {
-		return Reply{}, stopped()
+	ticket, failure := m.enter(ctx, c.request)
+	if failure != nil {
+		return Reply{}, failure
 	}
-	defer m.queue.leave()
-	c.queued = time.Since(arrived)
+	c.queued, c.request.Fresh = ticket.Waited, false // a retry does not wait behind the backlog again
+	var outcome queue.Outcome
+	defer func() { m.queue.Leave(ticket, outcome) }()
 	limit, idle := m.timeout()
 	timed, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -169,7 +174,7 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 		}
 	})
 	r, err := m.attach(timed, c.request)
-	r.Text, r.Reasoning, r.Reset, r.Retrying = live.text, live.reasoning, nil, nil
+	r.Text, r.Reasoning, r.Reset, r.Retrying, r.Queued = live.text, live.reasoning, nil, nil, nil
 	var reply Reply
 	if err == nil {
 		reply, err = m.ask(timed, r)
@@ -181,7 +186,6 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 		usage = m.account(r, reply)
 		c.usage, c.promptTokens = c.usage.Add(usage), usage.InputTokens
 	}
-	var failure *Error
 	switch {
 	case err == nil:
 		failure = m.checkOverflow(r, reply.Finish, usage)
@@ -192,6 +196,7 @@ func (c *call) try(ctx context.Context, m *model) (Reply, *Error) {
 	default:
 		failure = classOf(err)
 	}
+	outcome = m.outcome(reply, usage, failure)
 	if failure != nil {
 		live.reset()
 		m.sawWindow(failure.window)
@@ -239,6 +244,7 @@ func classOf(err error) *Error {
 	failure := Error{Class: host.ModelUnavailable}
 	if classed, ok := errors.AsType[*Error](err); ok && classed != nil {
 		failure.Passing, failure.RetryAfter, failure.mostTries, failure.window = classed.Passing, classed.RetryAfter, classed.mostTries, classed.window
+		failure.status = classed.status
 		if isProviderClass(classed.Class) {
 			failure.Class = classed.Class
 		}

@@ -208,3 +208,16 @@ func TestFuncReplyIsFitForTheLog(t *testing.T) {
 	})
 	equal(t, "the Func's own calls", calls, []host.Call{{Name: "f\xff"}})
 }
+
+func TestTokensPerMinuteCountsWhatCallsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		set := newSet(t, models.Config{TokensPerMinute: 10_000, Func: func(context.Context, models.Request) (models.Reply, error) {
+			return models.Reply{Text: "Hi", Usage: protocol.Usage{InputTokens: 600, OutputTokens: 400}}, nil
+		}})
+		began := time.Now()
+		for range 21 {
+			equal(t, "error", set.Complete(t.Context(), "", models.Request{Messages: hello()}).Error, "")
+		}
+		equal(t, "time for 20,000 tokens", time.Since(began).Round(time.Second), 125*time.Second)
+	})
+}

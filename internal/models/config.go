@@ -82,6 +82,10 @@ type Config struct {
 	RetryFor *protocol.Duration `toml:"retry_for"`
 	// MaxConcurrent bounds the calls in flight; others queue. The default is 64.
 	MaxConcurrent int `toml:"max_concurrent"`
+	// RequestsPerMinute and TokensPerMinute are the provider's limits, which hold for a cluster as a whole.
+	// By default they are learned from its refusals and headers.
+	RequestsPerMinute int `toml:"requests_per_minute"`
+	TokensPerMinute   int `toml:"tokens_per_minute"`
 	// Fallback names the table under [models] that answers while this model is unavailable.
 	Fallback string `toml:"fallback"`
 
@@ -187,6 +191,8 @@ func (c Config) checkNumbers() error {
 		{"context_tokens", new(float64(c.ContextTokens))},
 		{"max_output_tokens", new(float64(c.MaxOutputTokens))},
 		{"max_concurrent", new(float64(c.MaxConcurrent))},
+		{"requests_per_minute", new(float64(c.RequestsPerMinute))},
+		{"tokens_per_minute", new(float64(c.TokensPerMinute))},
 		{"timeout", new(float64(c.Timeout))},
 		{"stall_timeout", new(float64(c.StallTimeout))},
 		{"usd_per_million_input", c.USDPerMillionInput},

@@ -127,8 +127,12 @@ func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response,
 	request.Header.Set("Content-Type", "application/json")
 	s.addHeaders(request.Header)
 	response, err := s.client.Do(request)
-	if err != nil || response.StatusCode/100 == 2 {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	s.queue.ReadHeaders(response.Header, func() int { return tokens(s.requestBytes(r)) })
+	if response.StatusCode/100 == 2 {
+		return response, nil
 	}
 	defer response.Body.Close()
 	data, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status says enough if the body is cut

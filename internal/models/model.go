@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skein/skein/internal/models/queue"
 	"github.com/skein/skein/protocol"
 )
 
@@ -45,7 +46,7 @@ type model struct {
 	closeIdle func()
 
 	profile   func() profile
-	queue     queue
+	queue     *queue.Queue
 	toolBytes toolCache[int]
 	// gaveUp is when a call last found the model unavailable, or nil if it has answered since.
 	gaveUp atomic.Pointer[time.Time]
@@ -65,7 +66,7 @@ func newModel(name string, c Config) *model {
 	if c.Provider == ProviderScript || c.Provider == ProviderFunc {
 		c.Name = cmp.Or(c.Name, c.Provider)
 	}
-	m := &model{Config: c, key: name, replaced: make(chan struct{}), table: table(name), queue: newQueue(c.MaxConcurrent)}
+	m := &model{Config: c, key: name, replaced: make(chan struct{}), table: table(name), queue: queue.New(c.limits())}
 	m.profile = sync.OnceValue(m.lookUp)
 	m.toolBytes.make = countToolBytes
 	return m

@@ -41,13 +41,15 @@ type Request struct {
 
 	// Text gets the reply's text as it is written, and Reasoning the model's
 	// reasoning. Reset says to drop the pieces so far, as when their try failed.
-	// Retrying says why a call waits, and for how long. Each may be nil. They are
+	// Retrying says why a call waits, and for how long. Queued says that it has been
+	// behind other calls for seconds. Each may be nil. They are
 	// called one at a time, never after Complete returns, and must not block. A
-	// Func gets a Text and a Reasoning that are not nil, and neither of the others.
+	// Func gets a Text and a Reasoning that are not nil, and none of the others.
 	Text      func(piece string)
 	Reasoning func(piece string)
 	Reset     func()
 	Retrying  func(wait time.Duration, why string)
+	Queued    func()
 
 	format outputFormat
 }

@@ -22,6 +22,8 @@ type Set struct {
 	secrets *secretList
 	// configs are as they were given, to tell which models a reload changes.
 	configs map[string]Config
+	// tell is set by Share.
+	tell func(note []byte)
 }
 
 // Info describes a model.
@@ -45,7 +47,7 @@ func New(configs map[string]Config) (*Set, error) {
 func (s *Set) Next(configs map[string]Config) (*Set, error) {
 	all := map[string]Config{"": {}}
 	maps.Copy(all, configs)
-	next := &Set{models: map[string]*model{}, actions: map[string]string{}, secrets: s.secrets, configs: all}
+	next := &Set{models: map[string]*model{}, actions: map[string]string{}, secrets: s.secrets, configs: all, tell: s.tell}
 	names := slices.Sorted(maps.Keys(all))
 	for _, name := range names {
 		// A script, or a key that was missing, is read again.
@@ -67,7 +69,7 @@ func (s *Set) Next(configs map[string]Config) (*Set, error) {
 func (s *Set) Close() { s.Retire(&Set{}) }
 
 // Retire is Close for the models that next does not share. Their tries in flight go on,
-// and a call that is waiting to try again does so with the new settings.
+// and a call that is queued or waiting to try again goes on with the new settings.
 func (s *Set) Retire(next *Set) {
 	for name, m := range s.models {
 		if next.models[name] == m {
@@ -89,6 +91,7 @@ func (s *Set) add(name string, config Config) error {
 	}
 	m := newModel(name, config)
 	s.models[name] = m
+	s.share(m)
 	m.takeFingerprint(nil)
 	switch m.Provider {
 	case ProviderFunc:

@@ -49,7 +49,7 @@ func (s Scorers) askJudge(ctx context.Context, config *Config, answer Answer) (r
 	// The id would tell a candidate's answer from the baseline's.
 	thread := answer.Thread
 	answer.Thread = ""
-	request := models.Request{Thread: thread, OutputSchema: verdictSchema, Fresh: true, Messages: []host.Message{
+	request := models.Request{Thread: thread, OutputSchema: verdictSchema, Fresh: true, Priority: protocol.PriorityBatch, Messages: []host.Message{
 		host.System(fmt.Sprintf(judgeInstructions, config.Rubric)),
 		host.User(projections.Untrusted(string(protocol.Marshal(answer))) + "\n\n" + judgeReminder),
 	}}

@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/mission"
+	"github.com/skein/skein/internal/schedules"
 	"github.com/skein/skein/internal/service/maintenance"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/orchestrator"
@@ -36,6 +37,7 @@ type Config struct {
 	Memory      *memory.Memory
 	Missions    mission.Missions
 	Evaluator   *evaluation.Evaluator
+	Scheduler   schedules.Scheduler
 	Maintenance *maintenance.Manager
 	Member      Member
 	MaxThreads  int

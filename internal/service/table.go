@@ -29,6 +29,7 @@ var (
 	Stats      = define(protocol.SubjectStats, clients, (*Service).stats, "Sum up outcomes, tokens and cost.", limitedBy((*Service).limitStats))
 	Status     = define(protocol.SubjectStatus, clients, (*Service).status, "Describe the nodes, partitions and streams.", duringRestore)
 	Versions   = define(protocol.SubjectVersions, clients, (*Service).versions, "List the orchestrator's versions.")
+	Schedules  = define(protocol.SubjectSchedules, clients, (*Service).schedules, "List the schedules, with their last and next times.")
 	Search     = define(protocol.SubjectMemorySearch, clients, (*Service).searchMemory, "Search the documents in memory.", limitedBy((*Service).limitSearch))
 
 	Decide   = define(protocol.SubjectApproval, approvers, (*Service).decide, "Approve or deny a call.", adminsHeardAt(protocol.SubjectAdminApproval), limitedBy((*Service).limitDecision))

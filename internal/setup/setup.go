@@ -93,6 +93,12 @@ func (l *Live) Settings(goal protocol.Goal) (events.Settings, error) {
 	return l.Current().Settings(goal)
 }
 
+// Schedules returns the schedules in service, and a channel that is closed when a reload replaces them.
+func (l *Live) Schedules() ([]config.ScheduleConfig, <-chan struct{}) {
+	s := l.Current()
+	return s.Config.Schedules, s.Replaced
+}
+
 // AgentsOf returns the names of the agents that run on an orchestrator, sorted.
 func (l *Live) AgentsOf(orchestrator string) []string {
 	agents := l.Current().Config.Agents

@@ -145,7 +145,7 @@ func (r *restoring) goal(ctx context.Context, record backup.Record) error {
 	if err != nil {
 		return err
 	}
-	goal, err := protocol.ParseGoal(queued.Body)
+	goal, err := protocol.ParseQueuedGoal(queued.Body)
 	if err == nil {
 		id := goal.ID
 		if id == "" {
