@@ -47,13 +47,32 @@ func residentMB(pid string) float64 {
 		return 0 // it has just ended
 	}
 	total := float64(rig.Must(strconv.Atoi(strings.Fields(size)[0]))) / 1024
-	for _, file := range rig.Must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
-		children, _ := os.ReadFile(file) // as above
-		for child := range strings.FieldsSeq(string(children)) {
-			total += residentMB(child)
-		}
+	for _, child := range childProcesses(pid) {
+		total += residentMB(child)
 	}
 	return total
+}
+
+// cpuSeconds adds up the CPU time of a process and its children, living or ended. It needs Linux.
+func cpuSeconds(pid string) (total float64) {
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat") // it may have just ended
+	if _, fields, found := strings.Cut(string(stat), ") "); found {
+		for _, ticks := range strings.Fields(fields)[11:15] { // utime, stime, cutime and cstime
+			total += float64(rig.Must(strconv.Atoi(ticks))) / 100
+		}
+	}
+	for _, child := range childProcesses(pid) {
+		total += cpuSeconds(child)
+	}
+	return total
+}
+
+func childProcesses(pid string) (pids []string) {
+	for _, file := range rig.Must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
+		children, _ := os.ReadFile(file) // the thread may have just ended
+		pids = append(pids, strings.Fields(string(children))...)
+	}
+	return pids
 }
 
 func folderBytes(dir string) (total float64) {

@@ -186,14 +186,23 @@ func (c *comparison) count(p pair) {
 	r := &c.Report
 	r.Results, r.Cases = append(r.Results, p.CaseResult), r.Cases+1
 	c.Dearest = protocol.Usage{InputTokens: max(c.Dearest.Tokens(), p.paid.Tokens()), USD: max(c.Dearest.USD, p.paid.USD)}
-	*map[protocol.Outcome]*int{protocol.Better: &r.Better, protocol.Worse: &r.Worse, protocol.Same: &r.Same, protocol.Unscored: &r.Unscored}[p.Outcome]++
+	switch p.Outcome {
+	case protocol.Better:
+		r.Better++
+	case protocol.Worse:
+		r.Worse++
+	case protocol.Same:
+		r.Same++
+	default:
+		r.Unscored++
+	}
 	if p.Simulated {
 		r.Simulated++
 	}
 	if p.Outcome != protocol.Unscored {
 		c.Differences = append(c.Differences, *p.Candidate.Score-*p.Baseline.Score)
 	}
-	for totals, run := range map[*protocol.RunTotals]protocol.CaseRun{&r.Baseline: p.Baseline, &r.Candidate: p.Candidate} {
+	add := func(totals *protocol.RunTotals, run protocol.CaseRun) {
 		totals.RunCost = totals.Add(run.RunCost)
 		if run.Reason != "" {
 			totals.Failed++
@@ -202,6 +211,8 @@ func (c *comparison) count(p pair) {
 			totals.Score += (*run.Score - totals.Score) / float64(len(c.Differences))
 		}
 	}
+	add(&r.Baseline, p.Baseline)
+	add(&r.Candidate, p.Candidate)
 }
 
 // conclude gives the verdict so far, and decides whether to go on.

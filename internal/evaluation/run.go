@@ -82,16 +82,29 @@ type pair struct {
 
 // runPair runs the baseline and then the candidate, which reuses the baseline's replies for as long as it makes the same requests.
 func (c *comparison) runPair(ctx context.Context, name string, allowance protocol.Budget) (pair, error) {
-	p := pair{CaseResult: protocol.CaseResult{Case: name, Outcome: protocol.Unscored}}
+	p := pair{CaseResult: protocol.CaseResult{Case: name}}
 	err := c.compare(ctx, &p, allowance)
 	if errors.Is(err, protocol.ErrNotFound) || errors.Is(err, protocol.ErrDamaged) {
-		return pair{CaseResult: protocol.CaseResult{Case: name, Outcome: protocol.Unscored, Baseline: protocol.CaseRun{Note: err.Error()}}, paid: p.paid}, nil
+		// Its thread has been deleted or lost since the plan was made.
+		p, err = pair{CaseResult: protocol.CaseResult{Case: name, Baseline: protocol.CaseRun{Note: err.Error()}}, paid: p.paid}, nil
 	}
-	if before, after := p.Baseline.Score, p.Candidate.Score; before != nil && after != nil {
-		p.Outcome = []protocol.Outcome{protocol.Worse, protocol.Same, protocol.Better}[1+cmp.Compare(*after, *before)]
-	}
-	p.Simulated = len(p.Baseline.Simulated)+len(p.Candidate.Simulated) > 0
+	p.decide()
 	return p, err
+}
+
+// decide sets what follows from the two runs.
+func (p *pair) decide() {
+	p.Simulated = len(p.Baseline.Simulated)+len(p.Candidate.Simulated) > 0
+	switch before, after := p.Baseline.Score, p.Candidate.Score; {
+	case before == nil || after == nil:
+		p.Outcome = protocol.Unscored
+	case *after > *before:
+		p.Outcome = protocol.Better
+	case *after < *before:
+		p.Outcome = protocol.Worse
+	default:
+		p.Outcome = protocol.Same
+	}
 }
 
 func (c *comparison) compare(ctx context.Context, p *pair, allowance protocol.Budget) error {
@@ -99,6 +112,7 @@ func (c *comparison) compare(ctx context.Context, p *pair, allowance protocol.Bu
 	if err != nil {
 		return err
 	}
+	t.goal.Priority = protocol.PriorityBatch
 	p.Case, p.Goal, p.Expect = t.name, shown(t.goal.Text), shown(t.expects[len(t.expects)-1])
 	mark, key := events.Evaluation{ID: c.Report.ID}, t.key
 	if t.stored != nil {

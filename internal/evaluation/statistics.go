@@ -2,6 +2,7 @@ package evaluation
 
 import (
 	"math"
+	"slices"
 
 	"github.com/skein/skein/protocol"
 )
@@ -43,18 +44,28 @@ func mean(values []float64) (sum float64) {
 // mean is m, a bet that each next difference is above m is fair, so by Ville's inequality the capital ever grows
 // k-fold with a probability of at most 1/k. The interval leaves out each m against which such bets have won.
 func sequentialInterval(differences []float64) interval {
-	return interval{lowerBound(differences, 1), -lowerBound(differences, -1)}
+	var distinct []repeated
+	for _, d := range slices.Sorted(slices.Values(differences)) {
+		if len(distinct) == 0 || distinct[len(distinct)-1].value != d {
+			distinct = append(distinct, repeated{value: d})
+		}
+		distinct[len(distinct)-1].times++
+	}
+	return interval{lowerBound(distinct, 1), -lowerBound(distinct, -1)}
 }
 
+// repeated is a difference and how often it occurred. The order of the bets does not change the capital.
+type repeated struct{ value, times float64 }
+
 // lowerBound returns the lowest mean that the differences, times sign, have not ruled out.
-func lowerBound(differences []float64, sign float64) float64 {
+func lowerBound(differences []repeated, sign float64) float64 {
 	low, high := -1.0, 1.0
 	for range 20 {
 		m, capital := (low+high)/2, 0.0
 		for _, stake := range stakes {
 			logarithm := 0.0
 			for _, d := range differences {
-				logarithm += math.Log1p(stake * (sign*d - m) / (1 + m))
+				logarithm += d.times * math.Log1p(stake*(sign*d.value-m)/(1+m))
 			}
 			capital += math.Exp(logarithm) / float64(len(stakes))
 		}

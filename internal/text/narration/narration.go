@@ -235,6 +235,11 @@ func (n *Narrator) actionFinished(at time.Time, result *events.ActionFinished) S
 		Kind: Result, Index: result.Index, Tone: goodUnless(result.Error != ""),
 		Title: result.Action, Problem: string(result.Error), Text: result.Output, Took: since(began, at),
 	}
+	if result.Simulated {
+		step.Title += " (simulated)"
+	} else if result.Recorded != nil {
+		step.Title += " (recorded)"
+	}
 	if result.Spent != nil {
 		step.Usage = result.Spent.Usage
 	}
