@@ -72,6 +72,18 @@ func (e *Engine) newEvaluationRun(ctx context.Context, mark *events.Evaluation, 
 	return run, nil
 }
 
+// Surroundings hashes what a run with these settings would be shown that no configuration holds: the
+// descriptions that its tools' servers give, and its workspace's AGENTS.md.
+func (e *Engine) Surroundings(ctx context.Context, settings events.Settings) string {
+	catalog := e.config.Actions()
+	catalog.Prepare(ctx)
+	var agentsMD string
+	if settings.Workspace != "" {
+		agentsMD, _ = catalog.AgentsMD(ctx, settings.Workspace) // a run goes on without a file that cannot be read
+	}
+	return events.Hash([]byte(catalog.View(settings.Grant).Offer().Blob.Hash + agentsMD))
+}
+
 // Pick implements kernel.World.
 func (r *evaluationRun) Pick(orchestrator string, _ *int, _ string) events.Code {
 	if code, named := r.mark.Code[cmp.Or(orchestrator, protocol.MainOrchestrator)]; named {

@@ -3,6 +3,7 @@ package improve
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -121,6 +122,12 @@ func TestEvaluationPaysForNothingTwice(t *testing.T) {
 			t.Errorf("candidate %d on low scores took %d requests, want %d", i, asked, want)
 		}
 	}
+	// A baseline is run again once it would be told something else.
+	w.Write("AGENTS.md", "Be brief.")
+	if _, asked = w.evaluate(client.Evaluate{Files: commented}); asked != 9 {
+		t.Errorf("after a change of AGENTS.md it took %d requests", asked)
+	}
+	rig.Check(t, os.Remove(w.Path("AGENTS.md")))
 	// Nor is a reply reused if another model would give it now.
 	w.Write("skein.toml", strings.Replace(w.Read("skein.toml"), `"stand-in"`, `"another"`, 1))
 	w.Skein("reload")
@@ -140,7 +147,7 @@ func TestEvaluationRunsNoWrite(t *testing.T) {
 		if hinted(r) {
 			replies = append(replies,
 				calls(mark("new"), call("read_file", arguments{"path": "fact"}), call("read_file", arguments{"path": ".env"})),
-				calls(call("write_file", arguments{"path": "marks", "content": "file"}), call("memory_write", arguments{"title": "a", "text": "lesson"})),
+				calls(call("write_file", arguments{"path": "marks", "content": "file"}), call("memory_write", arguments{"title": "a", "content": "lesson"})),
 				code(`Call("shell", map[string]any{"command": "echo code >> marks"})`),
 				calls(call("spawn_thread", arguments{"goal": child, "agent": "helper"})))
 		}
@@ -304,4 +311,32 @@ func TestAnOutageIsNoVerdict(t *testing.T) {
 	}
 	down.Store(false)
 	has(t, w.Skein("eval", "candidate", "--cases", "cases.jsonl"), "8 same")
+}
+
+func TestDeletingACaseEndsItsRuns(t *testing.T) {
+	w := start(t, "")
+	reached, never := make(chan struct{}), make(chan struct{})
+	stored := w.run(client.Goal{Text: w.part("private", func(r standin.Request) standin.Reply {
+		if hinted(r) {
+			close(reached)
+			return standin.Reply{Text: "Paris", Hold: never}
+		}
+		return say("Lyon")
+	})}, completed)
+	w.Skein("score", stored.ID, "0.25")
+	unchanged := map[string]string{"notes/tools/missing.md": "Nothing has this action."}
+	if report, _ := w.evaluate(client.Evaluate{Files: unchanged}); report.Same != 1 || report.Candidate.Score != 0.25 {
+		t.Errorf("an answer that a person has scored: %+v", report)
+	}
+
+	reports := make(chan client.Evaluation)
+	go func() {
+		report, _ := w.evaluate(client.Evaluate{Files: withNote(hint)})
+		reports <- report
+	}()
+	<-reached
+	w.Skein("delete", stored.ID)
+	if report, left := <-reports, w.threads(client.Filter{Evaluation: protocol.AnyEvaluation}); report.Unscored != 1 || len(left) > 0 {
+		t.Errorf("%+v leaves %+v", report, left)
+	}
 }

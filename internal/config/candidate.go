@@ -41,7 +41,7 @@ func (c Config) Candidate(file protocol.ConfigFile) (candidate Candidate, unused
 	}
 	unused = slices.DeleteFunc(Differences(c.Digest(), other.Digest()), func(key string) bool {
 		section, _, _ := strings.Cut(key, ".")
-		return slices.Contains([]string{"agents", "model", "models", "budget", "checkpoint_bytes"}, section)
+		return slices.Contains([]string{"agents", "model", "models", "budget", "checkpoint_bytes", "improve", "shutdown_grace"}, section)
 	})
 	candidate = Candidate{Agents: map[string]Agent{}, HeadersFrom: map[string]string{}, CheckpointBytes: other.CheckpointBytes}
 	for _, name := range slices.Sorted(maps.Keys(other.Agents)) {

@@ -124,7 +124,7 @@ func (c *comparison) compare(ctx context.Context, p *pair, allowance protocol.Bu
 	scores := &scorer{comparison: c, testCase: t, pair: p, allowance: allowance, known: map[string]rating{}}
 	for i, s := range []side{c.baseline, c.candidate} {
 		mark.Code, mark.Config = s.code, s.Blob
-		run, err := c.run(ctx, t, s, digest(key, s.Digest, s.code), mark, allowance, &p.paid)
+		run, err := c.run(ctx, t, s, key, mark, allowance, &p.paid)
 		if err != nil {
 			return err
 		}
@@ -156,6 +156,7 @@ func (c *comparison) run(ctx context.Context, t *testCase, s side, key string, m
 		awaited = t.stored.awaited
 		settings.Grant.Allow = slices.Concat(settings.Grant.Allow, t.stored.state.Created.Inherited)
 	}
+	key = digest(key, s.Digest, s.code, c.Engine.Surroundings(ctx, settings))
 	for attempt := 1; ; attempt++ {
 		mark.Allowance = allowance.Less(*paid)
 		settings.Evaluation = new(mark)

@@ -48,12 +48,29 @@ func (s *scorer) score(ctx context.Context, run *recording, result *protocol.Cas
 		}
 		values = append(values, *rated.value)
 	}
-	if len(values) == 0 {
-		result.Note = cmp.Or(result.Note, "The agent has no scorer, and no answer was expected.")
+	if len(values) > 0 {
+		result.Score = new(mean(values))
 		return nil
 	}
-	result.Score = new(mean(values))
+	rated := s.byStoredScore(run)
+	result.Score, result.Note = rated.value, cmp.Or(result.Note, rated.note)
 	return nil
+}
+
+// byStoredScore rates a run when there is neither a scorer nor an expected answer. If the stored
+// thread's last answer was scored, the same answer has that score, and a failure has 0.
+func (s *scorer) byStoredScore(run *recording) rating {
+	if stored, last := s.testCase.stored, len(s.testCase.followUps); stored != nil {
+		if scored := stored.state.AnswerAt(stored.ends[last]); scored != nil && scored.Score != nil {
+			switch _, ended := run.endOf(last); {
+			case ended.Status != host.StatusCompleted:
+				return rating{value: new(0.0)}
+			case ended.Answer == scored.Run.Ended.Answer:
+				return rating{scored.Score.Value, shown(scored.Score.Note)}
+			}
+		}
+	}
+	return rating{note: "The agent has no scorer, and no answer was expected."}
 }
 
 func (s *scorer) rate(ctx context.Context, agent string, run *recording, seq int, expect string) (rating, error) {

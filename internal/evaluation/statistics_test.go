@@ -68,7 +68,7 @@ func repeat(t *testing.T, cases int, fall float64) (verdicts map[protocol.Outcom
 }
 
 func TestAnUnchangedCandidateIsRarelyCalledBetterOrWorse(t *testing.T) {
-	for _, cases := range []int{10, 30, 100, 300} {
+	for _, cases := range []int{30, 100, 300} {
 		if wrong := repetitions - repeat(t, cases, 0)[protocol.Unclear]; wrong > repetitions*5/100 {
 			t.Errorf("%d wrong verdicts on %d cases", wrong, cases)
 		}

@@ -63,12 +63,17 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	if err != nil {
 		return protocol.Deleted{}, err
 	}
-	targets, isTarget, missions, err := m.targets(ctx, request)
+	runs, err := m.evaluationRuns(ctx)
+	if err != nil {
+		return protocol.Deleted{}, err
+	}
+	targets, isTarget, missions, err := m.targets(ctx, request, runs)
 	if err != nil {
 		return protocol.Deleted{}, err
 	}
 	ids := slices.Concat(targets...)
-	if err := actors.CheckEnded(directory, ids, time.Time{}); err != nil {
+	mustHaveEnded := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return runs.unfinished[id] })
+	if err := actors.CheckEnded(directory, mustHaveEnded, time.Time{}); err != nil {
 		return protocol.Deleted{}, err
 	}
 	forks, err := m.Store.Forks(ctx)
@@ -82,6 +87,9 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 		return deleted, err
 	}
 	standing := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return directory.Summary(id).Deleted })
+	if err := m.stopUnfinished(ctx, runs, ids); err != nil {
+		return protocol.Deleted{}, err
+	}
 	// Missions go before all else: once the thread that one read has lost its labels, no label finds the mission.
 	err = m.erase(ctx, append(generations{missions}, targets.inOrder()...), time.Time{})
 	if errors.Is(err, protocol.ErrConflict) && m.anyDeleted(ctx, standing) {
@@ -90,6 +98,12 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	if err != nil {
 		return protocol.Deleted{}, err
 	}
+	// An evaluation that is under way may have made more copies meanwhile.
+	late, err := m.eraseCopies(ctx, ids)
+	if err != nil {
+		return protocol.Deleted{}, err
+	}
+	deleted.IDs = append(deleted.IDs, late...)
 	return deleted, m.finishErasing(ctx, eraseGoals)
 }
 
@@ -143,13 +157,13 @@ func (m *Manager) finishErasing(ctx context.Context, eraseGoals func(context.Con
 }
 
 // targets returns all that a request deletes, and which of those are missions.
-func (m *Manager) targets(ctx context.Context, request protocol.Delete) (all generations, has map[string]bool, missions []string, err error) {
+func (m *Manager) targets(ctx context.Context, request protocol.Delete, runs evaluationRuns) (all generations, has map[string]bool, missions []string, err error) {
 	dependants, err := m.Store.Children(ctx)
-	if err == nil {
-		err = m.addEvaluationRuns(ctx, dependants)
-	}
 	if err != nil {
 		return nil, nil, nil, err
+	}
+	for source, copies := range runs.copiesOf {
+		dependants[source] = append(dependants[source], copies...)
 	}
 	err = m.Store.Each(ctx, protocol.Filter{Agent: mission.Agent}, func(thread protocol.Thread) bool {
 		for _, read := range mission.Threads(thread.Labels) {
@@ -164,16 +178,6 @@ func (m *Manager) targets(ctx context.Context, request protocol.Delete) (all gen
 	}
 	all, has = descend(roots, dependants)
 	return all, has, slices.DeleteFunc(missions, func(id string) bool { return !has[id] }), err
-}
-
-// addEvaluationRuns makes each run of an evaluation a dependant of the threads whose text it has copied.
-func (m *Manager) addEvaluationRuns(ctx context.Context, dependants map[string][]string) error {
-	return m.Store.Each(ctx, protocol.Filter{Evaluation: protocol.AnyEvaluation}, func(run protocol.Thread) bool {
-		for _, source := range run.Evaluation.Sources {
-			dependants[source] = append(dependants[source], run.ID)
-		}
-		return true
-	})
 }
 
 // findGoals returns a function that erases the targets' goals from the queue.

@@ -57,7 +57,7 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 		return nil
 	}
 	// A refusal may come after some were deleted, and their text must go all the same.
-	erased := m.eraseEvaluationRuns(ctx, targets, children)
+	_, erased := m.eraseCopies(ctx, slices.Concat(targets...))
 	if erased == nil {
 		erased = m.erase(ctx, targets.inOrder(), before)
 	}
@@ -70,20 +70,6 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 		m.Logger.Info("deleted threads past their retention", "threads", len(isTarget))
 	}
 	return cmp.Or(err, erased)
-}
-
-// eraseEvaluationRuns deletes the runs that hold copies of the targets' text, however recent they are.
-func (m *Manager) eraseEvaluationRuns(ctx context.Context, targets generations, children map[string][]string) error {
-	copies := map[string][]string{}
-	if err := m.addEvaluationRuns(ctx, copies); err != nil {
-		return err
-	}
-	var runs []string
-	for _, id := range slices.Concat(targets...) {
-		runs = append(runs, copies[id]...)
-	}
-	ordered, _ := descend(runs, children)
-	return m.erase(ctx, ordered.inOrder(), time.Time{})
 }
 
 // expired reports whether a thread and all its descendants ended before a time.
