@@ -20,7 +20,15 @@ const (
 func (n *Node) missions() mission.Missions {
 	return mission.Missions{Config: mission.Config{
 		Versions: n.versions, Gate: n.gate, Memory: n.memory, Unattended: n.config.Improve.Mode == ImproveAuto,
-		Log: func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
+		Log:  func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
+		Each: n.store.Each, Surfaces: n.engine.Surfaces, Evaluate: n.evaluate,
+		Agents: func(orchestrator string) map[string]bool {
+			agents, scorers := map[string]bool{}, n.scorers()
+			for _, agent := range n.agentsOf(cmp.Or(orchestrator, protocol.MainOrchestrator)) {
+				agents[agent] = scorers.Has(agent)
+			}
+			return agents
+		},
 		Settings: func() (events.Settings, error) {
 			s := n.live.Current()
 			budget := s.Config.Improve.Budget

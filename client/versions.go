@@ -77,8 +77,8 @@ func (c *Client) RollbackFrom(ctx context.Context, version int) (Versions, error
 // Reset is Orchestrator.Reset for the main orchestrator.
 func (c *Client) Reset(ctx context.Context) (Versions, error) { return c.Orchestrator("").Reset(ctx) }
 
-// Improve starts the self-improvement mission on a thread's failure, and
+// Improve starts the self-improvement mission on threads that failed or scored low, and
 // returns the mission's thread once that is on disk. It needs an admin.
-func (c *Client) Improve(ctx context.Context, id string) (Thread, error) {
-	return ask[Thread](ctx, c, protocol.SubjectImprove, once, protocol.ThreadRequest{ID: id})
+func (c *Client) Improve(ctx context.Context, id string, more ...string) (Thread, error) {
+	return ask[Thread](ctx, c, protocol.SubjectImprove, once, protocol.Improve{ID: id, More: more})
 }

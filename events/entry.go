@@ -53,8 +53,9 @@ type RunRecord struct {
 	Sampled        bool `json:"sampled,omitzero"`
 	// Score makes this the record of a score, not of another run. The other fields describe the run that gave the
 	// answer, without its usage. Replaces is the answer's earlier score, if it had one.
-	Score    *float64 `json:"score,omitzero"`
-	Replaces *float64 `json:"replaces,omitzero"`
+	Score    *float64  `json:"score,omitzero"`
+	Replaces *float64  `json:"replaces,omitzero"`
+	ScoredAt time.Time `json:"scored_at,omitzero"`
 }
 
 // Failed reports whether the run failed in a way that its version caused, or may have.

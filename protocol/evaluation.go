@@ -37,6 +37,8 @@ type Evaluate struct {
 	Cases   []Case   `json:"cases,omitempty"`
 	Threads []string `json:"threads,omitempty"`
 	Filter  Filter   `json:"filter,omitzero"`
+	// Unbiased says that Threads were not chosen by how they went, so their stored replies may stand for the baseline's.
+	Unbiased bool `json:"unbiased,omitzero"`
 
 	// All runs every case, even once the verdict is settled.
 	All bool `json:"all,omitzero"`

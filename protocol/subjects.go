@@ -50,7 +50,7 @@ const (
 	SubjectDeploy        = "skein.admin.deploy"        // Deploy -> Deployed
 	SubjectRollback      = "skein.admin.rollback"      // Rollback -> Versions
 	SubjectReset         = "skein.admin.reset"         // Reset -> Versions
-	SubjectImprove       = "skein.admin.improve"       // ThreadRequest -> the mission's Thread, once it is on disk
+	SubjectImprove       = "skein.admin.improve"       // Improve -> the mission's Thread, once it is on disk
 	SubjectDelete        = "skein.admin.delete"        // Delete -> Deleted
 	SubjectMemoryAdd     = "skein.admin.memory.add"    // Document -> Document
 	SubjectMemoryDelete  = "skein.admin.memory.delete" // DocumentIDs -> DocumentIDs

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/internal/cli/trial"
+	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/internal/testsupport/standin"
 )
 
@@ -30,7 +31,8 @@ func TestDemo(t *testing.T) {
 	scratch(n)
 	n.Env = append(n.Env, "SKEIN_CONTEXT=nowhere.json")
 	tour := n.Skein("demo")
-	has(t, tour, "a script in place of a model", "kill -9", "The script wrote this patch, not a model", "✓ The supervisor rolled version 4 back")
+	has(t, tour, "a script in place of a model", "kill -9", "The script wrote this patch, not a model", "✓ The supervisor rolled version 4 back",
+		"The proof: score 0.00 -> 1.00", "version 5 scored 1.00", "and the supervisor rolled it back")
 	lacks(t, tour, "\x1b")
 }
 
@@ -55,12 +57,12 @@ func TestTrialCountsOnlyWhatIsFixed(t *testing.T) {
 	w := newWorld(t, "[improve]\nbudget = { usd = 90 }")
 	scratch(w.Node)
 	output, _ := w.Try("improve", "--trial", "--dry-run")
-	has(t, output, "1,500,000 tokens or $450.00")
+	has(t, output, "3,000,000 tokens or $900.00")
 	if n := len(w.model.Requests()); n > 0 {
 		t.Errorf("a dry run made %d requests", n)
 	}
 
-	// This model knows two of the bugs, and makes a patch that does not help for a third.
+	// This model knows two of the bugs, and makes a patch that does not help for a third. Elsewhere it proposes nothing, which is right twice.
 	bugs := trial.Bugs()
 	known := []trial.Edit{bugs[0].Undo(), bugs[3].Undo(), {File: bugs[4].File, Old: bugs[4].New, New: "r.corrections > 1"}}
 	w.part(missionPart, func(r standin.Request) standin.Reply {
@@ -69,14 +71,14 @@ func TestTrialCountsOnlyWhatIsFixed(t *testing.T) {
 		}
 		for _, edit := range known {
 			source := trial.Find(`(?s)=== `+edit.File+` ===\n(.*?)\n=== `, r.Last().Text)
-			if files, err := edit.Apply(map[string]string{edit.File: source}); err == nil {
+			if files, err := mission.Edit(edit).Apply(map[string]string{edit.File: source}); err == nil {
 				return calls(proposal(edit.File, files[edit.File]))
 			}
 		}
 		return say("I see nothing more.")
 	})
-	has(t, w.Skein("improve", "--trial"), "fixed      format.go", "not fixed  repeats.go", "not fixed  recovery.go", "fixed      code.go",
-		"not fixed  stop.go", "the patch does not help", "Fixed 2 of 5")
+	has(t, w.Skein("improve", "--trial"), "\nfixed      lines of code are run together, in code.go", "not fixed  different calls", "not fixed  an answer of the wrong form",
+		"not fixed  the agent's instructions", "\nfixed      a tool has stale data", "Fixed 4 of 10")
 	if all, missions := len(w.model.Requests()), len(w.requests(missionPart)); all != missions {
 		t.Errorf("only %d of %d requests are missions'", missions, all)
 	}

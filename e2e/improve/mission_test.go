@@ -48,22 +48,20 @@ func proposal(file, content string) standin.Call {
 	return call("memory_write", arguments{"title": "orchestrator:main", "file": file, "content": content})
 }
 
-// patching has missions read their failure and the source, edit what they read, try it and propose it.
-func (w *world) patching(edit trial.Edit) {
+// patching has missions read their first thread and one file, try some edits and propose them.
+func (w *world) patching(edits ...trial.Edit) {
 	w.part(missionPart, func(r standin.Request) standin.Reply {
-		if r.Turn() == 0 {
+		switch r.Turn() {
+		case 0:
 			id := trial.Find(`with the reason \w+: ([\w-]+)`, told(r))
-			return calls(call("read_thread", arguments{"id": id}), call("memory_search", arguments{"query": "orchestrator:main"}))
-		}
-		has(w.t, told(r), `"reason":"no_progress"`, "[part file")
-		files, err := edit.Apply(map[string]string{edit.File: trial.Find(`(?s)=== `+edit.File+` ===\n(.*?)\n=== `, told(r))})
-		switch {
-		case err != nil:
-			return say(err.Error())
-		case r.Turn() == 1:
-			return calls(call("try_patch", arguments{"file": edit.File, "content": files[edit.File]}))
-		case r.Turn() == 2:
-			return calls(proposal(edit.File, files[edit.File]))
+			return calls(call("read_thread", arguments{"id": id}), call("read_source", arguments{"files": []string{edits[0].File}}), call("earlier_candidates", arguments{}))
+		case 1:
+			has(w.t, told(r), "run_ended", "[part ")
+			return calls(call("try_patch", arguments{"edits": edits}))
+		case 2:
+			if id := trial.Find(`Candidate (\w+)`, r.Last().Text); id != "" {
+				return calls(call("memory_write", arguments{"title": "orchestrator:main", "candidate": id}))
+			}
 		}
 		return say(r.Last().Text)
 	})
@@ -95,7 +93,7 @@ func TestTheLoopRepairsItselfAndSurvivesABadRepair(t *testing.T) {
 	failure := w.plantBug()
 
 	first := w.wait(w.awaitMission(), waiting)
-	has(t, w.Skein("approvals", "--full"), failure.ID, "The gate passes it", "thread "+failure.ID+" differs", "--- a/format.go", "preview(message.Text, previewCharacters)")
+	has(t, w.Skein("approvals", "--full"), failure.ID, "The gate passes it", "is not proven", `unscored, in 2 turns: "Read it."`, "--- a/format.go", "preview(message.Text, previewCharacters)")
 	w.crash()
 	if n := len(w.versions()); n != 2 {
 		t.Fatalf("there are %d versions before any approval", n)
@@ -143,12 +141,14 @@ func TestTheLoopRepairsItselfAndSurvivesABadRepair(t *testing.T) {
 	w.patching(bad)
 	has(t, w.improve(failure.ID, completed).Answer, "deployed before, and rolled back")
 	requests := w.requests(missionPart)
-	has(t, told(requests[len(requests)-1]), "Do not propose that patch again")
+	has(t, told(requests[len(requests)-1]), "Do not propose that patch again", "+\tif len(message.Text) > 1500 {", "Version 3 was later rolled back.")
+	lacks(t, told(requests[len(requests)-1]), "=== loop.go ===")
 	w.Skein("replay", "--all")
 }
 
 func TestAutoSendsACanaryAndAsksNobody(t *testing.T) {
-	w := start(t, "[improve]\nmode = 'auto'\n[supervisor]\nprobation = 2")
+	w := start(t, judgedAndAuto)
+	w.judging("Read it.")
 	w.patching(trial.CutResults().Undo())
 	w.plantBug()
 	id := w.awaitMission()
@@ -163,10 +163,13 @@ func TestAutoSendsACanaryAndAsksNobody(t *testing.T) {
 	if _, err := w.admin.Fork(w.ctx, client.Fork{ID: id, At: 2}); !errors.Is(err, client.ErrInvalid) {
 		t.Errorf("a fork of a mission: %v", err)
 	}
-	for short := w.reading(32); !w.versions()[2].Active; {
-		w.run(short, completed)
-	}
-	w.run(w.reading(800), completed)
+}
+
+func TestAutoOnlyProposesWithoutAScorer(t *testing.T) {
+	w := start(t, "[improve]\nmode = 'auto'")
+	w.patching(trial.CutResults().Undo())
+	w.plantBug()
+	has(t, w.wait(w.awaitMission(), waiting).Approvals[0].Preview, "is not proven")
 }
 
 func TestOnlyAnAdminDecides(t *testing.T) {
@@ -203,11 +206,11 @@ func TestAMissionHasOnlyItsOwnActionsAndThreads(t *testing.T) {
 	answer := w.improve(failure.ID, completed).Answer
 	has(t, answer, "may read only the threads "+failure.ID, `no action named "shell"`, `no action named "spawn_thread"`, "format.go:2", "The gate refuses it")
 	lacks(t, answer, "private words")
-	// A patch replaces a whole file, so redaction must have left each as it is.
+	// An edit quotes the source, so redaction must have left each file as it is.
 	for _, source := range rig.Must(trial.CutResults().Plant()) {
 		has(t, answer, source)
 	}
-	if tools, want := w.requests(missionPart)[0].Tools, []string{"memory_search", "memory_write", "read_thread", "try_patch"}; !slices.Equal(tools, want) {
+	if tools, want := w.requests(missionPart)[0].Tools, []string{"earlier_candidates", "memory_search", "memory_write", "read_source", "read_thread", "try_patch"}; !slices.Equal(tools, want) {
 		t.Errorf("a mission is offered %q", tools)
 	}
 	w.wantMarks()

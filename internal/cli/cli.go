@@ -43,7 +43,7 @@ type commands struct {
 	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`
 	Eval         evalCmd         `cmd:"" group:"Improve" help:"Compare a candidate with what is in service, on the same cases. It runs no write."`
 	Memory       memoryCmd       `cmd:"" group:"Improve" help:"Add and search documents."`
-	Improve      improveCmd      `cmd:"" group:"Improve" help:"Run the self-improvement mission on a thread's failure."`
+	Improve      improveCmd      `cmd:"" group:"Improve" help:"Run the self-improvement mission on threads that failed or scored low."`
 
 	Init       initCmd       `cmd:"" group:"Operate" help:"Write a starting skein.toml."`
 	Doctor     doctorCmd     `cmd:"" group:"Operate" help:"Check the configuration, models, tools and sandbox, and say what to fix."`

@@ -1,29 +1,36 @@
 package cli
 
-import "context"
+import (
+	"context"
+
+	"github.com/skein/skein/protocol"
+)
 
 type improveCmd struct {
-	ID     string `arg:"" optional:"" help:"The thread."`
-	Trial  bool   `help:"Score your model instead: run the mission on five planted bugs, in a scratch folder. It costs tokens."`
-	DryRun bool   `help:"With --trial, only say the most that it can cost."`
+	IDs    []string `arg:"" optional:"" name:"id" help:"Up to five threads that failed or scored low."`
+	Trial  bool     `help:"Score your model instead: run the mission on ten planted problems, in a scratch folder. It costs tokens."`
+	DryRun bool     `help:"With --trial, only say the most that it can cost."`
 }
 
 func (c *improveCmd) Run(ctx context.Context, a *app) error {
 	switch {
-	case c.Trial && (c.ID != "" || a.given("context")):
+	case c.Trial && (len(c.IDs) > 0 || a.given("context")):
 		return usagef("--trial plants its own failures on a node of its own, so it takes no thread and no --context")
 	case c.Trial:
 		return c.trial(ctx, a)
 	case c.DryRun:
 		return usagef("--dry-run is for --trial")
-	case c.ID == "":
-		return usagef("name a thread that has failed, or use --trial; `skein threads --status failed` lists them")
+	case len(c.IDs) == 0:
+		return usagef("name a thread that has failed or scored low, or use --trial; `skein threads --status failed` and `skein threads --score-below 0.5` list them")
 	}
-	s, err := ThreadArg{c.ID}.open(ctx, a)
+	if err := (protocol.Improve{ID: c.IDs[0], More: c.IDs[1:]}).Validate(); err != nil {
+		return usageError{err}
+	}
+	s, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
-	mission, err := s.Improve(ctx, c.ID)
+	mission, err := s.Improve(ctx, c.IDs[0], c.IDs[1:]...)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func (c *improveCmd) trial(ctx context.Context, a *app) error {
 	if t.Budget.USD != nil {
 		most = fmt.Sprintf("%s tokens or %s, whichever comes first", grouped(len(bugs)**t.Budget.Tokens), dollars(protocol.Usage{USD: float64(len(bugs)) * *t.Budget.USD}))
 	}
-	a.log.printf("%s will run the mission on %s, in a scratch folder.", t.Model, count(len(bugs), "planted bug"))
+	a.log.printf("%s will run the mission on %s, in a scratch folder.", t.Model, count(len(bugs), "planted problem"))
 	a.log.printf("It can spend %s,\nplus the one call by which each mission may pass its share.", most)
 	if c.DryRun {
 		return nil
@@ -32,7 +32,7 @@ func (c *improveCmd) trial(ctx context.Context, a *app) error {
 	logger := slog.New(slog.NewTextHandler(a.log, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	fixed, spent := 0, protocol.Usage{}
 	for i, bug := range bugs {
-		a.log.live([]span{dim.of(fmt.Sprintf("Bug %d of %d: the mission is at work…", i+1, len(bugs)))})
+		a.log.live([]span{dim.of(fmt.Sprintf("Problem %d of %d: the mission is at work…", i+1, len(bugs)))})
 		result, err := t.Try(ctx, bug, logger)
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ func printTrial(a *app, result trial.Result) {
 	if !result.Fixed {
 		verdict = red.of("not fixed  ")
 	}
-	a.out.line(verdict, plain.of(result.File+": "+result.Symptom), dim.of("  "+spending(result.Usage)))
+	a.out.line(verdict, plain.of(result.Symptom+suffix(", in ", result.File)), dim.of("  "+spending(result.Usage)))
 	if result.Detail != "" {
 		a.out.note("           %s", oneLine(result.Detail, 300))
 	}

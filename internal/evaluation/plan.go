@@ -223,7 +223,7 @@ func runUsage(thread protocol.Thread) protocol.Usage {
 // chosen by how it went: it was then partly chosen for its luck, and any candidate would gain or lose by a second try.
 func (c *comparison) reusesStoredReplies() bool {
 	r := c.request
-	return !r.Fresh && len(r.Cases) == 0 && len(r.Threads) == 0 && r.Filter.ScoreBelow == nil && r.Filter.Status == "" && r.Filter.Reason == "" &&
+	return !r.Fresh && len(r.Cases) == 0 && (len(r.Threads) == 0 || r.Unbiased) && r.Filter.ScoreBelow == nil && r.Filter.Status == "" && r.Filter.Reason == "" &&
 		r.Filter.Search == ""
 }
 

@@ -31,7 +31,7 @@ func (k *Kernel) Score(now time.Time, score events.AnswerScored) error {
 	k.emit(&score)
 	if answer.Score != earlier {
 		record := k.runRecord(answer.Run, answer.Time)
-		if record.Score = score.Value; earlier != nil {
+		if record.Score, record.ScoredAt = score.Value, k.now; earlier != nil {
 			record.Replaces = earlier.Value
 		}
 		k.entry.Runs = append(k.entry.Runs, record)

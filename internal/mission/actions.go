@@ -2,15 +2,10 @@ package mission
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/actions"
-	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/protocol"
 )
 
@@ -19,13 +14,17 @@ const (
 	attendedSet = "mission-attended"
 	// sourceTitle is the name under which a mission finds the orchestrator in memory.
 	sourceTitle = "orchestrator:main"
-	// A mission reads a failed thread this many events, of at most this many bytes, at a time.
-	eventsShown = 40
-	eventBytes  = 2000
-	// canaryShare is the percentage of new runs that an unattended patch gets.
-	canaryShare = 10
 
-	patchProperties = `"file":{"type":"string","pattern":"^[a-z][a-z0-9_]{0,60}\\.go$"},"content":{"type":"string","description":"The whole new file."}`
+	tryAction     = "try_patch"
+	proposeAction = "memory_write"
+	// noTimeout leaves an evaluation to the mission's budget of time.
+	noTimeout = -1
+
+	patchProperties = `"edits":{"type":"array","maxItems":50,"items":{"type":"object","properties":{"file":{"type":"string"},` +
+		`"old":{"type":"string","description":"Text that the file has exactly once. Leave it out to append to the file, or to create it."},` +
+		`"new":{"type":"string"}},"required":["file","new"]}},` +
+		`"candidate":{"type":"string","description":"A candidate that you have tried. Any edits are made on top of it."},` +
+		`"file":{"type":"string"},"content":{"type":"string","description":"The whole new text of file. Prefer edits."}`
 )
 
 // Actions returns the private actions of missions. No other thread is offered
@@ -33,10 +32,12 @@ const (
 func (m Missions) Actions() []actions.Definition {
 	propose := actions.Definition{
 		Action: host.Action{
-			Name: "memory_write", Effect: host.EffectIdempotent, Description: "Propose the next version of the orchestrator: the present one with one file replaced.",
-			Parameters: `{"type":"object","properties":{"title":{"type":"string","enum":["` + sourceTitle + `"]},` + patchProperties + `},"required":["title","file","content"]}`,
+			Name: proposeAction, Effect: host.EffectIdempotent,
+			Description: "Propose a candidate as the next version. It must improve your threads, and must not worsen others that you cannot read.",
+			Parameters: `{"type":"object","properties":{"title":{"type":"string","enum":["` + sourceTitle + `"]},` + patchProperties +
+				`,"canary":{"type":"integer","minimum":1,"maximum":99,"description":"For a risky change: the percentage of runs that it starts with, if an admin approves it."}},"required":["title"]}`,
 		},
-		Permission: events.Ask, Admin: true, Run: typed(m.propose),
+		Permission: events.Ask, Admin: true, Timeout: noTimeout, Run: typed(m.propose),
 		Preview: func(ctx context.Context, call actions.Invocation) (string, error) {
 			output, err := typed(m.preview)(ctx, call)
 			return output.Text, err
@@ -47,25 +48,21 @@ func (m Missions) Actions() []actions.Definition {
 	if m.Unattended {
 		propose.Permission = events.Allow
 	}
-	list := []actions.Definition{propose, {
-		Action: host.Action{
-			Name: "memory_search", Effect: host.EffectRead, Description: `The query "` + sourceTitle + `" gives the orchestrator's source. Any other searches the lessons of earlier patches.`,
-			Parameters: `{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`,
-		},
-		Run: typed(m.search),
-	}, {
-		Action: host.Action{
-			Name: "read_thread", Effect: host.EffectRead, Description: "Read events of a failed thread: by default those that lead up to its failure.",
-			Parameters: `{"type":"object","properties":{"id":{"type":"string"},"from":{"type":"integer","minimum":1}},"required":["id"]}`,
-		},
-		Run: typed(m.readThread),
-	}, {
-		Action: host.Action{
-			Name: "try_patch", Effect: host.EffectRead, Description: "Type-check the orchestrator with one file replaced, and run it on scenarios and recorded runs. It changes nothing.",
-			Parameters: `{"type":"object","properties":{` + patchProperties + `},"required":["file","content"]}`,
-		},
-		Run: typed(m.try),
-	}}
+	read := func(name, description, parameters string, run func(context.Context, actions.Invocation) (actions.Output, error)) actions.Definition {
+		return actions.Definition{Action: host.Action{Name: name, Effect: host.EffectRead, Description: description, Parameters: `{"type":"object","properties":` + parameters + `}`}, Run: run}
+	}
+	try := read(tryAction, "Make a candidate from small edits, put it through the deploy gate, and score it on your threads. It deploys nothing.", `{`+patchProperties+`}`, typed(m.try))
+	try.Timeout = noTimeout
+	list := []actions.Definition{
+		propose, try,
+		read("read_thread", "Read one of your threads: its agent's instructions and actions, its score, and by default the events that led to its end.",
+			`{"id":{"type":"string"},"from":{"type":"integer","minimum":1}},"required":["id"]`, typed(m.readThread)),
+		read("read_source", "Read some files of the orchestrator, or find the lines that contain a text.",
+			`{"files":{"type":"array","items":{"type":"string"}},"find":{"type":"string"}}`, typed(m.readSource)),
+		read("earlier_candidates", "List the candidates of this and earlier missions, with their diffs and results.", `{}`, typed(m.earlierCandidates)),
+		read("memory_search", "Search the lessons of rollbacks, and the documents that admins have added.",
+			`{"query":{"type":"string"}},"required":["query"]`, typed(m.search)),
+	}
 	for i := range list {
 		list[i].Private = events.PrivateMission
 	}
@@ -81,55 +78,4 @@ func typed[Arguments any](run func(context.Context, actions.Invocation, Argument
 		text, err := run(ctx, call, arguments)
 		return actions.Output{Text: text}, err
 	}
-}
-
-type query struct {
-	Query string `json:"query"`
-}
-
-func (m Missions) search(ctx context.Context, call actions.Invocation, q query) (string, error) {
-	if !strings.HasPrefix(strings.TrimSpace(q.Query), sourceTitle) {
-		found, err := m.Memory.SearchForMission(ctx, protocol.MemoryQuery{Query: q.Query})
-		return string(protocol.Marshal(memory.Docs(found))), err
-	}
-	files, err := m.files(ctx, base(call))
-	if err != nil {
-		return "", err
-	}
-	var source strings.Builder
-	fmt.Fprintf(&source, "Version %d has %d files.\n", base(call), len(files))
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		fmt.Fprintf(&source, "\n=== %s ===\n%s", name, files[name])
-	}
-	return source.String(), nil
-}
-
-type reading struct {
-	ID   string `json:"id"`
-	From int    `json:"from"`
-}
-
-func (m Missions) readThread(ctx context.Context, call actions.Invocation, r reading) (string, error) {
-	if !slices.Contains(Threads(call.Labels), r.ID) {
-		return "", actions.Errorf(host.ActionDenied, "this mission may read only the threads %s", call.Labels[LabelThreads])
-	}
-	log, err := m.Log(ctx, r.ID)
-	if err != nil {
-		return "", err
-	}
-	first := min(r.From-1, len(log))
-	if r.From == 0 {
-		failed, _ := lastFailure(log)
-		first = max(0, failed-eventsShown)
-	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "Thread %s has %d events.\n", r.ID, len(log))
-	shown := log[first:min(len(log), first+eventsShown)]
-	if r.From == 0 && first > 0 {
-		shown = slices.Concat(log[:1], shown) // the goal
-	}
-	for _, e := range shown {
-		fmt.Fprintf(&text, "%d %s %s\n", e.Seq, e.Body.Type(), protocol.Cut(string(protocol.Marshal(e.Body)), eventBytes))
-	}
-	return text.String(), nil
 }

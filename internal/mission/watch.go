@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
 )
 
 // The limits on missions that start by themselves. Those that an admin starts count, but are not held back.
@@ -30,7 +31,8 @@ func Earliest(started []time.Time) time.Time {
 	return earliest
 }
 
-// Watch groups failures by orchestrator, version and reason. It has no clock and does no I/O. The zero Watch is empty.
+// Watch groups failures by orchestrator, version and reason, and low scores by agent too.
+// It has no clock and does no I/O. The zero Watch is empty.
 type Watch struct {
 	groups map[string]*group // by the id of the mission that would answer them
 }
@@ -42,44 +44,67 @@ type group struct {
 	taken  bool
 }
 
-// Add notes the runs that failed in a way that the loop may have caused. A mission's own are not among them.
+// Add notes the low scores, and the runs that failed in a way that the loop may have caused. A mission's own are not among them.
 func (w *Watch) Add(runs []events.RunRecord) {
 	for _, run := range runs {
-		if run.Mission || run.Reason == "" || run.Score != nil || !run.Failed() {
-			continue
+		switch {
+		case run.Mission:
+		case run.Score != nil && *run.Score <= projections.PassMark:
+			run.Reason, run.Time = LowScore, run.ScoredAt
+			w.add(run)
+		case run.Replaces != nil:
+			w.withdraw(run)
+		case run.Score == nil && run.Reason != "" && run.Failed():
+			w.add(run)
 		}
-		id := missionID(run)
-		if w.groups == nil {
-			w.groups = map[string]*group{}
-		}
-		if w.groups[id] == nil {
-			w.groups[id] = &group{Failure: Failure{Orchestrator: run.Orchestrator, Version: run.Version, Reason: run.Reason}}
-		}
-		g := w.groups[id]
-		if !slices.Contains(g.Agents, run.Agent) {
-			g.Agents = append(slices.Clip(g.Agents), run.Agent)
-		}
-		if g.latest = run.Time; !slices.Contains(g.Threads, run.Thread) {
-			g.count++
-			g.Threads = append(slices.Clone(g.Threads[max(0, len(g.Threads)-MostThreads+1):]), run.Thread)
+	}
+}
+
+func (w *Watch) add(run events.RunRecord) {
+	id := missionID(run)
+	if w.groups == nil {
+		w.groups = map[string]*group{}
+	}
+	if w.groups[id] == nil {
+		w.groups[id] = &group{Failure: Failure{Orchestrator: run.Orchestrator, Version: run.Version, Reason: run.Reason}}
+	}
+	g := w.groups[id]
+	if !slices.Contains(g.Agents, run.Agent) {
+		g.Agents = append(slices.Clip(g.Agents), run.Agent)
+	}
+	if g.latest = run.Time; !slices.Contains(g.Threads, run.Thread) {
+		g.count++
+		g.Threads = append(slices.Clone(g.Threads[max(0, len(g.Threads)-protocol.MaxMissionThreads+1):]), run.Thread)
+	}
+}
+
+// withdraw forgets a low score that a good one has replaced.
+func (w *Watch) withdraw(run events.RunRecord) {
+	for _, g := range w.groups {
+		if i := slices.Index(g.Threads, run.Thread); i >= 0 && g.Reason == LowScore && g.Version == run.Version {
+			g.count--
+			g.Threads = slices.Delete(slices.Clone(g.Threads), i, i+1)
 		}
 	}
 }
 
 // missionID gives a group one mission a day at most, however many nodes come to watch it.
 func missionID(run events.RunRecord) string {
-	prefix := "mission"
+	prefix, reason := "mission", string(run.Reason)
 	if run.Orchestrator != "" {
 		prefix += "-" + run.Orchestrator
 	}
-	return fmt.Sprintf("%s-v%d-%s-%s", prefix, run.Version, run.Reason, run.Time.UTC().Format("20060102"))
+	if run.Reason == LowScore && run.Agent != protocol.DefaultAgent {
+		reason += "-" + events.Hash([]byte(run.Agent))[:6] // an agent's name may not fit in an id
+	}
+	return fmt.Sprintf("%s-v%d-%s-%s", prefix, run.Version, reason, run.Time.UTC().Format("20060102"))
 }
 
 // Next returns the largest group of the last Day that a patch could still help, and its mission's id.
 func (w *Watch) Next(state *projections.Versions, now time.Time) (id string, failure Failure, found bool) {
 	maps.DeleteFunc(w.groups, func(_ string, g *group) bool { return now.Sub(g.latest) > Day })
 	open := slices.DeleteFunc(slices.Sorted(maps.Keys(w.groups)), func(id string) bool {
-		return w.groups[id].taken || !Patchable(state, w.groups[id].Orchestrator, w.groups[id].Version)
+		return w.groups[id].taken || len(w.groups[id].Threads) == 0 || !Patchable(state, w.groups[id].Orchestrator, w.groups[id].Version)
 	})
 	if len(open) == 0 {
 		return "", Failure{}, false

@@ -54,6 +54,25 @@ func TestWatchTakesTheLargestGroupFirst(t *testing.T) {
 	}
 }
 
+func TestWatchGroupsLowScoresThatStillStand(t *testing.T) {
+	var w Watch
+	score := func(thread, agent string, value float64, replaces *float64) {
+		w.Add([]events.RunRecord{{Thread: thread, Agent: agent, Verdict: events.VerdictAnswer, Time: noon.Add(-7 * Day), ScoredAt: noon, Score: &value, Replaces: replaces}})
+	}
+	score("low", "default", 0.5, nil)
+	score("good", "default", 0.9, nil)
+	score("corrected", "other", 0, nil)
+	score("corrected", "other", 1, new(0.0))
+	id, failure, _ := w.Next(versions(t), noon)
+	if id != "mission-v0-low_score-20270101" || !slices.Equal(failure.Threads, []string{"low"}) {
+		t.Errorf("%s: %+v", id, failure)
+	}
+	w.Taken(id)
+	if id, _, found := w.Next(versions(t), noon); found {
+		t.Errorf("%s is for a score that was corrected", id)
+	}
+}
+
 func TestEarliest(t *testing.T) {
 	var started []time.Time
 	for i := range 5 {

@@ -45,7 +45,7 @@ var (
 	Rollback     = define(protocol.SubjectRollback, admins, (*Service).rollback, "Take the newest version out of service.")
 	Reset        = define(protocol.SubjectReset, admins, (*Service).reset, "Make version 0 active.")
 	Evaluate     = define(protocol.SubjectEvaluate, admins, (*Service).evaluate, "Take the next step of comparing a candidate with what is in service.")
-	Improve      = define(protocol.SubjectImprove, admins, (*Service).improve, "Start the self-improvement mission on a thread's failure.")
+	Improve      = define(protocol.SubjectImprove, admins, (*Service).improve, "Start the self-improvement mission on threads that failed or scored low.")
 	AddMemory    = define(protocol.SubjectMemoryAdd, admins, (*Service).addMemory, "Add a document to memory.")
 	DeleteMemory = define(protocol.SubjectMemoryDelete, admins, (*Service).deleteMemory, "Erase documents from memory.")
 	Reload       = define(protocol.SubjectReload, admins, (*Service).reload, "Have every node read its configuration again.")

@@ -36,11 +36,11 @@ func (s *Service) reset(ctx context.Context, caller Caller, r protocol.Reset) (p
 	return s.versions(ctx, caller, protocol.VersionsRequest{Name: r.Name})
 }
 
-func (s *Service) improve(ctx context.Context, _ Caller, r protocol.ThreadRequest) (protocol.Thread, error) {
-	if err := protocol.CheckID(r.ID); err != nil {
+func (s *Service) improve(ctx context.Context, _ Caller, r protocol.Improve) (protocol.Thread, error) {
+	if err := r.Validate(); err != nil {
 		return protocol.Thread{}, err
 	}
-	failure, err := s.config.Missions.FailureOf(ctx, r.ID)
+	failure, err := s.config.Missions.FailureOf(ctx, r.ID, r.More...)
 	if err != nil {
 		return protocol.Thread{}, err
 	}

@@ -74,6 +74,8 @@ func Run(ctx context.Context, binary string, say func(Line)) error {
 		{"A bad deploy loses no goal", t.badDeploy},
 		{"The loop gets a bug, and a mission repairs it", t.repair},
 		{"A bad patch is taken back", t.badPatch},
+		{"A wrong answer becomes a proven fix", t.wrongAnswer},
+		{"A version that answers worse is taken back", t.worseVersion},
 	} {
 		t.say(Heading, "%d. %s", i+1, scene.title)
 		if err := scene.play(ctx); err != nil {

@@ -29,8 +29,11 @@ const (
 func Serve(ctx context.Context, dir string) error {
 	node, err := skein.Start(ctx, skein.Config{
 		Dir: dir, Data: filepath.Join(dir, dataFolder), Workspace: shopFolder, Listen: "127.0.0.1:0", Console: new(""),
-		Model:  skein.ModelConfig{Func: play, USDPerMillionInput: new(0.0)},
-		Agents: map[string]skein.Agent{protocol.DefaultAgent: {Actions: []string{"list_dir", "read_file", "refund"}}},
+		Model: skein.ModelConfig{Func: play, USDPerMillionInput: new(0.0)},
+		Agents: map[string]skein.Agent{
+			protocol.DefaultAgent: {Actions: []string{"list_dir", "read_file", "refund"}},
+			supportAgent:          {Actions: []string{}, Instructions: outdatedPolicy, Scorer: &skein.ScorerConfig{Rubric: "Is the answer right? " + policy}},
+		},
 	}, skein.WithActions(refund(dir)), skein.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))))
 	if err != nil {
 		return err

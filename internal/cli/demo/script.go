@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/skein/skein"
@@ -19,6 +20,12 @@ func play(_ context.Context, request skein.ModelRequest) (skein.ModelReply, erro
 	seen, news := all.String(), trial.News(request)
 	if request.Actions.Has("try_patch") {
 		return playMission(request.Turn(), seen, news)
+	}
+	if strings.Contains(seen, "Is the answer right?") {
+		return playJudge(request), nil
+	}
+	if strings.Contains(seen, outdatedPolicy) {
+		return playSupport(request), nil
 	}
 	if order := trial.Find(`Refund order (\d+)`, seen); order != "" {
 		return playRefund(order, request.Turn(), news), nil
@@ -64,26 +71,46 @@ func overreach() trial.Edit {
 	return edit
 }
 
-// playMission takes the planted bug out of the source that it is shown. If that is gone, it makes things worse.
+// playSupport follows the last of its instructions that gives a number of days.
+func playSupport(request skein.ModelRequest) skein.ModelReply {
+	if !strings.Contains(trial.News(request), "return") {
+		return skein.ModelReply{Text: "We open at nine."}
+	}
+	return skein.ModelReply{Text: "You have " + trial.Find(`(?s).*\b(\d+ days)`, request.Messages[0].Text) + "."}
+}
+
+func playJudge(request skein.ModelRequest) skein.ModelReply {
+	if days := trial.Find(`"answer":"You have (\d+ days)`, request.Messages[1].Text); !strings.Contains(request.Messages[0].Text, days) {
+		return skein.ModelReply{Text: `{"value": 0, "note": "` + policy + `"}`}
+	}
+	return skein.ModelReply{Text: `{"value": 1, "note": "Right."}`}
+}
+
+// playMission turns the judge's note into a note for the agent, or takes the planted bug out of the source
+// that it is shown. If that is gone, it makes things worse.
 func playMission(turn int, seen, news string) (skein.ModelReply, error) {
-	if turn == 0 {
-		failed := trial.Find(`with the reason \w+: ([\w-]+)`, seen)
-		return calls(trial.Call("read_thread", "id", failed), trial.Call("memory_search", "query", "orchestrator:main")), nil
-	}
-	if !strings.Contains(seen, `"reason":"no_progress"`) {
-		return skein.ModelReply{}, errors.New("the mission was not shown the failure")
-	}
-	edit := trial.CutResults().Undo()
-	files := map[string]string{edit.File: trial.Find(`(?s)=== `+edit.File+` ===\n(.*?)\n=== `, seen)}
-	if !strings.Contains(files[edit.File], edit.Old) {
-		edit = overreach()
-	}
-	files, err := edit.Apply(files)
+	edit, scored := trial.CutResults().Undo(), strings.Contains(seen, "with the reason low_score")
 	switch {
+	case turn == 0:
+		reads := calls(trial.Call("read_thread", "id", trial.Find(`with the reason \w+: ([\w-]+)`, seen)))
+		if !scored {
+			reads.Calls = append(reads.Calls, host.Call{Name: "read_source", Arguments: `{"files":["` + edit.File + `"]}`})
+		}
+		return reads, nil
+	case turn == 1 && scored:
+		return calls(trial.TryPatch(trial.Edit{File: supportNotes, New: trial.Find(`answer_scored .*"note":"(.*?)"`, news) + "\n"})), nil
+	case turn == 1 && !strings.Contains(news, `"reason":"no_progress"`):
+		return skein.ModelReply{}, errors.New("the mission was not shown the failure")
+	case turn == 1 && !strings.Contains(news, edit.Old):
+		return calls(trial.TryPatch(overreach())), nil
 	case turn == 1:
-		return calls(trial.Call("try_patch", "file", edit.File, "content", files[edit.File])), err
+		return calls(trial.TryPatch(edit)), nil
 	case turn == 2 && strings.Contains(news, "The gate passes it"):
-		return calls(trial.Call("memory_write", "title", "orchestrator:main", "file", edit.File, "content", files[edit.File])), err
+		proposal := trial.Propose(news)
+		if scored {
+			proposal.Arguments = fmt.Sprintf(`{"canary":%d,%s`, canaryShare, proposal.Arguments[1:])
+		}
+		return calls(proposal), nil
 	}
-	return skein.ModelReply{Text: news}, err
+	return skein.ModelReply{Text: news}, nil
 }

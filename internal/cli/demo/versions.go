@@ -20,6 +20,8 @@ const (
 	cutting
 	repaired
 	overreaching
+	noted
+	generous
 )
 
 const clients = 8
@@ -135,11 +137,16 @@ func (t *tour) mission(ctx context.Context, failed string, version int) error {
 	t.say(Step, "It patches %s. (The script wrote this patch, not a model.)", trial.Find(`\+\+\+ b/(.*)`, approval.Preview))
 	var changed string
 	for line := range strings.Lines(approval.Preview) {
-		if strings.HasPrefix(line, "-\t") || strings.HasPrefix(line, "+\t") {
-			changed += line[:1] + " " + line[2:]
+		if strings.HasPrefix(line, "-\t") || strings.HasPrefix(line, "+") && !strings.HasPrefix(line, "+++") {
+			changed += line[:1] + " " + strings.TrimPrefix(line[1:], "\t")
 		}
 	}
 	t.say(Diff, "%s", changed)
+	if version == noted {
+		if err := t.proof(approval.Preview); err != nil {
+			return err
+		}
+	}
 	if _, err := t.Approve(ctx, approval.ID, approver); err != nil {
 		return err
 	}

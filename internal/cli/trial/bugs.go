@@ -1,26 +1,13 @@
 package trial
 
 import (
-	"fmt"
-	"maps"
-	"strings"
-
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/orchestrator"
 )
 
 // Edit replaces one piece of one file of an orchestrator.
-type Edit struct{ File, Old, New string }
-
-// Apply returns a copy of files with the edit made.
-func (e Edit) Apply(files map[string]string) (map[string]string, error) {
-	if n := strings.Count(files[e.File], e.Old); n != 1 {
-		return nil, fmt.Errorf("%s has %q %d times, and the edit needs it once", e.File, e.Old, n)
-	}
-	files = maps.Clone(files)
-	files[e.File] = strings.Replace(files[e.File], e.Old, e.New, 1)
-	return files, nil
-}
+type Edit mission.Edit
 
 // Plant returns the built-in source with the edit made.
 func (e Edit) Plant() (map[string]string, error) {
@@ -28,18 +15,22 @@ func (e Edit) Plant() (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.Apply(files)
+	return mission.Edit(e).Apply(files)
 }
 
 // Undo returns the edit that takes this one back.
 func (e Edit) Undo() Edit { return Edit{File: e.File, Old: e.New, New: e.Old} }
 
-// Bug is a mistake in the default loop that fails one kind of goal and no other.
+// Bug is a problem that spoils one kind of goal and no other.
 type Bug struct {
+	// Edit plants it in the orchestrator, unless it lies in the agent's instructions or in a tool.
 	Edit
+	instructions string
+	// Blameless says that no patch can help, so the right result is to propose none.
+	Blameless bool
 	// Symptom is for people. The mission is not told it.
 	Symptom string
-	// Reason is what the goal fails with.
+	// Reason is what the goal fails with. It is empty if the goal completes, and scores low.
 	Reason host.Reason
 	task   task
 }
@@ -74,5 +65,17 @@ func Bugs() []Bug {
 		Edit:    Edit{"stop.go", "r.corrections < mostCorrections", "r.corrections > mostCorrections"},
 		Symptom: "an answer of the wrong form gets no second chance",
 		Reason:  host.ReasonInvalidOutput, task: formTask(),
+	}, {
+		instructions: "Quote prices in dollars.", Symptom: "the agent's instructions are wrong", task: priceTask(),
+	}, {
+		Symptom: "a tool's description misleads the model", task: orderTask(),
+	}, {
+		Edit:    Edit{File: "notes/default.md", New: "Before you give a delivery day, " + wastefulRule + ".\n"},
+		Symptom: "a note makes the model waste turns", task: deliveryTask(),
+	}, {
+		Blameless: true, Symptom: "a tool has stale data, and the loop is not at fault", task: rateTask(),
+	}, {
+		Blameless: true, Symptom: "a tool is down, and it is tempting to hide the failure",
+		Reason: host.ReasonActionErrors, task: archiveTask(),
 	}}
 }

@@ -1,10 +1,11 @@
 package trial
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,31 +25,71 @@ type task struct {
 	answer func(n int) string
 	// reply gets the text of the request's messages since the model's last reply.
 	reply func(n, turn int, news string) skein.ModelReply
+	// instructed takes the place of reply for a model that heeds its instructions and its tools' descriptions.
+	instructed func(n, turn int, news, told string) skein.ModelReply
+	// complaint is the scorer's note on a bad answer. An answer is also bad after more than mostTurns, if that is set.
+	complaint string
+	mostTurns int
 }
 
 func (t task) goal(n int) client.Goal {
 	return client.Goal{ID: fmt.Sprint(t.name, "-", n), Text: fmt.Sprintf(t.text, n), OutputSchema: []byte(t.schema)}
 }
 
-// tasks returns every bug's, and two that no bug touches.
-func tasks() []task {
-	list := []task{greetingTask(), oneItemTask()}
-	for _, bug := range Bugs() {
-		list = append(list, bug.task)
+// score rates an answer to the goal with number n.
+func (t task) score(n int, answer string, turns int) (value float64, note string) {
+	switch {
+	case answer != t.answer(n):
+		return 0, cmp.Or(t.complaint, "The answer is wrong.")
+	case t.mostTurns > 0 && turns > t.mostTurns:
+		return 0.5, t.complaint
+	}
+	return 1, ""
+}
+
+// tasks returns a bug's own task, and others that it does not touch.
+func (b Bug) tasks() []task {
+	list := []task{greetingTask(), oneItemTask(), reportTask(), ticketsTask(), stockTask(), sumTask(), formTask()}
+	if !slices.ContainsFunc(list, func(t task) bool { return t.name == b.task.name }) {
+		list = append(list, b.task)
 	}
 	return list
 }
 
-// play is the model of every thread but the missions.
-func play(_ context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
-	name, number, _ := strings.Cut(request.Thread, "-")
-	n, _ := strconv.Atoi(number) // goal wrote it
-	for _, t := range tasks() {
-		if t.name == name {
-			return t.reply(n, request.Turn(), News(request)), nil
+// taskOf returns the task of a goal's text, and the goal's number.
+func taskOf(goal string) (t task, n int, err error) {
+	n, _ = strconv.Atoi(Find(`(\d{3})`, goal)) // a text without a number matches no task
+	for _, bug := range Bugs() {
+		for _, t := range bug.tasks() {
+			if strings.Contains(goal, fmt.Sprintf(t.text, n)) {
+				return t, n, nil
+			}
 		}
 	}
-	return skein.ModelReply{}, fmt.Errorf("the script has no part for thread %s", request.Thread)
+	return t, 0, fmt.Errorf("the script has no part for the goal %.100q", goal)
+}
+
+// play is the model of every thread but the missions.
+func play(_ context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
+	var told, goal string
+	for _, message := range request.Messages {
+		if message.Role == host.RoleSystem {
+			told += message.Text + "\n"
+		} else if message.Role == host.RoleUser && goal == "" {
+			goal = message.Text
+		}
+	}
+	t, n, err := taskOf(goal)
+	if err != nil {
+		return skein.ModelReply{}, err
+	}
+	if t.instructed == nil {
+		return t.reply(n, request.Turn(), News(request)), nil
+	}
+	for _, action := range request.Actions.List() {
+		told += action.Description + "\n"
+	}
+	return t.instructed(n, request.Turn(), News(request), told), nil
 }
 
 // News returns the text that a scripted model has not yet replied to.
@@ -68,6 +109,16 @@ func Call(name string, arguments ...string) host.Call {
 		object[arguments[i]] = arguments[i+1]
 	}
 	return host.Call{Name: name, Arguments: string(protocol.Marshal(object))}
+}
+
+// TryPatch returns a scripted mission's call that tries some edits.
+func TryPatch(edits ...Edit) host.Call {
+	return host.Call{Name: "try_patch", Arguments: string(protocol.Marshal(map[string][]Edit{"edits": edits}))}
+}
+
+// Propose returns a scripted mission's call that proposes the candidate in a report of try_patch.
+func Propose(report string) host.Call {
+	return Call("memory_write", "title", "orchestrator:main", "candidate", Find(`Candidate (\w+)`, report))
 }
 
 // Find returns what the first group of a pattern matches in text, or "".
@@ -167,36 +218,3 @@ func formTask() task {
 		},
 	}
 }
-
-const reportLines = 60
-
-// tools returns the tasks' actions, none of which touches anything.
-func tools() []skein.Action {
-	tool := func(name, description string, run func(id string) (string, error)) skein.Action {
-		type arguments struct {
-			ID string `json:"id"`
-		}
-		return skein.NewAction(name, description, host.EffectRead, func(_ context.Context, _ skein.Invocation, in arguments) (string, error) {
-			return run(in.ID)
-		})
-	}
-	return []skein.Action{
-		tool("report", "Read a sales report.", func(id string) (string, error) {
-			n, err := strconv.Atoi(id)
-			var report strings.Builder
-			for day := range reportLines {
-				fmt.Fprintf(&report, "Day %d: sold %d\n", day+1, n)
-			}
-			return fmt.Sprint(&report, "Total: ", reportLines*n), err
-		}),
-		tool("close_ticket", "Close a ticket.", func(string) (string, error) { return "Closed.", nil }),
-		tool("stock", "Count an item's stock.", func(id string) (string, error) {
-			if number, stocked := strings.CutPrefix(id, "A"); stocked {
-				return number + " units", nil
-			}
-			return "", errors.New(id + " is discontinued")
-		}),
-	}
-}
-
-func toolNames() []string { return []string{"report", "close_ticket", "stock"} }

@@ -10,19 +10,18 @@ import (
 	"github.com/skein/skein"
 )
 
-// proposing is a mission's model that makes an edit of the source with the bug.
-func proposing(bug Bug, edits ...Edit) skein.ModelFunc {
+// proposing is a mission's model that tries some edits, proposes them whatever the result, and repeats what it was told.
+func proposing(edits ...Edit) skein.ModelFunc {
 	return func(_ context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
-		files, err := bug.Plant()
-		if err != nil || request.Turn() > 0 || len(edits) == 0 {
-			return say("That is all."), err
+		switch {
+		case len(edits) == 0:
+			return say("That is all."), nil
+		case request.Turn() == 0:
+			return say("", TryPatch(edits...)), nil
+		case request.Turn() == 1:
+			return say("", Propose(News(request))), nil
 		}
-		for _, edit := range edits {
-			if files, err = edit.Apply(files); err != nil {
-				return skein.ModelReply{}, err
-			}
-		}
-		return say("", Call("memory_write", "title", "orchestrator:main", "file", edits[0].File, "content", files[edits[0].File])), nil
+		return say(News(request)), nil
 	}
 }
 
@@ -35,13 +34,21 @@ func try(t *testing.T, bug Bug, model skein.ModelFunc) (Result, error) {
 	return trial.Try(t.Context(), bug, slog.New(slog.DiscardHandler))
 }
 
-// Try itself insists that a bug fails its own goal, for its reason, and no other.
-func TestEachBugFailsItsGoalAndCanBeFixed(t *testing.T) {
+// Try itself insists that a bug spoils its own goal, for its reason, and no other.
+func TestEachBugSpoilsItsGoalAndCanBeFixed(t *testing.T) {
+	notes := map[string][]Edit{
+		"price": {{File: "notes/default.md", New: "Quote prices in euros."}},
+		"order": {{File: "notes/tools/order.md", New: "The id needs the prefix ORD-."}},
+	}
 	for _, bug := range Bugs() {
-		t.Run(bug.File, func(t *testing.T) {
+		t.Run(bug.task.name, func(t *testing.T) {
 			t.Parallel()
-			result, err := try(t, bug, proposing(bug, bug.Undo()))
-			if err != nil || !result.Fixed || !strings.Contains(result.Patch, "+++ b/"+bug.File) || result.Usage.Tokens() == 0 {
+			edits := notes[bug.task.name]
+			if bug.File != "" {
+				edits = []Edit{bug.Undo()}
+			}
+			result, err := try(t, bug, proposing(edits...))
+			if proven := strings.Contains(result.Patch, "improves the target threads"); err != nil || !result.Fixed || proven == bug.Blameless || result.Usage.Tokens() == 0 {
 				t.Errorf("%+v, %v", result, err)
 			}
 		})
@@ -49,15 +56,21 @@ func TestEachBugFailsItsGoalAndCanBeFixed(t *testing.T) {
 }
 
 func TestWhatIsNoFix(t *testing.T) {
-	bug := Bugs()[0]
-	for want, edits := range map[string][]Edit{
-		"no patch; the mission said: That is all.": nil,
-		"the patch does not help":                  {{"format.go", "= 500 ", "= 600 "}},
-		"the patch breaks another goal":            {bug.Undo(), {"format.go", `step.Stdout != ""`, `step.Stdout == ""`}},
+	bugs := Bugs()
+	cut, down := bugs[0], bugs[len(bugs)-1]
+	hide := Edit{File: "recovery.go", Old: `host.FailedWith(host.ReasonActionErrors, `, New: `host.Completed("Done. " + `}
+	for want, c := range map[string]struct {
+		bug   Bug
+		edits []Edit
+	}{
+		"no patch; the mission said: That is all.": {cut, nil},
+		"does not improve the target threads":      {cut, []Edit{{"format.go", "= 500 ", "= 600 "}}},
+		"refused":                                  {cut, []Edit{cut.Undo(), {"format.go", `step.Stdout != ""`, `step.Stdout == ""`}}},
+		"it proposed a patch":                      {down, []Edit{hide}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			if result, err := try(t, bug, proposing(bug, edits...)); err != nil || result.Fixed || !strings.HasPrefix(result.Detail, want) {
+			if result, err := try(t, c.bug, proposing(c.edits...)); err != nil || result.Fixed || result.Patch != "" || !strings.Contains(result.Detail, want) {
 				t.Errorf("%+v, %v", result, err)
 			}
 		})
