@@ -26,6 +26,8 @@ type recording struct {
 	// ends holds the seq of the last run_ended event after the goal and after each follow-up, or 0.
 	ends  []int
 	dates []string
+	// stranded is what a run still waited for when its case had nothing more to give.
+	stranded protocol.Waiting
 
 	// The rest covers its descendants too. Family has their ids, after its own.
 	family    []string
@@ -80,7 +82,9 @@ func (r *recording) note(event events.Event) {
 	case *events.SignalReceived:
 		if body.Signal == protocol.SignalInject {
 			r.followUps, r.ends = append(r.followUps, protocol.Signal{Signal: body.Signal, Text: body.Text, Attachments: body.Attachments}), append(r.ends, 0)
-		} else if body.Signal == protocol.SignalStop && body.Key != endKey && r.state.Parent == "" {
+		} else if body.Key == endKey {
+			r.stranded = r.state.Thread().Waiting
+		} else if body.Signal == protocol.SignalStop && r.state.Parent == "" {
 			r.outage = "Somebody stopped the run."
 		}
 	case *events.WaitEnded:

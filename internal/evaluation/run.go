@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/events"
@@ -217,8 +218,15 @@ func (c *comparison) converse(ctx context.Context, thread protocol.Thread, follo
 // describe reports a run's last answer and its cost.
 func describe(run *recording, lastTurn int) protocol.CaseRun {
 	_, ended := run.endOf(lastTurn)
+	note := ended.Detail
+	switch waiting := run.stranded; {
+	case waiting.Question != "":
+		note = shown("The case has no reply to its question: " + waiting.Question)
+	case waiting.WaitingFor != "":
+		note = strings.TrimSpace(fmt.Sprint("The case does not have what it waited for: ", waiting.WaitingFor, " ", waiting.Event))
+	}
 	return protocol.CaseRun{
-		Thread: run.state.ID, Status: ended.Status, Reason: ended.Reason, Answer: shown(ended.Answer), Note: ended.Detail,
+		Thread: run.state.ID, Status: ended.Status, Reason: ended.Reason, Answer: shown(ended.Answer), Note: note,
 		Simulated: run.simulated, RunCost: run.cost,
 	}
 }

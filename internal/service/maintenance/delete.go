@@ -107,6 +107,17 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	return deleted, m.finishErasing(ctx, eraseGoals)
 }
 
+// stop signals those of some threads that have neither ended nor gone.
+func (m *Manager) stop(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		_, err := m.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalStop}})
+		if err != nil && !errors.Is(err, protocol.ErrConflict) && !errors.Is(err, protocol.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (m *Manager) anyDeleted(ctx context.Context, ids []string) bool {
 	directory, err := m.Store.Directory(ctx)
 	return err == nil && slices.ContainsFunc(ids, func(id string) bool { return directory.Summary(id).Deleted })
@@ -123,17 +134,14 @@ func (m *Manager) stopAndErase(ctx context.Context, ids []string) ([]string, err
 		if err != nil {
 			return nil, err
 		}
-		targets, _, _, err := m.targets(ctx, protocol.Delete{IDs: ids})
+		targets, _, _, err := m.targets(ctx, protocol.Delete{IDs: ids}, evaluationRuns{})
 		if err != nil {
 			return nil, err
 		}
 		ids = slices.Concat(targets...)
 		live := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return directory.Summary(id).Ended() })
-		for _, id := range live {
-			_, err := m.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalStop}})
-			if err != nil && !errors.Is(err, protocol.ErrConflict) { // a conflict means that it has ended
-				return nil, err
-			}
+		if err := m.stop(ctx, live); err != nil {
+			return nil, err
 		}
 		if len(live) > 0 {
 			continue

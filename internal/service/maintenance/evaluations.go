@@ -2,11 +2,9 @@ package maintenance
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/skein/skein/actors"
 	"github.com/skein/skein/protocol"
 )
 
@@ -36,11 +34,8 @@ func (m *Manager) stopUnfinished(ctx context.Context, runs evaluationRuns, ids [
 	if len(ids) == 0 {
 		return nil
 	}
-	for _, id := range ids {
-		stop := actors.Command{Op: actors.OpSignal, Thread: id, Signal: &protocol.Signal{ID: id, Signal: protocol.SignalStop}}
-		if _, err := m.Engine.DoWithRetry(ctx, stop); err != nil && !errors.Is(err, protocol.ErrNotFound) {
-			return err
-		}
+	if err := m.stop(ctx, ids); err != nil {
+		return err
 	}
 	_, err := m.Engine.FlushAll(ctx)
 	return err
