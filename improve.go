@@ -23,8 +23,8 @@ func (n *Node) missions() mission.Missions {
 		Log:  func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
 		Each: n.store.Each, Surfaces: n.engine.Surfaces, Evaluate: n.evaluate,
 		Agents: func(orchestrator string) map[string]bool {
-			agents, scorers := map[string]bool{}, n.scorers()
-			for _, agent := range n.agentsOf(cmp.Or(orchestrator, protocol.MainOrchestrator)) {
+			agents, scorers := map[string]bool{}, n.live.Scorers()
+			for _, agent := range n.live.AgentsOf(cmp.Or(orchestrator, protocol.MainOrchestrator)) {
 				agents[agent] = scorers.Has(agent)
 			}
 			return agents
