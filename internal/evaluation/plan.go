@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/dialect"
 	"github.com/skein/skein/internal/mission"
+	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/protocol"
 )
@@ -245,8 +246,8 @@ func (c *comparison) estimate(ctx context.Context, agent string, cases []planned
 	}
 	for i, s := range []side{c.baseline, c.candidate} {
 		settings, err := s.Settings(protocol.Goal{Agent: agent})
-		if err == nil && c.request.Budget.USD != nil {
-			err = s.Models.CheckPrice(settings.Model)
+		if err == nil {
+			err = c.checkBounded(s.Models, settings.Model)
 		}
 		if err != nil && i == 1 {
 			return protocol.ErrInvalid.Errorf("the candidate: %v", err)
@@ -259,7 +260,7 @@ func (c *comparison) estimate(ctx context.Context, agent string, cases []planned
 		}
 	}
 	if judge := c.scorers.Configs[agent]; judge != nil && judge.Rubric != "" {
-		if err := c.scorers.Models.CheckPrice(judge.Model); err != nil && c.request.Budget.USD != nil {
+		if err := c.checkBounded(c.scorers.Models, judge.Model); err != nil {
 			return protocol.ErrInvalid.Errorf("the scorer: %v", err)
 		}
 		// A judge reads each side's conversation once.
@@ -268,6 +269,14 @@ func (c *comparison) estimate(ctx context.Context, agent string, cases []planned
 		c.Report.Estimate = c.Report.Estimate.Add(read)
 	}
 	return nil
+}
+
+// checkBounded refuses a model whose price is not known if the budget has only dollars, since nothing would then bound it.
+func (c *comparison) checkBounded(set *models.Set, model string) error {
+	if budget := c.request.Budget; budget.USD == nil || budget.Tokens != nil {
+		return nil
+	}
+	return set.CheckPrice(model)
 }
 
 // typicalUsage returns the mean tokens of an agent's latest threads.

@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	// heldOutCases are drawn from the latest heldOutPool threads that qualify.
-	heldOutCases = 20
-	heldOutPool  = 200
+	// The held-out threads are drawn from the latest heldOutPool that qualify.
+	mostHeldOut, fewestHeldOut = 20, 5
+	heldOutPool                = 200
+	// heldOutShares leaves budget for the baseline, the targets and a second proposal.
+	heldOutShares = 4
 )
 
 // heldOut draws threads that the mission cannot read, and on which a new answer can be scored. They are older than the
@@ -27,16 +29,30 @@ func (m Missions) heldOut(ctx context.Context, h history, c candidate) ([]string
 		// Notes on some agents cannot affect the others.
 		maps.DeleteFunc(agents, func(agent string, _ bool) bool { return !slices.Contains(c.changed, notes.Dir+"/"+agent+".md") })
 	}
-	var pool []string
+	var pool []protocol.Thread
 	err := m.Each(ctx, protocol.Filter{Until: h.CreatedAt.Format(time.RFC3339Nano)}, func(thread protocol.Thread) bool {
 		ended := thread.Status == host.StatusCompleted || thread.Status == host.StatusFailed && thread.Reason != host.ReasonInvalidGoal
 		if _, affected := agents[thread.Agent]; ended && affected && canScore(thread, agents) && thread.ForkOf == "" && !slices.Contains(Threads(h.labels), thread.ID) {
-			pool = append(pool, thread.ID)
+			pool = append(pool, thread)
 		}
 		return len(pool) < heldOutPool
 	})
-	slices.SortFunc(pool, func(a, b string) int { return strings.Compare(events.Hash([]byte(h.Nonce+a)), events.Hash([]byte(h.Nonce+b))) })
-	return pool[:min(len(pool), heldOutCases)], err
+	slices.SortFunc(pool, func(a, b protocol.Thread) int {
+		return strings.Compare(events.Hash([]byte(h.Nonce+a.ID)), events.Hash([]byte(h.Nonce+b.ID)))
+	})
+	return affordable(pool, h.Settings.Budget.Share(heldOutShares)), err
+}
+
+// affordable returns the ids of as many of the first threads as a budget could run again. With a fixed
+// number, the mission of an agent whose threads are long could never pay for its proof.
+func affordable(threads []protocol.Thread, left protocol.Budget) (ids []string) {
+	for _, thread := range threads[:min(len(threads), mostHeldOut)] {
+		if left = left.Less(thread.Usage.Add(thread.ChildUsage)); left.UsedUp() && len(ids) >= fewestHeldOut {
+			break
+		}
+		ids = append(ids, thread.ID)
+	}
+	return ids
 }
 
 // canScore reports whether a new answer to a thread's goal could be scored.

@@ -65,7 +65,7 @@ func TestWhatIsNoFix(t *testing.T) {
 	}{
 		"no patch; the mission said: That is all.": {cut, nil},
 		"does not improve the target threads":      {cut, []Edit{{"format.go", "= 500 ", "= 600 "}}},
-		"refused":                                  {cut, []Edit{cut.Undo(), {"format.go", `step.Stdout != ""`, `step.Stdout == ""`}}},
+		"worsens the held-out threads":             {cut, []Edit{cut.Undo(), {"format.go", `(step.Stdout, "\n")`, `(step.Stdout, "\n")+"0"`}}},
 		"it proposed a patch":                      {down, []Edit{hide}},
 	} {
 		t.Run(want, func(t *testing.T) {
