@@ -242,3 +242,7 @@ func (c Caller) redactApprovals(approvals []protocol.Approval) []protocol.Approv
 	}
 	return approvals
 }
+
+func (s *Service) limitApprovals(ctx context.Context, caller Caller, r *protocol.ApprovalFilter) error {
+	return s.limitFilter(ctx, caller, &r.Filter)
+}

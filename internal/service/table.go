@@ -25,7 +25,7 @@ var (
 	Signal     = define(protocol.SubjectSignal, clients, (*Service).signal, "Send a thread a message or another signal.", limitedBy((*Service).limitSignal))
 	Fork       = define(protocol.SubjectFork, clients, (*Service).fork, "Start a thread from part of another's history.", limitedBy((*Service).limitFork))
 	Score      = define(protocol.SubjectScore, clients, (*Service).score, "Score a thread's latest answer, from 0 to 1.", limitedBy((*Service).limitScore))
-	Approvals  = define(protocol.SubjectApprovals, clients, (*Service).approvals, "List the calls that wait for approval.", limitedBy((*Service).limitFilter))
+	Approvals  = define(protocol.SubjectApprovals, clients, (*Service).approvals, "List the calls that wait for approval.", limitedBy((*Service).limitApprovals))
 	Stats      = define(protocol.SubjectStats, clients, (*Service).stats, "Sum up outcomes, tokens and cost.", limitedBy((*Service).limitStats))
 	Status     = define(protocol.SubjectStatus, clients, (*Service).status, "Describe the nodes, partitions and streams.", duringRestore)
 	Versions   = define(protocol.SubjectVersions, clients, (*Service).versions, "List the orchestrator's versions.")
