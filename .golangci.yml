@@ -40,9 +40,10 @@ linters:
             - $all
             - "!$test"
             - *programs
-            - &service "!${base-path}/{internal/api/**,internal/console/**,internal/service/**,client/**,internal/cluster/**,internal/config/**,internal/setup/**,internal/datalock/**,internal/doctor/**,internal/telemetry/**}"
+            - &service "!${base-path}/{internal/api/**,internal/httpapi/**,internal/console/**,internal/service/**,client/**,internal/cluster/**,internal/config/**,internal/setup/**,internal/datalock/**,internal/doctor/**,internal/telemetry/**}"
           deny:
             - pkg: github.com/skein/skein/internal/api
+            - pkg: github.com/skein/skein/internal/httpapi
             - pkg: github.com/skein/skein/internal/console
             - pkg: github.com/skein/skein/internal/service
             - pkg: github.com/skein/skein/client
@@ -103,7 +104,7 @@ linters:
             - pkg: github.com/skein/skein/internal/text/narration
         adapters:
           list-mode: lax
-          files: ["${base-path}/internal/{api,console}/**", "!$test"]
+          files: ["${base-path}/internal/{api,httpapi,console}/**", "!$test"]
           deny:
             - {pkg: github.com/skein/skein/actors, desc: "an adapter reaches threads through internal/service"}
   exclusions:

@@ -18,6 +18,7 @@ import (
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/evaluation"
+	"github.com/skein/skein/internal/httpapi"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
@@ -55,6 +56,7 @@ type Node struct {
 	engine    *actors.Engine
 	evaluator *evaluation.Evaluator
 	api       *api.Server
+	http      *httpapi.Handler
 	service   *service.Service
 	console   *console.Server
 	telemetry *telemetry.Observer

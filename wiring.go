@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
+	"github.com/skein/skein/internal/httpapi"
 	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
@@ -191,8 +192,9 @@ func (n *Node) join(ctx context.Context) (err error) {
 func (n *Node) serve(ctx context.Context) (err error) {
 	n.service = service.New(service.Config{
 		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: keys.New(n.store),
-		Evaluator: n.evaluator, Scheduler: n.scheduler(), Maintenance: n.maintenance(), Member: n.member, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
+		Evaluator: n.evaluator, Scheduler: n.scheduler(), Maintenance: n.maintenance(), Member: n.member, Conn: n.conn, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
+	n.background("feed streams", n.service.FeedStreams)
 	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {
 		return err
 	}
@@ -208,7 +210,8 @@ func (n *Node) listenConsole(context.Context) error {
 	if n.temporary || *n.config.Console == "" {
 		return nil
 	}
-	server, err := console.Listen(n.config, n.Context, n.logger)
+	n.http = httpapi.New(func() []string { return n.live.Current().Config.CORSOrigins })
+	server, err := console.Listen(n.config, n.Context, n.http, n.logger)
 	if err == nil {
 		n.console = server
 		n.closeOnStop(server.Close)
@@ -219,6 +222,8 @@ func (n *Node) listenConsole(context.Context) error {
 func (n *Node) serveConsole(context.Context) error {
 	if n.console.Address != "" {
 		n.console.Serve(console.Node{Service: n.service, Config: func() Config { return n.live.Current().Config }, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
+		n.http.Serve(n.service)
+		n.closeOnStop(n.http.Close)
 		n.closeOnStop(n.console.Close) // before all that its pages use
 	}
 	return nil

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
@@ -74,11 +72,7 @@ func (s *State) approvals() []protocol.Approval {
 			approvals = append(approvals, call.Waiting.Approvals...)
 		}
 		if call.Undecided() {
-			approvals = append(approvals, protocol.Approval{
-				ID: protocol.ApprovalID(s.ID, call.ApprovalSeq), Thread: s.ID, Action: call.Name, Arguments: jsontext.Value(call.Shown().Arguments),
-				Preview: call.Approval.Preview, Like: call.Approval.Like, Admin: call.Approval.Admin, ExpiresAt: call.Approval.ExpiresAt,
-				RequestedAt: call.ApprovalAt,
-			})
+			approvals = append(approvals, approvalOf(s.ID, call.ApprovalSeq, call.ApprovalAt, call.Approval, call.Shown().Arguments))
 		}
 	}
 	return approvals

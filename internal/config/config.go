@@ -30,6 +30,8 @@ type Config struct {
 	Listen string `toml:"listen"`
 	// Console is the web console's address. Nil is 127.0.0.1:8722, and "" turns the console off.
 	Console *string `toml:"console"`
+	// CORSOrigins are the origins whose pages may call the HTTP API, such as "https://app.example.com". By default none may.
+	CORSOrigins []string `toml:"cors_origins" reload:"live"`
 	// TrustedNetwork allows addresses beyond loopback without TLS.
 	TrustedNetwork bool `toml:"trusted_network"`
 	// Retention is how long an ended thread is kept. By default it is kept for ever.

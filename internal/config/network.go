@@ -5,6 +5,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/skein/skein/natsconf"
 )
@@ -16,7 +19,7 @@ const DefaultConsole = "127.0.0.1:8722"
 const leastNodes = 3
 
 func (c *Config) resolveNetwork() error {
-	if err := cmp.Or(c.resolveTLS(), c.resolveNATS(), c.resolveCluster()); err != nil {
+	if err := cmp.Or(c.resolveTLS(), c.resolveNATS(), c.resolveCluster(), c.resolveOrigins()); err != nil {
 		return err
 	}
 	if c.Console = cmp.Or(c.Console, new(DefaultConsole)); *c.Console != "" {
@@ -26,6 +29,22 @@ func (c *Config) resolveNetwork() error {
 	}
 	c.Listen = cmp.Or(c.Listen, natsconf.DefaultListen)
 	return c.checkAddress("listen", c.Listen)
+}
+
+// resolveOrigins writes each origin as a browser sends it: in lower case, with no default port and no final slash.
+func (c *Config) resolveOrigins() error {
+	c.CORSOrigins = slices.Clone(c.CORSOrigins)
+	for i, text := range c.CORSOrigins {
+		if text == "*" {
+			continue
+		}
+		origin, err := url.Parse(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "/"))
+		if err != nil || origin.Host == "" || strings.Contains(origin.Host, "*") || origin.String() != origin.Scheme+"://"+origin.Host {
+			return c.source.errorf("cors_origins", `cors_origins: %q is not an origin; write a scheme and a host with no path, such as "https://app.example.com", or "*" for all`, text)
+		}
+		c.CORSOrigins[i] = strings.TrimSuffix(origin.String(), map[string]string{"http": ":80", "https": ":443"}[origin.Scheme])
+	}
+	return nil
 }
 
 func (c *Config) checkAddress(key keyPath, address string) error {

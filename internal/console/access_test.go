@@ -171,7 +171,7 @@ func TestTLS(t *testing.T) {
 
 func TestMetricsFromAnotherMachineNeedAToken(t *testing.T) {
 	config := must(newConfig(t).Resolve())
-	handler := must(console.Listen(config, func(role natsconf.Role) natsconf.Context { return natsconf.Context{Password: string(role)} }, slog.Default()))
+	handler := must(console.Listen(config, func(role natsconf.Role) natsconf.Context { return natsconf.Context{Password: string(role)} }, http.NotFoundHandler(), slog.Default()))
 	defer handler.Close()
 	handler.Serve(console.Node{Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})})
 	keys := console.KeysOf("client")

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -33,14 +34,16 @@ type Server struct {
 	keys     map[protocol.Role]Keys
 	listener net.Listener
 	http     *http.Server
+	// api serves the paths under /v1/. It takes keys and no cookie, so it answers to any host name.
+	api http.Handler
 	// pages is nil until the node has started.
 	pages atomic.Pointer[http.Handler]
 }
 
 // Listen opens the console's port, and answers 503 until Serve. Credentials
 // returns a role's context for the embedded NATS server, and is not used with [nats].
-func Listen(c config.Config, credentials func(protocol.Role) natsconf.Context, logger *slog.Logger) (_ *Server, err error) {
-	s := &Server{config: c, logger: logger}
+func Listen(c config.Config, credentials func(protocol.Role) natsconf.Context, api http.Handler, logger *slog.Logger) (_ *Server, err error) {
+	s := &Server{config: c, api: api, logger: logger}
 	if s.tls, err = c.ServerTLS(); err != nil {
 		return nil, err
 	}
@@ -71,6 +74,10 @@ func Listen(c config.Config, credentials func(protocol.Role) natsconf.Context, l
 
 // ServeHTTP answers while the node starts too, which in a cluster lasts until there is a quorum.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/v1/") {
+		s.api.ServeHTTP(w, r)
+		return
+	}
 	if pages := s.pages.Load(); pages != nil {
 		(*pages).ServeHTTP(w, r)
 		return

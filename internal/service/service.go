@@ -7,6 +7,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/internal/evaluation"
 	"github.com/skein/skein/internal/keys"
@@ -40,7 +42,9 @@ type Config struct {
 	Scheduler   schedules.Scheduler
 	Maintenance *maintenance.Manager
 	Member      Member
-	MaxThreads  int
+	// Conn is the node's own, on which streams hear of new events.
+	Conn       *nats.Conn
+	MaxThreads int
 	// TakesGoals says that some node consumes the queue behind skein.goals.
 	TakesGoals bool
 }
@@ -57,10 +61,11 @@ type Member interface {
 type Service struct {
 	config          Config
 	requests, bytes atomic.Int64
+	live            *live
 }
 
 // New returns a node's service.
-func New(config Config) *Service { return &Service{config: config} }
+func New(config Config) *Service { return &Service{config: config, live: newLive(config.Conn)} }
 
 // Caller is who makes a request, as an adapter has established it, and what came with the request.
 type Caller struct {

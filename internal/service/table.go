@@ -10,9 +10,9 @@ var (
 	admins    = []protocol.Role{protocol.RoleAdmin}
 )
 
-// The operations. A row gives an operation its NATS endpoint and its grants in the NATS accounts.
+// The operations. A row gives an operation its NATS endpoint, its grants in the NATS accounts and its HTTP route.
 // Without a rule from owner_rules.go, it is closed to tokens and to keys with an owner or a list of agents.
-// After adding one, run go test ./natsconf -run Sample -update, and describe it in docs/nats-api.md.
+// After adding one, run go test ./natsconf ./internal/httpapi/openapi -run 'Sample|Document' -update, and describe it in docs/nats-api.md.
 var (
 	Run        = define(protocol.SubjectRun, clients, (*Service).run, "Start a thread, and reply once it has ended, waits or is suspended.", limitedBy((*Service).limitGoal))
 	Submit     = define(protocol.SubjectSubmit, clients, (*Service).submit, "Start a thread, and reply once it is on disk.", limitedBy((*Service).limitGoal))
@@ -31,6 +31,9 @@ var (
 	Versions   = define(protocol.SubjectVersions, clients, (*Service).versions, "List the orchestrator's versions.")
 	Schedules  = define(protocol.SubjectSchedules, clients, (*Service).schedules, "List the schedules, with their last and next times.")
 	Search     = define(protocol.SubjectMemorySearch, clients, (*Service).searchMemory, "Search the documents in memory.", limitedBy((*Service).limitSearch))
+
+	Messages = define(protocol.SubjectMessages, clients, (*Service).messages, "Read a thread's conversation.", ofThread(func(r *protocol.MessagesRequest) *string { return &r.ID }))
+	Stream   = define(protocol.SubjectStream, clients, (*Service).stream, "Read the next events of a thread's stream.", ofThread(func(r *protocol.StreamRequest) *string { return &r.ID }))
 
 	Decide   = define(protocol.SubjectApproval, approvers, (*Service).decide, "Approve or deny a call.", adminsHeardAt(protocol.SubjectAdminApproval), limitedBy((*Service).limitDecision))
 	Complete = define(protocol.SubjectComplete, tools, (*Service).complete, "Give the late result of a call, by its idempotency key.")

@@ -1,0 +1,26 @@
+package openapi
+
+import (
+	"net/http"
+
+	"github.com/skein/skein/internal/httpapi"
+)
+
+// addOtherRoutes describes the routes that are not rows of the service's table.
+func addOtherRoutes(d *document) {
+	text, object := &schema{Type: "string"}, &schema{Type: "object"}
+	input := &schema{Type: "object", Required: []string{"threadId", "runId", "messages"}, Properties: map[string]*schema{
+		"threadId": text, "runId": text, "messages": {Type: "array", Items: object}, "resume": {Type: "array", Items: object},
+	}}
+	d.add(http.MethodPost, httpapi.PathAGUI, &operation{
+		OperationID: "runAGUI", Summary: "Run an agent over the AG-UI protocol. Approvals and questions are its interrupts.",
+		Parameters:  []parameter{{Name: "name", In: "path", Required: true, Schema: text}},
+		RequestBody: &message{Description: "The protocol's RunAgentInput.", Required: true, Content: content(jsonType, input)},
+		Responses:   map[string]*message{"200": {Description: "The protocol's events.", Content: content(eventsType, object)}},
+	})
+	noKey := []map[string][]string{}
+	d.add(http.MethodGet, httpapi.Prefix+"openapi.json", &operation{
+		OperationID: "getOpenAPI", Summary: "Read this document.", Security: noKey,
+		Responses: map[string]*message{"200": {Description: "OK", Content: content(jsonType, object)}},
+	})
+}
