@@ -75,7 +75,7 @@ func startNodes(b *testing.B, count int, config string) *rig.Node {
 	for i, route := range peers {
 		name, own := fmt.Sprint("n", i), config
 		if count > 1 {
-			own += fmt.Sprintf("[cluster]\nname = %q\nlisten = %q\npeers = %s\n", name, route, protocol.Marshal(peers))
+			own = fmt.Sprintf("listen = %q\n%s[cluster]\nname = %q\nlisten = %q\npeers = %s\n", testport.Address(), config, name, route, protocol.Marshal(peers))
 		}
 		node := rig.NewNode(b, name, own)
 		node.Env = []string{"SKEIN_CLUSTER_SECRET=one secret for all the nodes"}

@@ -15,6 +15,7 @@ import (
 type commands struct {
 	Demo     demoCmd     `cmd:"" group:"Run goals" help:"Take a tour of a few seconds. It needs no key."`
 	Run      runCmd      `cmd:"" group:"Run goals" help:"Run a goal and print the answer."`
+	Chat     chatCmd     `cmd:"" group:"Run goals" help:"Talk with an agent in the terminal."`
 	Submit   submitCmd   `cmd:"" group:"Run goals" help:"Submit a goal and print its thread's id."`
 	Send     sendCmd     `cmd:"" group:"Run goals" help:"Steer a live thread, or follow up on one that has ended."`
 	Complete completeCmd `cmd:"" group:"Run goals" help:"Give the late result of a call that a tool answered as pending."`

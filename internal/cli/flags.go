@@ -67,6 +67,11 @@ func (o *owner) Decode(ctx *kong.DecodeContext) error {
 // GoalFlags make a goal.
 type GoalFlags struct {
 	Goal string `arg:"" help:"What the agent should do; - reads it from stdin."`
+	GoalOptions
+}
+
+// GoalOptions are all of a goal but its text.
+type GoalOptions struct {
 	AttachFlag
 	ID               string            `placeholder:"ID" help:"The thread's id. The same id and goal again start nothing."`
 	Agent            string            `placeholder:"NAME" help:"An agent in skein.toml."`
@@ -87,7 +92,11 @@ type GoalFlags struct {
 
 // submit returns once the goal's thread is on disk.
 func (f GoalFlags) submit(ctx context.Context, a *app) (*session, client.Thread, error) {
-	goal, err := f.goal(ctx, a)
+	text, err := a.text(ctx, f.Goal)
+	if err != nil {
+		return nil, client.Thread{}, err
+	}
+	goal, err := f.goal(a, text)
 	if err != nil {
 		return nil, client.Thread{}, err
 	}
@@ -99,17 +108,14 @@ func (f GoalFlags) submit(ctx context.Context, a *app) (*session, client.Thread,
 	return s, thread, err
 }
 
-func (f GoalFlags) goal(ctx context.Context, a *app) (goal client.Goal, err error) {
+func (f GoalOptions) goal(a *app, text string) (goal client.Goal, err error) {
 	goal = client.Goal{
-		ID: f.ID, Agent: f.Agent, Owner: string(f.Owner), Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope, Priority: f.Priority,
+		ID: f.ID, Text: text, Agent: f.Agent, Owner: string(f.Owner), Instructions: f.Instructions, Labels: f.Label, Actions: f.Action, MemoryScope: f.MemoryScope, Priority: f.Priority,
 		Budget: client.Budget{Iterations: f.BudgetIterations, Tokens: f.BudgetTokens, USD: f.BudgetUSD, Time: f.BudgetTime},
 	}
 	// An empty --action, as from an unset shell variable, must not offer every action.
 	if f.NoActions || a.given("action") && len(f.Action) == 0 {
 		goal.Actions = []string{}
-	}
-	if goal.Text, err = a.text(ctx, f.Goal); err != nil {
-		return goal, err
 	}
 	if goal.Attachments, err = f.attachments(); err != nil {
 		return goal, err

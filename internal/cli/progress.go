@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
@@ -19,6 +20,12 @@ type progress struct {
 	told  int
 	story *story
 	tell  func(client.Event)
+	// begin, if set, is called by until once no piece of a reply can be missed.
+	begin func(context.Context) error
+	// stream, if set, takes the whole reply so far to an event, and returns the part that it has not printed.
+	stream func(seq int, draft string) (rest string)
+	// missed says that a piece of the draft is missing, as when the reply began before anyone listened.
+	missed bool
 	// draft is the end of the reply so far to the event draftSeq. replied is the last reply that has been told.
 	draft             string
 	draftSeq, replied int
@@ -45,6 +52,11 @@ func (p *progress) until(ctx context.Context, settle func(context.Context) (clie
 	defer cancel()
 
 	pieces, _ := p.session.Text(ctx, p.id) // settle reports what keeps the node out of reach
+	if p.begin != nil {
+		if err := p.begin(ctx); err != nil {
+			return client.Thread{}, err
+		}
+	}
 	var frames <-chan time.Time
 	if log.smart {
 		frames = time.Tick(frameTime)
@@ -117,28 +129,34 @@ func (p *progress) write(piece client.TextPiece) {
 		p.session.app.log.line(yellow.of(margin + oneLine(piece.Notice, 400)))
 	}
 	if piece.Reset || piece.Seq != p.draftSeq {
-		p.draft, p.draftSeq = "", piece.Seq
+		p.draft, p.draftSeq, p.missed = "", piece.Seq, false
 	}
 	if reasoning := piece.Reasoning != ""; reasoning != p.reasoning && piece.Text+piece.Reasoning != "" {
 		p.draft, p.reasoning = "", reasoning
 	}
-	if p.draft += piece.Text + piece.Reasoning; len(p.draft) > 2*draftBytes {
+	p.missed = p.missed || piece.Text != "" && piece.Offset != len(p.draft)
+	if p.draft += piece.Text + piece.Reasoning; len(p.draft) > 2*draftBytes && !p.streams() {
 		p.draft = strings.ToValidUTF8(p.draft[len(p.draft)-draftBytes:], "")
 	}
 }
+
+// streams reports whether the draft goes to stream.
+func (p *progress) streams() bool { return p.stream != nil && !p.reasoning && !p.missed }
 
 func (p *progress) frame(now time.Time) []span {
 	var lines []span
 	if p.draftSeq > p.replied {
 		columns, height := p.session.app.log.size()
-		draft, look := p.draft, plain
-		if p.reasoning && draft != "" {
+		draft, look, start, most := p.draft, plain, margin+"│ ", draftLines
+		if p.streams() {
+			draft, start, most = p.stream(p.draftSeq, draft), "", height
+		} else if p.reasoning && draft != "" {
 			draft, look = "reasoning: "+draft, dim
 		}
-		for row := range rows(draft, columns-len(margin)-3) {
-			lines = append(lines, look.of(margin+"│ "+row))
+		for row := range rows(draft, columns-utf8.RuneCountInString(start)-1) {
+			lines = append(lines, look.of(start+row))
 		}
-		lines = lines[max(len(lines)-max(min(draftLines, height-3), 0), 0):]
+		lines = lines[max(len(lines)-max(min(most, height-3), 0), 0):]
 	}
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	turn := spinner[now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]

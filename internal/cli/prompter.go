@@ -14,19 +14,22 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/cli/lineedit"
 	"github.com/skein/skein/protocol"
 )
 
 // prompter asks the person at the terminal to approve or deny calls, and to answer questions.
 type prompter struct {
 	session *session
-	keys    *bufio.Reader
+	// editor reads the lines, if it is set. Otherwise keys does.
+	editor *lineedit.Editor
+	keys   *bufio.Reader
 	// typing is the line that is being read, if one is. A read cannot be cancelled.
 	typing <-chan outcome[string]
 }
 
-// errDecided means that someone else decided while the prompt was open.
-var errDecided = errors.New("decided elsewhere")
+// errMovedOn means that the thread changed while a prompt was open, as when someone else decided.
+var errMovedOn = errors.New("the thread has moved on")
 
 func (p *prompter) present() bool { return p.session.app.log.terminal && isTerminal(os.Stdin) }
 
@@ -42,15 +45,19 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 	if approval.Like != "" {
 		always = "[a]lways, "
 	}
-	for {
-		log.prompt(bold.of("Allow "+approval.Action+"? "), dim.of("[y]es, "+always+"[e]dit JSON, [n]o and why, [s]how all, [l]ater: "))
-		line, err := p.readLine(ctx, thread.ID, func(now client.Thread) bool { return awaits(now, approval.ID) })
+	open, cancel := p.session.while(ctx, thread.ID, func(now client.Thread) bool { return awaits(now, approval.ID) })
+	defer cancel()
+	for typed := ""; ; {
+		line, err := p.readLine(open, "Allow "+approval.Action+"? ", "[y]es, "+always+"[e]dit JSON, [n]o and why, [s]how all, [l]ater: ", typed)
+		typed = ""
 		switch {
-		case errors.Is(err, errDecided):
+		case errors.Is(err, errMovedOn):
 			log.line()
 			return approval.ID, nil
 		case ctx.Err() != nil:
 			return "", ctx.Err()
+		case errors.Is(err, lineedit.ErrInterrupted):
+			return "", err
 		case err != nil: // the input has ended
 			log.line()
 			return "", nil //nolint:nilerr // nobody is there, so the approval waits
@@ -66,10 +73,14 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 			decision.Always = true
 			return p.decide(ctx, decision)
 		case word == "e" || word == "edit":
-			if decision.Arguments = []byte(rest); !decision.Edits() {
+			if decision.Arguments = []byte(rest); !decision.Edits() && p.editor != nil {
+				typed = "e " + printableJSON(approval.Arguments)
+			} else if !decision.Edits() {
 				log.printf("Type e and then all of the arguments, on one line:\n  e %s", approval.Arguments)
 			} else if decided, err := p.decide(ctx, decision); decided != "" || err != nil {
 				return decided, err
+			} else {
+				typed = line
 			}
 		case word == "n" || word == "no":
 			decision.Approve, decision.Reason = new(false), strings.TrimSpace(rest)
@@ -95,27 +106,43 @@ func (p *prompter) decide(ctx context.Context, decision client.Decision) (string
 	return decision.ID, err
 }
 
-// readLine returns errDecided once the thread no longer needs the line.
-func (p *prompter) readLine(ctx context.Context, thread string, needed func(client.Thread) bool) (string, error) {
+// readLine asks a question. With an editor, the answer starts as typed. If ctx ends first, its cause is returned.
+func (p *prompter) readLine(ctx context.Context, question, choices, typed string) (string, error) {
+	log := p.session.app.log
+	if p.editor != nil {
+		columns, _ := log.size()
+		log.note("%s", strings.TrimSuffix(choices, ": "))
+		line, err := p.editor.Read(ctx, lineedit.Prompt{Label: log.render(bold.of(oneLine(question, columns/2) + " ")), Text: typed})
+		log.line(bold.of(question), plain.of(oneLine(line, 400)))
+		return line, err
+	}
+	log.prompt(bold.of(question), dim.of(choices))
 	if p.keys == nil {
 		p.keys = bufio.NewReader(os.Stdin)
 	}
 	if p.typing == nil {
 		p.typing = inBackground(func() (string, error) { return p.keys.ReadString('\n') })
 	}
-	for {
-		select {
-		case typed := <-p.typing:
-			p.typing = nil
-			return typed.value, typed.err
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(250 * time.Millisecond):
-			if now, err := p.session.Thread(ctx, thread); err == nil && !needed(now) {
-				return "", errDecided
+	select {
+	case typed := <-p.typing:
+		p.typing = nil
+		return typed.value, typed.err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+// while returns a context that ends, with the cause errMovedOn, once a condition on a thread no longer holds.
+func (s *session) while(ctx context.Context, thread string, holds func(client.Thread) bool) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for thread != "" && pause(ctx, 250*time.Millisecond) == nil {
+			if now, err := s.Thread(ctx, thread); err == nil && !holds(now) {
+				cancel(errMovedOn)
 			}
 		}
-	}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // argumentBytes is how much of a call's arguments is shown at first beside a preview.

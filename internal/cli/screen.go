@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -42,6 +43,8 @@ type screen struct {
 	terminal, smart, colour bool
 	// over is the screen whose live lines must go before this one writes.
 	over *screen
+	// raw says that the terminal is in raw mode, where a new line does not return the cursor.
+	raw atomic.Bool
 
 	mu        sync.Mutex
 	liveLines int
@@ -79,7 +82,9 @@ func (s *screen) write(text string, liveLines int) {
 	if s.liveLines > 0 {
 		text = fmt.Sprintf("\r\x1b[%dA\x1b[J", s.liveLines) + text
 	}
-	s.liveLines = liveLines
+	if s.liveLines = liveLines; s.raw.Load() {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
 	if text != "" && s.err == nil {
 		_, s.err = s.file.WriteString(text)
 	}

@@ -57,14 +57,15 @@ func (p *prompter) answer(ctx context.Context, thread client.Thread) (moved bool
 	}
 	log.line()
 	printQuestion(log, thread.Question)
-	log.prompt(bold.of("Answer "), dim.of("(or Enter for later): "))
-	line, err := p.readLine(ctx, thread.ID, func(now client.Thread) bool { return now.Question == thread.Question })
+	open, cancel := p.session.while(ctx, thread.ID, func(now client.Thread) bool { return now.Question == thread.Question })
+	defer cancel()
+	line, err := p.readLine(open, "Answer ", "(or Enter for later): ", "")
 	switch {
 	case ctx.Err() != nil:
 		return false, ctx.Err()
 	case err != nil:
 		log.line()
-		return errors.Is(err, errDecided), nil // otherwise the input has ended, so the question waits
+		return errors.Is(err, errMovedOn), nil // otherwise the input has ended, so the question waits
 	case strings.TrimSpace(line) == "":
 		return false, nil
 	}
