@@ -77,13 +77,14 @@ linters:
             - *programs
             - *service
             - *runtime
-            - &drivers "!${base-path}/{internal/store/**,internal/models/**,internal/actions/**,internal/memory/**,internal/keys/**,internal/sandbox/**,internal/dialect/**,natsconf/**}"
+            - &drivers "!${base-path}/{internal/store/**,internal/models/**,internal/actions/**,internal/memory/**,internal/keys/**,internal/ownerlimit/**,internal/sandbox/**,internal/dialect/**,natsconf/**}"
           deny:
             - pkg: github.com/skein/skein/internal/store
             - pkg: github.com/skein/skein/internal/models
             - pkg: github.com/skein/skein/internal/actions
             - pkg: github.com/skein/skein/internal/memory
             - pkg: github.com/skein/skein/internal/keys
+            - pkg: github.com/skein/skein/internal/ownerlimit
             - pkg: github.com/skein/skein/internal/sandbox
             - pkg: github.com/skein/skein/internal/dialect
             - pkg: github.com/skein/skein/natsconf

@@ -10,6 +10,8 @@ type (
 	Config = config.Config
 	// Agent is one [agents.NAME].
 	Agent = config.Agent
+	// OwnerLimits is [owner], or one [owners.NAME].
+	OwnerLimits = config.OwnerLimits
 	// ModelConfig is [model], or one [models.NAME].
 	ModelConfig = config.ModelConfig
 	// MCPConfig is one [[mcp]].

@@ -19,7 +19,9 @@ import (
 	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/evaluation"
 	"github.com/skein/skein/internal/httpapi"
+	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/memory"
+	"github.com/skein/skein/internal/ownerlimit"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
@@ -54,6 +56,8 @@ type Node struct {
 	versions  *orchestrator.Versions
 	memory    *memory.Memory
 	engine    *actors.Engine
+	keys      *keys.Keys
+	owners    *ownerlimit.Limiter
 	evaluator *evaluation.Evaluator
 	api       *api.Server
 	http      *httpapi.Handler

@@ -20,7 +20,7 @@ func (n *Node) checkRestores(context.Context) error {
 }
 
 func (n *Node) maintenance() *maintenance.Manager {
-	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Settings: n.live.Settings, Logger: n.logger}
+	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Keys: n.keys, Settings: n.live.Settings, Logger: n.logger}
 }
 
 // retain is the singleton job that deletes expired threads. A temporary node does not.

@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/internal/datalock"
 	"github.com/skein/skein/internal/httpapi"
 	"github.com/skein/skein/internal/keys"
+	"github.com/skein/skein/internal/ownerlimit"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/setup"
@@ -147,10 +148,11 @@ func (n *Node) openEngine(context.Context) (err error) {
 	if n.candidates, err = setup.NewCandidates(&n.live, n.store); err != nil {
 		return err
 	}
+	n.keys, n.owners = keys.New(n.store), ownerlimit.New(n.store, n.live.LimitsOf)
 	n.engine, err = actors.NewEngine(actors.Config{
 		Store: n.store, Versions: n.versions, Pool: n.pool, Models: n.live.Models, Actions: n.live.Catalog, Memory: n.memory,
 		Settings: n.live.Settings, Agent: n.live.Agent, MaxThreads: n.config.MaxThreads, OnDemand: n.temporary, Logger: n.logger,
-		Observe: n.telemetry.Observe, Candidate: n.candidates.Load,
+		Observe: n.telemetry.Observe, Owners: n.owners, Candidate: n.candidates.Load,
 		Text: func(thread string, piece protocol.TextPiece) {
 			if subject := protocol.TextPrefix + thread; n.place.Heard(subject) {
 				_ = n.conn.Publish(subject, protocol.Marshal(piece)) // pieces are at most once
@@ -191,7 +193,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 
 func (n *Node) serve(ctx context.Context) (err error) {
 	n.service = service.New(service.Config{
-		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: keys.New(n.store),
+		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: n.keys, Owners: n.owners,
 		Evaluator: n.evaluator, Scheduler: n.scheduler(), Maintenance: n.maintenance(), Member: n.member, Conn: n.conn, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
 	n.background("feed streams", n.service.FeedStreams)

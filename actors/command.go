@@ -50,6 +50,8 @@ type Command struct {
 	Thread string `json:"thread"`
 	// Wait holds the reply until the thread has settled.
 	Wait bool `json:"wait,omitzero"`
+	// By names the key or token behind an OpSubmit, an OpSignal or an OpFork, if there is one.
+	By string `json:"by,omitzero"`
 	// Patience, if set, is how long the sender of a Wait keeps listening. After that the command may be refused.
 	Patience protocol.Duration `json:"patience,omitzero"`
 

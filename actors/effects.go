@@ -175,6 +175,10 @@ func (t *thread) callModel(e kernel.CallModel) {
 		t.callModelInEvaluation(e, request)
 		return
 	}
+	if owner, limiter := state.Created.Goal.Owner, t.engine.config.Owners; limiter != nil && limiter.Of(owner).OnSpending() {
+		t.callModelWithinLimits(e, request, owner)
+		return
+	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		set := t.engine.config.Models()
 		reply := set.Complete(ctx, e.Model, request)

@@ -16,6 +16,7 @@ import (
 	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/models"
+	"github.com/skein/skein/internal/ownerlimit"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
 	"github.com/skein/skein/internal/store"
@@ -36,6 +37,8 @@ type Config struct {
 	Versions *orchestrator.Versions
 	Pool     *sandbox.Pool
 	Memory   *memory.Memory
+	// Owners, if set, limits what the threads of an owner spend.
+	Owners *ownerlimit.Limiter
 	// Models and Actions return those of the configuration in use, which a reload replaces. They must not block.
 	Models  func() *models.Set
 	Actions func() *actions.Catalog

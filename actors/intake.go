@@ -92,7 +92,13 @@ func (e *Engine) take(ctx context.Context, id string, goal protocol.Goal, queued
 // RefusedGoal is what the failed thread of an invalid goal keeps of it.
 func RefusedGoal(body []byte) protocol.Goal {
 	goal := protocol.Goal{Text: strings.ToValidUTF8(protocol.Cut(string(body), refusedBytes), "\uFFFD")}
-	// With its labels, the thread is found and deleted along with that customer's others.
+	// With its owner and labels, the thread is found and deleted along with that customer's others.
+	var owned struct {
+		Owner string `json:"owner"`
+	}
+	if protocol.Unmarshal(body, &owned) == nil && protocol.CheckOwner(owned.Owner) == nil {
+		goal.Owner = owned.Owner
+	}
 	var labelled struct {
 		Labels map[string]string `json:"labels"`
 	}

@@ -56,7 +56,7 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 	case OpReject:
 		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: randomNonce()}, c.Detail)
 	case OpSignal:
-		err = k.Signal(now, *c.Signal)
+		err = k.SignalBy(now, *c.Signal, c.By)
 	case OpDecide:
 		err = k.Decide(now, *c.Decision, c.Admin)
 	case OpScore:
@@ -84,7 +84,7 @@ func (t *thread) create(now time.Time, c Command) error {
 		if err != nil {
 			return err
 		}
-		created = &events.ThreadCreated{Goal: *c.Goal, Settings: settings, Traceparent: c.Traceparent}
+		created = &events.ThreadCreated{Goal: *c.Goal, Settings: settings, Traceparent: c.Traceparent, By: c.By}
 	}
 	if agent := created.Settings.Agent; created.Parent != "" && t.kernel.Exists() != nil && t.engine.config.Agent(agent) == nil {
 		return policy.UnknownAgent{Name: agent}
@@ -160,6 +160,7 @@ func (t *thread) fork(r *request) {
 	var origin kernel.Origin
 	t.prepare(r, func() (err error) {
 		origin, err = t.origin(*r.Fork)
+		origin.By = r.By
 		return err
 	}, func(now time.Time) error { return t.kernel.Fork(now, origin) })
 }

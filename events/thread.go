@@ -19,6 +19,8 @@ type ThreadCreated struct {
 	Depth  int    `json:"depth,omitzero"`
 	// Inherited holds the lists of actions by which the goals of its ancestors were narrowed. They bind it too.
 	Inherited [][]string `json:"inherited,omitempty"`
+	// By names the key or token that submitted the goal. It is empty if the goal came another way, such as over NATS.
+	By string `json:"by,omitzero"`
 	// Traceparent is the W3C trace context that the goal came with.
 	Traceparent string `json:"traceparent,omitzero"`
 }
@@ -93,6 +95,8 @@ type ThreadForked struct {
 	Message bool `json:"message,omitzero"`
 	// Request is the hash of what was asked for, so that asking again starts nothing.
 	Request string `json:"request"`
+	// By names the key or token that asked, if one did.
+	By string `json:"by,omitzero"`
 }
 
 // ThreadDeleted is all that is left of a deleted thread. It keeps the id taken.
@@ -116,6 +120,8 @@ type SignalReceived struct {
 	Key    string              `json:"key,omitzero"`
 	// Attachments are a message's. Their data is in the thread's blobs.
 	Attachments []protocol.Attachment `json:"attachments,omitempty"`
+	// By names the key or token that sent it, if one did.
+	By string `json:"by,omitzero"`
 }
 
 // Cause is why a run started.

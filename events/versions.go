@@ -14,6 +14,8 @@ type VersionDeployed struct {
 	Source         string `json:"source"`
 	SourceThreadID string `json:"source_thread_id,omitzero"`
 	Note           string `json:"note,omitzero"`
+	// By names the key that asked, if one did.
+	By string `json:"by,omitzero"`
 	// Canary is the percentage of new runs that the version gets, or 0 for all.
 	Canary int `json:"canary,omitzero"`
 	// Notes says that the source has notes for agents or tools.
@@ -45,12 +47,16 @@ type SelfImprovementRollback struct {
 // VersionRolledBack is a person's rollback.
 type VersionRolledBack struct {
 	Rollback
+	// By names the key that asked, if one did.
+	By string `json:"by,omitzero"`
 }
 
 // VersionsReset makes version 0 active.
 type VersionsReset struct {
 	Orchestrator string `json:"orchestrator,omitzero"`
 	From         int    `json:"from"`
+	// By names the key that asked, if one did.
+	By string `json:"by,omitzero"`
 }
 
 // WithNote returns instructions, or an action's description, with a version's note added.

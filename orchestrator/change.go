@@ -64,9 +64,16 @@ func (v *Versions) candidate(ctx context.Context, request protocol.Deploy) (even
 	return events.SourceBlob(files), nil
 }
 
-// Deploy checks source and, unless the gate refuses it, makes it the next
-// version. Mission is the thread that proposed it, if one did; it deploys once, however often it asks.
-func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission string, gate Gate) (protocol.Deployed, error) {
+// Author is who deploys a version.
+type Author struct {
+	// Key is the name of a person's or a program's key, if the request came with one.
+	Key string
+	// Mission is the thread that proposed the version, if one did. It deploys once, however often it asks.
+	Mission string
+}
+
+// Deploy checks source and, unless the gate refuses it, makes it the next version.
+func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, author Author, gate Gate) (protocol.Deployed, error) {
 	if request.Canary < 0 || request.Canary > 99 {
 		return protocol.Deployed{}, protocol.ErrInvalid.Errorf("a canary gets from 1%% to 99%% of new runs, not %d%%", request.Canary)
 	}
@@ -77,7 +84,7 @@ func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission 
 	if err != nil {
 		return protocol.Deployed{}, err
 	}
-	if done := before.ProposedBy(mission); done != nil {
+	if done := before.ProposedBy(author.Mission); done != nil {
 		return protocol.Deployed{Version: done, Report: protocol.GateReport{Passed: true}}, nil
 	}
 	name := cmp.Or(request.Name, protocol.MainOrchestrator)
@@ -99,7 +106,7 @@ func (v *Versions) Deploy(ctx context.Context, request protocol.Deploy, mission 
 		return protocol.Deployed{}, err
 	}
 	deployed := &events.VersionDeployed{
-		Orchestrator: name, ParentVersion: parent, Source: source.Hash, SourceThreadID: mission, Note: request.Note, Canary: request.Canary,
+		Orchestrator: name, ParentVersion: parent, Source: source.Hash, SourceThreadID: author.Mission, By: author.Key, Note: request.Note, Canary: request.Canary,
 		Notes: !notes.Parse(request.Files).Empty(),
 	}
 	err = v.change(ctx, func(now *projections.Versions) (events.Body, error) {
@@ -139,7 +146,7 @@ func errMoved(parent, active int) error {
 
 // Rollback withdraws the canary if there is one, and otherwise makes the active
 // version's parent active. Of two requests for one version, the second is a conflict.
-func (v *Versions) Rollback(ctx context.Context, request protocol.Rollback) error {
+func (v *Versions) Rollback(ctx context.Context, request protocol.Rollback, by string) error {
 	if err := protocol.CheckOrchestrator(request.Name); err != nil {
 		return err
 	}
@@ -158,12 +165,12 @@ func (v *Versions) Rollback(ctx context.Context, request protocol.Rollback) erro
 		if from == 0 {
 			return nil, protocol.ErrConflict.Errorf("version 0 of %s is active, and there is nothing before it to roll back to", name)
 		}
-		return &events.VersionRolledBack{Rollback: events.Rollback{From: from, To: now.Fallback(from)}}, nil
+		return &events.VersionRolledBack{Rollback: events.Rollback{From: from, To: now.Fallback(from)}, By: by}, nil
 	})
 }
 
 // Reset makes version 0 active. Other versions' source is kept, for replay.
-func (v *Versions) Reset(ctx context.Context, request protocol.Reset) error {
+func (v *Versions) Reset(ctx context.Context, request protocol.Reset, by string) error {
 	if err := protocol.CheckOrchestrator(request.Name); err != nil {
 		return err
 	}
@@ -172,6 +179,6 @@ func (v *Versions) Reset(ctx context.Context, request protocol.Reset) error {
 		if lineage.InService()[0].Version == 0 {
 			return nil, nil
 		}
-		return &events.VersionsReset{Orchestrator: request.Name, From: lineage.Active.Version}, nil
+		return &events.VersionsReset{Orchestrator: request.Name, From: lineage.Active.Version, By: by}, nil
 	})
 }

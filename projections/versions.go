@@ -136,7 +136,7 @@ func (v *Versions) apply(e events.Event) (fits bool) {
 		fits = body.Version == len(v.All) && v.Has(body.ParentVersion)
 		v.All = append(v.All, protocol.Version{
 			Version: body.Version, Orchestrator: name, ParentVersion: &body.ParentVersion, SourceThreadID: body.SourceThreadID,
-			CreatedAt: e.Time, Note: body.Note, Source: body.Source, Canary: body.Canary,
+			CreatedAt: e.Time, Note: body.Note, By: body.By, Source: body.Source, Canary: body.Canary,
 		})
 		if body.Canary > 0 {
 			lineage.Canary = &Service{Version: body.Version, Activation: e.Seq}

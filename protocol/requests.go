@@ -170,11 +170,13 @@ func (f Fork) Validate() error {
 	return cmp.Or(CheckID(f.ID), CheckID(f.NewID))
 }
 
-// Delete asks to erase threads, by id or by having all of the labels.
+// Delete asks to erase threads, by id, by having all of the labels, or by their owner.
 type Delete struct {
 	IDs    []string          `json:"ids,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
-	DryRun bool              `json:"dry_run,omitzero"`
+	// Owner also erases that owner's memory, keys and tokens, and stops the threads that have not ended.
+	Owner  string `json:"owner,omitzero"`
+	DryRun bool   `json:"dry_run,omitzero"`
 }
 
 // Deleted lists the threads that were erased, or would be, children included.

@@ -35,6 +35,8 @@ type Version struct {
 	SourceThreadID string    `json:"source_thread_id"`
 	CreatedAt      time.Time `json:"created_at"`
 	Note           string    `json:"note,omitzero"`
+	// By names the key that deployed it, if one did.
+	By string `json:"by,omitzero"`
 	// Source is the hash of the blob that holds its files.
 	Source string `json:"source"`
 	Active bool   `json:"active"`

@@ -86,6 +86,7 @@ type hookRequest struct {
 	Arguments jsontext.Value    `json:"arguments"`
 	Effect    host.Effect       `json:"effect"`
 	Labels    map[string]string `json:"labels"`
+	Owner     string            `json:"owner,omitzero"`
 	Output    *string           `json:"output,omitzero"`
 	Error     host.ActionError  `json:"error,omitzero"`
 }
@@ -116,7 +117,7 @@ func (c *Catalog) remoteHook(config HookConfig) hook {
 
 func (c *Catalog) askHook(ctx context.Context, subject string, call Invocation, request hookRequest) (hookReply, error) {
 	request.Thread, request.Action, request.Arguments = call.Thread, call.Action, jsontext.Value(call.Arguments)
-	request.Effect, request.Labels = call.Effect, call.Labels
+	request.Effect, request.Labels, request.Owner = call.Effect, call.Labels, call.Owner
 	message, err := c.request(ctx, subject, call, protocol.Marshal(request))
 	if err != nil {
 		return hookReply{}, err

@@ -22,6 +22,7 @@ import (
 const (
 	metaIdempotencyKey = "skein/idempotency_key"
 	metaLabels         = "skein/labels"
+	metaOwner          = "skein/owner"
 	metaTerminate      = "skein/terminate"
 )
 
@@ -52,9 +53,13 @@ func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ O
 	if conn.usable.Err() != nil {
 		return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %s", s.config.Name, s.describe(context.Cause(conn.usable)))
 	}
+	meta := mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))}
+	if call.Owner != "" {
+		meta[metaOwner] = call.Owner
+	}
 	sent := &exchange{reserve: func(size int) error { return call.memory.reserve(ctx, size) }}
 	result, err := conn.session.CallTool(context.WithValue(ctx, exchangeKey{}, sent), &mcp.CallToolParams{
-		Meta:      mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))},
+		Meta:      meta,
 		Name:      tool,
 		Arguments: json.RawMessage(call.Arguments), // as approved, digit for digit
 	})

@@ -52,6 +52,9 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 		protocol.HeaderThread:         {call.Thread},
 		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
 	}}
+	if call.Owner != "" {
+		request.Header.Set(protocol.HeaderOwner, call.Owner)
+	}
 	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)
 	// An approved call keeps trying until its time-out, so that the approval is not wasted on a restart of the service.
 	for errors.Is(err, nats.ErrNoResponders) && (call.Approved != nil || time.Now().Before(c.config.ReconnectedBy)) {

@@ -12,6 +12,7 @@ import (
 type deleteCmd struct {
 	IDs    []string `arg:"" optional:"" name:"id" help:"The threads; - reads ids from stdin."`
 	Label  labels   `placeholder:"KEY=VALUE" help:"Delete the threads that have every one of these labels."`
+	Owner  owner    `placeholder:"OWNER" help:"Erase this person: their threads, even those under way, and their memory, keys and tokens."`
 	DryRun bool     `help:"List what would be deleted, and delete nothing."`
 }
 
@@ -19,8 +20,8 @@ type deleteCmd struct {
 const deleteChunk = 2000
 
 func (c *deleteCmd) Run(ctx context.Context, a *app) error {
-	if (len(c.IDs) == 0) == (len(c.Label) == 0) {
-		return usagef("name the threads to delete either by id or with --label KEY=VALUE")
+	if min(len(c.IDs), 1)+min(len(c.Label), 1)+min(len(c.Owner), 1) != 1 {
+		return usagef("name the threads to delete either by id or with --label KEY=VALUE, or with --owner OWNER")
 	}
 	ids, err := a.ids(ctx, c.IDs)
 	if err != nil {
@@ -32,8 +33,8 @@ func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 	}
 	// The whole job is tried first, so that an unknown id in the last chunk changes nothing.
 	var plan client.Deleted
-	if len(c.Label) > 0 {
-		plan, err = s.DeleteAndListForks(ctx, client.Delete{Labels: c.Label, DryRun: true})
+	if len(c.IDs) == 0 {
+		plan, err = s.DeleteAndListForks(ctx, client.Delete{Labels: c.Label, Owner: string(c.Owner), DryRun: true})
 	} else {
 		plan, err = s.deleteInChunks(ctx, ids, true, func(string) {})
 	}
@@ -48,6 +49,9 @@ func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 		a.reportForks(plan.Forks)
 		return nil
 	}
+	if c.Owner != "" {
+		return s.deleteOwner(ctx, string(c.Owner))
+	}
 	deleted, err := s.deleteInChunks(ctx, plan.IDs, false, a.printID)
 	a.log.printf("Deleted %s.", count(len(deleted.IDs), "thread"))
 	if err != nil {
@@ -55,6 +59,18 @@ func (c *deleteCmd) Run(ctx context.Context, a *app) error {
 	}
 	a.reportForks(plan.Forks)
 	return err
+}
+
+func (s *session) deleteOwner(ctx context.Context, owner string) error {
+	deleted, err := s.DeleteAndListForks(ctx, client.Delete{Owner: owner})
+	if err != nil {
+		return fmt.Errorf("the owner is not wholly erased; run this again to finish: %w", err)
+	}
+	for _, id := range deleted.IDs {
+		s.app.printID(id)
+	}
+	s.app.log.printf("Deleted %s, and the memory, keys and tokens of %s.", count(len(deleted.IDs), "thread"), oneLine(owner, cellColumns))
+	return nil
 }
 
 func (a *app) reportForks(forks []string) {

@@ -100,7 +100,7 @@ func versionRow(v client.Version) []span {
 		parent, created = strconv.Itoa(*v.ParentVersion), moment(v.CreatedAt)
 	}
 	row := cells(strconv.Itoa(v.Version), "-", parent, created, strconv.Itoa(v.Runs), strconv.Itoa(v.Failures),
-		v.Score.String(), tokens(v.Usage), cmp.Or(dollars(v.Usage), "-"), dotted(suffix("from thread ", v.SourceThreadID), v.Note))
+		v.Score.String(), tokens(v.Usage), cmp.Or(dollars(v.Usage), "-"), dotted(suffix("by ", v.By), suffix("from thread ", v.SourceThreadID), v.Note))
 	switch {
 	case v.Canary > 0:
 		row[1] = yellow.of(fmt.Sprintf("canary %d%%", v.Canary))

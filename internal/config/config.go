@@ -67,6 +67,9 @@ type Config struct {
 	Models map[string]ModelConfig `toml:"models" reload:"live"`
 	// Budget gives each limit that an agent's own budget leaves out.
 	Budget protocol.Budget `toml:"budget" reload:"live"`
+	// Owner holds the limits of every owner, and Owners those of some by name, which take what they leave out from Owner.
+	Owner  OwnerLimits            `toml:"owner" reload:"live"`
+	Owners map[string]OwnerLimits `toml:"owners" reload:"live"`
 	// Agents always has protocol.DefaultAgent once it is resolved.
 	Agents map[string]Agent `toml:"agents" reload:"live"`
 

@@ -64,6 +64,7 @@ func (c *Config) resolveLimits() error {
 		resolveNumber(c, "supervisor.failures", &c.Supervisor.Failures, 3),
 		resolveNumber(c, "supervisor.probation", &c.Supervisor.Probation, 20),
 		c.source.at("budget", c.Budget.Validate()),
+		c.checkOwners(),
 		c.resolveOtherSecrets(),
 	)
 }

@@ -63,6 +63,11 @@ func (k *Kernel) Reject(now time.Time, created events.ThreadCreated, detail stri
 
 // Signal takes a signal, which has passed Validate, and wakes the thread.
 func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
+	return k.SignalBy(now, signal, "")
+}
+
+// SignalBy is Signal, and records who sent it.
+func (k *Kernel) SignalBy(now time.Time, signal protocol.Signal, by string) error {
 	if err := k.Exists(); err != nil {
 		return err
 	}
@@ -73,7 +78,7 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 			return err
 		}
 		if changes {
-			k.receive(signal)
+			k.receiveFrom(by, signal)
 		}
 		k.resumed = k.resumed || signal.Signal == protocol.SignalResume
 	}
@@ -81,8 +86,10 @@ func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
 	return nil
 }
 
-func (k *Kernel) receive(signal protocol.Signal) {
-	k.emit(&events.SignalReceived{Signal: signal.Signal, Name: valid(signal.Name), Text: valid(signal.Text), Key: signal.Key, Attachments: k.keepAttachments(signal.Attachments)})
+func (k *Kernel) receive(signal protocol.Signal) { k.receiveFrom("", signal) }
+
+func (k *Kernel) receiveFrom(by string, signal protocol.Signal) {
+	k.emit(&events.SignalReceived{By: by, Signal: signal.Signal, Name: valid(signal.Name), Text: valid(signal.Text), Key: signal.Key, Attachments: k.keepAttachments(signal.Attachments)})
 	k.forwardToChildren(signal)
 	k.Flush()
 }

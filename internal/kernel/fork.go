@@ -19,6 +19,8 @@ type Origin struct {
 	Surfaces map[string]host.Surface
 	Own      []events.Blob
 	Nonce    string
+	// By is who asked for the fork, if that is known.
+	By string
 	// ContextTokens and Priced describe Request.Model, if it is set.
 	ContextTokens int
 	Priced        bool
@@ -57,11 +59,11 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 		settings.Version = request.Version
 	}
 	k.emit(&events.ThreadForked{
-		From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash, Edited: request.Result != nil, Message: request.Message != "",
+		From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash, By: origin.By, Edited: request.Result != nil, Message: request.Message != "",
 	})
 	k.abandonCopiedCalls()
 	if request.Message != "" {
-		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message})
+		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message, By: origin.By})
 	}
 	switch s := k.state; {
 	case s.Running() && (request.Message != "" || k.agentChanged() || request.Version != nil && *request.Version != s.Run.Started.Version):

@@ -65,6 +65,20 @@ func (k *Kernel) ModelDone(now time.Time, job ID, reply events.ModelReplied) {
 	k.advance()
 }
 
+// ModelRefused answers a CallModel that was not made, because the thread's owner has reached a limit on spending.
+// That ends the run, unless the call was for a reply during a wait.
+func (k *Kernel) ModelRefused(now time.Time, job ID, reason host.Reason, detail string) {
+	switch j := k.finishJob(now, job); {
+	case j == nil:
+		return
+	case j.kind == replyJob:
+		k.emit(&events.ModelReplied{Error: host.ModelStopped, Detail: detail})
+	default:
+		k.end(failure(reason, events.VerdictNeutral, detail))
+	}
+	k.advance()
+}
+
 func (k *Kernel) searchDocs(asked *events.DocsRequested) bool {
 	if asked.Limit <= 0 || !k.world.HasMemory() {
 		k.emit(&events.DocsRetrieved{})

@@ -121,13 +121,24 @@ func (k *Keys) Revoke(ctx context.Context, name, by string) (key protocol.Key, e
 	return key, err
 }
 
-// EraseOwner ends an owner's keys and tokens, and removes the entries that name the owner.
+// EraseOwner ends an owner's keys and tokens, and removes the entries that name the owner. It returns
+// once no node accepts them any more.
 func (k *Keys) EraseOwner(ctx context.Context, owner string) error {
 	if err := k.change(ctx, func(*state) (entry, error) { return entry{ErasedOwner: store.Digest(owner)}, nil }); err != nil {
 		return err
 	}
-	return k.ledger.Erase(ctx, func(data []byte) bool {
+	expired := time.After(maxAge)
+	err := k.ledger.Erase(ctx, func(data []byte) bool {
 		var e entry
 		return protocol.Unmarshal(data, &e) == nil && e.Created != nil && e.Created.Owner == owner
 	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-expired:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/internal/actions"
+	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store"
@@ -123,6 +124,11 @@ func (s *Service) limitSignal(ctx context.Context, caller Caller, signal *protoc
 	if !slices.Contains([]protocol.SignalKind{protocol.SignalInject, protocol.SignalStop, protocol.SignalRetry, protocol.SignalRevoke}, signal.Signal) {
 		return forbidden("send the signal " + string(signal.Signal))
 	}
+	if signal.Signal == protocol.SignalInject || signal.Signal == protocol.SignalRetry {
+		if err := s.config.Owners.CheckSpending(ctx, caller.Owner, time.Now()); err != nil {
+			return err
+		}
+	}
 	if signal.Key != "" {
 		// Otherwise an owner could use up a key that the backend will send, and its signal would be dropped as a repeat.
 		signal.Key = "owner-" + store.Digest(signal.Key)
@@ -144,7 +150,11 @@ func (s *Service) limitFork(ctx context.Context, caller Caller, fork *protocol.F
 	if slices.ContainsFunc(log, func(e events.Event) bool { return undoneByFork(e, fork.At) }) {
 		return forbidden("fork a thread that has call quotas, or from before it was suspended or lost an action")
 	}
-	return s.resolveNew(ctx, caller, &fork.NewID)
+	if err := s.resolveNew(ctx, caller, &fork.NewID); err != nil {
+		return err
+	}
+	fork.NewID = cmp.Or(fork.NewID, protocol.NewID())
+	return s.checkSpending(ctx, caller.Owner, fork.NewID)
 }
 
 // undoneByFork reports whether an event is a restriction that a fork at a seq would escape.

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/mission"
+	"github.com/skein/skein/internal/ownerlimit"
 	"github.com/skein/skein/internal/schedules"
 	"github.com/skein/skein/internal/service/maintenance"
 	"github.com/skein/skein/internal/store"
@@ -36,6 +37,7 @@ type Config struct {
 	Versions    *orchestrator.Versions
 	Gate        orchestrator.Gate
 	Keys        *keys.Keys
+	Owners      *ownerlimit.Limiter
 	Memory      *memory.Memory
 	Missions    mission.Missions
 	Evaluator   *evaluation.Evaluator

@@ -33,8 +33,11 @@ func (s *Service) start(ctx context.Context, caller Caller, goal protocol.Goal, 
 	if goal.ID == "" {
 		goal.ID = protocol.NewID()
 	}
+	if err := s.checkSpending(ctx, goal.Owner, goal.ID); err != nil {
+		return protocol.Thread{}, err
+	}
 	return threadOf(s.config.Engine.Do(ctx, actors.Command{
-		Op: actors.OpSubmit, Thread: goal.ID, Goal: &goal, Wait: wait, Patience: caller.Timeout,
+		Op: actors.OpSubmit, Thread: goal.ID, Goal: &goal, Wait: wait, Patience: caller.Timeout, By: caller.Name,
 		Traceparent: protocol.Cut(caller.Traceparent, traceparentBytes),
 	}))
 }
@@ -111,11 +114,11 @@ func (s *Service) blob(ctx context.Context, _ Caller, r protocol.BlobRequest) (p
 	return protocol.BlobPart{Data: data[r.Offset:min(len(data), r.Offset+blobPartBytes)], Size: len(data)}, nil
 }
 
-func (s *Service) signal(ctx context.Context, _ Caller, signal protocol.Signal) (protocol.Thread, error) {
+func (s *Service) signal(ctx context.Context, caller Caller, signal protocol.Signal) (protocol.Thread, error) {
 	if err := signal.Validate(); err != nil {
 		return protocol.Thread{}, err
 	}
-	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpSignal, Thread: signal.ID, Signal: &signal}))
+	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpSignal, Thread: signal.ID, Signal: &signal, By: caller.Name}))
 }
 
 func (s *Service) decide(ctx context.Context, caller Caller, decision protocol.Decision) (protocol.Thread, error) {
@@ -127,12 +130,12 @@ func (s *Service) decide(ctx context.Context, caller Caller, decision protocol.D
 	return threadOf(s.config.Engine.Do(ctx, actors.Command{Op: actors.OpDecide, Thread: thread, Decision: &decision, Admin: caller.Role == protocol.RoleAdmin}))
 }
 
-func (s *Service) fork(ctx context.Context, _ Caller, fork protocol.Fork) (protocol.Thread, error) {
+func (s *Service) fork(ctx context.Context, caller Caller, fork protocol.Fork) (protocol.Thread, error) {
 	if fork.NewID == "" {
 		fork.NewID = protocol.NewID()
 	}
 	if err := fork.Validate(); err != nil {
 		return protocol.Thread{}, err
 	}
-	return threadOf(s.config.Engine.Do(ctx, actors.Command{Op: actors.OpFork, Thread: fork.NewID, Fork: &fork}))
+	return threadOf(s.config.Engine.Do(ctx, actors.Command{Op: actors.OpFork, Thread: fork.NewID, Fork: &fork, By: caller.Name}))
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
 
@@ -18,19 +19,19 @@ func (s *Service) check(ctx context.Context, _ Caller, r protocol.Deploy) (proto
 	return s.config.Versions.Check(ctx, r, s.config.Gate)
 }
 
-func (s *Service) deploy(ctx context.Context, _ Caller, r protocol.Deploy) (protocol.Deployed, error) {
-	return s.config.Versions.Deploy(ctx, r, "", s.config.Gate)
+func (s *Service) deploy(ctx context.Context, caller Caller, r protocol.Deploy) (protocol.Deployed, error) {
+	return s.config.Versions.Deploy(ctx, r, orchestrator.Author{Key: caller.Name}, s.config.Gate)
 }
 
 func (s *Service) rollback(ctx context.Context, caller Caller, r protocol.Rollback) (protocol.Versions, error) {
-	if err := s.config.Versions.Rollback(ctx, r); err != nil {
+	if err := s.config.Versions.Rollback(ctx, r, caller.Name); err != nil {
 		return protocol.Versions{}, err
 	}
 	return s.versions(ctx, caller, protocol.VersionsRequest{Name: r.Name})
 }
 
 func (s *Service) reset(ctx context.Context, caller Caller, r protocol.Reset) (protocol.Versions, error) {
-	if err := s.config.Versions.Reset(ctx, r); err != nil {
+	if err := s.config.Versions.Reset(ctx, r, caller.Name); err != nil {
 		return protocol.Versions{}, err
 	}
 	return s.versions(ctx, caller, protocol.VersionsRequest{Name: r.Name})

@@ -88,6 +88,9 @@ func (l *Live) Catalog() *actions.Catalog { return l.Current().Catalog }
 // Agent returns an agent's present policy, or nil if there is no such agent.
 func (l *Live) Agent(name string) *policy.Agent { return l.Current().Agents[name] }
 
+// LimitsOf returns an owner's present limits.
+func (l *Live) LimitsOf(owner string) config.OwnerLimits { return l.Current().Config.LimitsOf(owner) }
+
 // Settings returns the settings that a goal gets now.
 func (l *Live) Settings(goal protocol.Goal) (events.Settings, error) {
 	return l.Current().Settings(goal)

@@ -117,17 +117,37 @@ func (d Documents) Delete(ctx context.Context, ids []string) error {
 		}
 		subjects = slices.AppendSeq(subjects, maps.Keys(state.Subjects))
 	}
-	s := d.stream.store
+	if err := d.deleteSubjects(ctx, subjects); err != nil {
+		return err
+	}
+	return d.stream.store.Scrub(ctx)
+}
+
+// DeleteScope erases the documents of a scope. Scrub then clears the files of them.
+func (d Documents) DeleteScope(ctx context.Context, scope string) error {
+	var subjects []string
+	_, err := d.stream.each(ctx, func(msg *stored) {
+		if event, _ := decodeDocument(msg); event.Type == documentWritten && event.Document.Scope == scope { // a damaged one has no scope
+			subjects = append(subjects, msg.Subject)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return d.deleteSubjects(ctx, subjects)
+}
+
+func (d Documents) deleteSubjects(ctx context.Context, subjects []string) error {
 	for some := range slices.Chunk(subjects, idsPerEvent) {
 		// From here on, a node that starts after a crash finishes the deletion.
-		if _, err := s.updateUpkeep(ctx, func(u *upkeep) { u.Documents = append(u.Documents, some...) }); err != nil {
+		if _, err := d.stream.store.updateUpkeep(ctx, func(u *upkeep) { u.Documents = append(u.Documents, some...) }); err != nil {
 			return err
 		}
 		if err := d.finishDeleting(ctx); err != nil {
 			return err
 		}
 	}
-	return s.Scrub(ctx)
+	return nil
 }
 
 // finishDeleting erases the documents whose deletion has begun. Doing so twice does no harm.

@@ -56,6 +56,9 @@ func (m *Manager) Delete(ctx context.Context, request protocol.Delete) (protocol
 	if err := request.Validate(); err != nil {
 		return protocol.Deleted{}, err
 	}
+	if request.Owner != "" {
+		return m.deleteOwner(ctx, request.Owner, request.DryRun)
+	}
 	if _, err := m.Engine.FlushAll(ctx); err != nil {
 		return protocol.Deleted{}, err
 	}

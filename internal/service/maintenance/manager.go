@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
@@ -17,6 +18,7 @@ type Manager struct {
 	Engine *actors.Engine
 	Store  *store.Store
 	Memory *memory.Memory
+	Keys   *keys.Keys
 	// Settings resolves a goal against the node's agents.
 	Settings func(protocol.Goal) (events.Settings, error)
 	Logger   *slog.Logger

@@ -103,9 +103,9 @@ func (n *Narrator) Next(event events.Event) []Step {
 		for _, turn := range body.Goal.History {
 			add(Step{Title: "earlier turn", Text: turn.Text, Detail: string(turn.Role)})
 		}
-		add(Step{Kind: Goal, Title: "goal", Text: protocol.WithReferences(body.Goal.Text, body.Goal.Attachments), Detail: agent(body.Settings.Agent)})
+		add(Step{Kind: Goal, Title: "goal", Text: protocol.WithReferences(body.Goal.Text, body.Goal.Attachments), Detail: withSender(agent(body.Settings.Agent), body.By)})
 	case *events.ThreadForked:
-		add(Step{Tone: Busy, Title: fmt.Sprintf("forked from %s at event %d", body.From, body.At), Thread: body.From})
+		add(Step{Tone: Busy, Title: fmt.Sprintf("forked from %s at event %d", body.From, body.At), Detail: withSender("", body.By), Thread: body.From})
 	case *events.ThreadDeleted:
 		add(Step{Title: "deleted"})
 	case *events.RunStarted:
@@ -199,8 +199,19 @@ func runEnded(run *events.RunEnded) Step {
 	return step
 }
 
+// withSender adds to a step's detail who caused it, if that is known.
+func withSender(detail, by string) string {
+	switch {
+	case by == "":
+		return detail
+	case detail == "":
+		return "by " + by
+	}
+	return detail + ", by " + by
+}
+
 func signal(received *events.SignalReceived) Step {
-	step := Step{Tone: Busy, Title: "signal " + string(received.Signal), Detail: received.Name, Text: protocol.WithReferences(received.Text, received.Attachments)}
+	step := Step{Tone: Busy, Title: "signal " + string(received.Signal), Detail: withSender(received.Name, received.By), Text: protocol.WithReferences(received.Text, received.Attachments)}
 	if received.Signal == protocol.SignalInject {
 		step.Kind = Message
 	}
