@@ -185,7 +185,7 @@ func (m Missions) propose(ctx context.Context, call actions.Invocation, p patch)
 	note := fmt.Sprintf("Patches %s of version %d, for %s.%s", strings.Join(t.changed, ", "), base(call.Labels), call.Labels[labelReason], evidence)
 	deployed, err := m.Versions.Deploy(ctx, protocol.Deploy{
 		Name: name, Files: t.files, Parent: &t.parent, Canary: p.Canary, Note: protocol.Cut(note, protocol.MaxLabelBytes),
-	}, call.Thread, m.Gate)
+	}, orchestrator.Author{Mission: call.Thread}, m.Gate)
 	switch {
 	case err != nil:
 		return "", err

@@ -137,7 +137,7 @@ func (m *Manager) stopAndErase(ctx context.Context, ids []string) ([]string, err
 		if err != nil {
 			return nil, err
 		}
-		targets, _, _, err := m.targets(ctx, protocol.Delete{IDs: ids}, evaluationRuns{})
+		targets, _, missions, err := m.targets(ctx, protocol.Delete{IDs: ids}, evaluationRuns{})
 		if err != nil {
 			return nil, err
 		}
@@ -149,7 +149,7 @@ func (m *Manager) stopAndErase(ctx context.Context, ids []string) ([]string, err
 		if len(live) > 0 {
 			continue
 		}
-		if err := m.erase(ctx, targets.inOrder(), time.Time{}); !errors.Is(err, protocol.ErrConflict) {
+		if err := m.erase(ctx, append(generations{missions}, targets.inOrder()...), time.Time{}); !errors.Is(err, protocol.ErrConflict) {
 			return ids, err
 		}
 	}

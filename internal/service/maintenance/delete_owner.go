@@ -57,7 +57,11 @@ func (m *Manager) threadsOf(ctx context.Context, owner string) ([]string, error)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	targets, _, _, err := m.targets(ctx, protocol.Delete{IDs: ids})
+	runs, err := m.evaluationRuns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	targets, _, _, err := m.targets(ctx, protocol.Delete{IDs: ids}, runs)
 	return slices.Concat(targets...), err
 }
 
