@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/xhit/go-str2duration/v2"
@@ -14,9 +16,18 @@ func (d Duration) String() string { return str2duration.String(time.Duration(d))
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
+// unitWords shortens the units that people and models spell out. A lone "M" stays an error, since it may mean months.
+var unitWords = strings.NewReplacer(
+	"weeks", "w", "week", "w", "days", "d", "day", "d", "hours", "h", "hour", "h", "W", "w", "D", "d", "H", "h",
+	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
+)
+
+// unitAmidSpaces finds the only spaces that may be dropped: "1 30m" is not 130 minutes.
+var unitAmidSpaces = regexp.MustCompile(` *([A-Za-z]+) *`)
+
+// UnmarshalText implements encoding.TextUnmarshaler. It also reads units in words, as in "3 days".
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := str2duration.ParseDuration(string(text))
+	parsed, err := str2duration.ParseDuration(unitWords.Replace(unitAmidSpaces.ReplaceAllString(string(text), "$1")))
 	if err != nil {
 		return ErrInvalid.Errorf(`%q is not a duration; write one like "30s", "10m", "2h" or "90d"`, text)
 	}
