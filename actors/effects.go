@@ -207,6 +207,12 @@ func (t *thread) runAction(e kernel.RunAction) {
 	call := t.invocation(e.Call)
 	call.Key, call.Effect, call.WholeBytes = e.Key, e.Effect, t.kernel.State().Run.WholeOutputBytes()
 	call.Approved, call.Resumed = e.Approved, e.Resumed
+	if batch := t.kernel.State().Run.Batch(); batch != nil {
+		seq := batch.Seq
+		call.Progress = func(text string) {
+			t.engine.config.Text(call.Thread, protocol.TextPiece{Seq: seq, Action: call.Action, Progress: text})
+		}
+	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
 		if _, err := retry.Do(ctx, t.stillOwned); err != nil {

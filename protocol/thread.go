@@ -108,4 +108,7 @@ type TextPiece struct {
 	Reset bool `json:"reset,omitzero"`
 	// Notice says, in a sentence, why the reply is late. It is not part of the text.
 	Notice string `json:"notice,omitzero"`
+	// Progress says how far a call of Action has come. Seq is then that of its actions_requested event.
+	Action   string `json:"action,omitzero"`
+	Progress string `json:"progress,omitzero"`
 }

@@ -60,6 +60,8 @@ type Invocation struct {
 	// Approved is what the person who approved the call was shown. It is nil if nobody was asked.
 	Approved *policy.Preview
 
+	// Progress tells those who watch the thread how far the call has come. It does not block, and the text is not logged.
+	Progress func(text string)
 	// Resumed is set if the action asked for a wait, which has ended. Only the runtime's own actions can.
 	Resumed *policy.Resumption
 

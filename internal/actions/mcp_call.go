@@ -23,63 +23,56 @@ const (
 	metaIdempotencyKey = "skein/idempotency_key"
 	metaLabels         = "skein/labels"
 	metaOwner          = "skein/owner"
+	metaThread         = "skein/thread"
+	metaPending        = "skein/pending"
 	metaTerminate      = "skein/terminate"
 )
 
-// call sends a call. It sends it again, on a new connection, only if it cannot
-// have reached the tool: once or, if a person has approved it, until ctx ends.
-func (s *mcpServer) call(ctx context.Context, tool string, call Invocation) (Output, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.lifetime, cancel)()
+// mcpRequest sends one request, and keeps its result.
+type mcpRequest func(context.Context, *mcp.ClientSession) error
+
+// call sends a request for a call. It sends it again, on a new connection, only if it cannot
+// have reached the tool: once or, if a person has approved the call, until ctx ends.
+func (s *mcpServer) call(ctx context.Context, live *liveCall, call Invocation, request mcpRequest) (*exchange, error) {
 	for attempt := 1; ; attempt++ {
-		output, unsent, err := s.send(ctx, tool, call)
+		sent := &exchange{reserve: func(size int) error { return call.memory.reserve(ctx, size) }}
+		live.exchange.Store(sent)
+		unsent, err := s.send(ctx, sent, request)
 		if unsent && attempt > 1 && call.Approved != nil {
 			pause(ctx, awaitPause)
 		}
 		if !unsent || ctx.Err() != nil || attempt > 1 && call.Approved == nil {
-			return output, err
+			return sent, err
 		}
 	}
 }
 
-func (s *mcpServer) send(ctx context.Context, tool string, call Invocation) (_ Output, unsent bool, _ error) {
+func (s *mcpServer) send(ctx context.Context, sent *exchange, request mcpRequest) (unsent bool, _ error) {
 	conn, err := s.connected(ctx)
 	if err != nil {
-		return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %v", s.config.Name, err)
+		return true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %v", s.config.Name, err)
 	}
 	conn.inUse.RLock()
 	defer conn.inUse.RUnlock()
 	if conn.usable.Err() != nil {
-		return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %s", s.config.Name, s.describe(context.Cause(conn.usable)))
+		return true, Errorf(host.ActionFailed, "the MCP server %s is down, so nothing was done: %s", s.config.Name, s.describe(context.Cause(conn.usable)))
 	}
-	meta := mcp.Meta{metaIdempotencyKey: call.Key, metaLabels: json.RawMessage(protocol.Marshal(call.Labels))}
-	if call.Owner != "" {
-		meta[metaOwner] = call.Owner
-	}
-	sent := &exchange{reserve: func(size int) error { return call.memory.reserve(ctx, size) }}
-	result, err := conn.session.CallTool(context.WithValue(ctx, exchangeKey{}, sent), &mcp.CallToolParams{
-		Meta:      meta,
-		Name:      tool,
-		Arguments: json.RawMessage(call.Arguments), // as approved, digit for digit
-	})
-	switch {
+	switch err = request(context.WithValue(ctx, exchangeKey{}, sent), conn.session); {
 	case err == nil:
 		sent.answered.Store(true)
-		output, err := toolOutput(result, sent, call.WholeBytes > 0)
-		output.ownError = err != nil
-		return output, false, err
+		return false, nil
 	case sent.reached.Load() && (isServerError(err) || needsLogin(err) != nil):
-		return Output{ownError: needsLogin(err) == nil}, false, Errorf(host.ActionFailed, "%s", s.describe(err))
+		sent.refused = needsLogin(err) == nil
+		return false, Errorf(host.ActionFailed, "%s", s.describe(err))
 	case sent.reached.Load() || ctx.Err() != nil:
 		if ctx.Err() == nil {
 			s.pool.CloseIdleConnections() // if the server has died, the next call must not be sent on one of these
 		}
 		notify(s.relist) // finds out whether the connection still works
-		return Output{}, false, Errorf(host.ActionUnknown, "no result came from the MCP server %s: %s", s.config.Name, s.describe(err))
+		return false, Errorf(host.ActionUnknown, "no result came from the MCP server %s: %s", s.config.Name, s.describe(err))
 	}
 	conn.drop(err)
-	return Output{}, true, Errorf(host.ActionFailed, "the MCP server %s did not take the call: %s", s.config.Name, s.describe(err))
+	return true, Errorf(host.ActionFailed, "the MCP server %s did not take the call: %s", s.config.Name, s.describe(err))
 }
 
 // isServerError tells a server's own error from those that the SDK makes, in the same type, for a failed transport.
@@ -90,9 +83,6 @@ func isServerError(err error) bool {
 }
 
 func toolOutput(result *mcp.CallToolResult, x *exchange, forCode bool) (Output, error) {
-	if result.NeedsInput() {
-		return Output{}, errors.New("the tool asked for input from a person or a model, which skein does not give to tools")
-	}
 	var parts []string
 	var files []protocol.Attachment
 	for _, content := range result.Content {
@@ -110,9 +100,9 @@ func toolOutput(result *mcp.CallToolResult, x *exchange, forCode bool) (Output, 
 	}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 	if result.IsError {
-		return Output{}, Errorf(host.ActionFailed, "%s", cmp.Or(text, "the tool failed, and gave no reason"))
+		return Output{ownError: true}, Errorf(host.ActionFailed, "%s", cmp.Or(text, "the tool failed, and gave no reason"))
 	}
-	return Output{Text: text, Attachments: files, Terminate: result.Meta[metaTerminate] == true}, nil
+	return Output{Text: text, Attachments: files, Terminate: result.Meta[metaTerminate] == true, Pending: result.Meta[metaPending] == true}, nil
 }
 
 // repeats reports whether the texts already hold the structured content. Servers

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/host"
 )
@@ -55,6 +56,28 @@ func TestServerEverything(t *testing.T) {
 	wantResult(t, run(t, c, "npm__get-structured-content", object{"location": "Chicago"}), "", `"temperature":`)
 	wantResult(t, run(t, c, "npm__get-resource-links", object{"count": 1}), "", "[A link to ")
 	wantResult(t, run(t, c, "npm__get-resource-reference", nil), "", "[The resource ")
+
+	form := run(t, c, "npm__trigger-elicitation-request", nil)
+	for _, part := range []string{"- name (string; required)", "- integer (integer; by default 42)", `(a list of "fish-1" for Tuna or`} {
+		wantQuestion(t, form, part)
+	}
+	wantResult(t, resume(t, c, "npm__trigger-elicitation-request", form, `{"name": "Ada"}`), "", "Name: Ada")
+
+	const research = "npm__simulate-research-query" // a task that asks a question midway
+	result, questions := run(t, c, research, object{"topic": "python", "ambiguous": true}), 0
+	for result.Pause != nil {
+		answer := ""
+		if result.Pause.Question != "" {
+			answer = "programming"
+			questions++
+		} else {
+			time.Sleep(time.Duration(result.Pause.After))
+		}
+		result = resume(t, c, research, result, answer)
+	}
+	if wantResult(t, result, "", "python (programming)"); questions != 1 {
+		t.Errorf("the task asked %d questions", questions)
+	}
 }
 
 func TestServerFilesystem(t *testing.T) {

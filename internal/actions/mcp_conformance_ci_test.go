@@ -16,12 +16,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/kernel/policy"
 )
 
 // unsupportedScenarios are those that docs/mcp.md lists as failing.
 var unsupportedScenarios = []string{
 	"auth/2025-03-26-oauth-metadata-backcompat",
-	"auth/client-credentials-basic", "auth/client-credentials-jwt", "auth/cross-app-access-complete-flow", "elicitation-sep1034-client-defaults",
+	"auth/client-credentials-basic", "auth/client-credentials-jwt", "auth/cross-app-access-complete-flow",
 }
 
 // TestConformance runs the official suite's client scenarios. The suite starts runConformanceClient for each.
@@ -122,7 +124,13 @@ func useTools(ctx context.Context, server MCP, data string) string {
 		if name == "suite__add_numbers" {
 			arguments = object{"a": 5, "b": 3}
 		}
-		report += c.Run(ctx, invoke(name, arguments)).Output
+		call := invoke(name, arguments)
+		result := c.Run(ctx, call)
+		if result.Pause != nil { // the user accepts a form's defaults
+			call.Resumed = &policy.Resumption{By: host.ByMessage, Text: "{}", State: result.Pause.State}
+			result = c.Run(ctx, call)
+		}
+		report += result.Output
 	}
 	return report
 }

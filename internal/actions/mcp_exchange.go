@@ -3,6 +3,7 @@ package actions
 import (
 	"bytes"
 	"context"
+	"iter"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type exchange struct {
 	reached atomic.Bool
 	// answered is set once the call has its result.
 	answered atomic.Bool
+	// refused says that the server replied with an error of its own.
+	refused bool
 	// reserve waits for room in the node's budget for large outputs.
 	reserve func(size int) error
 
@@ -63,15 +66,44 @@ func (x *exchange) setReply(reply []byte) {
 // structuredContent returns a result's structured content as the server wrote
 // it. The SDK reads each number as a float64, which changes a 64-bit id.
 func (x *exchange) structuredContent(result *mcp.CallToolResult) string {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	for rest, found := x.reply, true; found; {
-		_, rest, found = bytes.Cut(rest, []byte(`"structuredContent"`))
-		written, _ := jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimLeft(rest, ": \t\r\n"))).ReadValue() // nil if this is no member's name
+	for written := range x.members("structuredContent") {
 		var value any
 		if protocol.Unmarshal(written, &value) == nil && reflect.DeepEqual(value, result.StructuredContent) {
 			return string(written)
 		}
 	}
 	return string(protocol.Marshal(result.StructuredContent))
+}
+
+func (x *exchange) replySoFar() []byte {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.reply // it is only ever appended to, or replaced
+}
+
+// members yields the value of each member of this name, at any depth of the reply so far.
+func (x *exchange) members(name string) iter.Seq[jsontext.Value] {
+	return func(yield func(jsontext.Value) bool) {
+		rest := x.replySoFar()
+		for found := true; found; {
+			_, rest, found = bytes.Cut(rest, []byte(`"`+name+`"`))
+			// It fails if the text was no member's name.
+			if written, err := jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimLeft(rest, ": \t\r\n"))).ReadValue(); err == nil && !yield(written) {
+				return
+			}
+		}
+	}
+}
+
+// questions counts the elicitations that have come on the request's own stream. Only HTTP has such streams.
+func (x *exchange) questions() (count int) {
+	if x == nil {
+		return 0
+	}
+	for method := range x.members("method") {
+		if as[string](method) == "elicitation/create" {
+			count++
+		}
+	}
+	return count
 }

@@ -78,6 +78,9 @@ func (t mcpRoundTripper) send(request *http.Request, token string) (*http.Respon
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
+	if id, ok := request.Context().Value(taskIDKey{}).(string); ok {
+		request.Header.Set("Mcp-Name", id)
+	}
 	if x := exchangeIn(request.Context()); x != nil {
 		return t.sendCall(request, x)
 	}

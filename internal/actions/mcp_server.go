@@ -38,6 +38,8 @@ type mcpServer struct {
 	listed           string // a hash of the tools in the catalog; only run uses it
 	failedAttempts   int    // in a row; only run uses it
 
+	live liveCalls
+
 	mu          sync.Mutex
 	conn        *mcpConnection // nil while the server is down
 	nextAttempt chan struct{}  // closed, and replaced, when an attempt ends
@@ -86,10 +88,19 @@ func (s *mcpServer) connect() (*mcpConnection, error) {
 	ctx, cancel := context.WithTimeout(s.lifetime, connectTimeout)
 	defer cancel()
 	client := mcp.NewClient(&mcp.Implementation{Name: "skein", Version: "1"}, &mcp.ClientOptions{
-		Capabilities:           &mcp.ClientCapabilities{}, // a server gets no roots, no model and no person
-		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { notify(s.relist) },
+		// A server may ask the user, but gets no roots and no model.
+		Capabilities: &mcp.ClientCapabilities{
+			Elicitation: &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{}},
+			Extensions:  map[string]any{tasksExtension: struct{}{}},
+		},
+		ElicitationHandler:          s.elicit,
+		ProgressNotificationHandler: s.progressed,
+		MultiRoundTrip:              &mcp.MultiRoundTripOptions{Disabled: true},
+		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { notify(s.relist) },
 	})
+	if err := addTasks(client); err != nil {
+		return nil, err
+	}
 	conn, err := s.dial(ctx, client)
 	if err != nil {
 		return nil, err

@@ -24,6 +24,11 @@ const (
 func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) error {
 	tools := map[string]*mcp.Tool{}
 	count := 0
+	listing, taskSupport := &exchange{reserve: func(int) error { return nil }}, map[string]string{}
+	if session.InitializeResult().ProtocolVersion == initializeVersion {
+		ctx = context.WithValue(ctx, exchangeKey{}, listing)
+		defer listing.answered.Store(true)
+	}
 	for tool, err := range session.Tools(ctx, nil) {
 		if err != nil {
 			return fmt.Errorf("listing its tools: %w", err)
@@ -32,9 +37,10 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 			return fmt.Errorf("it lists more than the limit of %d tools", maxTools)
 		}
 		tools[tool.Name] = tool
+		listing.noteTaskSupport(taskSupport)
 	}
 	instructions := protocol.Cut(s.catalog.clean(strings.TrimSpace(session.InitializeResult().Instructions)), maxInstructionBytes)
-	hash := events.Hash(append(protocol.Marshal(tools), instructions...))
+	hash := events.Hash(slices.Concat(protocol.Marshal(tools), protocol.Marshal(taskSupport), []byte(instructions)))
 	if hash == s.listed {
 		return nil
 	}
@@ -43,7 +49,7 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 	var entries []*entry
 	var skipped []string
 	for own, name := range actionNames(s.config.Name, tools) {
-		e, err := s.toolEntry(name, tools[own])
+		e, err := s.toolEntry(name, tools[own], taskSupport[own])
 		if err != nil {
 			skipped = append(skipped, s.describe(fmt.Errorf("%.200q: %w", own, err)))
 			s.catalog.config.Logger.Warn("MCP tool is not offered", "server", s.config.Name, "error", skipped[len(skipped)-1])
@@ -60,7 +66,7 @@ func (s *mcpServer) loadTools(ctx context.Context, session *mcp.ClientSession) e
 	return nil
 }
 
-func (s *mcpServer) toolEntry(name string, tool *mcp.Tool) (*entry, error) {
+func (s *mcpServer) toolEntry(name string, tool *mcp.Tool, taskSupport string) (*entry, error) {
 	action := host.Action{Name: name, Description: s.catalog.clean(cmp.Or(tool.Description, tool.Title))}
 	// Any server can claim that a tool is safe, so the claim counts only if the configuration says so.
 	if s.config.TrustHints && tool.Annotations != nil && tool.Annotations.ReadOnlyHint {
@@ -69,7 +75,9 @@ func (s *mcpServer) toolEntry(name string, tool *mcp.Tool) (*entry, error) {
 	if tool.InputSchema != nil {
 		action.Parameters = s.catalog.clean(string(protocol.Marshal(tool.InputSchema)))
 	}
-	run := func(ctx context.Context, call Invocation) (Output, error) { return s.call(ctx, tool.Name, call) }
+	run := func(ctx context.Context, call Invocation) (Output, error) {
+		return s.invoke(ctx, mcpTool{tool.Name, taskSupport}, call)
+	}
 	return s.catalog.newEntry(Definition{Action: action, Run: run}, s.config.Name+mcpSeparator+tool.Name)
 }
 

@@ -41,6 +41,7 @@ func (c *Catalog) Run(ctx context.Context, call Invocation) Result {
 	}
 	call.Arguments, call.Effect = orEmptyObject(call.Arguments), cmp.Or(call.Effect, terms.Effect)
 
+	call.Progress = c.cleanProgress(call.Progress)
 	var refused error
 	if call.Resumed == nil {
 		refused = c.runHooksBefore(ctx, s.hooks, call)

@@ -53,7 +53,7 @@ func pauseFor(wait events.Wait, state string) Output {
 // parseWait reads the length of a wait. Zero becomes the shortest that there is, since a Wait takes zero as no limit.
 func parseWait(argument, text string) (protocol.Duration, error) {
 	var length protocol.Duration
-	if err := length.UnmarshalText([]byte(strings.ReplaceAll(text, " ", ""))); err != nil {
+	if err := length.UnmarshalText([]byte(text)); err != nil {
 		return 0, Errorf(host.ActionInvalid, "%s: %v", argument, err)
 	}
 	return max(length, 1), nil
@@ -144,5 +144,16 @@ func (c *Catalog) Complete(ctx context.Context, call Invocation, completion prot
 		result = Result{Output: strings.TrimSpace(completion.Error + "\n" + completion.Output), Error: host.ActionFailed}
 	}
 	call.Arguments, call.memory = orEmptyObject(call.Arguments), &Reservation{budget: c.outputs}
+	call.Progress = c.cleanProgress(nil)
 	return c.finish(ctx, c.current().hooks, call, result)
+}
+
+// cleanProgress returns a function that redacts and bounds a tool's word of progress, and passes it to publish, if that is set.
+func (c *Catalog) cleanProgress(publish func(string)) func(string) {
+	const maxProgressBytes = 1000
+	return func(text string) {
+		if publish != nil {
+			publish(protocol.Cut(c.clean(text), maxProgressBytes))
+		}
+	}
 }

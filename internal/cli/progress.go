@@ -31,6 +31,8 @@ type progress struct {
 	draftSeq, replied int
 	// reasoning says that draft is the model's reasoning, which its text then replaces.
 	reasoning bool
+	// toolSays is a tool's latest word of progress, until the next result.
+	toolSays string
 }
 
 const (
@@ -120,11 +122,17 @@ func (p *progress) take(event client.Event) {
 	p.told = event.Seq
 	if _, isReply := event.Body.(*events.ModelReplied); isReply {
 		p.replied = event.Seq
+	} else if _, isResult := event.Body.(*events.ActionFinished); isResult {
+		p.toolSays = ""
 	}
 	p.tell(event)
 }
 
 func (p *progress) write(piece client.TextPiece) {
+	if piece.Progress != "" {
+		p.toolSays = oneLine(piece.Progress, 40)
+		return
+	}
 	if piece.Notice != "" {
 		p.session.app.log.line(yellow.of(margin + oneLine(piece.Notice, 400)))
 	}
@@ -160,7 +168,7 @@ func (p *progress) frame(now time.Time) []span {
 	}
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	turn := spinner[now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]
-	status := fmt.Sprintf("%5c  %s", turn, p.story.activity())
+	status := fmt.Sprintf("%5c  %s", turn, dotted(p.story.activity(), p.toolSays))
 	if since := now.Sub(p.story.Last); !p.story.Last.IsZero() && since >= time.Second {
 		status += " · " + elapsed(since.Truncate(time.Second))
 	}
