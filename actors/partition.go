@@ -68,8 +68,10 @@ func (p *partition) Receive(ctx actor.Context) {
 	case *request:
 		p.route(ctx, m)
 	case due:
-		for _, thread := range p.timers.takeDue(time.Now()) {
-			p.wake(ctx, thread)
+		p.timers.wakeDue(time.Now(), p.hasRoomForTimers, func(thread string) { p.wake(ctx, thread) })
+	case inheritedTimers:
+		if !p.draining {
+			p.timers.inherit(m)
 		}
 	case wakeFailed:
 		p.wakeAt(m.thread, time.Now().Add(5*time.Second))
@@ -85,20 +87,29 @@ func (p *partition) Receive(ctx actor.Context) {
 }
 
 func (p *partition) recover(ctx actor.Context) {
-	if p.timers == nil { // they outlast a restart of this actor
-		p.timers = newTimers(func() { p.engine.system.Root.Send(p.self, due{}) })
+	if p.timers != nil { // they outlast a restart of this actor
+		return
 	}
-	defer p.log.ForgetUnfinished()
+	p.timers = newTimers(func() { p.engine.system.Root.Send(p.self, due{}) })
 	if p.engine.config.OnDemand {
 		return
 	}
 	for _, thread := range p.log.Unfinished() {
-		if thread.At.IsZero() {
-			p.wake(ctx, thread.ID)
-		} else {
-			p.wakeAt(thread.ID, thread.At)
-		}
+		p.wake(ctx, thread)
 	}
+	go func() { // there may be millions, so the partition takes work meanwhile
+		select {
+		case at := <-p.log.Timers():
+			p.engine.system.Root.Send(p.self, inheritedTimers{at, queueOf(at)})
+		case <-p.ctx.Done():
+		}
+	}()
+}
+
+// hasRoomForTimers keeps a million timers that ran out during a downtime from loading their threads all at once.
+// The limit is above that for new goals, so those cannot hold a timer up.
+func (p *partition) hasRoomForTimers() bool {
+	return p.engine.admission.count()/2 < p.engine.config.MaxThreads
 }
 
 // wake resumes a thread. It retries while the store is unavailable, because no client is there to ask again.

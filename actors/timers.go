@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// longestAlarm bounds how late a thread wakes after the clock was set or the machine was suspended, which a runtime timer does not notice.
-const longestAlarm = 10 * time.Second
+const (
+	// longestAlarm bounds how late a thread wakes after the clock was set or the machine was suspended, which a runtime timer does not notice.
+	longestAlarm = 10 * time.Second
+	// fullNodePause is how often timers that are due look for room on a full node.
+	fullNodePause = 20 * time.Millisecond
+)
 
 // timers holds when each of a partition's waiting threads must be woken. They share one runtime timer,
 // so that a thread costs only a map entry and a heap entry.
@@ -22,7 +26,7 @@ type timer struct {
 	thread string
 }
 
-// newTimers returns timers that call ring, on another goroutine, when takeDue should be called.
+// newTimers returns timers that call ring, on another goroutine, when wakeDue should be called.
 func newTimers(ring func()) *timers {
 	t := &timers{at: map[string]int64{}, alarm: time.AfterFunc(longestAlarm, ring)}
 	t.alarm.Stop()
@@ -50,26 +54,49 @@ func (t *timers) cancel(thread string) {
 
 // compact rebuilds the queue once most of it has been cancelled.
 func (t *timers) compact() {
-	if len(t.queue) <= 2*len(t.at)+16 {
-		return
+	if len(t.queue) > 2*len(t.at)+16 {
+		t.queue = queueOf(t.at)
 	}
-	t.queue = make(timerQueue, 0, len(t.at))
-	for thread, at := range t.at {
-		t.queue = append(t.queue, timer{at, thread})
-	}
-	heap.Init(&t.queue)
 }
 
-// takeDue removes and returns the threads whose time has come, the earliest first.
-func (t *timers) takeDue(now time.Time) (due []string) {
+func queueOf(times map[string]int64) timerQueue {
+	queue := make(timerQueue, 0, len(times))
+	for thread, at := range times {
+		queue = append(queue, timer{at, thread})
+	}
+	heap.Init(&queue)
+	return queue
+}
+
+// inheritedTimers are those that a partition had when it was taken.
+type inheritedTimers struct {
+	at    map[string]int64
+	queue timerQueue
+}
+
+// inherit adds older timers. One that has been cancelled since only wakes a thread that has nothing to do.
+func (t *timers) inherit(older inheritedTimers) {
+	newer := t.at
+	t.at, t.queue = older.at, older.queue
+	for thread, at := range newer {
+		t.set(thread, time.UnixMicro(at))
+	}
+	t.arm()
+}
+
+// wakeDue removes and wakes the threads whose time has come, the earliest first, for as long as hasRoom reports true.
+func (t *timers) wakeDue(now time.Time, hasRoom func() bool, wake func(thread string)) {
 	for len(t.queue) > 0 && t.queue[0].at <= now.UnixMicro() {
+		if !hasRoom() {
+			t.alarm.Reset(fullNodePause)
+			return
+		}
 		if first, _ := heap.Pop(&t.queue).(timer); t.at[first.thread] == first.at {
 			delete(t.at, first.thread)
-			due = append(due, first.thread)
+			wake(first.thread)
 		}
 	}
 	t.arm()
-	return due
 }
 
 func (t *timers) arm() {

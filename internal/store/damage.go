@@ -129,7 +129,8 @@ func (p *Partition) replaceMarker(ctx context.Context, epoch uint64, cause error
 	}
 	m := marker{Epoch: epoch, Through: journal.FirstSeq - 1}
 	seq, err := p.store.log.put(ctx, message(markerSubject(p.number), compactJSON(m)))
-	f := &flusher{Partition: p, markersLost: true}
+	f := newFlusher(p)
+	f.markersLost = true
 	f.add(seq, m)
 	return f, err
 }

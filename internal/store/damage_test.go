@@ -55,6 +55,6 @@ func TestLostMarkersLoseNoUnfinishedThread(t *testing.T) {
 	ok(t, s.log.purge(r.ctx, jetstream.WithPurgeSubject(markerSubject(0))))
 	for range 2 {
 		_, p = r.own(0)
-		equal(t, "unfinished", p.Unfinished(), []Unfinished{{ID: "runs"}})
+		equal(t, "unfinished", p.Unfinished(), []string{"runs"})
 	}
 }

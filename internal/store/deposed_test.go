@@ -104,7 +104,7 @@ func TestADeposedLeaderHidesNothing(t *testing.T) {
 	for seed := range uint64(6) {
 		s := r.contest(old, seed, time.Millisecond)
 		p := must(s.Own(r.ctx, 0))
-		equal(t, "unfinished", p.Unfinished(), []Unfinished{{ID: "going"}, {ID: "new"}})
+		equal(t, "unfinished", p.Unfinished(), []string{"going", "new"})
 		equal(t, "how far the index must be read before it knows that an id is free", p.inherited, indexed)
 		for range 2 { // without the index, and with it
 			equal(t, "an ended thread", r.texts(p, "ended"), []string{"before", "after"})

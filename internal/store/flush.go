@@ -25,6 +25,11 @@ type flusher struct {
 	// markersLost says that the recovery actions are unknown.
 	markersLost bool
 	spans       spanWriter
+	timerSet    timerSet
+}
+
+func newFlusher(p *Partition) *flusher {
+	return &flusher{Partition: p, timerSet: timerSet{at: Timers{}, inherited: make(chan inheritedTimers, 1)}}
 }
 
 // flushRequest asks for a flush now.
@@ -178,8 +183,12 @@ func (f *flusher) flushGroups(ctx context.Context, groups []journaled) error {
 			}
 		}
 		index.add(t.state)
-		if was, had := f.recovery[t.id]; t.recovery != recoverUnchanged && t.recovery != was && (had || t.recovery != recoverNothing) {
-			recovery[t.id] = t.recovery
+		action := t.recovery
+		if action.wakeAt() != 0 {
+			action = recoverNothing // timers are kept apart
+		}
+		if was, had := f.recovery[t.id]; action != recoverUnchanged && action != was && (had || action != recoverNothing) {
+			recovery[t.id] = action
 		}
 	}
 	if _, err := f.store.results.put(ctx, results...); err != nil {
@@ -192,7 +201,7 @@ func (f *flusher) flushGroups(ctx context.Context, groups []journaled) error {
 		var batch []*nats.Msg
 		m := marker{Through: f.through}
 		if batch, log = cutBatch(log); len(log) == 0 {
-			m = marker{Through: groups[len(groups)-1].seq, Recovery: recovery}
+			m = marker{Through: groups[len(groups)-1].seq, Recovery: recovery, Timers: f.markTimers(all.threads)}
 			if len(all.runs) > 0 {
 				m.Runs = appendArray(nil, all.runs)
 			}

@@ -33,6 +33,9 @@ func recoveryOf(e events.Entry) recoveryAction {
 	return recoveryAction(e.WakeAt.UnixMicro())
 }
 
+// wakeAt returns the time of the thread's timer, or zero if it has none.
+func (d recoveryAction) wakeAt() int64 { return max(int64(d), 0) }
+
 func (d recoveryAction) erases() bool { return d <= recoverErase }
 
 // A frame is an entry as the journal holds it: its size, its first and last

@@ -27,6 +27,9 @@ type marker struct {
 	// Runs is an array of events.RunRecord. EarlierRuns is the partition's last marker before this one that has any.
 	Runs        jsontext.Value `json:"runs,omitzero"`
 	EarlierRuns uint64         `json:"earlier_runs,omitzero"`
+	// Timers holds changes to those of the markers in timerChain.
+	Timers Timers `json:"timers,omitempty"`
+	timerChain
 }
 
 // ends holds, for three streams, a sequence up to which it has all that is flushed.
@@ -53,12 +56,16 @@ type markers struct {
 	last, base, lastRuns uint64
 	sinceBase            int
 	recovery             map[string]recoveryAction
+	chain                timerChain
 }
 
 func (ms *markers) add(seq uint64, m marker) {
 	ms.epoch, ms.through, ms.ends, ms.last, ms.lastRuns = m.Epoch, m.Through, m.ends, seq, m.EarlierRuns
 	if len(m.Runs) > 0 {
 		ms.lastRuns = seq
+	}
+	if ms.chain = m.timerChain; len(m.Timers) > 0 {
+		ms.chain.LastTimers = seq
 	}
 	if ms.sinceBase++; m.Base == 0 {
 		ms.base, ms.sinceBase, ms.recovery = seq, 0, map[string]recoveryAction{}
@@ -113,7 +120,7 @@ func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 // takeMarker writes a marker with a new epoch, after which no earlier owner can flush.
 func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, error) {
 	for { // the last owner may still be flush
-		f := &flusher{Partition: p}
+		f := newFlusher(p)
 		err := f.read(ctx, p.store.log, markerSubject(p.number))
 		if err == nil {
 			err = f.checkJournalStart(ctx)
@@ -149,9 +156,9 @@ func (f *flusher) explainNewerMarker(ctx context.Context) error {
 	return ErrFenced
 }
 
-// mark stores a batch with its marker. The caller sets Through, Runs and the changes in Recovery.
+// mark stores a batch with its marker. The caller sets Through, Runs, Timers and the changes in Recovery.
 func (f *flusher) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
-	m.Epoch, m.Base, m.EarlierRuns = f.epoch, f.base, f.lastRuns
+	m.Epoch, m.Base, m.EarlierRuns, m.timerChain = f.epoch, f.base, f.lastRuns, f.chain
 	m.ends = ends{Indexed: f.store.packs.committed.Load(), Results: f.store.results.committed.Load(), Blobs: f.store.blobs.committed.Load()}
 	// The whole set is written often enough that a new owner reads few markers, and
 	// seldom enough to cost each flush at most 64 recovery actions on average.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,8 @@ type Partition struct {
 	journal stream
 	// subject is the journal's, and writer names this owner in what it writes.
 	subject, writer string
-	unfinished      []Unfinished
+	unfinished      []string
+	timers          chan Timers
 	// inherited is the index's last sequence at the takeover. The index covers this partition once it has read that far.
 	inherited uint64
 
@@ -52,13 +52,6 @@ type Partition struct {
 	ended error
 }
 
-// Unfinished is a thread that its partition's new owner must wake.
-type Unfinished struct {
-	ID string
-	// At is when its wait ends. It is zero if the thread was running.
-	At time.Time
-}
-
 // Own takes a partition over, and flushes what its last owner left in the journal. ctx bounds only the takeover.
 func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 	if partition < 0 || partition >= len(s.journals) {
@@ -68,7 +61,7 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 		store: s, number: partition, journal: s.journals[partition],
 		subject: journalPrefix + strconv.Itoa(partition), writer: newToken(),
 		stopped: make(chan struct{}), toWrite: newNotifier(), toFlush: newNotifier(), flushNow: newNotifier(),
-		next: &group{}, sending: &group{}, held: map[string]*blobWait{},
+		next: &group{}, sending: &group{}, held: map[string]*blobWait{}, timers: make(chan Timers, 1),
 	}
 	f, err := p.takeOver(ctx)
 	if err != nil {
@@ -76,16 +69,13 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 	}
 	var erasures []string
 	for id, d := range f.recovery {
-		switch {
-		case d.erases():
+		if d.erases() {
 			erasures = append(erasures, id)
-		case d == recoverRun:
-			p.unfinished = append(p.unfinished, Unfinished{ID: id})
-		default:
-			p.unfinished = append(p.unfinished, Unfinished{ID: id, At: time.UnixMicro(int64(d)).UTC()})
+		} else { // in format 1 it may also be a time: the thread is woken, and then sets its timer
+			p.unfinished = append(p.unfinished, id)
 		}
 	}
-	slices.SortFunc(p.unfinished, func(a, b Unfinished) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.ID, b.ID)) })
+	slices.Sort(p.unfinished)
 	p.ctx, p.cancel = context.WithCancelCause(s.ctx)
 	s.setOwned(p, true)
 	if !s.spawn(func() { p.run(f, erasures) }) {
@@ -121,6 +111,8 @@ func (p *Partition) takeOver(ctx context.Context) (*flusher, error) {
 
 func (p *Partition) run(f *flusher, erasures []string) {
 	var workers sync.WaitGroup
+	chain := f.chain
+	workers.Go(func() { p.loadTimers(chain, f.timerSet.inherited) })
 	workers.Go(func() { p.end(f.run(p.ctx)) })
 	if len(erasures) > 0 {
 		workers.Go(func() {
@@ -162,12 +154,8 @@ func (s *Store) setOwned(p *Partition, owned bool) {
 	}
 }
 
-// Unfinished lists the threads that were created or running when the partition
-// was taken, and then those that waited with a deadline, the earliest first.
-func (p *Partition) Unfinished() []Unfinished { return p.unfinished }
-
-// ForgetUnfinished frees that list, which may be long.
-func (p *Partition) ForgetUnfinished() { p.unfinished = nil }
+// Unfinished lists the threads that were created or running when the partition was taken.
+func (p *Partition) Unfinished() []string { return p.unfinished }
 
 // Lost is closed once the partition is lost or closed. An owner learns that it is fenced by its next write.
 func (p *Partition) Lost() <-chan struct{} { return p.ctx.Done() }

@@ -163,14 +163,9 @@ func blobsGoFirst(r *rig) {
 
 func unfinishedThreads(r *rig) {
 	s, p := r.own(0)
-	waiting := func(id string, wakeAt time.Time) events.Entry {
-		e := with(notes(id, 1, ""), protocol.Thread{Status: host.StatusWaiting})
-		e.WakeAt = wakeAt
-		return e
-	}
 	p.Append(with(notes("u-run", 1, ""), running), nil)
-	p.Append(waiting("u-timed", day), nil)
-	p.Append(waiting("u-patient", time.Time{}), nil)
+	p.Append(sleeping("u-timed", 1, day), nil)
+	p.Append(sleeping("u-patient", 1, time.Time{}), nil)
 	for i := range 14 { // past a marker that holds the whole set
 		id := fmt.Sprint("u-done", i)
 		p.Append(with(notes(id, 1, ""), running), nil)
@@ -181,8 +176,9 @@ func unfinishedThreads(r *rig) {
 	s.Close()
 	for node := range 2 {
 		_, p = r.own(node + 1)
-		got := slices.DeleteFunc(p.Unfinished(), func(u Unfinished) bool { return !strings.HasPrefix(u.ID, "u-") })
-		equal(r, "unfinished", got, []Unfinished{{ID: "u-run"}, {ID: "u-unflushed"}, {"u-timed", day}})
+		got := slices.DeleteFunc(p.Unfinished(), func(id string) bool { return !strings.HasPrefix(id, "u-") })
+		equal(r, "unfinished", got, []string{"u-run", "u-unflushed"})
+		equal(r, "timers", <-p.Timers(), Timers{"u-timed": day.UnixMicro()})
 	}
 }
 
