@@ -47,16 +47,20 @@ func benchmarkWaiting(b *testing.B, threads int) {
 			thread := rig.Must(r.Client.Run(b.Context(), client.Goal{Text: "question"}))
 			return rig.Unless(len(thread.Approvals) == 1, "the thread is %s", thread.Status)
 		}))
-		// The server's buffers of 4 MB come and go, so the lowest reading counts.
-		lowest := liveHeap()
-		for range cacheLife / time.Second {
-			time.Sleep(time.Second)
-			lowest = min(lowest, liveHeap())
-		}
-		return lowest
+		return restingHeap()
 	}
 	before := fill(500)
 	b.ReportMetric((fill(threads)-before)/float64(threads), "heap-B/thread")
+}
+
+// restingHeap returns the lowest of several readings, because the server's buffers of 4 MB come and go.
+func restingHeap() float64 {
+	lowest := liveHeap()
+	for range cacheLife / time.Second {
+		time.Sleep(time.Second)
+		lowest = min(lowest, liveHeap())
+	}
+	return lowest
 }
 
 // cacheLife is a little longer than the NATS server keeps the blocks that it has written.

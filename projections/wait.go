@@ -58,8 +58,13 @@ func (w *Wait) short() bool {
 	return !w.Message && w.Question == "" && w.Event == "" && !w.Result && w.Deadline.Sub(w.began) < shortSleep
 }
 
-// KeptEvents counts the events that no wait has taken.
-func (s *State) KeptEvents() int { return len(s.waits.kept) }
+// KeptEvents counts the events that no wait has taken, and the bytes of their texts.
+func (s *State) KeptEvents() (count, bytes int) {
+	for _, kept := range s.waits.kept {
+		bytes += len(kept.message.Text)
+	}
+	return len(s.waits.kept), bytes
+}
 
 // Completion returns the digest of the completion that ended the call with this key, or "".
 func (s *State) Completion(key string) string { return s.waits.completions[key] }

@@ -40,8 +40,9 @@ type Waiting struct {
 const (
 	// MaxEventNameBytes bounds the name of an event.
 	MaxEventNameBytes = 200
-	// MaxKeptEvents bounds the events that a thread keeps until it waits for them.
-	MaxKeptEvents = 1000
+	// MaxKeptEvents and MaxKeptEventBytes bound the events that a thread keeps until it waits for them.
+	MaxKeptEvents     = 1000
+	MaxKeptEventBytes = 32 << 20
 	// MaxQuestionBytes bounds a question to the user.
 	MaxQuestionBytes = 16 << 10
 )

@@ -14,12 +14,15 @@ import (
 
 const threadsInFlight = 200
 
-// kill ends a node that has writes in flight, and clients that wait.
-func (s *site) kill(victim *rig.Node) {
+// kill ends a node that has writes in flight, and clients that wait. It calls each of meanwhile before the node is back.
+func (s *site) kill(victim *rig.Node, meanwhile ...func()) {
 	release := s.inFlight(victim, threadsInFlight)
 	victim.Kill()
 	release()
 	s.survive(victim)
+	for _, do := range meanwhile {
+		do()
+	}
 	victim.Start()
 	awaitEven(s.nodes...)
 }
@@ -27,7 +30,9 @@ func (s *site) kill(victim *rig.Node) {
 func TestKillAnOwner(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	s.kill(s.without(s.leaderOf("SKEIN_LOG"))[0])
+	victim := s.without(s.leaderOf("SKEIN_LOG"))[0]
+	endWaits := s.beginWaits(victim)
+	s.kill(victim, endWaits)
 }
 
 func TestRollingRestartUnderLoad(t *testing.T) {

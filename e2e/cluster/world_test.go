@@ -35,6 +35,8 @@ type world struct {
 	url string
 	// during, if set, runs inside each call of the tool, after the call is on record.
 	during atomic.Pointer[func(context.Context, write)]
+	// keys holds the key of each thread's call of the tool late, which answers "pending".
+	keys sync.Map
 
 	mu    sync.Mutex
 	calls []call
@@ -51,6 +53,8 @@ func reply(r standin.Request) standin.Reply {
 	switch {
 	case r.Turn() >= writes:
 		return standin.Reply{Text: "Done with " + thread + "."}
+	case verb == "await":
+		return standin.Reply{Calls: []standin.Call{{Name: "wait_for_event", Arguments: fmt.Sprintf(`{"name": "go", "timeout": %q}`, thread)}}}
 	case verb == "spawn":
 		return standin.Reply{Calls: []standin.Call{{Name: "spawn_thread", Arguments: fmt.Sprintf(`{"goal": %q}`, goal(fmt.Sprint(thread, "-", r.Turn()), 1))}}}
 	default:
@@ -72,6 +76,10 @@ func newWorld(tb testing.TB, host string) *world {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("wrote ", args.Step)}}}, nil, nil
 		})
 	}
+	mcp.AddTool(lab, &mcp.Tool{Name: "late"}, func(_ context.Context, r *mcp.CallToolRequest, args write) (*mcp.CallToolResult, any, error) {
+		w.keys.Store(args.Thread, r.Params.Meta["skein/idempotency_key"])
+		return &mcp.CallToolResult{Meta: mcp.Meta{"skein/pending": true}}, nil, nil
+	})
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", standin.Handler(reply))
 	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return lab }, &mcp.StreamableHTTPOptions{Stateless: true}))
@@ -96,6 +104,8 @@ name = "lab"
 url = "%[1]s/mcp"
 headers = { X-Node = %[2]q }
 [actions.lab__write]
+permission = "allow"
+[actions.lab__late]
 permission = "allow"
 `, w.url, node)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/text/narration"
 	"github.com/skein/skein/protocol"
 )
 
@@ -55,6 +56,8 @@ func (c *sendCmd) Run(ctx context.Context, a *app) error {
 	switch {
 	case c.Event == nil && (before.Status.Final() || before.Question != ""), unattended && !asleep:
 		return s.await(ctx, c.ID, before.Seq)
+	case c.Event == nil && thread.Status == client.StatusWaiting && thread.WaitingFor != "":
+		a.acknowledge(thread, "Sent to thread %s, which waits %s. The model gets it after that.", c.ID, narration.Awaited(thread.Waiting))
 	case c.Event == nil:
 		a.acknowledge(thread, "Sent to thread %s, which is %s. The model gets it before its next turn.", c.ID, thread.Status)
 	case before.Event == *c.Event:

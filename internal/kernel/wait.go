@@ -130,8 +130,9 @@ func relayed(call *projections.Call) *protocol.Signal {
 
 // checkEvent refuses an event if the thread keeps too many, unless it waits for this one.
 func (k *Kernel) checkEvent(name string) error {
-	if kept := k.state.KeptEvents(); kept >= protocol.MaxKeptEvents && k.state.Thread().Event != name {
-		return protocol.ErrBusy.Errorf("thread %s keeps %d events that it has not waited for; check their names, or let it catch up", k.id, kept)
+	kept, bytes := k.state.KeptEvents()
+	if full := kept >= protocol.MaxKeptEvents || bytes >= protocol.MaxKeptEventBytes; full && k.state.Thread().Event != name {
+		return protocol.ErrBusy.Errorf("thread %s keeps %d events of %d bytes that it has not waited for; check their names, or let it catch up", k.id, kept, bytes)
 	}
 	return nil
 }
