@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -97,7 +98,7 @@ func TestMCPTools(t *testing.T) {
 		wantResult(t, run(t, l.Catalog, "lab__rejects", nil), host.ActionFailed, "no such sample")
 		wantOutput(t, run(t, l.Catalog, "lab__structured", nil), labNumbers)
 		wantOutput(t, run(t, l.Catalog, "lab__image", nil), "A plot.\n[An image, not shown: image/png, 5 bytes.]")
-		if got := run(t, l.Catalog, "lab__final", nil); got != (Result{Output: "done", Terminate: true}) {
+		if got := run(t, l.Catalog, "lab__final", nil); !reflect.DeepEqual(got, Result{Output: "done", Terminate: true}) {
 			t.Errorf("final: %+v", got)
 		}
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"reflect"
 	"regexp"
 	"runtime"
 	"strings"
@@ -83,7 +84,7 @@ func TestHooks(t *testing.T) {
 		return o, nil
 	}})
 
-	if got := run(t, c, "free", nil); got != (Result{Output: "PRIVATE [REDACTED]", Terminate: true}) {
+	if got := run(t, c, "free", nil); !reflect.DeepEqual(got, Result{Output: "PRIVATE [REDACTED]", Terminate: true}) {
 		t.Errorf("free: %+v", got)
 	}
 	wantResult(t, run(t, c, "refused", nil), host.ActionDenied, "not for Zoë")

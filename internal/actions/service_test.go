@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -55,7 +56,7 @@ func TestServices(t *testing.T) {
 	}
 	c := newCatalog(t, config)
 	wantOutput(t, run(t, c, "echo", object{"n": 1}), `{"n":1} key-1 {"customer":"Zo\u00eb"}`)
-	if got := run(t, c, "final", nil); got != (Result{Output: "done", Terminate: true}) {
+	if got := run(t, c, "final", nil); !reflect.DeepEqual(got, Result{Output: "done", Terminate: true}) {
 		t.Errorf("final: %+v", got)
 	}
 	wantResult(t, run(t, c, "broken", nil), host.ActionFailed, "card declined (code 402)\ntry another")
