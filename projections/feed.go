@@ -163,6 +163,8 @@ func (f *Feed) Piece(piece protocol.TextPiece) (follows bool) {
 	}
 	switch has := f.written(kind).bytes; {
 	case f.endUser && (piece.Notice != "" || kind == protocol.StreamReasoning):
+	case piece.Progress != "":
+		f.emit(protocol.StreamEvent{Type: protocol.StreamNotice, Text: piece.Action + ": " + piece.Progress})
 	case piece.Notice != "":
 		f.emit(protocol.StreamEvent{Type: protocol.StreamNotice, Text: piece.Notice})
 	case piece.Seq != f.reply:

@@ -111,7 +111,7 @@ const (
 	StreamReasoning StreamEventType = "reasoning"
 	// StreamReset withdraws the text and the reasoning of a reply, because the model's call failed or starts again.
 	StreamReset StreamEventType = "reset"
-	// StreamNotice says why a reply is late. Notices are not stored, and not sent again.
+	// StreamNotice says why a reply is late, or how far a tool has come. Notices are not stored, and not sent again.
 	StreamNotice StreamEventType = "notice"
 	// StreamCall is a call of an action.
 	StreamCall StreamEventType = "call"

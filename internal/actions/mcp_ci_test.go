@@ -52,7 +52,7 @@ func TestServerEverything(t *testing.T) {
 	wantOutput(t, run(t, c, "npm__echo", object{"message": "héllo"}), "Echo: héllo")
 	wantResult(t, run(t, c, "npm__get-sum", object{"a": 2, "b": 40}), "", "42")
 	wantResult(t, run(t, c, "npm__get-sum", object{"a": "two"}), host.ActionInvalid, "want number")
-	wantResult(t, run(t, c, "npm__get-tiny-image", nil), "", "[An image, not shown: image/png")
+	wantResult(t, run(t, c, "npm__get-tiny-image", nil), "", ": image/png]")
 	wantResult(t, run(t, c, "npm__get-structured-content", object{"location": "Chicago"}), "", `"temperature":`)
 	wantResult(t, run(t, c, "npm__get-resource-links", object{"count": 1}), "", "[A link to ")
 	wantResult(t, run(t, c, "npm__get-resource-reference", nil), "", "[The resource ")
