@@ -3,7 +3,6 @@ package skein
 import (
 	"context"
 
-	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/schedules"
 )
 
@@ -20,15 +19,8 @@ func (n *Node) runSchedules(ctx context.Context) error {
 	return n.scheduler().Run(ctx)
 }
 
-// sharePace makes the models' rate limits hold for a cluster as a whole.
 func (n *Node) sharePace(context.Context) error {
-	if n.place.Alone {
-		return nil
-	}
-	tell, stop, err := cluster.SharePace(n.conn, func(note []byte) { n.live.Models().Hear(note) })
-	if err == nil {
-		n.live.Models().Share(tell)
-		n.closeOnStop(stop)
-	}
+	stop, err := n.place.SharePace(n.live.Models)
+	n.closeOnStop(stop)
 	return err
 }

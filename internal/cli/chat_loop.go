@@ -102,6 +102,8 @@ func (c *chat) exchange(ctx context.Context) (err error) {
 	case errors.Is(err, errMovedOn):
 		c.draft = text
 		return c.turn(ctx, nil)
+	case errors.Is(err, lineedit.ErrInterrupted):
+		return c.turn(ctx, c.stop)
 	case err != nil:
 		return err
 	case command == "":
@@ -124,6 +126,7 @@ func (c *chat) exchange(ctx context.Context) (err error) {
 }
 
 // readMessage returns errMovedOn if the thread moves on meanwhile, as when its sleep ends or someone else writes to it.
+// It returns lineedit.ErrInterrupted for Ctrl-C on an empty line while the thread waits.
 func (c *chat) readMessage(ctx context.Context) (string, error) {
 	seen := c.thread
 	ctx, cancel := c.session.while(ctx, seen.ID, func(now client.Thread) bool {
@@ -139,7 +142,7 @@ func (c *chat) readMessage(ctx context.Context) (string, error) {
 		case errors.Is(err, lineedit.ErrTooLong):
 			c.log.line(red.of("That paste is over the limit of " + grouped(protocol.MaxGoalBytes) + " bytes. Save it in the workspace, and name the file."))
 			prompt.Text = text
-		case !errors.Is(err, lineedit.ErrInterrupted):
+		case !errors.Is(err, lineedit.ErrInterrupted), text == "" && seen.Status == client.StatusWaiting:
 			return text, err
 		case text == "":
 			c.log.note("Press Ctrl-D to leave.")
@@ -267,8 +270,9 @@ func (c *chat) sayState() {
 		printQuestion(c.log, thread.Question)
 	case thread.Status == client.StatusWaiting && thread.WaitingFor == "":
 		c.log.note("A child is suspended. Type /retry to carry on.")
+	case thread.WaitingFor == client.WaitMessage:
 	case thread.Status == client.StatusWaiting:
-		c.log.note("The agent waits %s. You can write to it meanwhile.", oneLine(narration.Awaited(thread.Waiting), 400))
+		c.log.note("The agent waits %s, and reads messages after that. Ctrl-C stops it.", oneLine(narration.Awaited(thread.Waiting), 400))
 	}
 }
 

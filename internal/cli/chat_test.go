@@ -69,7 +69,7 @@ func TestChatStreamsAndCtrlCStopsOnlyTheTurn(t *testing.T) {
 	p := newProject(t,
 		standin.Reply{Chunks: standin.Data(piece("First line\nSecond"), piece(" line"), `{"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}`, "[DONE]"), Hold: hold, HoldAfter: 1},
 		standin.Reply{Text: "Thinking it over", Hold: make(chan struct{}), HoldAfter: 2},
-		call("ask_user", `{"question":"Which one?"}`), standin.Reply{Text: "Done."},
+		call("sleep", `{"duration":"3h"}`), call("ask_user", `{"question":"Which one?"}`), standin.Reply{Text: "Done."},
 	)
 	p.write("skein.toml", "listen = '127.0.0.1:0'\nconsole = ''\n"+p.read("skein.toml"))
 	node := p.terminal("node")
@@ -83,6 +83,10 @@ func TestChatStreamsAndCtrlCStopsOnlyTheTurn(t *testing.T) {
 	term.say("more\r")
 	term.expect("Thinking")
 	term.press("\x03")
+	term.expect("Stopped.")
+	term.say("/retry\r")
+	term.expect("The agent waits until")
+	term.say("\x03")
 	term.expect("Stopped.")
 	term.say("ask me\r")
 	term.expect("│ Which one?")

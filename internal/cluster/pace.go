@@ -3,25 +3,29 @@ package cluster
 import (
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/protocol"
 )
 
 // pacePrefix is followed by an id of the sender.
 const pacePrefix = "cluster.pace."
 
-// SharePace carries the notes by which the nodes keep to one rate of model calls.
-// What a node tells, every other node hears, at most once.
-func SharePace(conn *nats.Conn, hear func(note []byte)) (tell func(note []byte), stop func(), err error) {
+// SharePace makes the rate limits of the models in service hold for the cluster as a whole.
+// Each note of a node's queues reaches every other node, at most once. Stop is never nil.
+func (p Place) SharePace(inService func() *models.Set) (stop func(), err error) {
+	if p.Alone {
+		return func() {}, nil
+	}
 	own := pacePrefix + protocol.NewID()
-	subscription, err := conn.Subscribe(pacePrefix+"*", func(msg *nats.Msg) {
+	subscription, err := p.Conn.Subscribe(pacePrefix+"*", func(msg *nats.Msg) {
 		if msg.Subject != own {
-			hear(msg.Data)
+			inService().Hear(msg.Data)
 		}
 	})
-	tell = func(note []byte) {
-		if conn.IsConnected() { // otherwise it would be buffered, and arrive when it is no longer true
-			_ = conn.Publish(own, note) // a lost note lets one more call through
+	inService().Share(func(note []byte) {
+		if p.Conn.IsConnected() { // otherwise it would be buffered, and arrive when it is no longer true
+			_ = p.Conn.Publish(own, note) // a lost note lets one more call through
 		}
-	}
-	return tell, func() { _ = subscription.Unsubscribe() }, err // that fails only if the connection is closed
+	})
+	return func() { _ = subscription.Unsubscribe() }, err // that fails only if there is nothing to end
 }
