@@ -153,7 +153,7 @@ type NATSConfig struct {
 
 // ClusterConfig is [cluster]. With NATS, it takes only Name.
 type ClusterConfig struct {
-	// Name is required, and unique in the cluster.
+	// Name is unique in the cluster. By default it is the host's name, up to the first dot.
 	Name string `toml:"name"`
 	// Listen is the address for the other nodes, by default 127.0.0.1:6222.
 	Listen string `toml:"listen"`

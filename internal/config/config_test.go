@@ -358,3 +358,11 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 		t.Errorf("the example gives %+v", got.Agents)
 	}
 }
+
+func TestANodeIsNamedAfterItsHost(t *testing.T) {
+	enterProject(t, map[string]string{"skein.toml": "[cluster]\npeers = ['127.0.0.1:6222']"})
+	host, err := os.Hostname()
+	if name := mustLoad(t, "skein.toml").Cluster.Name; err != nil || name != strings.Split(host, ".")[0] {
+		t.Errorf("the host %q (%v) gives the name %q", host, err, name)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -91,6 +92,10 @@ func (c *Config) resolveCluster() error {
 	}
 	c.Cluster = new(*c.Cluster)
 	cluster := c.Cluster
+	if cluster.Name == "" {
+		host, _ := os.Hostname() // CheckName asks for a name if there is none
+		cluster.Name, _, _ = strings.Cut(host, ".")
+	}
 	switch err := natsconf.CheckName(cluster.Name); {
 	case err != nil:
 		return c.source.at("cluster", err)
