@@ -12,7 +12,7 @@ func (n *Node) openEvaluator(context.Context) error {
 	n.closeOnStop(end)
 	n.evaluator = &evaluation.Evaluator{
 		Engine: n.engine, Store: n.store, Versions: n.versions, Lifetime: lifetime,
-		Candidate: n.candidates.Store, InService: n.candidates.InService,
+		Candidate: n.candidates.Store, InService: n.candidates.InService, UnusedParts: n.live.UnusedParts,
 	}
 	return nil
 }

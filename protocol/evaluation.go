@@ -125,6 +125,8 @@ func (r Evaluate) Run(step func(Evaluate) (Evaluation, error), progress func(Eva
 // Evaluation is the report on the cases that have run so far.
 type Evaluation struct {
 	ID string `json:"id"`
+	// Changes names the files, and the settings of agents and models, in which the candidate differs from the baseline.
+	Changes []string `json:"changes,omitempty"`
 	// Verdict is Better, Worse or Unclear.
 	Verdict Outcome `json:"verdict"`
 	// Cases is the sum of the next four. Planned also counts those that have not run.

@@ -66,7 +66,7 @@ func TestEvalCommandWithNoNode(t *testing.T) {
 	w.Write("other.toml", w.Read("skein.toml")+fmt.Sprintf("[agents.default]\ninstructions = %q\n", hint))
 	eval := []string{"eval", "--with", "other.toml", "--cases", "cases.jsonl"}
 
-	if output, status := w.Try(append(eval, "--dry-run")...); status != 0 || !strings.Contains(output, "14 cases. Likely cost") || len(w.model.Requests()) > 0 {
+	if output, status := w.Try(append(eval, "--dry-run")...); status != 0 || !strings.Contains(output, "changes agents.default.instructions.\n") || !strings.Contains(output, "14 cases. Likely cost") || len(w.model.Requests()) > 0 {
 		t.Errorf("a dry run exits %d: %s", status, output)
 	}
 	output, status := w.Try(eval...)
@@ -325,7 +325,7 @@ func TestDeletingACaseEndsItsRuns(t *testing.T) {
 	})}, completed)
 	w.Skein("score", stored.ID, "0.25")
 	unchanged := map[string]string{"notes/tools/missing.md": "Nothing has this action."}
-	if report, _ := w.evaluate(client.Evaluate{Files: unchanged}); report.Same != 1 || report.Candidate.Score != 0.25 {
+	if report, _ := w.evaluate(client.Evaluate{Files: unchanged}); report.Same != 1 || report.Candidate.Score != 0.25 || len(report.Warnings) != 2 || len(report.Changes) != 1 {
 		t.Errorf("an answer that a person has scored: %+v", report)
 	}
 

@@ -19,6 +19,9 @@ func printPlan(s *screen, plan client.Evaluation) {
 	for _, warning := range plan.Warnings {
 		s.line(yellow.of("warning"), plain.of(": "+warning))
 	}
+	if len(plan.Changes) > 0 {
+		s.printf("The candidate changes %s.", strings.Join(plan.Changes, ", "))
+	}
 	s.printf("Evaluation %s has %s. Likely cost: %s, less whatever can be reused.", plan.ID, count(plan.Planned, "case"), cmp.Or(spending(plan.Estimate), "nothing"))
 }
 

@@ -110,6 +110,30 @@ func (c Candidate) Encode() ([]byte, error) {
 	return json.Marshal(c, json.Deterministic(true), json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true))
 }
 
+// Changes returns the keys in which the agents and models of two resolved configurations differ, apart from scorers.
+func (c Config) Changes(other Config) []string { return Differences(c.triedKeys(), other.triedKeys()) }
+
+// triedKeys has a hash for each setting of an agent or a model that is not at its zero value.
+func (c Config) triedKeys() Digest {
+	digest := Digest{}
+	add := func(section keyPath, table reflect.Value) {
+		eachKey(section, table.Type(), nil, func(key keyPath, index []int, _ bool) {
+			if value := table.FieldByIndex(index); !value.IsZero() {
+				digest[string(key)] = c.hash(value)
+			}
+		})
+	}
+	for name, agent := range c.Agents {
+		agent.Scorer = nil
+		add(keyPath("agents").child(name), reflect.ValueOf(agent))
+	}
+	add("model", reflect.ValueOf(c.Model))
+	for name, model := range c.Models {
+		add(keyPath("models").child(name), reflect.ValueOf(model))
+	}
+	return digest
+}
+
 // RunDigest hashes the keys that may change what a run does, apart from the models.
 func (c Config) RunDigest() string {
 	c.Agents = maps.Clone(c.Agents)

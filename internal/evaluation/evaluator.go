@@ -40,8 +40,8 @@ type Setup struct {
 	Settings func(protocol.Goal) (events.Settings, error)
 	HasAgent func(name string) bool
 	Models   *models.Set
-	// Warnings name the parts of a candidate that an evaluation does not use.
-	Warnings []string
+	// Changes are the keys in which a candidate differs from what is in service. Warnings name those that an evaluation does not use.
+	Changes, Warnings []string
 }
 
 // Evaluator runs evaluations on one node.
@@ -53,6 +53,8 @@ type Evaluator struct {
 	InService func() (Setup, scoring.Scorers)
 	// Candidate checks and stores a candidate's configuration.
 	Candidate func(context.Context, protocol.ConfigFile) (Setup, error)
+	// UnusedParts warns of notes that no agent or action in service would get.
+	UnusedParts func(orchestrator string, source events.Blob) ([]string, error)
 	// Lifetime ends when the node stops.
 	Lifetime context.Context
 

@@ -92,8 +92,15 @@ func (c *comparison) prepareSource(ctx context.Context, baseline string) (string
 	if err != nil {
 		return "", err
 	}
-	files = notes.Over(files, c.request.Files)
+	before := files
+	files = notes.Over(before, c.request.Files)
 	source := events.SourceBlob(files)
+	c.candidate.Changes = slices.Concat(c.candidate.Changes, notes.Changed(before, files))
+	if c.request.With == nil && c.request.Cursor == "" { // another configuration may have other agents
+		if c.candidate.Warnings, err = c.UnusedParts(cmp.Or(c.request.Name, protocol.MainOrchestrator), source); err != nil {
+			return "", err
+		}
+	}
 	if _, prepared := c.Versions.CachedSource(source.Hash); prepared {
 		return source.Hash, nil
 	}
@@ -108,11 +115,13 @@ type planned struct {
 	name, agent string
 	// recorded is what its stored thread cost, or nil.
 	recorded *protocol.Usage
+	// expects says that an answer is expected of it.
+	expects bool
 }
 
 // plan chooses the cases and their order, and estimates their cost.
 func (c *comparison) plan(ctx context.Context) error {
-	c.Report = protocol.Evaluation{Verdict: protocol.Unclear, Interval: interval{-1, 1}, Warnings: c.candidate.Warnings}
+	c.Report = protocol.Evaluation{Verdict: protocol.Unclear, Interval: interval{-1, 1}, Changes: c.candidate.Changes, Warnings: c.candidate.Warnings}
 	cases, err := c.selectCases(ctx)
 	if err != nil {
 		return err
@@ -131,6 +140,9 @@ func (c *comparison) plan(ctx context.Context) error {
 		}
 		settings, _ := c.candidate.Settings(protocol.Goal{Agent: agent}) // estimate has checked them
 		reached = reached || cmp.Or(settings.Orchestrator, protocol.MainOrchestrator) == cmp.Or(c.request.Name, protocol.MainOrchestrator)
+	}
+	if !slices.ContainsFunc(cases, func(p planned) bool { return p.expects || c.scorers.Has(p.agent) }) {
+		c.warn("no case has a scorer or an expected last answer, so new answers will be shown but not scored")
 	}
 	if !reached {
 		c.warn("no case's own agent runs on the orchestrator %s, which the candidate replaces; name another with --name", cmp.Or(c.request.Name, protocol.MainOrchestrator))
@@ -157,10 +169,10 @@ func (c *comparison) warn(format string, args ...any) {
 
 func (c *comparison) selectCases(ctx context.Context) (cases []planned, err error) {
 	for i, goal := range c.request.Cases {
-		cases = append(cases, planned{name: strconv.Itoa(i + 1), agent: cmp.Or(goal.Agent, protocol.DefaultAgent)})
+		cases = append(cases, planned{name: strconv.Itoa(i + 1), agent: cmp.Or(goal.Agent, protocol.DefaultAgent), expects: goal.Expect != ""})
 	}
 	add := func(thread protocol.Thread) {
-		cases = append(cases, planned{name: thread.ID, agent: thread.Agent, recorded: new(runUsage(thread))})
+		cases = append(cases, planned{name: thread.ID, agent: thread.Agent, recorded: new(runUsage(thread)), expects: thread.Scored != nil && thread.Scored.Expect != ""})
 	}
 	for _, id := range c.request.Threads {
 		reply, err := c.Engine.DoWithRetry(ctx, actors.Command{Op: actors.OpGet, Thread: id})
@@ -245,6 +257,9 @@ func (c *comparison) estimate(ctx context.Context, agent string, cases []planned
 		tokens = protocol.Usage{InputTokens: typical.InputTokens * len(cases), OutputTokens: typical.OutputTokens * len(cases)}
 	}
 	for i, s := range []side{c.baseline, c.candidate} {
+		if i == 1 && !s.HasAgent(agent) && c.request.With != nil {
+			return protocol.ErrInvalid.Errorf("the candidate has no agent %q. Its file replaces all the agents in service, so start from a copy of the node's configuration", agent)
+		}
 		settings, err := s.Settings(protocol.Goal{Agent: agent})
 		if err == nil {
 			err = c.checkBounded(s.Models, settings.Model)
@@ -265,7 +280,7 @@ func (c *comparison) estimate(ctx context.Context, agent string, cases []planned
 		}
 		// A judge reads each side's conversation once.
 		read := protocol.Usage{InputTokens: 2 * min(tokens.InputTokens, assumedInputTokens*len(cases)), Estimated: true}
-		read.USD = c.scorers.Models.Cost(judge.Model, read)
+		read.USD, read.Unpriced = c.scorers.Models.Cost(judge.Model, read), c.scorers.Models.CheckPrice(judge.Model) != nil
 		c.Report.Estimate = c.Report.Estimate.Add(read)
 	}
 	return nil

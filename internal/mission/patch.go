@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/notes"
 	"github.com/skein/skein/projections"
 )
 
@@ -84,13 +85,9 @@ func (p patch) apply(base map[string]string, tried []attempt) (c candidate, err 
 			return c, err
 		}
 	}
-	both := maps.Clone(base)
-	maps.Copy(both, c.files)
-	for _, name := range slices.Sorted(maps.Keys(both)) {
-		if base[name] != c.files[name] {
-			c.changed = append(c.changed, name)
-			c.diff += udiff.Unified("a/"+name, "b/"+name, base[name], c.files[name])
-		}
+	c.changed = notes.Changed(base, c.files)
+	for _, name := range c.changed {
+		c.diff += udiff.Unified("a/"+name, "b/"+name, base[name], c.files[name])
 	}
 	if len(c.changed) == 0 {
 		return c, errors.New("the patch changes nothing")

@@ -48,6 +48,13 @@ func Over(base, files map[string]string) map[string]string {
 	return whole
 }
 
+// Changed returns the names of the files that differ between two versions, in order.
+func Changed(before, after map[string]string) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return before[name] == after[name] })
+}
+
 // subject returns the agent or action that a file of notes is about, or "" if its name is of neither form.
 func subject(file string) (name string, tool bool) {
 	if name, tool = strings.CutPrefix(file, ToolsDir+"/"); !tool {

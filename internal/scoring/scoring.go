@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -106,11 +107,16 @@ func byExpect(answer Answer) (Result, error) {
 	switch {
 	case answer.Expect == "":
 		return Result{}, ErrNoScorer
-	case strings.Contains(answer.Answer, answer.Expect):
+	case strings.Contains(asRead(answer.Answer), asRead(answer.Expect)):
 		return Result{Value: 1}, nil
 	}
 	return Result{Note: "The answer does not contain what was expected."}, nil
 }
+
+var plainSpaces = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\r\n", "\n")
+
+// asRead removes the differences that a reader cannot see: how accents, spaces and line ends are encoded.
+func asRead(text string) string { return plainSpaces.Replace(norm.NFC.String(text)) }
 
 // withoutInternals drops what only the log and the model's provider need.
 func withoutInternals(messages []host.Message) []host.Message {

@@ -22,6 +22,9 @@ func TestWithoutAScorerTheAnswerMustContainExpect(t *testing.T) {
 			t.Errorf("%q: %+v, %v", answer, got, err)
 		}
 	}
+	if got, err := (Scorers{}).Score(t.Context(), "a", Answer{Answer: "At 3 cafés.", Expect: "3\u00a0cafe\u0301s"}); err != nil || got.Value != 1 {
+		t.Errorf("the same text, encoded otherwise: %+v, %v", got, err)
+	}
 	if _, err := (Scorers{}).Score(t.Context(), "a", Answer{Answer: "x"}); !errors.Is(err, ErrNoScorer) {
 		t.Errorf("with nothing expected: %v", err)
 	}

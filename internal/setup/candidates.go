@@ -78,6 +78,7 @@ func (c *Candidates) Store(ctx context.Context, file protocol.ConfigFile) (evalu
 		return evaluation.Setup{}, protocol.ErrInvalid.Errorf("the candidate: %v", err)
 	}
 	s := built.forEvaluation()
+	s.Changes = inService.Config.Changes(built.Config)
 	blob := events.NewBlob(protocol.Marshal(storedCandidate{Digest: s.Digest, Config: encoded}))
 	if s.Blob = blob.Hash; len(unused) > 0 {
 		s.Warnings = []string{"only the candidate's agents and models are tried; these stay as they are in service: " + strings.Join(unused, ", ")}
