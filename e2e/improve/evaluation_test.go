@@ -184,7 +184,9 @@ func TestEvaluationRunsNoWrite(t *testing.T) {
 	if pending, _, _ := results.Pending(); pending > 0 {
 		t.Errorf("%d results were published", pending)
 	}
-	has(t, w.Skein("show", run.Thread), "simulated")
+	has(t, w.Skein("show", run.Thread), "simulated", "evaluation "+report.ID)
+	refusal, _ := w.Try("improve", run.Thread)
+	has(t, refusal, "is a run of an evaluation")
 	w.Skein("replay", run.Thread)
 	w.Skein("send", run.Thread, "Go on.")
 	if _, err := w.admin.Fork(w.ctx, client.Fork{ID: run.Thread, At: 1, Live: true}); !errors.Is(err, client.ErrConflict) {

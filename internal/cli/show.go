@@ -68,6 +68,9 @@ func summarise(s *screen, thread client.Thread, story *story) {
 	fact("created", plain.of(moment(thread.CreatedAt)))
 	fact("owner", plain.of(thread.Owner))
 	fact("parent", plain.of(thread.Parent))
+	if run := thread.Evaluation; run != nil {
+		fact("run of", plain.of("evaluation "+run.ID+"; a candidate's run has the version number of its baseline"))
+	}
 	fact("labels", plain.of(pairs(thread.Labels)))
 	fact("work", plain.of(dotted(count(story.Turns, "turn"), count(story.Calls, "call"), "version "+strconv.Itoa(thread.Version))))
 	fact("time", plain.of(story.breakdown()))

@@ -112,6 +112,9 @@ func (m Missions) failureOf(ctx context.Context, thread string) (Failure, error)
 	if created, ok := log[0].Body.(*events.ThreadCreated); ok && created.Settings.Agent == Agent {
 		return Failure{}, protocol.ErrInvalid.Errorf("thread %s is a mission, and a mission's failure starts no other; `skein retry %s` carries it on", thread, thread)
 	}
+	if events.EvaluationOf(log) != nil {
+		return Failure{}, protocol.ErrInvalid.Errorf("thread %s is a run of an evaluation; give a thread that ran in service", thread)
+	}
 	seq, reason, err := lastBadEnd(log)
 	if err != nil {
 		return Failure{}, err
