@@ -12,7 +12,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
 )
 
 // trackedThreads bounds the open threads that are remembered. One that is forgotten is picked up as after a restart.
@@ -91,7 +93,10 @@ func (o *Observer) Observe(state *projections.State, entry events.Entry) {
 		}
 	}
 	o.metrics.events.Add(float64(len(own)))
-	if t.seq = state.Seq; state.Status.Final() {
+	t.seq = state.Seq
+	// Of the many threads that may sleep, only open spans are worth remembering. The rest is picked up again.
+	asleep := state.Status == host.StatusWaiting && t.trace == nil && state.Thread().WaitingFor != protocol.WaitApproval
+	if asleep || state.Status.Final() {
 		o.threads.Remove(entry.Thread)
 	}
 }
