@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/ownerlimit"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
@@ -29,6 +30,7 @@ const (
 type shop struct {
 	t       *testing.T
 	service *service.Service
+	limiter *ownerlimit.Limiter
 }
 
 var operator = service.Caller{Role: protocol.RoleAdmin}
@@ -67,7 +69,7 @@ func openShop(t *testing.T, limits map[string]OwnerLimits) shop {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = node.Stop(context.Background()) })
-	return shop{t, node.service}
+	return shop{t, node.service, node.owners}
 }
 
 func try[Request, Reply any](s shop, operation service.Typed[Request, Reply], caller service.Caller, request Request) (Reply, error) {

@@ -164,8 +164,11 @@ func TestKeysAreRecordedAndRevokedWithTheirTokens(t *testing.T) {
 
 func TestAnOwnersLimits(t *testing.T) {
 	s := openShop(t, map[string]OwnerLimits{"busy": {RequestsPerMinute: new(1)}, "wordy": {TokensPerDay: new(300)}, "costly": {USDPerDay: new(0.015)}})
-	busy := s.token("busy")
-	do(s, service.Threads, busy, protocol.Filter{})
+	// The day's allowance would start again in the middle of the test.
+	if untilMidnight := time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)); untilMidnight < time.Minute {
+		time.Sleep(untilMidnight)
+	}
+	do(s, service.Threads, s.token("busy"), protocol.Filter{})
 	_, err := try(s, service.Threads, s.token("busy"), protocol.Filter{})
 	if over, is := errors.AsType[service.OverLimit](err); !is || over.RetryAfter <= 0 || over.RetryAfter > time.Minute {
 		t.Errorf("a second request, with a new token: %v", err)
@@ -192,5 +195,8 @@ func TestAnOwnersLimits(t *testing.T) {
 	}
 	if other := s.run(s.token("other"), "", "spawn_thread whoami please"); other.Status != host.StatusCompleted {
 		t.Errorf("another owner has no limit: %+v", other)
+	}
+	if err := errors.Join(s.limiter.CountRequest("busy", time.Now().Add(time.Minute)), s.limiter.CheckSpending(t.Context(), "wordy", time.Now().Add(24*time.Hour))); err != nil {
+		t.Errorf("the allowances should be back after a minute and after a day: %v", err)
 	}
 }

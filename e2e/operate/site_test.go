@@ -95,10 +95,15 @@ func (w *world) node(t *testing.T, keys string) *rig.Node {
 }
 
 // cluster starts three nodes.
-func (w *world) cluster(t *testing.T) (members []*site) {
+func (w *world) cluster(t *testing.T) []*site {
+	return w.clusterWith(t, func(int) string { return "" })
+}
+
+// clusterWith gives each node further keys.
+func (w *world) clusterWith(t *testing.T, keys func(node int) string) (members []*site) {
 	peers := testport.Addresses(3)
 	for i, route := range peers {
-		node := w.node(t, fmt.Sprintf("cluster = {name = 'n%d', listen = %q, peers = %s}", i, route, protocol.Marshal(peers)))
+		node := w.node(t, keys(i)+fmt.Sprintf("\ncluster = {name = 'n%d', listen = %q, peers = %s}", i, route, protocol.Marshal(peers)))
 		node.Env = []string{"SKEIN_CLUSTER_SECRET=one secret for all the nodes"}
 		node.Launch()
 		members = append(members, &site{Node: node, t: t, ctx: rig.Patient(t)})

@@ -54,7 +54,7 @@ func says(text string) func(context.Context, Invocation) (Output, error) {
 }
 
 func invoke(action string, arguments object) Invocation {
-	return Invocation{Thread: "t1", Action: action, Arguments: string(protocol.Marshal(arguments)), Key: "key-1", Labels: map[string]string{"customer": "Zoë"}}
+	return Invocation{Thread: "t1", Action: action, Arguments: string(protocol.Marshal(arguments)), Key: "key-1", Owner: "zoë@example.com", Labels: map[string]string{"customer": "Zoë"}}
 }
 
 // run does as the kernel does: it checks the call against the rules first.

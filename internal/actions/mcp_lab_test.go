@@ -87,7 +87,7 @@ func labServer() *mcp.Server {
 		tool(name, anyObject, func(request) result { return fixed })
 	}
 	tool("echo", anyObject, func(r request) result {
-		return text(fmt.Sprint(string(r.Arguments), " ", r.Meta[metaIdempotencyKey], " ", r.Meta[metaLabels]))
+		return text(fmt.Sprint(string(r.Arguments), " ", r.Meta[metaIdempotencyKey], " ", r.Meta[metaLabels], " ", r.Meta[metaOwner]))
 	})
 	tool("change", anyObject, func(r request) result {
 		tool("added", anyObject, ownName)

@@ -93,7 +93,7 @@ func TestMCPTools(t *testing.T) {
 			t.Errorf("the server's read-only hint was believed: %+v", ruling)
 		}
 
-		wantOutput(t, run(t, l.Catalog, "lab__echo", object{"n": 9007199254740993}), `{"n":9007199254740993} key-1 map[customer:Zoë]`)
+		wantOutput(t, run(t, l.Catalog, "lab__echo", object{"n": 9007199254740993}), `{"n":9007199254740993} key-1 map[customer:Zoë] zoë@example.com`)
 		wantResult(t, run(t, l.Catalog, "lab__fails", nil), host.ActionFailed, "out of reagent")
 		wantResult(t, run(t, l.Catalog, "lab__rejects", nil), host.ActionFailed, "no such sample")
 		wantOutput(t, run(t, l.Catalog, "lab__structured", nil), labNumbers)

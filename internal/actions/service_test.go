@@ -45,7 +45,7 @@ func TestServices(t *testing.T) {
 	defer stop()
 	config := Config{Conn: serveTools(t, map[string]micro.HandlerFunc{
 		"echo": func(r micro.Request) {
-			replies(string(r.Data()) + " " + r.Headers().Get(protocol.HeaderIdempotencyKey) + " " + r.Headers().Get(protocol.HeaderLabels))(r)
+			replies(string(r.Data()) + " " + r.Headers().Get(protocol.HeaderIdempotencyKey) + " " + r.Headers().Get(protocol.HeaderLabels) + " " + r.Headers().Get(protocol.HeaderOwner))(r)
 		},
 		"final":  replies("done", micro.WithHeaders(micro.Headers{HeaderTerminate: {"true"}})),
 		"broken": func(r micro.Request) { _ = r.Error("402", "card declined", []byte("try another")) },
@@ -55,7 +55,7 @@ func TestServices(t *testing.T) {
 		config.Services = append(config.Services, Service{Name: name, Subject: "tools." + name})
 	}
 	c := newCatalog(t, config)
-	wantOutput(t, run(t, c, "echo", object{"n": 1}), `{"n":1} key-1 {"customer":"Zo\u00eb"}`)
+	wantOutput(t, run(t, c, "echo", object{"n": 1}), `{"n":1} key-1 {"customer":"Zo\u00eb"} zoë@example.com`)
 	if got := run(t, c, "final", nil); !reflect.DeepEqual(got, Result{Output: "done", Terminate: true}) {
 		t.Errorf("final: %+v", got)
 	}

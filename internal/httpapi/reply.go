@@ -1,10 +1,13 @@
 package httpapi
 
 import (
+	"errors"
+	"math"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
 
@@ -54,7 +57,9 @@ func replyError(w http.ResponseWriter, status int, refusal *protocol.Error) {
 
 func refuse(w http.ResponseWriter, err error) {
 	refusal := protocol.AsError(err)
-	if temporary(err) {
+	if over, is := errors.AsType[service.OverLimit](err); is {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(over.RetryAfter.Seconds()))))
+	} else if temporary(err) {
 		w.Header().Set("Retry-After", "1")
 	} else if refusal.Code == protocol.ErrUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")

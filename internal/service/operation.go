@@ -21,8 +21,8 @@ type Operation struct {
 
 	// duringRestore lets the operation run while a restore has left the data incomplete.
 	duringRestore bool
-	// rule is a rule for the row's type of request, or nil.
-	rule any
+	// hasRule opens the operation to callers that are limited to an owner or to agents.
+	hasRule bool
 }
 
 // Typed is an Operation that Go code can call.
@@ -61,10 +61,6 @@ func define[Request, Reply any](subject string, roles []protocol.Role, handle ha
 	for _, option := range options {
 		option(typed.Operation)
 	}
-	var fits bool
-	if typed.limit, fits = typed.rule.(rule[Request]); typed.rule != nil && !fits {
-		panic("the rule of " + subject + " is for another type of request")
-	}
 	typed.Serve = typed.serve
 	table = append(table, typed.Operation)
 	return typed
@@ -94,7 +90,7 @@ func (o *Operation) Check(caller Caller) error {
 	if !o.Allows(caller.Role) {
 		return Denied{Role: caller.Role, Needs: o.Roles[0]}
 	}
-	if caller.Limited() && o.rule == nil {
+	if caller.Limited() && !o.hasRule {
 		return protocol.ErrForbidden.Errorf("permission denied: a key that is limited to an owner or to agents may not do this")
 	}
 	return nil

@@ -17,13 +17,15 @@ import (
 type rule[Request any] func(*Service, context.Context, Caller, *Request) error
 
 // limitedBy gives a row its rule.
-func limitedBy[Request any](r rule[Request]) func(*Operation) {
-	return func(o *Operation) { o.rule = r }
+func (t Typed[Request, Reply]) limitedBy(r rule[Request]) Typed[Request, Reply] {
+	t.limit, t.hasRule = r, true
+	t.Serve = t.serve // a method value holds a copy of t, which must have the rule
+	return t
 }
 
 // ofThread is the rule for a request that only reads or waits for the thread with an id.
-func ofThread[Request any](id func(*Request) *string) func(*Operation) {
-	return limitedBy(func(s *Service, ctx context.Context, caller Caller, r *Request) error {
+func (t Typed[Request, Reply]) ofThread(id func(*Request) *string) Typed[Request, Reply] {
+	return t.limitedBy(func(s *Service, ctx context.Context, caller Caller, r *Request) error {
 		return s.resolve(ctx, caller, id(r))
 	})
 }
@@ -88,6 +90,10 @@ func (s *Service) limitFilter(ctx context.Context, caller Caller, filter *protoc
 		return nil
 	}
 	return s.resolve(ctx, caller, &filter.Parent)
+}
+
+func (s *Service) limitApprovals(ctx context.Context, caller Caller, r *protocol.ApprovalFilter) error {
+	return s.limitFilter(ctx, caller, &r.Filter)
 }
 
 func (s *Service) limitStats(ctx context.Context, caller Caller, r *protocol.StatsRequest) error {
@@ -209,50 +215,4 @@ func (*Service) limitToken(_ context.Context, caller Caller, r *protocol.TokenRe
 		}
 	}
 	return nil
-}
-
-// redactReply removes from a reply what is meant for the operator, and not for an end user.
-func (c Caller) redactReply(reply any) {
-	switch reply := reply.(type) {
-	case *protocol.Thread:
-		*reply = c.Redact(*reply)
-	case *protocol.ThreadPage:
-		for i, thread := range reply.Threads {
-			reply.Threads[i] = c.Redact(thread)
-		}
-	case *protocol.ApprovalPage:
-		reply.Approvals = c.redactApprovals(reply.Approvals)
-	}
-}
-
-// Redact returns a thread as the caller may see it. An owner does not see others' notes on a score, which may quote
-// a rubric or the expected answer.
-func (c Caller) Redact(thread protocol.Thread) protocol.Thread {
-	if c.Owner == "" {
-		return thread
-	}
-	if scored := thread.Scored; scored != nil {
-		thread.Scored = &protocol.Scored{Answer: scored.Answer, Version: scored.Version, Scorer: scored.Scorer}
-		if scored.By == c.Name {
-			thread.Scored.By, thread.Scored.Note = scored.By, scored.Note
-		}
-	}
-	thread.Approvals = c.redactApprovals(thread.Approvals)
-	return thread
-}
-
-// redactApprovals leaves previews, which may show files, to those who decide.
-func (c Caller) redactApprovals(approvals []protocol.Approval) []protocol.Approval {
-	if c.Role == protocol.RoleApprover {
-		return approvals
-	}
-	approvals = slices.Clone(approvals)
-	for i := range approvals {
-		approvals[i].Preview = ""
-	}
-	return approvals
-}
-
-func (s *Service) limitApprovals(ctx context.Context, caller Caller, r *protocol.ApprovalFilter) error {
-	return s.limitFilter(ctx, caller, &r.Filter)
 }

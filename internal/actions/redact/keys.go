@@ -20,13 +20,15 @@ type keyFormat struct {
 // keyFinder finds every format in one pass, by the first two bytes of its prefix.
 type keyFinder struct {
 	formats       []keyFormat
-	first, second [256]uint32 // a bit for each format
+	first, second [256]uint64 // a bit for each format
 }
 
 func newKeyFinder() *keyFinder {
 	f := &keyFinder{formats: []keyFormat{
 		{prefix: pemStart},
 		{prefix: pemEnd},
+		{prefix: "skein_key_", shortest: 50},
+		{prefix: "skein_token_", extra: "-_.", shortest: 80},
 		{prefix: "sk-ant-", extra: "-_", shortest: 20},  // Anthropic
 		{prefix: "sk-proj-", extra: "-_", shortest: 20}, // OpenAI
 		{prefix: "sk-", extra: "-_", shortest: 20, alone: true, fits: notWords},
@@ -67,7 +69,7 @@ func (f *keyFinder) find(text string) []span {
 	var spans []span
 	for i := 0; i+1 < len(text); i++ {
 		for candidates := f.first[text[i]] & f.second[text[i+1]]; candidates != 0; candidates &= candidates - 1 {
-			format := &f.formats[bits.TrailingZeros32(candidates)]
+			format := &f.formats[bits.TrailingZeros64(candidates)]
 			if !strings.HasPrefix(text[i:], format.prefix) {
 				continue
 			}
