@@ -55,6 +55,7 @@ func createKey(node *rig.Node, args ...string) string {
 func TestKeysAndOwnersAcrossACluster(t *testing.T) {
 	const list, run = "GET /v1/threads", "POST /v1/threads?wait=true"
 	w := newWorld(t)
+	w.workspace = t.TempDir() // a child may run on any node
 	var doors []door
 	for _, address := range testport.Addresses(4) {
 		doors = append(doors, door{t, address})
