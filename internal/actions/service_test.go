@@ -101,7 +101,7 @@ func TestRemoteHooks(t *testing.T) {
 	}
 	wantResult(t, run(t, c, "late", nil), host.ActionFailed, "withheld its output: over the limit")
 	wantOutput(t, run(t, c, "free", object{"n": 1}), "rewritten")
-	const call = `"thread":"t1","action":"free","arguments":{"n":1},"effect":"write","labels":{"customer":"Zoë"}`
+	const call = `"thread":"t1","action":"free","arguments":{"n":1},"effect":"write","labels":{"customer":"Zoë"},"owner":"zoë@example.com"`
 	for _, want := range []string{`{"when":"before",` + call + `}`, `{"when":"after",` + call + `,"output":"[REDACTED]"}`} {
 		if got := <-seen; got != want {
 			t.Errorf("the hook got %s\nwant %s", got, want)
