@@ -3,6 +3,9 @@
 //
 //	ID     ->  ID ANSWER   do a run under that id; runs overlap
 //	steps  ->  steps N     the model's and the tool's calls so far
+//
+// The model and the tool are functions in this process. If WIRE_URL is set they are behind
+// that URL instead: Chat Completions at /v1, and an MCP server with the tool "step" at /mcp.
 package main
 
 import (
@@ -12,6 +15,7 @@ import (
 	"log"
 	"os"
 
+	"github.com/skein/skein"
 	"github.com/skein/skein/bench"
 )
 
@@ -20,7 +24,11 @@ func main() {
 		log.Fatal("usage: peer DATA_FOLDER")
 	}
 	ctx, workload := context.Background(), bench.Agent10()
-	rig, err := bench.Start(ctx, workload.Config(os.Args[1]), workload.Tool())
+	config, tools, run := workload.Config(os.Args[1]), []skein.Action{workload.Tool()}, bench.Rig.Run
+	if url := os.Getenv("WIRE_URL"); url != "" {
+		config, tools, run = overTheWire(config, url), nil, (&wireRuns{workload: workload}).run
+	}
+	rig, err := bench.Start(ctx, config, tools...)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -31,7 +39,7 @@ func main() {
 			continue
 		}
 		go func() {
-			answer, err := rig.Run(ctx, id)
+			answer, err := run(rig, ctx, id)
 			if err != nil {
 				log.Fatal(err)
 			}
