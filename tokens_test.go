@@ -55,6 +55,16 @@ func TestATokenWidensNothing(t *testing.T) {
 	waiting := s.run(alice, "", "refund please")
 	refused(s, protocol.ErrForbidden, service.Decide, alice, protocol.Decision{ID: waiting.Approvals[0].ID, Approve: new(true)})
 
+	// Neither a message, a fork, nor a stop and a retry gets round the operator's suspension.
+	held := s.run(alice, "", "refund please")
+	do(s, service.Signal, operator, protocol.Signal{ID: held.ID, Signal: protocol.SignalSuspend})
+	do(s, service.Signal, alice, protocol.Signal{ID: held.ID, Signal: protocol.SignalInject, Text: "go on"})
+	if thread := do(s, service.Wait, alice, protocol.ThreadRequest{ID: held.ID}); thread.Status != host.StatusSuspended {
+		t.Errorf("the thread should still be suspended: %+v", thread)
+	}
+	refused(s, protocol.ErrForbidden, service.Fork, alice, protocol.Fork{ID: held.ID, At: 1})
+	refused(s, protocol.ErrForbidden, service.Signal, alice, protocol.Signal{ID: held.ID, Signal: protocol.SignalStop})
+
 	// A fork cannot bring back an action that was revoked, or count a quota afresh.
 	do(s, service.Signal, operator, protocol.Signal{ID: waiting.ID, Signal: protocol.SignalRevoke, Text: "whoami"})
 	refused(s, protocol.ErrForbidden, service.Fork, alice, protocol.Fork{ID: waiting.ID, At: 1})
@@ -64,8 +74,8 @@ func TestATokenWidensNothing(t *testing.T) {
 	// Her thread with an agent that the token does not list is not hers to see.
 	do(s, service.Run, operator, protocol.Goal{ID: "about-her", Text: "hello", Agent: "audit", Owner: "alice"})
 	refused(s, protocol.ErrNotFound, service.Thread, alice, protocol.ThreadRequest{ID: "about-her"})
-	if page := do(s, service.Threads, alice, protocol.Filter{}); len(page.Threads) != 3 {
-		t.Errorf("she has three threads with the agent support: %+v", page)
+	if page := do(s, service.Threads, alice, protocol.Filter{}); len(page.Threads) != 4 {
+		t.Errorf("she has four threads with the agent support: %+v", page)
 	}
 
 	// Nor can she use up the key of a signal that the backend is yet to send.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -123,8 +124,12 @@ func (s *Service) limitSignal(ctx context.Context, caller Caller, signal *protoc
 	if err := signal.Validate(); err != nil {
 		return err
 	}
-	if err := s.resolve(ctx, caller, &signal.ID); err != nil || caller.Owner == "" {
+	thread, err := s.reach(ctx, caller, signal.ID)
+	if signal.ID = thread.ID; err != nil || caller.Owner == "" {
 		return err
+	}
+	if signal.Signal == protocol.SignalStop && thread.Status == host.StatusSuspended {
+		return forbidden("stop a suspended thread") // a retry would then carry it on
 	}
 	// An event speaks for another system, such as "paid". A resume would undo an operator's suspend.
 	if !slices.Contains([]protocol.SignalKind{protocol.SignalInject, protocol.SignalStop, protocol.SignalRetry, protocol.SignalRevoke}, signal.Signal) {

@@ -33,6 +33,8 @@ func TestText(t *testing.T) {
 		"key%3Dsk-" + body:                                             "key%3D#",
 		"AKIA" + "ABCDEFGH23456789,":                                   "#,",
 		"ghp_" + body + " xoxb-12-" + body:                             "# #",
+		"skein_key_" + body + body:                                     "#",
+		"skein_token_" + body + body + "." + body:                      "#",
 		"AIza" + body:                                                  "#",
 		"Bearer eyJ" + body + ".eyJ" + body + ".c2ln.":                 "Bearer #.",
 		pem("BEGIN") + "\n" + body + "\n" + body + "==\n" + pem("END"): pem("BEGIN") + "\n#\n" + pem("END"),
