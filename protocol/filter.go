@@ -18,6 +18,8 @@ type Filter struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Parent string            `json:"parent,omitzero"`
 	Owner  string            `json:"owner,omitzero"`
+	// ForkOf selects the forks of a thread.
+	ForkOf string `json:"fork_of,omitzero"`
 	// Agents, if not nil, selects the threads of any of these. The node sets it from the caller's key.
 	Agents []string `json:"-"`
 	// WaitingFor selects the threads that wait for this.
@@ -147,20 +149,35 @@ func checkPeriod(prefix, from, to string) error {
 	return err
 }
 
-func isAge(text string) bool { return new(Duration).UnmarshalText([]byte(text)) == nil }
+func isAge(text string) bool {
+	_, ok := parseAge(text)
+	return ok
+}
+
+// parseAge also reads "2 Days ago" and "last hour". A final "M" stays as it is, and is refused, since it may mean months.
+func parseAge(text string) (age Duration, ok bool) {
+	if !strings.HasSuffix(text, "M") {
+		text = strings.ToLower(text)
+	}
+	text = strings.TrimPrefix(strings.TrimSuffix(text, " ago"), "last ")
+	ok = age.UnmarshalText([]byte(text)) == nil || slices.Contains([]string{"minute", "hour", "day", "week"}, text) && age.UnmarshalText([]byte("1"+text)) == nil
+	return age, ok
+}
 
 func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return t, nil
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
 	}
 	if t, err := time.Parse(time.DateOnly, text); err == nil {
 		return t.Add(intoDay), nil
 	}
-	var age Duration
-	if age.UnmarshalText([]byte(text)) != nil {
+	age, ok := parseAge(text)
+	if !ok {
 		return time.Time{}, ErrInvalid.Errorf(`%s: %.40q is not an age ("24h"), a day ("2027-01-31") or a time ("2027-01-31T09:00:00Z")`, field, text)
 	}
 	return now.Add(-time.Duration(age)), nil

@@ -29,7 +29,7 @@ func TestWayIn(t *testing.T) {
 	s := start(t, newConfig(t))
 	s.run("t1", "A private answer.")
 	stranger := s.stranger()
-	for _, path := range []string{"/", "/?token=", "/?token=wrong", "/threads/t1", "/threads/t1/events/1", "/approvals", "/versions", "/nodes", "/nothing"} {
+	for _, path := range []string{"/", "/?token=", "/?token=wrong", "/threads/t1", "/threads/t1/events/1", "/approvals", "/versions", "/nodes", "/overview", "/agents", "/schedules", "/keys", "/threads/t1/draft", "/nothing"} {
 		stranger.get(path).is(http.StatusUnauthorized, "skein console").lacks("private")
 	}
 	stranger.post("/threads", "goal=x").is(http.StatusUnauthorized)
@@ -74,7 +74,8 @@ func testRoles(t *testing.T, s *site) {
 	}
 	approver, client := s.open(links[0]), s.open(links[1])
 	client.get("/nodes").is(http.StatusOK).lacks("token=")
-	approver.get("/nodes").is(http.StatusOK, "A link for one client").lacks("admin")
+	approver.get("/nodes").is(http.StatusOK, "A link for one client").lacks("admin", "/keys")
+	approver.get("/keys").is(http.StatusForbidden)
 
 	for _, decider := range []visitor{approver, admin} {
 		id := client.post("/threads", "goal="+strings.ReplaceAll(writeGoal, ";", "%3B")).is(http.StatusOK).thread()
@@ -89,12 +90,11 @@ func testRoles(t *testing.T, s *site) {
 	approver.post("/versions/rollback", "version=0").is(http.StatusForbidden)
 	admin.post("/versions/rollback", "version=0").is(http.StatusConflict, "nothing before it")
 
-	mission := must(s.Improve(t.Context(), s.run("", "fail").ID)).ID
-	proposal := "/approvals/" + must(s.Wait(t.Context(), mission)).Approvals[0].ID
+	proposal := "/approvals/" + s.propose().Approvals[0].ID
 	approver.get("/versions").is(http.StatusOK, "proposal", "takes the admin's link").lacks(proposal)
 	approver.post(proposal, "decision=approve").is(http.StatusBadRequest, "admin")
 	admin.get("/versions").is(http.StatusOK, proposal, `<span class="add">&#43;package orchestrator`)
-	admin.post(proposal, "decision=deny&back=/versions").is(http.StatusOK, "Outcomes and cost").lacks(proposal)
+	admin.post(proposal, "decision=deny&back=/versions").is(http.StatusOK, "Denied by admin").lacks(proposal)
 }
 
 func TestRoles(t *testing.T) {
@@ -147,21 +147,25 @@ func TestPort(t *testing.T) {
 	}
 }
 
-func TestTLS(t *testing.T) {
-	t.Parallel()
+// certificate returns a file with a certificate for 127.0.0.1 and its key.
+func certificate(t *testing.T) (file string, _ *x509.Certificate) {
 	lender := httptest.NewTLSServer(nil)
 	lender.Close()
-	config := newConfig(t)
-	file := filepath.Join(config.Dir, "node.pem")
+	file = filepath.Join(t.TempDir(), "node.pem")
 	key := must(x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey))
 	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	if err := os.WriteFile(file, both, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must(0, os.WriteFile(file, both, 0o600))
+	return file, lender.Certificate()
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	config := newConfig(t)
+	file, root := certificate(t)
 	config.TLS = &natsconf.TLS{CertFile: file, KeyFile: file, CAFile: file}
 	s := start(t, config)
 	v, roots := s.stranger(), x509.NewCertPool()
-	roots.AddCert(lender.Certificate())
+	roots.AddCert(root)
 	v.http.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
 	home := v.get(strings.TrimPrefix(s.link(natsconf.Client), s.address)).is(http.StatusOK)
 	if home.address.Scheme != "https" {

@@ -1,11 +1,11 @@
 package console
 
 import (
-	"fmt"
+	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/service"
@@ -15,112 +15,104 @@ import (
 )
 
 // A decision covers all of a call's arguments, so a page shows them whole, and therefore holds few approvals.
-const (
-	approvalsPerPage = 25
-	// proposalsAmong is how many of the newest approvals the versions' page looks through.
-	proposalsAmong = 100
-)
-
-// approval is one that a page offers to its visitor.
-type approval struct {
-	protocol.Approval
-	// Needs is the role that the visitor lacks, or "".
-	Needs protocol.Role
-	// Back is the page to return to.
-	Back string
-}
-
-// Indented returns the arguments as indented JSON.
-func (a approval) Indented() string { return indented(string(a.Arguments)) }
-
-// Editable returns the arguments for the editor, with JSON's escapes for characters that cannot be seen.
-// It is "" if they cannot be edited, or are too long for a text box.
-func (a approval) Editable() string {
-	if a.Admin || len(a.Arguments) > protocol.MaxShownBytes {
-		return ""
-	}
-	var text strings.Builder
-	for _, r := range a.Indented() {
-		if r == '\n' || display.Printable(string(r)) == string(r) {
-			text.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&text, `\u%04x`, unit)
-		}
-	}
-	return text.String()
-}
-
-func (v *visit) offer(list []protocol.Approval) []approval {
-	offered := make([]approval, len(list))
-	for i, a := range list {
-		var needs protocol.Role
-		if a.Admin && v.caller.Role != protocol.RoleAdmin {
-			needs = protocol.RoleAdmin
-		} else if !service.Decide.Allows(v.caller.Role) {
-			needs = service.Decide.Roles[0]
-		}
-		offered[i] = approval{a, needs, v.r.URL.Path}
-	}
-	return offered
-}
-
-func (v *visit) waiting(limit int) ([]protocol.Approval, error) {
-	var list []protocol.Approval
-	for filter := (protocol.ApprovalFilter{Filter: protocol.Filter{Limit: limit}}); ; {
-		page, err := call(v.ctx, v.backend, service.Approvals, filter)
-		if list = append(list, page.Approvals...); err != nil || len(list) >= limit || page.Cursor == "" {
-			return list[:min(len(list), limit)], err
-		}
-		filter.Cursor = page.Cursor
-	}
-}
+const approvalsPerPage = 20
 
 type approvalsPage struct {
 	frame
 	Approvals []approval
-	More      bool
+	Total     int
+	Filter    filterForm
+	// Questions counts the threads that wait for a message.
+	Questions string
 }
 
 func (v *visit) approvals() error {
-	list, err := v.waiting(approvalsPerPage + 1)
+	var queue protocol.ApprovalPage
+	form, status, err := v.listFiltered(func(filter protocol.Filter) (_ int, _ string, err error) {
+		filter.Limit = approvalsPerPage
+		queue, err = call(v.ctx, v.backend, service.Approvals, protocol.ApprovalFilter{Filter: filter, Action: v.word("action"), OldestFirst: true})
+		return queue.Total, queue.Cursor, err
+	})
 	if err != nil {
 		return err
 	}
-	shown := list[:min(len(list), approvalsPerPage)]
-	return render(v, http.StatusOK, "approvals", approvalsPage{v.frame("approvals", "Approvals"), v.offer(shown), len(shown) < len(list)})
+	page := approvalsPage{frame: v.frame("Approvals", "Approvals"), Total: queue.Total, Filter: form, Questions: v.countWaiting(protocol.WaitMessage)}
+	if page.Approvals, err = v.offer(queue.Approvals); err != nil {
+		return err
+	}
+	return render(v, status, "approvals", page)
 }
 
-// approvalOutcome tells the script, in a sentence, what became of an approval that is
-// no longer on a page. If it still waits, the reply has no content.
-func (v *visit) approvalOutcome() error {
-	id := v.r.PathValue("id")
+// outcome is what became of an approval. Its text is "" while it waits.
+type outcome struct {
+	text string
+	// running says that an approved call has no result yet.
+	running bool
+}
+
+func (v *visit) outcomeOf(id string) (outcome, error) {
 	thread, _, _ := strings.Cut(id, ".")
 	seq, err := number("an approval's number", strings.TrimPrefix(id, thread+"."))
 	if err != nil {
-		return err
+		return outcome{}, err
 	}
 	now, err := call(v.ctx, v.backend, service.Thread, protocol.ThreadRequest{ID: thread})
+	if err != nil || slices.ContainsFunc(now.Approvals, func(a protocol.Approval) bool { return a.ID == id }) {
+		return outcome{}, err
+	}
+	log, err := v.eventsAfter(v.ctx, thread, seq-1)
 	if err != nil {
-		return err
+		return outcome{}, err
 	}
-	if slices.ContainsFunc(now.Approvals, func(a protocol.Approval) bool { return a.ID == id }) {
-		v.w.WriteHeader(http.StatusNoContent)
-		return nil
-	}
-	later, err := v.eventsAfter(v.ctx, thread, seq)
-	if err != nil {
-		return err
-	}
-	outcome := "No longer waiting: the thread is " + string(now.Status)
-	for _, event := range later {
-		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
-			step := narration.Decided(decided)
-			outcome = display.Dotted(capitalised(step.Title), step.Text)
+	if len(log) > 0 {
+		if request, ok := log[0].Body.(*events.ApprovalRequested); ok {
+			return followRequest(request, log, now), nil
 		}
 	}
-	v.send(http.StatusOK, "text/plain", []byte(line(outcome)))
+	return outcome{}, protocol.ErrNotFound.Errorf("there is no approval %.140q", id)
+}
+
+// followRequest reads a log that begins with the request.
+func followRequest(request *events.ApprovalRequested, log []events.Event, now protocol.Thread) outcome {
+	o := outcome{text: "No longer waiting: the thread is " + string(now.Status)}
+	for _, e := range log {
+		switch body := e.Body.(type) {
+		case *events.ApprovalDecided:
+			if body.Request == log[0].Seq {
+				o = outcome{display.Dotted(capitalised(narration.Decided(body).Title), body.Reason), body.Approved}
+			}
+		case *events.ActionFinished:
+			switch {
+			case body.Index != request.Index:
+				continue
+			case !o.running:
+			case body.Error != "" && request.Admin:
+				o.text = display.Dotted(o.text, "but nothing was deployed: "+body.Output)
+			case body.Error != "":
+				o.text = display.Dotted(o.text, "but the call failed: "+body.Output)
+			case request.Admin:
+				o.text = display.Dotted(o.text, body.Output)
+			}
+			return outcome{text: o.text}
+		}
+	}
+	return o
+}
+
+// approvalOutcome tells the script, in a sentence, what became of an approval. If it still waits, the reply has no content.
+func (v *visit) approvalOutcome() error {
+	switch o, err := v.outcomeOf(v.r.PathValue("id")); {
+	case errors.Is(err, protocol.ErrNotFound):
+		v.send(http.StatusOK, "text/plain", []byte("The thread has been deleted"))
+	case err != nil:
+		return err
+	case o.text == "":
+		v.w.WriteHeader(http.StatusNoContent)
+	case o.running:
+		v.send(http.StatusAccepted, "text/plain", []byte(sentence(o.text)))
+	default:
+		v.send(http.StatusOK, "text/plain", []byte(sentence(o.text)))
+	}
 	return nil
 }
 
@@ -139,9 +131,22 @@ func (v *visit) decide() error {
 	if _, err := call(v.ctx, v.backend, service.Decide, decision); err != nil {
 		return err
 	}
-	back := v.word("back")
-	if id, ok := strings.CutPrefix(back, "/threads/"); back != "/versions" && (!ok || protocol.CheckID(id) != nil) {
-		back = "/approvals"
+	back := v.backAddress("/approvals")
+	query := back.Query()
+	query.Set("decided", decision.ID)
+	back.RawQuery = query.Encode()
+	return v.redirect(back.String())
+}
+
+// backAddress returns the page that a form came from, which is always one of the console's.
+func (v *visit) backAddress(otherwise string) *url.URL {
+	back, err := url.Parse(v.word("back"))
+	if err != nil {
+		return &url.URL{Path: otherwise}
 	}
-	return v.redirect(back)
+	id, isThread := strings.CutPrefix(back.Path, "/threads/")
+	if isThread && protocol.CheckID(id) == nil || slices.ContainsFunc(sections(), func(s section) bool { return s.Address == back.Path }) {
+		return &url.URL{Path: back.Path, RawQuery: back.RawQuery}
+	}
+	return &url.URL{Path: otherwise}
 }

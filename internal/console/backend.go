@@ -15,8 +15,8 @@ type backend struct {
 	caller  service.Caller
 }
 
-func (c *console) backendFor(role protocol.Role) backend {
-	return backend{c.Service, service.Caller{Role: role, Name: string(role) + " in the console"}}
+func (c *console) backendFor(s session) backend {
+	return backend{c.Service, service.Caller{Role: s.Role, Name: s.Signature(), KeyID: s.KeyID}}
 }
 
 // call carries out an operation that is safe to repeat. It waits for a thread that is moving between nodes.

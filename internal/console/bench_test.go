@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
+
+var storedThreads = flag.Int("threads", 200_000, "how many threads BenchmarkPages stores")
 
 // fill stores small threads that have ended, with no node.
 func fill(b *testing.B, dir string, threads int) {
@@ -52,23 +55,24 @@ func cpuTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// BenchmarkPages times each page over HTTP, with 100,000 stored threads. first-ms is its first visit since the node started.
+// BenchmarkPages times each page over HTTP, with many stored threads, 500 of which wait for approval. first-ms is its first visit since the node started.
 func BenchmarkPages(b *testing.B) {
 	config := newConfig(b)
-	fill(b, config.Data, 100_000)
+	fill(b, config.Data, *storedThreads)
 	s := start(b, config)
 	long := s.run("long", "loop 1430;Done.")
 	if long.Seq < 10_000 {
 		b.Fatalf("the long thread has %d events: %s", long.Seq, long.Detail)
 	}
-	for n := range 25 {
+	for n := range 500 {
 		s.run(fmt.Sprint("w", n), writeGoal)
 	}
 	v := s.stranger()
 	v.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	v.get(strings.TrimPrefix(s.link(natsconf.Admin), s.address)).is(http.StatusSeeOther)
 	for _, p := range []struct{ name, path string }{
-		{"threads", "/"}, {"filtered", "/?label=customer%3Dc7"}, {"small-thread", "/threads/t50000"},
+		{"threads", "/"}, {"filtered", "/?label=customer%3Dc7"}, {"small-thread", "/threads/t7"},
+		{"words", "/?search=order+1234"}, {"ended", "/?status=completed&since=1h"}, {"no-match", "/?status=failed"}, {"overview", "/overview"}, {"agents", "/agents"},
 		{"long-thread", "/threads/long"}, {"slider", "/threads/long?at=5000"},
 		{"approvals", "/approvals"}, {"versions", "/versions"}, {"version", "/versions/0"}, {"nodes", "/nodes"},
 	} {

@@ -4,37 +4,60 @@ package console_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-
-	"github.com/skein/skein/events"
 )
 
-var screenshots = flag.String("screenshots", "", "a folder for pictures of each page")
+// TestInChromium shares one browser among the tests that need it. Each has a tab of its own.
+func TestInChromium(t *testing.T) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(3*time.Minute), chromedp.IgnoreCertErrors,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("force-prefers-reduced-motion", true)) // an animation keeps a core busy
+	allocator, cancel := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(cancel)
+	chromium, cancel := chromedp.NewContext(allocator)
+	t.Cleanup(cancel)
+	browser{t, chromium}.do(chromedp.Navigate("about:blank"))
+
+	shared, model := startDirected(t)
+	onShared := func(test func(browser, *site, director)) func(browser) {
+		return func(b browser) {
+			s := *shared
+			s.TB = b.T
+			b.open(s.node.ConsoleURL())
+			test(b, &s, model)
+		}
+	}
+	for _, test := range []struct {
+		name string
+		run  func(browser)
+	}{
+		{"markdown", onShared(testMarkdownAnswer)}, {"conversation", onShared(testConversation)}, {"outage", onShared(testOutage)},
+		{"slider and fork", onShared(testSliderAndFork)}, {"question, picture and score", onShared(testQuestionPictureAndScore)},
+		{"filters", onShared(testFilters)}, {"live list", onShared(testLiveList)}, {"lost reply", onShared(testLostReply)},
+		{"two people", onShared(testTwoPeopleDecide)}, {"editing a call", onShared(testEditingACall)}, {"nginx", onShared(testBehindNginx)},
+		{"evaluation", onShared(testEvaluation)}, {"sign out", onShared(testSignOut)}, {"markup", onShared(testMarkupStaysText)},
+		{"queue", testQueue}, {"versions", testVersions}, {"tls", testOverTLS}, {"own NATS", testOnOwnNATS}, {"cluster", testCluster}, {"tour", testTour},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			tab, cancel := chromedp.NewContext(chromium)
+			defer cancel()
+			tab, cancel = context.WithTimeout(tab, 10*time.Minute)
+			defer cancel()
+			b := browser{t, tab}
+			b.do(chromedp.EmulateViewport(1280, 800))
+			test.run(b)
+		})
+	}
+}
 
 type browser struct {
 	*testing.T
 	ctx context.Context
-}
-
-func launch(t *testing.T) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return browser{t, ctx}
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -44,92 +67,68 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
+func (b browser) open(address string) {
+	b.Helper()
+	b.do(chromedp.Navigate(address))
+}
+
+func (b browser) click(selector string) {
+	b.Helper()
+	b.until(query(selector))
+	b.do(chromedp.Click(selector))
+}
+
+func (b browser) write(selector, text string) {
+	b.Helper()
+	b.until(query(selector))
+	b.do(chromedp.SendKeys(selector, text))
+}
+
+// fill replaces a field's text.
+func (b browser) fill(selector, text string) {
+	b.Helper()
+	b.until(fmt.Sprintf("%s.value = %q, true", query(selector), text))
+}
+
+func query(selector string) string { return fmt.Sprintf("document.querySelector(%q)", selector) }
+
+func evaluate[T any](b browser, expression string) T {
+	return must(chromedp.Run(b.ctx, chromedp.Evaluate[T](expression)))
+}
+
 // until waits for a script's expression to be true, across navigations.
 func (b browser) until(expression string) {
 	b.Helper()
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")")); holds {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState == 'complete' && Boolean(("+expression+"))")); holds {
 			return
 		}
 	}
-	b.Fatalf("never true: %s", expression)
+	b.Fatalf("never true: %s\nThe page at %.1500q", expression, evaluate[string](b, "location.href + ' says:\\n' + document.body.innerText"))
+}
+
+// holds checks an expression once.
+func (b browser) holds(expression string) {
+	b.Helper()
+	if !evaluate[bool](b, "Boolean(("+expression+"))") {
+		b.Errorf("not true: %s", expression)
+	}
 }
 
 func (b browser) sees(selector, text string) {
 	b.Helper()
-	b.until(fmt.Sprintf("document.readyState == 'complete' && document.querySelector(%q).textContent.includes(%q)", selector, text))
+	b.until(fmt.Sprintf("%s.textContent.includes(%q)", query(selector), text))
 }
 
-func TestInChromium(t *testing.T) {
-	s, b := start(t, newConfig(t)), launch(t)
-	b.do(chromedp.Navigate(s.node.ConsoleURL()))
-	b.until("location.search == '' && document.cookie == ''")
+// box is an expression for where an element is.
+func box(selector string) string { return query(selector) + ".getBoundingClientRect()" }
 
-	// The list is live, and a refused form keeps what was typed.
-	b.do(chromedp.SendKeys("#new-goal textarea", writeGoal), chromedp.SendKeys("#new-goal [name=labels]", "team"), chromedp.Click("#new-goal button"))
-	b.sees("#notice", "KEY=VALUE")
-	s.run("other", `echo {"text":"ping"};Pong.`)
-	b.sees("#threads", "Pong.")
-	b.do(chromedp.SendKeys("#new-goal [name=labels]", "=a"), chromedp.Click("#new-goal button"))
-
-	// Enter in the reason decides nothing; the button does.
-	b.sees(".approval .diff", "+one")
-	b.do(chromedp.SendKeys(".approval [name=reason]", "Fine\r"), chromedp.Click(".approval .primary"))
-	b.sees(".outcome", "Written.")
-	b.sees("#story", "Approved")
-	b.do(chromedp.SendKeys("#steer textarea", "And then?"), chromedp.Click("#steer button"))
-	b.sees("#story", "And then?")
-
-	// The slider moves the state and the fork's point.
-	b.do(chromedp.Navigate(s.address + "/threads/other"))
-	b.until(fmt.Sprintf("slider.value = %d, slider.dispatchEvent(new Event('input'))", seqOf[*events.ActionFinished](s, "other")))
-	b.sees("#position", "action_finished")
-	b.sees("#moment", "running")
-	b.do(chromedp.Click("#fork summary"), chromedp.SendKeys("#fork [name=result]", "edited"), chromedp.Click("#fork .primary"))
-	b.sees("#story", "Forked from other at event")
-	b.sees("#story", "edited")
-
-	for _, path := range s.runMarkup() {
-		b.do(chromedp.Navigate(s.address + path))
-		b.sees("main", "<script>")
-		b.until("!window.broken && !document.querySelector('main img, main script')")
-	}
+// onScreen is an expression that is true if nothing hides the middle of an element.
+func onScreen(selector string) string {
+	return fmt.Sprintf("(at => %s.contains(document.elementFromPoint(at.x + at.width / 2, at.y + at.height / 2)))(%s)", query(selector), box(selector))
 }
 
-// TestPagesFit shows each page, empty and full, and wants none wider than its window.
-func TestPagesFit(t *testing.T) {
-	s, b := startShop(t), launch(t)
-	b.do(chromedp.Navigate(s.address))
-	b.look("sign-in")
-	b.do(chromedp.Navigate(s.node.ConsoleURL()))
-	tour := func(prefix string, paths ...string) {
-		for _, path := range paths {
-			b.do(chromedp.Navigate(s.address + path))
-			b.look(prefix + strings.NewReplacer("/", "-", "?", "-", "=", "").Replace(path))
-		}
-	}
-	tour("empty", "/", "/approvals", "/versions")
-	s.fillShop()
-	tour("full", "/", "/threads/order-1042?at=27", "/threads/prices", "/threads/long", "/approvals", "/versions", "/versions/3", "/nodes")
-}
-
-func (b browser) look(name string) {
-	for _, view := range []struct {
-		width  int64
-		scheme string
-	}{{1280, "light"}, {1280, "dark"}, {390, "light"}, {390, "dark"}} {
-		b.do(chromedp.EmulateViewport(view.width, 900))
-		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}},
-		}))
-		if over := must(chromedp.Run(b.ctx, chromedp.Evaluate[int]("document.documentElement.scrollWidth - innerWidth"))); over > 0 {
-			b.Errorf("%s is %d pixels too wide for %d", name, over, view.width)
-		}
-		if *screenshots != "" {
-			file := filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, view.width, view.scheme))
-			if err := os.WriteFile(file, must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644); err != nil {
-				b.Fatal(err)
-			}
-		}
-	}
+func (b browser) middleOf(selector string) (x, y float64) {
+	at := evaluate[[]float64](b, "(at => [at.x + at.width / 2, at.y + at.height / 2])("+box(selector)+")")
+	return at[0], at[1]
 }

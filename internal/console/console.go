@@ -1,6 +1,6 @@
 // Package console serves the web pages, /metrics, /healthz and /readyz. It reaches threads and versions
 // only through package service, derives state only through package projections, and puts text
-// in a page only through html/template.
+// in a page only through html/template and markdown.go.
 package console
 
 import (
@@ -47,7 +47,7 @@ func (s *Server) Serve(node Node) {
 	c := &console{Server: s, Node: node, templates: sync.OnceValue(parseTemplates), replayers: map[protocol.Role]*replay.Replayer{}}
 	recent := newRecentLogs()
 	for _, role := range Roles() {
-		c.replayers[role] = replay.New(archive{c.backendFor(role), recent}, nil)
+		c.replayers[role] = replay.New(archive{c.backendFor(session{Role: role}), recent}, nil)
 	}
 
 	guarded := http.NewServeMux()
@@ -63,7 +63,7 @@ func (s *Server) Serve(node Node) {
 	s.pages.Store(new(withHeaders(all)))
 }
 
-// route is a page or a form. Every route needs a session.
+// route is a page or a form. Every route but signInPattern needs a session.
 type route struct {
 	pattern string
 	// operation is the one that the route is for. Its row in the service's table says who may use the route.
@@ -79,6 +79,9 @@ func routes() []route {
 		{"GET /threads/{id}/events/{seq}", service.Events.Operation, (*visit).wholeEvent},
 		{"GET /threads/{id}/requests/{seq}", service.Events.Operation, (*visit).wholeRequest},
 		{"GET /threads/{id}/outputs/{hash}", service.Blob.Operation, (*visit).wholeOutput},
+		{"GET /threads/{id}/attachments/{hash}", service.Attachment.Operation, (*visit).attachment},
+		{"GET /threads/{id}/draft", service.Thread.Operation, (*visit).draft},
+		{"POST /threads/{id}/score", service.Score.Operation, (*visit).score},
 		{"POST /threads/{id}/signal", service.Signal.Operation, (*visit).signal},
 		{"POST /threads/{id}/fork", service.Fork.Operation, (*visit).fork},
 		{"GET /approvals", service.Approvals.Operation, (*visit).approvals},
@@ -88,6 +91,17 @@ func routes() []route {
 		{"GET /versions/{version}", service.Versions.Operation, (*visit).version},
 		{"POST /versions/rollback", service.Rollback.Operation, (*visit).rollBack},
 		{"GET /nodes", service.Status.Operation, (*visit).nodes},
+		{"GET /evaluations", service.Events.Operation, (*visit).evaluations},
+		{"GET /evaluations/{id}", service.Events.Operation, (*visit).evaluation},
+		{"GET /evaluations/{id}/{run}", service.Events.Operation, (*visit).evaluationCase},
+		{"GET /overview", service.Stats.Operation, (*visit).overview},
+		{"GET /agents", service.Stats.Operation, (*visit).agents},
+		{"GET /schedules", service.Schedules.Operation, (*visit).schedules},
+		{"GET /keys", service.Keys.Operation, (*visit).listKeys},
+		{"POST /keys", service.CreateKey.Operation, (*visit).createKey},
+		{"POST /keys/revoke", service.RevokeKey.Operation, (*visit).revokeKey},
+		{signInPattern, nil, (*visit).signInWithKey},
+		{"POST /name", nil, (*visit).rename},
 		{"POST /sign-out", nil, (*visit).signOut},
 		{"/", nil, func(*visit) error { return protocol.ErrNotFound.Errorf("there is no such page") }},
 	}

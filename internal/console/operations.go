@@ -61,13 +61,15 @@ func (c *console) serveReadiness(w http.ResponseWriter, r *http.Request) {
 func (c *console) mayReadMetrics(r *http.Request) bool {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // what is no address is not loopback
 	bearer := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if peer.Addr().IsLoopback() || c.roleWith(bearer, func(keys Keys) string { return keys.Metrics }) != "" {
+	// A reverse proxy on this machine speaks for callers on others.
+	proxied := r.Header.Get("X-Forwarded-Proto")+r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded") != ""
+	if peer.Addr().IsLoopback() && !proxied || c.roleWith(bearer, func(keys Keys) string { return keys.Metrics }) != "" {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), healthTime)
 	defer cancel()
-	role, _, _ := c.visitor(ctx, r) // a session that cannot be checked is none
-	return role != ""
+	id, _, _ := c.visitor(ctx, r) // a session that cannot be checked is none
+	return id != ""
 }
 
 func (c *console) serveMetrics(w http.ResponseWriter, r *http.Request) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
@@ -36,7 +37,18 @@ func TestThreads(t *testing.T) {
 	v.get("/?status=failed").is(http.StatusOK, "broken", "model_auth").lacks("Filler")
 	v.get("/?label=x%3Dy").is(http.StatusOK, id).lacks("Filler")
 	v.get("/?agent=nobody").is(http.StatusOK, "No threads match")
-	v.get("/?since=soon").is(http.StatusBadRequest, "is not an age")
+	v.get("/?since=soon").is(http.StatusBadRequest, "is not an age", `value="soon"`)
+	for _, since := range []string{"1+hour", "1H", "2+Days+ago", "last+week", "2020-01-31+09:00"} {
+		v.get("/?status=failed&since="+since).is(http.StatusOK, "t-broken")
+	}
+	retried := url.QueryEscape(time.Now().UTC().Format(time.RFC3339Nano))
+	v.post("/threads/broken/signal", "signal=retry")
+	must(s.Wait(t.Context(), "broken"))
+	v.get("/?status=failed&since="+retried).is(http.StatusOK, "t-broken")
+	v.get("/?status=failed&time=started&since="+retried).is(http.StatusOK, "No threads match")
+	v.get("/overview").is(http.StatusOK, "<dd>52</dd>", "1 of ", "reason=model_auth").lacks("NaN")
+	v.get("/overview?period=30+days&agent=nobody").is(http.StatusOK, "<dd>0</dd>").lacks("NaN")
+	v.get("/agents").is(http.StatusOK, "<dd>52</dd>", "10,000 iterations")
 	v.get("/?label=x").is(http.StatusBadRequest, "KEY=VALUE")
 	v.post("/threads", "goal=+").is(http.StatusBadRequest, "the goal is empty")
 	v.post("/threads", "goal="+strings.Repeat("a", protocol.MaxGoalBytes+1)).is(http.StatusRequestEntityTooLarge)
@@ -56,7 +68,7 @@ func TestThread(t *testing.T) {
 	s := start(t, newConfig(t))
 	v := s.as(natsconf.Client)
 	last := s.run("t", `echo {"text":"ping"};spawn_thread {"goal":"From the child."};All done.`).Seq
-	v.get("/threads/t").is(http.StatusOK, "Turn 3", "All done.", "Children", "From the child.", "$0.0060", `class="lane cost"`)
+	v.get("/threads/t").is(http.StatusOK, "Turn 2", "All done.", "From the child.", "Own cost</dt><dd>$0.0060", "Children's cost</dt><dd>$0.0020", "total cost")
 	for seq := 1; seq <= last; seq++ {
 		v.get(fmt.Sprint("/threads/t?at=", seq)).is(http.StatusOK, fmt.Sprint("Event ", seq, " "))
 	}
@@ -81,6 +93,10 @@ func TestThread(t *testing.T) {
 	must(s.Wait(t.Context(), live))
 	v.post("/threads/t/signal", "signal=inject&text=One+more").is(http.StatusOK, "One more")
 
+	// An answer is whole, whatever has come after it.
+	must(s.Score(t.Context(), client.Score{ID: s.run("long", strings.Repeat("word ", 10_000)+"last.").ID, Value: new(1.0)}))
+	v.get("/threads/long").is(http.StatusOK, "word last.</pre>", `<a href="/threads/long/events/1">Read all of it`)
+
 	s.run("w", writeGoal)
 	v.get("/threads/w").is(http.StatusOK, `<span class="add">&#43;one`, "a.txt", `value="stop"`)
 	v.post("/threads/w/signal", "signal=stop").is(http.StatusOK, "pill stopped", `value="retry"`)
@@ -103,7 +119,7 @@ func TestLongThreadIsPaged(t *testing.T) {
 		}
 		at = regexp.MustCompile(`href="(\?at=\d+)">↑ Earlier`).FindStringSubmatch(body)
 	}
-	for turn := 1; turn <= 71; turn++ {
+	for turn := 1; turn <= 70; turn++ {
 		if times := seen[fmt.Sprint("<b>Turn ", turn)]; times != 1 {
 			t.Errorf("turn %d is on %d pages", turn, times)
 		}
@@ -144,7 +160,7 @@ func TestVersions(t *testing.T) {
 	v.get("/versions/2").is(http.StatusOK, `<span class="del">-	return host.Completed(&#34;one&#34;)`, `<span class="add">&#43;	return host.Completed(&#34;two&#34;)`)
 	v.get("/versions/2?against=2").is(http.StatusOK).lacks(`class="add"`)
 	v.get("/versions/3").is(http.StatusNotFound)
-	v.post("/versions/rollback", "version=2").is(http.StatusOK, "An admin rolled version 2 back to 1", `class="gone"`, "100%").lacks("NaN")
+	v.post("/versions/rollback", "version=2").is(http.StatusOK, "An admin rolled version 2 back to 1", `class="gone"`, "1/1").lacks("NaN")
 	v.post("/versions/rollback", "version=2").is(http.StatusConflict, "nothing was rolled back")
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
+	"slices"
 	"time"
 
 	"github.com/skein/skein/protocol"
@@ -14,6 +14,8 @@ const (
 	sessionTime = 7 * 24 * time.Hour
 	// sessionsPerRole bounds the record that every request reads.
 	sessionsPerRole = 1000
+	// sessionsPerKey keeps one key from using up its role's sessions. A sign-in past it ends the oldest.
+	sessionsPerKey = 10
 )
 
 // Record is one stored value that all the nodes of a cluster share.
@@ -32,6 +34,21 @@ type session struct {
 	// Ends is zero once the visitor has signed out.
 	Ends        time.Time `json:"ends,omitzero"`
 	LinkExpires time.Time `json:"link_expires"`
+	// KeyID is set if the visitor signed in with a key. Name is then the key's, and otherwise what the visitor typed.
+	KeyID string `json:"key_id,omitzero"`
+	Name  string `json:"name,omitzero"`
+}
+
+// Signature is what the log records of the visitor. A typed name cannot pass for a key's, which has no spaces.
+func (s session) Signature() string {
+	switch link := string(s.Role) + " in the console"; {
+	case s.KeyID != "":
+		return s.Name
+	case s.Name != "":
+		return s.Name + " (" + link + ")"
+	default:
+		return link
+	}
 }
 
 func (all sessions) live(id string) bool { return time.Now().Before(all[id].Ends) }
@@ -43,25 +60,38 @@ func (all sessions) end(id string) {
 	}
 }
 
-// start spends a link.
-func (all sessions) start(role protocol.Role, t ticket) error {
+// spend starts the session that a link stands for.
+func (all sessions) spend(role protocol.Role, t ticket) error {
 	if _, used := all[t.session]; used || time.Now().After(t.expires) || t.issuer != "" && !all.live(t.issuer) {
 		return errLinkSpent
 	}
+	return all.start(t.session, session{Role: role, LinkExpires: t.expires})
+}
+
+func (all sessions) start(id string, s session) error {
 	count := 0
-	for _, other := range all {
-		if other.Role == role {
+	var ofKey []string
+	for otherID, other := range all {
+		if other.Role == s.Role {
 			count++
 		}
+		if s.KeyID != "" && other.KeyID == s.KeyID {
+			ofKey = append(ofKey, otherID)
+		}
+	}
+	if len(ofKey) >= sessionsPerKey {
+		delete(all, slices.MinFunc(ofKey, func(a, b string) int { return all[a].Ends.Compare(all[b].Ends) }))
+		count--
 	}
 	if count >= sessionsPerRole {
-		return protocol.ErrBusy.Errorf("the %s role has %d sessions, which is the limit; try again once some have expired", role, count)
+		return protocol.ErrBusy.Errorf("the %s role has %d sessions, which is the limit; try again once some have expired", s.Role, count)
 	}
-	all[t.session] = session{Role: role, Ends: time.Now().Add(sessionTime), LinkExpires: t.expires}
+	s.Ends = time.Now().Add(sessionTime)
+	all[id] = s
 	return nil
 }
 
-var errLinkSpent = refusal{http.StatusUnauthorized, "the link has been used or is out of date; each link works once"}
+var errLinkSpent = protocol.ErrUnauthorized.Errorf("the link has been used or is out of date; each link works once")
 
 // readSessions always asks the store, so that a sign-out on one node counts at once on all.
 func readSessions(ctx context.Context, record Record) (sessions, uint64, error) {

@@ -127,3 +127,23 @@ func TestAFormSentTwiceActsOnce(t *testing.T) {
 		t.Errorf("%d threads and %d messages, want 4 and 1", len(threads), s.signals(id))
 	}
 }
+
+func TestSigningInWithAKey(t *testing.T) {
+	t.Parallel()
+	s := start(t, newConfig(t))
+	signIn := func(v visitor, request client.KeyRequest) page {
+		return v.post("/sign-in", "back=//other.invalid/x&secret="+url.QueryEscape(must(s.CreateKey(t.Context(), request)).Secret))
+	}
+	s.stranger().post("/sign-in", "secret=wrong").is(http.StatusUnauthorized)
+	for _, limited := range []client.KeyRequest{
+		{Name: "tool", Role: natsconf.Tool}, {Name: "owned", Role: natsconf.Client, Owner: "o"}, {Name: "narrow", Role: natsconf.Client, Agents: []string{"default"}},
+	} {
+		signIn(s.stranger(), limited).is(http.StatusUnauthorized, "the console shows every thread")
+	}
+	v := s.stranger()
+	signIn(v, client.KeyRequest{Name: "day-shift", Role: natsconf.Approver}).is(http.StatusOK, "No threads yet")
+	v.post("/name", "name=other").is(http.StatusBadRequest)
+	v.get("/nodes").is(http.StatusOK).lacks("token=")
+	s.as(natsconf.Admin).post("/keys/revoke", "name=day-shift").is(http.StatusOK, "narrow").lacks("day-shift")
+	v.get("/").is(http.StatusUnauthorized)
+}

@@ -29,7 +29,8 @@ func shopReplies() map[string][]skein.ModelReply {
 			call("There are two charges of $84.00, a second apart. The gateway will say whether both settled.", "check_gateway", `{"order":0}`),
 			call("That timed out, so I will ask for this order alone.", "check_gateway", `{"order":1042}`),
 			call("Both settled. I will refund the second.", "refund", `{"order":1042}`),
-			{Text: "Order 1042 was charged twice. The second charge of $84.00 has been refunded."},
+			{Text: "Order 1042 was **charged twice**, and the second charge has been refunded.\n\n" +
+				"| charge | amount | now |\n|---|--:|---|\n| `ch_81` | $84.00 | settled |\n| `ch_82` | $84.00 | refunded |"},
 		},
 		"prices": {
 			call("I will have the supplier's list checked first.", "spawn_thread", `{"goal":"Check the supplier's price for kettles"}`),
@@ -43,10 +44,12 @@ func startShop(t *testing.T) *site {
 	if err := os.WriteFile(filepath.Join(config.Workspace, "prices.csv"), []byte("item,price\nkettle,29.00\nteapot,19.50\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	config.Agents = map[string]skein.Agent{"support": {Description: "Answers customers about their orders.", Instructions: "Be brief.", Actions: []string{"find_order"}}}
+	config.Schedules = []skein.ScheduleConfig{{Name: "digest", Cron: "0 8 29 2 *", Zone: "Europe/Berlin", Goal: "Sum up yesterday's tickets", Agent: "support"}}
 	config.Model.Func = func(ctx context.Context, r skein.ModelRequest) (skein.ModelReply, error) {
 		replies, turn := shopReplies()[r.Thread], (len(r.Messages)-1)/2
 		switch {
-		case r.Thread == "long" || r.Thread == "no-key":
+		case r.Thread == "no-key":
 			return model(ctx, r)
 		case replies == nil:
 			return skein.ModelReply{Text: "It left the warehouse on Tuesday.", Usage: protocol.Usage{InputTokens: 900, OutputTokens: 40, USD: 0.0015}}, nil
@@ -74,10 +77,11 @@ func startShop(t *testing.T) *site {
 func (s *site) fillShop() {
 	ask := func(times int) {
 		for i := range times {
-			s.run("", fmt.Sprint("Where is order ", 1000+7*i, "?"))
+			if thread := s.run("", fmt.Sprint("Where is order ", 1000+7*i, "?")); thread.Status == client.StatusCompleted {
+				must(s.Score(s.Context(), client.Score{ID: thread.ID, Value: new(1 - 0.25*float64(i))}))
+			}
 		}
 	}
-	s.run("long", "loop 300;Done.")
 	files := must(s.Source(s.Context(), must(s.Versions(s.Context())).Versions[0]))
 	patch := func(note string) {
 		for name, source := range files {

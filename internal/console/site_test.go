@@ -188,8 +188,17 @@ func (p page) thread() string { return strings.TrimPrefix(p.address.Path, "/thre
 
 const writeGoal = `write_file {"path":"a.txt","content":"one\n"};Written.`
 
-// deploy adds a version whose Run is this statement.
+// loop returns the source of an orchestrator whose Run is this statement.
+func loop(statement string) string {
+	return "package orchestrator\n\nimport \"github.com/skein/skein/host\"\n\nfunc Run(h *host.Host, in host.Input) host.Outcome {\n\t" + statement + "\n}\n"
+}
+
 func (s *site) deploy(note, statement string) {
-	source := "package orchestrator\n\nimport \"github.com/skein/skein/host\"\n\nfunc Run(h *host.Host, in host.Input) host.Outcome {\n\t" + statement + "\n}\n"
-	must(s.Deploy(s.Context(), client.Deploy{Files: map[string]string{"run.go": source}, Note: note, Force: true}))
+	must(s.Deploy(s.Context(), client.Deploy{Files: map[string]string{"run.go": loop(statement)}, Note: note, Force: true}))
+}
+
+// propose has a mission propose a patch for the thread "poor", and returns the mission once it waits.
+func (s *site) propose() client.Thread {
+	must(s.Score(s.Context(), client.Score{ID: s.run("poor", "Wrong.").ID, Value: new(0.0)}))
+	return must(s.Wait(s.Context(), must(s.Improve(s.Context(), "poor")).ID))
 }

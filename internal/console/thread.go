@@ -5,45 +5,77 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/replay"
 	"github.com/skein/skein/internal/service"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
 
-// shownMessages is how many of a request's last messages a page holds.
-const shownMessages = 30
+const shownForks = 20
 
 type threadPage struct {
 	frame
 	protocol.Thread
-	Approvals []approval
-	Children  protocol.ThreadPage
-	Story     *transcript
-	Timeline  timeline
-	Moment    moment
-	Models    []string
+	Activity        activity
+	Approvals       []approval
+	Origin          *origin
+	Children, Forks protocol.ThreadPage
+	Story           *transcript
+	Timeline        timeline
+	// Took is the time spent in runs, up to now.
+	Took   time.Duration
+	Moment moment
+	Models []string
 }
 
-// moment is the event that the slider is on.
-type moment struct {
-	replay.Moment
-	Event     events.Event
-	Described string
-	// Result is set if the event is an action's result, which a fork may replace.
-	Result *events.ActionFinished
-	// Skipped counts the request's first messages, which are left out.
-	Skipped int
+// origin says how a fork differs from the thread that it copied.
+type origin struct {
+	*events.ThreadForked
+	Changes []string
 }
 
-func (v *visit) openThread() (*replay.Thread, error) {
-	return v.replayers[v.caller.Role].Open(v.ctx, v.r.PathValue("id"))
+func originOf(log []events.Event) *origin {
+	for _, e := range slices.Backward(log) {
+		fork, ok := e.Body.(*events.ThreadForked)
+		if !ok {
+			continue
+		}
+		o := &origin{ThreadForked: fork}
+		if result, ok := log[fork.At-1].Body.(*events.ActionFinished); ok && fork.Edited {
+			o.Changes = append(o.Changes, "another result for "+result.Action)
+		}
+		if fork.Message {
+			o.Changes = append(o.Changes, "a message added")
+		}
+		if version := fork.Settings.Version; version != nil {
+			o.Changes = append(o.Changes, fmt.Sprint("on version ", *version))
+		}
+		model, writes := "the same model", "writes follow the usual permissions"
+		if fork.Settings.ModelPinned {
+			model = "on the model " + fork.Settings.Model
+		}
+		if fork.Settings.ConfirmWrites {
+			writes = "each write asks"
+		}
+		o.Changes = append(o.Changes, model, writes)
+		return o
+	}
+	return nil
+}
+
+// Summary lists the changes on one line.
+func (o *origin) Summary() string { return display.Dotted(o.Changes...) }
+
+func (v *visit) openThread(id string) (*replay.Thread, error) {
+	return v.replayers[v.caller.Role].Open(v.ctx, id)
 }
 
 func (v *visit) thread() error {
-	thread, err := v.openThread()
+	thread, err := v.openThread(v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -58,88 +90,49 @@ func (v *visit) thread() error {
 		}
 	}
 	page := threadPage{
-		frame: v.frame("threads", thread.ID), Thread: now.Thread, Approvals: v.offer(now.Thread.Approvals), Models: slices.Sorted(maps.Keys(v.Config().Models)),
-		Story: tell(thread.Log, then.Thread.Seq), Timeline: draw(thread.Log, then.Thread.Seq), Moment: describe(thread, then),
+		frame: v.frame("Threads", line(now.Thread.Goal)), Thread: now.Thread, Origin: originOf(thread.Log), Models: slices.Sorted(maps.Keys(v.Config().Models)),
+		Story: tell(thread.Log, now, then.Thread.Seq), Timeline: draw(thread.Log, then.Thread.Seq), Moment: inspect(thread, then),
 	}
-	page.Slow = now.Thread.Status.Final()
+	page.Slow, page.Took = page.Status.Final(), page.Timeline.Total
+	var draft service.Draft
+	if page.Status == host.StatusRunning {
+		page.Took = (page.Took + time.Since(page.Story.Last)).Truncate(time.Second)
+		_, draft, _ = v.service.Draft(v.ctx, v.caller, page.ID) // the page is still true without it
+	}
+	page.Activity = activityOf(page.Thread, page.Story.Clock, draft)
+	if page.Approvals, err = v.offer(now.Thread.Approvals); err != nil {
+		return err
+	}
 	if page.Story.Spawned {
-		if page.Children, err = call(v.ctx, v.backend, service.Threads, protocol.Filter{Parent: thread.ID, Limit: protocol.MaxChildren}); err != nil {
+		if page.Children, err = call(v.ctx, v.backend, service.Threads, protocol.Filter{Parent: page.ID, Limit: protocol.MaxChildren}); err != nil {
 			return err
 		}
+	}
+	if page.Forks, err = call(v.ctx, v.backend, service.Threads, protocol.Filter{ForkOf: page.ID, Limit: shownForks}); err != nil {
+		return err
 	}
 	return render(v, http.StatusOK, "thread", page)
 }
 
-func momentAt(thread *replay.Thread, seq string) (replay.Moment, error) {
-	at, err := number("an event's seq", seq)
-	if err != nil {
-		return replay.Moment{}, err
-	}
-	return thread.At(at)
-}
-
-func describe(thread *replay.Thread, at replay.Moment) moment {
-	m := moment{Moment: at, Event: thread.Log[at.Thread.Seq-1]}
-	_, m.Described, _ = strings.Cut(replay.Describe(m.Event.Body), "\n")
-	m.Result, _ = m.Event.Body.(*events.ActionFinished)
-	if m.Request != nil {
-		m.Skipped = max(len(m.Request.Messages)-shownMessages, 0)
-	}
-	return m
-}
-
-func eventAddress(e events.Event) string {
-	return fmt.Sprintf("/threads/%s/events/%d", e.Thread, e.Seq)
-}
-
-// openMoment returns the moment that the address names.
-func (v *visit) openMoment() (moment, error) {
-	thread, err := v.openThread()
-	if err != nil {
-		return moment{}, err
-	}
-	at, err := momentAt(thread, v.r.PathValue("seq"))
-	if err != nil {
-		return moment{}, err
-	}
-	return describe(thread, at), nil
-}
-
-func (v *visit) wholeEvent() error {
-	at, err := v.openMoment()
-	if err == nil {
-		v.send(http.StatusOK, "text/plain", []byte(replay.Describe(at.Event.Body)))
-	}
-	return err
-}
-
-func (v *visit) wholeRequest() error {
-	at, err := v.openMoment()
-	if err != nil {
-		return err
-	}
-	if at.Request == nil {
-		return protocol.ErrNotFound.Errorf("by event %d the run had not asked the model", at.Event.Seq)
-	}
-	v.send(http.StatusOK, "application/json", []byte(indented(string(protocol.Marshal(at.Request)))))
-	return nil
-}
-
-func (v *visit) wholeOutput() error {
-	blob, err := v.Blob(v.ctx, v.r.PathValue("id"), v.r.PathValue("hash"))
-	if err == nil {
-		v.send(http.StatusOK, "text/plain", blob.Data)
-	}
-	return err
-}
-
 func (v *visit) signal() error {
-	signal := protocol.Signal{ID: v.r.PathValue("id"), Signal: protocol.SignalKind(v.word("signal")), Text: v.text("text"), Key: v.idempotencyKey()}
-	thread, err := call(v.ctx, v.backend, service.Signal, signal)
-	if err != nil {
+	return v.showThread(call(v.ctx, v.backend, service.Signal, protocol.Signal{
+		ID: v.r.PathValue("id"), Signal: protocol.SignalKind(v.word("signal")), Name: v.word("name"), Text: v.text("text"), Key: v.idempotencyKey(),
+	}))
+}
+
+func (v *visit) score() (err error) {
+	score := protocol.Score{ID: v.r.PathValue("id"), Note: v.text("note"), Expect: v.text("expect")}
+	if score.Answer, err = number("answer", v.word("answer")); err != nil {
 		return err
 	}
-	return v.redirect("/threads/" + thread.ID)
+	value := v.word("verdict") // a button's, which overrides the field
+	if value == "" {
+		value = v.word("value")
+	}
+	if score.Value, err = decimal(value); err != nil {
+		return err
+	}
+	return v.showThread(call(v.ctx, v.backend, service.Score, score))
 }
 
 func (v *visit) fork() (err error) {
@@ -154,12 +147,9 @@ func (v *visit) fork() (err error) {
 		}
 		fork.Version = &version
 	}
-	if result := v.text("result"); result != "" {
+	// The form holds the original result, which is no edit.
+	if result := v.text("result"); v.r.Form.Has("result") && events.Hash([]byte(result)) != v.word("original") {
 		fork.Result = &result
 	}
-	thread, err := call(v.ctx, v.backend, service.Fork, fork)
-	if err != nil {
-		return err
-	}
-	return v.redirect("/threads/" + thread.ID)
+	return v.showThread(call(v.ctx, v.backend, service.Fork, fork))
 }

@@ -6,14 +6,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/internal/text/display"
+	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
-// shownChanges is how much of the end of the versions' log a page holds.
-const shownChanges = 50
+const (
+	// shownChanges is how much of the end of the versions' log a page holds.
+	shownChanges = 50
+	// shownFailing is how many versions' failures the page explains. Each version's own page has its own.
+	shownFailing  = 2
+	shownMissions = 5
+)
 
 type versionsPage struct {
 	frame
@@ -25,12 +34,15 @@ type versionsPage struct {
 	Changes   []change
 	Plot      plot
 	Proposals []approval
+	Failed    []failures
+	Missions  []protocol.Thread
 	// Rollback is the version that a rollback would take out of service, or 0 if the visitor can make none.
 	Rollback int
 }
 
 // change is an event of the versions' log.
 type change struct {
+	Seq        int
 	Time       time.Time
 	Tone, Text string
 	Failures   []events.RunRecord
@@ -42,27 +54,71 @@ func (v *visit) versions() error {
 	if err != nil {
 		return err
 	}
-	waiting, err := v.waiting(proposalsAmong)
-	if err != nil {
-		return err
-	}
 	page := versionsPage{
-		frame: v.frame("versions", "Versions"), Plot: plotVersions(all.Versions), Versions: slices.Clone(all.Versions),
-		Proposals: v.offer(slices.DeleteFunc(waiting, func(a protocol.Approval) bool { return !a.Admin })),
+		frame: v.frame("Versions", "Versions"), Name: all.Versions[0].Orchestrator, Names: all.Names, Plot: plotVersions(all.Versions), Versions: slices.Clone(all.Versions),
 	}
-	page.Slow, page.Name, page.Names = true, all.Versions[0].Orchestrator, all.Names
+	page.Slow = true
 	slices.Reverse(page.Versions)
 	if service.Rollback.Allows(v.caller.Role) {
 		page.Rollback = rollbackTarget(all)
 	}
-	for _, data := range slices.Backward(all.Log[max(len(all.Log)-shownChanges, 0):]) {
-		var e events.Event
-		if err := protocol.Unmarshal(data, &e); err != nil {
-			return err
-		}
+	log, err := parseLog(all.Log[max(len(all.Log)-shownChanges, 0):])
+	if err != nil {
+		return err
+	}
+	for _, e := range slices.Backward(log) {
 		page.Changes = append(page.Changes, changeOf(e))
 	}
+	for _, version := range page.Versions {
+		if len(version.LastFailures) > 0 && len(page.Failed) < shownFailing {
+			failed, err := v.failuresOf(version)
+			if err != nil {
+				return err
+			}
+			page.Failed = append(page.Failed, failed)
+		}
+	}
+	if page.Missions, page.Proposals, err = v.missions(); err != nil {
+		return err
+	}
 	return render(v, http.StatusOK, "versions", page)
+}
+
+// missions returns the latest missions, and the proposals that wait.
+func (v *visit) missions() ([]protocol.Thread, []approval, error) {
+	latest, err := call(v.ctx, v.backend, service.Threads, protocol.Filter{Agent: mission.Agent, Limit: shownMissions})
+	if err != nil || len(latest.Threads) == 0 {
+		return nil, nil, err
+	}
+	waiting, err := call(v.ctx, v.backend, service.Approvals, protocol.ApprovalFilter{Filter: protocol.Filter{Agent: mission.Agent, Limit: approvalsPerPage}, OldestFirst: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	proposals, err := v.offer(waiting.Approvals)
+	return latest.Threads, proposals, err
+}
+
+func parseLog(list []jsontext.Value) ([]events.Event, error) {
+	log := make([]events.Event, len(list))
+	for i, data := range list {
+		if err := protocol.Unmarshal(data, &log[i]); err != nil {
+			return nil, err
+		}
+	}
+	return log, nil
+}
+
+// versionState returns where every orchestrator stands.
+func (v *visit) versionState() (*projections.Versions, error) {
+	all, err := call(v.ctx, v.backend, service.Versions, protocol.VersionsRequest{All: true})
+	if err != nil {
+		return nil, err
+	}
+	log, err := parseLog(all.Log)
+	if err != nil {
+		return nil, err
+	}
+	return projections.FoldVersions(log)
 }
 
 // rollbackTarget returns the canary if there is one, and otherwise the active version.
@@ -76,7 +132,7 @@ func rollbackTarget(all protocol.Versions) int {
 }
 
 func changeOf(e events.Event) change {
-	c := change{Time: e.Time, Text: e.Body.Type()}
+	c := change{Seq: e.Seq, Time: e.Time, Text: e.Body.Type()}
 	switch body := e.Body.(type) {
 	case *events.VersionDeployed:
 		c.Text = fmt.Sprintf("Version %d was deployed", body.Version)
@@ -121,6 +177,7 @@ type versionPage struct {
 	All     []protocol.Version
 	Diffs   []display.FileDiff
 	Files   map[string]string
+	Failed  failures
 }
 
 func (v *visit) version() error {
@@ -143,7 +200,10 @@ func (v *visit) version() error {
 		}
 		page.Against, page.Diffs = other.Version, display.SourceDiff(before, page.Files)
 	}
-	page.frame = v.frame("versions", fmt.Sprint("Version ", page.Version.Version))
+	if page.Failed, err = v.failuresOf(page.Version); err != nil {
+		return err
+	}
+	page.frame = v.frame("Versions", fmt.Sprint("Version ", page.Version.Version))
 	page.Slow = true
 	return render(v, http.StatusOK, "version", page)
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,8 +11,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/service"
 	"github.com/skein/skein/protocol"
 )
 
@@ -19,17 +18,18 @@ const (
 	visitTime = 20 * time.Second
 	// formBytes fits the largest goal with every byte escaped.
 	formBytes = 3*protocol.MaxGoalBytes + 1<<20
-	// mostCounted is where the count of waiting threads beside "Approvals" stops.
-	mostCounted = 99
+	// signInBytes bounds the one form that a stranger may send.
+	signInBytes = 16 << 10
 )
 
 var errSlow = protocol.ErrUnavailable.Errorf("the node did not answer within %s; try again", visitTime)
 
-// visit is one request. Its role and session are "" until the visitor has signed in.
+// visit is one request. Its sessionID is "" until the visitor has signed in.
 type visit struct {
 	*console
 	backend
-	session string
+	sessionID string
+	session   session
 	// formKey is the Key of the page that answers.
 	formKey string
 	ctx     context.Context
@@ -38,7 +38,11 @@ type visit struct {
 }
 
 func (v *visit) readForm() error {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, formBytes)
+	limit := int64(formBytes)
+	if v.sessionID == "" {
+		limit = signInBytes
+	}
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
 	err := v.r.ParseForm()
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return protocol.ErrTooLarge.Errorf("the form is too large; a goal or a message is limited to %d bytes", protocol.MaxGoalBytes)
@@ -78,31 +82,6 @@ func (v *visit) redirect(address string) error {
 	return nil
 }
 
-// frame is what every page has around it.
-type frame struct {
-	Title, Section string
-	Role           protocol.Role
-	// Waiting counts the threads that wait for an approval.
-	Waiting string
-	// Slow says that the page seldom changes, so the script may ask less often.
-	Slow bool
-	// Key goes in the page's forms; see idempotencyKey.
-	Key string
-}
-
-func (v *visit) frame(section, title string) frame {
-	f := frame{Title: title, Section: section, Role: v.caller.Role, Key: v.formKey}
-	// The page itself reports a node that does not answer.
-	waiting, _ := call(v.ctx, v.backend, service.Threads, protocol.Filter{Status: host.StatusWaiting, WaitingFor: protocol.WaitApproval, Limit: mostCounted})
-	if len(waiting.Threads) > 0 {
-		f.Waiting = strconv.Itoa(len(waiting.Threads))
-	}
-	if waiting.Cursor != "" {
-		f.Waiting += "+"
-	}
-	return f
-}
-
 // render sends a page, or nothing if the script already has the same page.
 func render[Page any](v *visit, status int, name string, page Page) error {
 	var html bytes.Buffer
@@ -111,7 +90,7 @@ func render[Page any](v *visit, status int, name string, page Page) error {
 	}
 	// The key is new each time, and is no reason to send a page again.
 	tag := strconv.Quote(events.Hash(bytes.ReplaceAll(html.Bytes(), []byte(v.formKey), nil)))
-	if status == http.StatusOK && v.r.Header.Get("If-None-Match") == tag {
+	if status == http.StatusOK && strings.TrimPrefix(v.r.Header.Get("If-None-Match"), "W/") == tag { // a proxy that compresses adds "W/"
 		v.w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
@@ -126,33 +105,31 @@ func (v *visit) send(status int, kind string, body []byte) {
 	_, _ = v.w.Write(body) // the visitor has gone
 }
 
-// refusal is an error that only the web has.
-type refusal struct {
-	status  int
-	message string
+func statusOf(err error) int {
+	return cmp.Or(map[protocol.Code]int{
+		protocol.ErrInvalid: http.StatusBadRequest, protocol.ErrUnauthorized: http.StatusUnauthorized, protocol.ErrForbidden: http.StatusForbidden,
+		protocol.ErrNotFound: http.StatusNotFound, protocol.ErrConflict: http.StatusConflict, protocol.ErrDamaged: http.StatusConflict,
+		protocol.ErrTooLarge: http.StatusRequestEntityTooLarge, protocol.ErrBusy: http.StatusTooManyRequests, protocol.ErrOverLimit: http.StatusTooManyRequests,
+	}[protocol.AsError(err).Code], http.StatusServiceUnavailable)
 }
 
-func (r refusal) Error() string { return r.message }
-
-func statusOf(err error) int {
-	if refused, ok := errors.AsType[refusal](err); ok {
-		return refused.status
-	}
-	return map[protocol.Code]int{
-		protocol.ErrInvalid: http.StatusBadRequest, protocol.ErrNotFound: http.StatusNotFound, protocol.ErrConflict: http.StatusConflict,
-		protocol.ErrTooLarge: http.StatusRequestEntityTooLarge, protocol.ErrBusy: http.StatusTooManyRequests, protocol.ErrUnavailable: http.StatusServiceUnavailable,
-	}[protocol.AsError(err).Code]
+func isInputError(err error) bool {
+	return errors.Is(err, protocol.ErrInvalid) || errors.Is(err, protocol.ErrTooLarge)
 }
 
 type errorPage struct {
 	frame
 	Message string
-	SignIn  bool
+	// Passing says that the same page may soon work, so the script keeps asking for it.
+	SignIn, Passing bool
 }
 
 func (v *visit) fail(err error) {
 	status := statusOf(err)
-	page := errorPage{frame{Title: http.StatusText(status), Role: v.caller.Role}, err.Error(), status == http.StatusUnauthorized}
+	page := errorPage{
+		frame: v.bareFrame("", http.StatusText(status)), Message: err.Error(),
+		SignIn: status == http.StatusUnauthorized, Passing: status == http.StatusServiceUnavailable && v.r.Method == http.MethodGet,
+	}
 	if err := render(v, status, "error", page); err != nil {
 		http.Error(v.w, err.Error(), http.StatusInternalServerError)
 	}

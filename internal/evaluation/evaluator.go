@@ -1,6 +1,6 @@
 // Package evaluation compares a candidate with what is in service, by running both on the same cases.
 //
-// It stores nothing of its own. Each run is an ordinary thread with a mark (events.Evaluation), whose id is a hash
+// It stores only Reports, for people. Each run is an ordinary thread with a mark (events.Evaluation), whose id is a hash
 // of all that the run depends on. So a run that has been paid for is found again, whether by a later evaluation or
 // after a crash. An evaluation advances in steps, and the cursor between them lets any node take the next one.
 package evaluation

@@ -152,7 +152,7 @@ func (v *view) matches(f *protocol.Filter) bool {
 	if f.WaitingFor != "" && f.WaitingFor != k.waitingFor {
 		return false
 	}
-	if f.Parent != "" && v.parent() != f.Parent {
+	if f.Parent != "" && v.parent() != f.Parent || f.ForkOf != "" && v.forkOf() != f.ForkOf {
 		return false
 	}
 	if of := v.evaluation(); of != f.Evaluation && (of == "" || f.Evaluation != protocol.AnyEvaluation && f.Parent == "") {
