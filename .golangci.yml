@@ -60,7 +60,7 @@ linters:
             - "!$test"
             - *programs
             - *service
-            - &runtime "!${base-path}/{actors/**,orchestrator/*.go,internal/evaluation/**,internal/mission/**,internal/schedules/**,internal/scoring/**,internal/replay/**}"
+            - &runtime "!${base-path}/{actors/**,orchestrator/*.go,internal/evaluation/**,internal/mission/**,internal/schedules/**,internal/scoring/**,internal/webhook/**,internal/replay/**}"
           deny:
             - pkg: github.com/skein/skein/actors
             - pkg: github.com/skein/skein/orchestrator$
@@ -68,6 +68,7 @@ linters:
             - pkg: github.com/skein/skein/internal/mission
             - pkg: github.com/skein/skein/internal/schedules
             - pkg: github.com/skein/skein/internal/scoring
+            - pkg: github.com/skein/skein/internal/webhook
             - pkg: github.com/skein/skein/internal/replay
         drivers:
           list-mode: lax

@@ -20,6 +20,10 @@ type (
 	OAuthConfig = config.OAuthConfig
 	// ServiceConfig is one [[service]].
 	ServiceConfig = config.ServiceConfig
+	// WebhookConfig is one [[webhook]].
+	WebhookConfig = config.WebhookConfig
+	// NotifyConfig is one [[notify]].
+	NotifyConfig = config.NotifyConfig
 	// HookConfig is one [[hook]].
 	HookConfig = config.HookConfig
 	// ActionRule is one [actions."NAME"].

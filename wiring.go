@@ -174,11 +174,15 @@ func (n *Node) openEngine(context.Context) (err error) {
 
 // join takes this node's share of the partitions and the singleton jobs.
 func (n *Node) join(ctx context.Context) (err error) {
+	if n.temporary { // this runs once the partitions have flushed
+		n.onStop(func(ctx context.Context) error { return n.live.NotifyLast(ctx, n.store) })
+	}
 	n.member, err = cluster.Join(ctx, cluster.Config{
 		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.console.Address, Stopping: n.stopping.Load, Logger: n.logger,
 		Digest: func() config.Digest { return n.live.Current().Digest }, Reload: n.Reload,
 		Jobs: []cluster.Job{
 			{Name: "supervise versions", Run: n.engine.Supervise},
+			{Name: "send notifications", Run: func(ctx context.Context) error { return n.live.Notify(ctx, n.store) }},
 			{Name: "score answers", Run: n.scoreAnswers},
 			{Name: "watch failures", Run: n.watchFailures},
 			{Name: "run schedules", Run: n.runSchedules},
@@ -194,7 +198,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 func (n *Node) serve(ctx context.Context) (err error) {
 	n.service = service.New(service.Config{
 		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: n.keys, Owners: n.owners,
-		Evaluator: n.evaluator, Scheduler: n.scheduler(), Maintenance: n.maintenance(), Member: n.member, Conn: n.conn, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
+		Evaluator: n.evaluator, Scheduler: n.scheduler(), Webhook: n.live.Webhook, Maintenance: n.maintenance(), Member: n.member, Conn: n.conn, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
 	n.background("feed streams", n.service.FeedStreams)
 	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {

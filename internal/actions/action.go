@@ -35,7 +35,7 @@ type Definition struct {
 
 	// previewChange replaces Preview for an action whose preview depends on a file's content.
 	previewChange func(context.Context, Invocation) (policy.Preview, error)
-	// service marks the action of a NATS service.
+	// service marks the action of a service.
 	service bool
 	// waits marks an action that does nothing but wait.
 	waits bool

@@ -37,11 +37,3 @@ func (c *Catalog) withAttachments(result Result, files []protocol.Attachment) Re
 func referenced(files []protocol.Attachment, text string) []protocol.Attachment {
 	return slices.DeleteFunc(files, func(file protocol.Attachment) bool { return !file.ReferencedIn(text) })
 }
-
-// replyOutput makes an output of a service's reply, which is text, or an image or a PDF.
-func replyOutput(body []byte) Output {
-	if protocol.DetectMediaType(body) != "" {
-		return Output{Attachments: []protocol.Attachment{{Data: body}}}
-	}
-	return Output{Text: string(body)}
-}

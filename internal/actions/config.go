@@ -60,20 +60,32 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Service is one [[service]] table: an action that is served by NATS request and reply.
+// Service is one [[service]] table: an action that is served by NATS request and reply, or over HTTP.
 type Service struct {
 	Name string `toml:"name"`
 	// Subject starts with "tools.".
-	Subject     string `toml:"subject"`
-	Description string `toml:"description"`
+	Subject string `toml:"subject"`
+	// URL, in place of Subject, gets each call as a POST. BearerTokenEnv or BearerTokenFile names its token.
+	URL             string `toml:"url"`
+	BearerTokenEnv  string `toml:"bearer_token_env"`
+	BearerTokenFile string `toml:"bearer_token_file"`
+	Description     string `toml:"description"`
 	// Parameters is a JSON Schema. By default any object fits.
 	Parameters string `toml:"parameters"`
 }
 
-// Validate checks the name, the subject and the schema.
+// Validate checks the name, the address and the schema.
 func (s Service) Validate() error {
 	err := checkName(s.Name)
-	if err == nil {
+	switch {
+	case err != nil:
+	case s.URL != "" && s.Subject != "":
+		err = errors.New("subject and url are both set; remove one")
+	case s.URL != "":
+		_, err = parseWebURL(s.URL)
+	case s.BearerToken().String() != "":
+		err = errors.New("bearer_token_env and bearer_token_file go with url")
+	default:
 		err = CheckSubject(s.Subject)
 	}
 	if err == nil && s.Parameters != "" {

@@ -137,7 +137,7 @@ func (c *Catalog) Await(ctx context.Context, action string, waiting func(why str
 // missingServer describes the action's MCP server or service if that is down, and otherwise returns "".
 func (c *Catalog) missingServer(ctx context.Context, action string) string {
 	for _, service := range c.config.Services {
-		if service.Name == action && c.config.Served != nil && !c.config.Served(service.Subject) {
+		if service.Name == action && service.Subject != "" && c.config.Served != nil && !c.config.Served(service.Subject) {
 			return "a service to listen on " + service.Subject
 		}
 	}

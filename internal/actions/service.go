@@ -30,15 +30,40 @@ func (c *Catalog) serviceAction(service Service) Definition {
 		Action:  host.Action{Name: service.Name, Description: service.Description, Parameters: service.Parameters},
 		service: true,
 		Run: func(ctx context.Context, call Invocation) (Output, error) {
+			if service.URL != "" {
+				return service.callURL(ctx, call)
+			}
 			reply, err := c.request(ctx, service.Subject, call, []byte(call.Arguments))
 			if err != nil {
 				return Output{ownError: reply != nil && !slices.Contains(unavailableCodes, reply.Header.Get(micro.ErrorCodeHeader))}, err
 			}
-			output := replyOutput(reply.Data)
-			output.Terminate, output.Pending = reply.Header.Get(HeaderTerminate) == "true", reply.Header.Get(protocol.HeaderPending) == "true"
-			return output, nil
+			return serviceOutput(reply.Data, reply.Header.Get), nil
 		},
 	}
+}
+
+// serviceOutput reads a service's reply, whose body is text, or an image or a PDF.
+func serviceOutput(body []byte, header func(name string) string) Output {
+	output := Output{Terminate: header(HeaderTerminate) == "true", Pending: header(protocol.HeaderPending) == "true"}
+	if protocol.DetectMediaType(body) == "" {
+		output.Text = string(body)
+	} else {
+		output.Attachments = []protocol.Attachment{{Data: body}}
+	}
+	return output
+}
+
+// callHeader returns what a service or a hook is told of a call, over NATS and HTTP alike.
+func callHeader(call Invocation) map[string][]string {
+	header := map[string][]string{
+		protocol.HeaderIdempotencyKey: {call.Key},
+		protocol.HeaderThread:         {call.Thread},
+		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
+	}
+	if call.Owner != "" {
+		header[protocol.HeaderOwner] = []string{call.Owner}
+	}
+	return header
 }
 
 // request sends one request to a service or a hook. A reply with micro's error headers is returned with an error.
@@ -47,14 +72,7 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 	if c.config.Conn == nil || !c.config.Conn.IsConnected() {
 		return nil, Errorf(host.ActionFailed, "the node is not connected to NATS, so nothing was sent to %s", subject)
 	}
-	request := &nats.Msg{Subject: subject, Data: body, Header: nats.Header{
-		protocol.HeaderIdempotencyKey: {call.Key},
-		protocol.HeaderThread:         {call.Thread},
-		protocol.HeaderLabels:         {asciiJSON(protocol.Marshal(call.Labels))},
-	}}
-	if call.Owner != "" {
-		request.Header.Set(protocol.HeaderOwner, call.Owner)
-	}
+	request := &nats.Msg{Subject: subject, Data: body, Header: callHeader(call)}
 	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)
 	// An approved call keeps trying until its time-out, so that the approval is not wasted on a restart of the service.
 	for errors.Is(err, nats.ErrNoResponders) && (call.Approved != nil || time.Now().Before(c.config.ReconnectedBy)) {

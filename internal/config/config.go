@@ -81,6 +81,8 @@ type Config struct {
 	Fetch   FetchConfig           `toml:"fetch" reload:"live"`
 
 	Schedules []ScheduleConfig `toml:"schedule" reload:"live"`
+	Webhooks  []WebhookConfig  `toml:"webhook" reload:"live"`
+	Notify    []NotifyConfig   `toml:"notify" reload:"live"`
 
 	Supervisor SupervisorConfig `toml:"supervisor"`
 	Improve    ImproveConfig    `toml:"improve"`

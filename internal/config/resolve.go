@@ -20,7 +20,7 @@ import (
 func (c Config) Resolve() (Config, error) {
 	for _, step := range []func() error{
 		c.resolveFolders, c.resolveNetwork, c.resolveData, c.resolveLimits,
-		c.resolveModels, c.resolveAgents, c.resolveMCP, c.resolveSkills, c.checkActions, c.checkSchedules, c.resolveImprove,
+		c.resolveModels, c.resolveAgents, c.resolveMCP, c.resolveSkills, c.checkActions, c.checkSchedules, c.resolveWebhooks, c.resolveImprove,
 	} {
 		if err := step(); err != nil {
 			return Config{}, err

@@ -54,6 +54,7 @@ func (c Config) secretSources() (sources []secret.Source) {
 	for _, server := range c.MCP {
 		sources = append(sources, server.SecretSources()...)
 	}
+	sources = append(sources, c.webhookSecrets()...)
 	for _, scorer := range c.Scorers() {
 		sources = append(sources, scorer.Token())
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/skein/skein/internal/schedules"
 	"github.com/skein/skein/internal/service/maintenance"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/internal/webhook"
 	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
@@ -47,6 +48,8 @@ type Config struct {
 	// Conn is the node's own, on which streams hear of new events.
 	Conn       *nats.Conn
 	MaxThreads int
+	// Webhook returns the [[webhook]] of that name that is in service.
+	Webhook func(name string) (webhook.Config, bool)
 	// TakesGoals says that some node consumes the queue behind skein.goals.
 	TakesGoals bool
 }

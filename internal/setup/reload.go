@@ -57,7 +57,7 @@ func (l *Live) reload(ctx context.Context, load Loader) (reloaded protocol.NodeR
 	l.retiring.Go(func() { old.Catalog.Retire(l.Catalog) })
 
 	reloaded = protocol.NodeReload{
-		Config: next.Digest.Hash(), Changed: config.Differences(old.Digest, next.Digest), NeedsRestart: needsRestart, Warnings: next.Models.Warnings(),
+		Config: next.Digest.Hash(), Changed: config.Differences(old.Digest, next.Digest), NeedsRestart: needsRestart, Warnings: next.warnings(),
 	}
 	for _, server := range next.Catalog.Servers() {
 		if server.Error != "" {

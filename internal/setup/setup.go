@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/actions"
@@ -29,6 +30,8 @@ type Setup struct {
 	Catalog *actions.Catalog
 	// Replaced is closed when a reload has put another Setup in service.
 	Replaced chan struct{}
+
+	built time.Time
 }
 
 // build makes all but the catalog, which needs a connection.
@@ -37,7 +40,11 @@ func build(c config.Config, newModels func(map[string]models.Config) (*models.Se
 	if err != nil {
 		return nil, config.Invalid(err)
 	}
-	return &Setup{Config: c, Digest: c.Digest(), Models: set, Agents: c.Policies(set), Replaced: make(chan struct{})}, nil
+	return &Setup{Config: c, Digest: c.Digest(), Models: set, Agents: c.Policies(set), Replaced: make(chan struct{}), built: time.Now()}, nil
+}
+
+func (s *Setup) warnings() []string {
+	return slices.Concat(s.Models.Warnings(), s.Config.WebhookWarnings())
 }
 
 // Settings returns the settings of a new thread for a goal.
@@ -67,7 +74,7 @@ func (l *Live) OpenModels(c config.Config, logger *slog.Logger) error {
 	}
 	l.logger = logger
 	l.current.Store(s)
-	for _, warning := range s.Models.Warnings() {
+	for _, warning := range s.warnings() {
 		logger.Warn(warning)
 	}
 	return nil

@@ -91,11 +91,12 @@ func Generate(root string) ([]byte, error) {
 	for _, route := range httpapi.Routes() {
 		s.of(route.Reply)
 	}
+	receipt := s.of(reflect.TypeFor[protocol.WebhookReceipt]())
 	s.inReplies = false
 	for _, route := range httpapi.Routes() {
 		d.add(route.Method, route.Path, s.operation(route))
 	}
-	addOtherRoutes(d)
+	addOtherRoutes(d, receipt)
 	text := jsontext.Value(protocol.Marshal(d))
 	err = text.Indent(jsontext.WithIndent("  "))
 	return append(text, '\n'), err

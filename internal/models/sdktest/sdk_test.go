@@ -4,6 +4,7 @@
 package sdktest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/testsupport/standin"
+	"github.com/skein/skein/protocol"
 )
 
 // The providers' own clients are the outside check on the stand-in's formats.
@@ -120,10 +122,19 @@ func TestOfficialTypesHoldTheRequests(t *testing.T) {
 		first := set.Complete(t.Context(), "", request)
 		request.Messages = append(request.Messages, host.Message{Role: host.RoleAssistant, Text: first.Text, Calls: first.Calls, Opaque: first.Opaque},
 			host.Result{CallID: "a", Output: "ok"}.Message())
+		request.ReadAttachment = func(_ context.Context, hash string) ([]byte, error) { return []byte(hash), nil }
+		for _, message := range []int{1, 3} { // the user's, and the result
+			request.Attachments = append(request.Attachments,
+				models.Attachment{Message: message, Required: true, Attachment: protocol.Attachment{MediaType: "image/png", Hash: "\x89PNG\r\n\x1a\n"}},
+				models.Attachment{Message: message, Required: true, Attachment: protocol.Attachment{MediaType: "application/pdf", Hash: "%PDF-1.7", Name: "a.pdf"}})
+		}
 		if second := set.Complete(t.Context(), "", request); second.Error != "" {
 			t.Fatal(second.Detail)
 		}
 
+		if files := server.Requests()[1].Files(); len(files) != 4 {
+			t.Errorf("%s got %d files", api, len(files))
+		}
 		body := server.Requests()[1].Body
 		if err := json.Unmarshal(body, c.params); err != nil {
 			t.Fatal(err)
