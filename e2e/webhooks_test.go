@@ -181,7 +181,7 @@ permission = "allow"
 
 	asked.call(charge("later"))
 	equal(t, "what it waits for", th.settles(client.StatusWaiting).WaitingFor, protocol.WaitResult)
-	s.ok(s.c.Complete(s.ctx, protocol.Completion{Key: (<-calls).Get(protocol.HeaderIdempotencyKey), Output: "settled"}))
+	rig.Must(s.c.Complete(s.ctx, protocol.Completion{Key: (<-calls).Get(protocol.HeaderIdempotencyKey), Output: "settled"}))
 	contains(t, th.finish().Last().Text, "settled")
 }
 
