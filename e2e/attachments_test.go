@@ -56,13 +56,13 @@ func shoot(word string) standin.Call {
 
 func TestAttachmentsReachEveryAPI(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, standin.OpenAI, "")
 	config := startCamera(t)
+	s := newSite(t, standin.OpenAI, "")
 	apis := []standin.API{standin.OpenAI, standin.Responses, standin.Anthropic}
 	for _, s.api = range apis {
 		config += fmt.Sprintf("[models.%s]\n%s[agents.%[1]s]\nmodel = '%[1]s'\n", s.api, s.modelKeys("standin"))
 	}
-	s.configure(config)
+	s.configure(config + "[models.plain]\nattachments = ['image']\n" + s.modelKeys("standin") + "[agents.plain]\nmodel = 'plain'\n")
 	s.Write("shot.jpg", pngStart+"goal") // as people save it, under the wrong name
 	s.Write("work/terms.pdf", pdfStart+"terms")
 	s.up()
@@ -75,9 +75,13 @@ func TestAttachmentsReachEveryAPI(t *testing.T) {
 		asked.call(shoot("screen"), standin.Call{Name: "read_file", Arguments: `{"path":"terms.pdf"}`})
 		sees(t, th.finish().Request, "goal terms screen terms")
 		answered := s.background("send", th.id, "--attach", "shot.jpg")
+		rig.Eventually(t, func() error { return rig.Unless(len(th.turns) > 0, "the message has not reached the model") })
 		sees(t, th.finish().Request, "goal terms screen terms goal")
 		answered()
 	}
+	output, status := s.Try("run", task("plain"), "--agent", "plain", "--attach", "work/terms.pdf")
+	contains(t, output, `cannot take the attachment "terms.pdf"`, `[models.plain] does not list "pdf"`)
+	equal(t, "the exit status and the requests", fmt.Sprint(status, s.requests("plain")), "1 0")
 	s.replays()
 }
 
@@ -95,7 +99,7 @@ func TestAttachmentsLast(t *testing.T) {
 		sees(t, asked.Request, "first")
 		_, reference, _ := strings.Cut(asked.Last().Text, "\n")
 		asked.call(shoot("second"), standin.Call{Name: "spawn_thread", Arguments: string(protocol.Marshal(map[string]string{"goal": task("helper") + reference}))})
-		asked = <-child.turns
+		asked = child.asked()
 		sees(t, asked.Request, "first")
 		asked.say("Seen.")
 		sees(t, th.finish().Request, "first second")
@@ -117,7 +121,7 @@ func TestAttachmentsLast(t *testing.T) {
 		s.Write("other.toml", "[agents.default]\ninstructions = 'Be brief.'\n")
 		evaluated := s.background("eval", "--with", "other.toml", "--thread", th.id)
 		stop := make(chan struct{})
-		go func() { evaluated(); close(stop) }()
+		go func() { defer close(stop); evaluated() }()
 		var last standin.Request
 		for evaluating := true; evaluating; {
 			select {
@@ -161,6 +165,8 @@ func TestAttachmentsLast(t *testing.T) {
 				shown = append(shown, piece.Files()...)
 				piece.say("Things happened.")
 			case asked = <-th.turns:
+			case <-s.ctx.Done():
+				t.Fatal("the model was not asked again")
 			}
 		}
 		sees(t, standin.Request{Messages: []standin.Message{{Files: shown}}}, "old sent")
