@@ -114,7 +114,7 @@ func (c *chat) exchange(ctx context.Context) (err error) {
 		c.log.note(chatHelp)
 	case command == "/new":
 		c.farewell()
-		c.thread, c.goal.ID = client.Thread{}, ""
+		c.thread, c.goal.ID, c.goal.Attachments = client.Thread{}, "", nil
 	case command == "/retry":
 		return c.carryOn(ctx)
 	case command[0] == '/' && !strings.ContainsAny(command[1:], "/. \n"):
