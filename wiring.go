@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -129,7 +130,9 @@ func (n *Node) dialExternal(ctx context.Context) error {
 }
 
 func (n *Node) openStore(ctx context.Context) (err error) {
-	if n.store, err = store.Open(ctx, n.conn, n.place.StoreOptions(n.logger)); err == nil {
+	options := n.place.StoreOptions(n.logger)
+	options.IndexFile = filepath.Join(n.config.Data, "thread-index.db")
+	if n.store, err = store.Open(ctx, n.conn, options); err == nil {
 		n.closeOnStop(n.store.Close)
 	}
 	return err

@@ -113,8 +113,8 @@ func (f Filter) Validate() error {
 	if err := cmp.Or(checkPeriod("", f.Since, f.Until), checkPeriod("ended_", f.EndedSince, f.EndedUntil)); err != nil {
 		return err
 	}
-	if f.Parent != "" {
-		if err := CheckID(f.Parent); err != nil {
+	for _, id := range []string{f.Parent, f.ForkOf} {
+		if err := CheckID(id); id != "" && err != nil {
 			return err
 		}
 	}

@@ -157,6 +157,7 @@ type FilterFlags struct {
 	Label  labels      `placeholder:"KEY=VALUE" help:"Only threads with this label; repeatable."`
 	Owner  owner       `placeholder:"OWNER" help:"Only this owner's threads."`
 	Parent string      `placeholder:"ID" help:"Only this thread's children."`
+	ForkOf string      `placeholder:"ID" help:"Only this thread's forks."`
 	Since  string      `placeholder:"WHEN" help:"Only threads created since an age (24h), a day in UTC (2027-01-31) or an RFC 3339 time."`
 	Until  string      `placeholder:"WHEN" help:"Only threads created until then."`
 
@@ -172,7 +173,7 @@ type FilterFlags struct {
 func (f FilterFlags) filter(limit int) client.Filter {
 	return client.Filter{
 		Status: f.Status, Reason: f.Reason, Agent: f.Agent, Labels: f.Label, Parent: f.Parent, Since: f.Since, Until: f.Until, Limit: limit,
-		EndedSince: f.EndedSince, EndedUntil: f.EndedUntil, Search: f.Search, Owner: string(f.Owner),
+		EndedSince: f.EndedSince, EndedUntil: f.EndedUntil, Search: f.Search, ForkOf: f.ForkOf, Owner: string(f.Owner),
 		ScoreBelow: f.ScoreBelow, WaitingFor: f.WaitingFor, Evaluation: f.Evaluation,
 	}
 }

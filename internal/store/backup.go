@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/internal/store/backup"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -154,7 +155,7 @@ func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page
 	before := *at
 	done, err := s.packs.export(ctx, at, page, func(msg *stored) error {
 		return eachRecord(msg, func(line []byte) error {
-			switch r, err := decodeRecord(line); {
+			switch r, err := index.DecodeRecord(line); {
 			case err != nil:
 				return err
 			case r.Deleted:

@@ -1,10 +1,8 @@
 package store
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -179,54 +177,4 @@ func BenchmarkFirstOpen(b *testing.B) {
 		ok(b, appendNow(p, with(notes("a", 1, ""), completed)))
 		ok(b, p.Close(r.ctx))
 	}
-}
-
-// BenchmarkLargeStore writes about 2.5 GB. Run it with -benchtime 1x.
-func BenchmarkLargeStore(b *testing.B) {
-	const threads = 200_000
-	r := newRig(b, 1)
-	var cancel context.CancelFunc
-	r.ctx, cancel = context.WithTimeout(context.Background(), time.Hour)
-	defer cancel()
-	timed := func(unit string, times int, work func()) {
-		start := time.Now()
-		for range times {
-			work()
-		}
-		b.ReportMetric(time.Since(start).Seconds()*1000/float64(times), unit)
-	}
-	s := r.inProcess()
-	p, run := must(s.Own(r.ctx, 0)), agentRun()
-	for n := range threads {
-		for i, id := 0, benchID(n); i < barriers; i++ {
-			p.Append(named(run, i, n, id), nil)
-		}
-		if n%100 == 0 {
-			ok(b, p.Flush(r.ctx))
-		}
-	}
-	ok(b, p.Close(r.ctx))
-	s.Close()
-	s.nc.Close()
-	r.server(0).Close()
-
-	timed("ms/start", 1, func() {
-		r.start(0)
-		s = r.inProcess()
-		p = must(s.Own(r.ctx, 0))
-	})
-	random := rand.New(rand.NewPCG(1, 2))
-	timed("ms/cold-load", 50, func() { must(p.Load(r.ctx, benchID(random.IntN(threads)))) })
-	heap := liveHeap()
-	timed("ms/first-page", 1, func() { must(s.Threads(r.ctx, protocol.Filter{})) })
-	b.ReportMetric((liveHeap()-heap)/threads, "index-B/thread")
-	timed("ms/filtered-page", 10, func() { must(s.Threads(r.ctx, protocol.Filter{Labels: map[string]string{"customer": "c7"}})) })
-	timed("ms/stats", 3, func() { must(s.Stats(r.ctx, protocol.StatsRequest{By: "day"})) })
-	var ids []string
-	for _, n := range random.Perm(threads)[:10_100] {
-		ids = append(ids, benchID(n))
-	}
-	timed("ms/delete-100", 1, func() { ok(b, p.Delete(r.ctx, ids[:100]...)) })
-	timed("ms/delete-10000", 1, func() { ok(b, p.Delete(r.ctx, ids[100:]...)) })
-	equal(b, "threads left", len(r.ids(s, protocol.Filter{})), threads-len(ids))
 }

@@ -104,8 +104,9 @@ func (s *Store) putBlobPart(ctx context.Context, subject string, blobSize int, p
 // Blob returns a thread's blob, or with "" a shared one, having checked it against its hash.
 func (s *Store) Blob(ctx context.Context, thread, hash string) ([]byte, error) {
 	data, err := s.readBlob(ctx, thread, hash)
-	if errors.Is(err, protocol.ErrNotFound) && s.suspected.Load() && s.awaitOwned(ctx) == nil {
-		if _, lost := s.lostBlobs.Load(blobSubject(thread, hash, 0)); lost && !s.index.get(thread).deleted {
+	if errors.Is(err, protocol.ErrNotFound) && s.suspected.Load() {
+		_, _ = s.awaitOwned(ctx) // loading the index verifies the data; without that, no blob is known to be lost
+		if _, lost := s.lostBlobs.Load(blobSubject(thread, hash, 0)); lost && !s.index.isDeleted(thread) {
 			return nil, damaged("blob %s is lost", hash)
 		}
 	}

@@ -46,7 +46,7 @@ func TestServerRestartsDuringAppends(t *testing.T) {
 		total := len(appends.all())
 		r.until("every run is followed", func() bool { return len(runs.all()) >= total })
 		equal(r, "runs followed", len(slices.Compact(slices.Sorted(slices.Values(runs.all())))), len(runs.all()))
-		ok(r, s.catchUpIndex(r.ctx))
+		must(s.catchUpIndex(r.ctx))
 	}})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -15,6 +16,8 @@ import (
 func damaged(format string, args ...any) error {
 	return protocol.ErrDamaged.Errorf("the stored data is damaged: %v; `skein doctor` lists all the damage", fmt.Errorf(format, args...))
 }
+
+var errSuspected = fmt.Errorf("%w: the stored data may be damaged", index.ErrDamaged)
 
 // suspect notes a sign of damage, for this process and for later ones. From then on no
 // id counts as free, and no thread's log as whole, until the index has confirmed it.
@@ -63,6 +66,7 @@ func (s *Store) checkEnds(ctx context.Context, reached ends) error {
 		end, err := st.end(ctx)
 		if err == nil && end < seq {
 			err = s.suspect(ctx, damaged("%s ends at message %d, and had reached %d", st.name, end, seq))
+			s.index.rebuildIf(s.index.state().file, errSuspected) // loading it verifies the data
 		}
 		if err != nil {
 			return err
@@ -137,18 +141,20 @@ func (p *Partition) replaceMarker(ctx context.Context, epoch uint64, cause error
 
 // recoverFromIndex has every thread of the partition that has not ended woken, which does no harm to one that only waits.
 func (f *flusher) recoverFromIndex(ctx context.Context) error {
-	if err := f.store.catchUpIndex(ctx); err != nil {
+	if _, err := f.store.catchUpIndex(ctx); err != nil {
 		return err
 	}
 	recovery := map[string]recoveryAction{}
-	err := f.store.scan(ctx, protocol.Filter{}, func(l listed) bool {
-		if !l.view.kind.Value().status.Final() && f.store.PartitionOf(l.id) == f.number {
-			recovery[l.id] = recoverRun
+	unfinished := func(k index.Kind) bool { return !k.Status.Final() }
+	for _, evaluation := range []string{"", protocol.AnyEvaluation} {
+		err := f.store.scanLinks(ctx, protocol.Filter{Evaluation: evaluation}, unfinished, func(thread index.Links) {
+			if f.store.PartitionOf(thread.ID) == f.number {
+				recovery[thread.ID] = recoverRun
+			}
+		})
+		if err != nil {
+			return err
 		}
-		return true
-	})
-	if err != nil {
-		return err
 	}
 	return f.mark(ctx, nil, marker{Through: f.through, Recovery: recovery})
 }

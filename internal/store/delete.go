@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -56,6 +57,9 @@ func (p *Partition) erase(ctx context.Context, ids []string) error {
 	p.erasing.Lock()
 	defer p.erasing.Unlock()
 	s := p.store
+	if err := s.checkBeforeErasing(ctx); err != nil {
+		return err
+	}
 	// With the journal flushed and trimmed, no later flush can store their text again.
 	if err := p.flush(ctx, &flushRequest{trim: true}); err != nil {
 		return err
@@ -63,14 +67,16 @@ func (p *Partition) erase(ctx context.Context, ids []string) error {
 	if _, err := s.Directory(ctx); err != nil {
 		return err
 	}
-	// Oldest first, so that the server loads each block once.
-	ids = slices.Clone(ids)
-	s.index.sortByAge(ids)
+	found, err := withIndex(ctx, s, func(file *index.Index) (location, error) { return locate(file, ids) })
+	if err != nil {
+		return err
+	}
+	ids = found.ids
 	// Each stream has its own lock and files.
 	streams, streamsCtx := errgroup.WithContext(ctx)
 	streams.Go(func() error { return s.log.eraseSubjects(streamsCtx, prefixed(logPrefix, ids), 1) })
 	streams.Go(func() error { return s.results.eraseSubjects(streamsCtx, prefixed(protocol.ResultsPrefix, ids), 0) })
-	streams.Go(func() error { return s.rewritePacks(streamsCtx, s.index.packsOf(ids), ids) })
+	streams.Go(func() error { return s.rewritePacks(streamsCtx, found.packs, ids) })
 	streams.Go(func() error { return s.Documents().deleteThreads(streamsCtx, ids) })
 	streams.Go(func() error {
 		parts, err := s.blobs.subjectsUnder(streamsCtx, ownPrefix, ids)
@@ -86,6 +92,19 @@ func (p *Partition) erase(ctx context.Context, ids []string) error {
 		return err
 	}
 	return p.flush(ctx, &flushRequest{erased: ids})
+}
+
+// checkBeforeErasing looks once for packs that were damaged while the node was down. An erasure
+// would remove them, and take their gaps for its own. A cluster repairs them from another replica.
+func (s *Store) checkBeforeErasing(ctx context.Context) error {
+	s.checkingPacks.Lock()
+	defer s.checkingPacks.Unlock()
+	if s.packsChecked || s.packs.replicated || s.suspected.Load() { // loading a suspected index verifies it
+		return nil
+	}
+	_, err := s.KnownDamage(ctx)
+	s.packsChecked = err == nil
+	return err
 }
 
 // noteDeletion tells every node, also one that is down, that its files need scrubbing.
@@ -147,24 +166,51 @@ func (st stream) overwrite(ctx context.Context, subject string, keep uint64) err
 	return unlessDamaged(err) // a message that cannot be read cannot be removed either
 }
 
+// location is where threads are stored.
+type location struct {
+	// ids are oldest first, so that a server which removes them in that order loads each block once.
+	ids []string
+	// packs are in order. Some may have been rewritten since.
+	packs []uint64
+}
+
+func locate(file *index.Index, ids []string) (location, error) {
+	found, first := location{ids: slices.Clone(ids)}, make(map[string]uint64, len(ids))
+	for _, id := range ids {
+		entry, err := file.Get(id)
+		if err != nil {
+			return location{}, err
+		}
+		if found.packs = append(found.packs, entry.Packs...); len(entry.Packs) > 0 {
+			first[id] = entry.Packs[0]
+		}
+	}
+	slices.SortFunc(found.ids, func(a, b string) int { return cmp.Compare(first[a], first[b]) })
+	slices.Sort(found.packs)
+	found.packs = slices.Compact(found.packs)
+	return found, nil
+}
+
 // rewritePacks stores the records of all other threads in these packs again, and then removes the packs.
 func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) error {
 	erased := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		erased[id] = true
 	}
-	for some := range slices.Chunk(packs, 64) {
+	next := &stored{} // the first pack from the one that is looked for on
+	for some := range slices.Chunk(packs, 32) {
 		// It is never empty, so that no pack is removed before a later one is stored.
 		var kept packWriter
-		kept.add(appendLine(nil, record{ID: ids[0], Deleted: true}))
-		var moved []string
+		kept.add(appendLine(nil, index.Record{ID: ids[0], Deleted: true}))
 		for _, seq := range some {
-			msg, err := s.packs.following(ctx, indexSubject, seq-1)
-			if err == nil && msg.Sequence == seq {
-				err = eachRecord(msg, func(line []byte) error {
+			var err error
+			if next.Sequence < seq {
+				next, err = s.packs.following(ctx, indexSubject, seq-1)
+			}
+			if err == nil && next.Sequence == seq {
+				err = eachRecord(next, func(line []byte) error {
 					// Of an erased thread, only a record without a preview is kept: its deletion.
-					id := recordID(line)
-					if moved = append(moved, id); !erased[id] || id != ids[0] && recordSeq(line) == 0 {
+					if id := index.RecordID(line); !erased[id] || id != ids[0] && index.RecordSeq(line) == 0 {
 						kept.add(append(line, '\n'))
 					}
 					return nil
@@ -182,47 +228,6 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) 
 				return err
 			}
 		}
-		s.index.forget(moved, some)
 	}
 	return nil
-}
-
-// packsOf returns, in order, the packs that hold threads' text.
-func (x *index) packsOf(ids []string) (packs []uint64) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	for _, id := range ids {
-		if slot := x.slots[id]; slot != nil {
-			packs = append(packs, slot.packs...)
-		}
-	}
-	slices.Sort(packs)
-	return slices.Compact(packs)
-}
-
-// sortByAge orders threads by their first pack.
-func (x *index) sortByAge(ids []string) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	first := func(id string) uint64 {
-		if slot := x.slots[id]; slot != nil && len(slot.packs) > 0 {
-			return slot.packs[0]
-		}
-		return 0
-	}
-	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(first(a), first(b)) })
-}
-
-// forget notes that packs, given in order, no longer hold these threads.
-func (x *index) forget(ids []string, packs []uint64) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	for _, id := range ids {
-		if s := x.slots[id]; s != nil {
-			s.packs = slices.DeleteFunc(s.packs, func(seq uint64) bool {
-				_, gone := slices.BinarySearch(packs, seq)
-				return gone
-			})
-		}
-	}
 }

@@ -160,11 +160,12 @@ func TestDeletedBytesLeaveTheDisk(t *testing.T) {
 	for _, scrubs := range []bool{true, false} {
 		dir := t.TempDir()
 		r := newRigIn(t, dir, 1, nil)
-		r.scrubs = scrubs
+		r.scrubs, r.indexFile = scrubs, filepath.Join(dir, "n0", "index.db")
 		s, p := r.own(0)
 		r.fill(p, "", "kept", "gone")
 		must(s.Documents().Put(r.ctx, protocol.Document{ID: "d", Thread: "gone", Text: secret("gone")}))
-		equal(t, "before", holders(dir, "gone"), []string{"SKEIN_BLOBS", "SKEIN_INDEX", "SKEIN_JOURNAL_0", "SKEIN_LOG", "SKEIN_MEMORY", "SKEIN_RESULTS"})
+		equal(t, "listed", len(r.ids(s, protocol.Filter{})), 2)
+		equal(t, "before", holders(dir, "gone"), []string{filepath.Base(dir), "SKEIN_BLOBS", "SKEIN_INDEX", "SKEIN_JOURNAL_0", "SKEIN_LOG", "SKEIN_MEMORY", "SKEIN_RESULTS"})
 		ok(t, p.Delete(r.ctx, "gone"))
 		ok(t, s.Scrub(r.ctx))
 		r.until("no file holds the secret", func() bool { return len(holders(dir, "gone")) == 0 })

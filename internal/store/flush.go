@@ -171,7 +171,7 @@ func groupByThread(groups []journaled) (all flushBatch) {
 func (f *flusher) flushGroups(ctx context.Context, groups []journaled) error {
 	all := groupByThread(groups)
 	var log, results []*nats.Msg
-	var index packWriter
+	var packs packWriter
 	recovery := map[string]recoveryAction{}
 	for _, t := range all.threads {
 		for s := range f.spans.join(t.frames) {
@@ -182,7 +182,7 @@ func (f *flusher) flushGroups(ctx context.Context, groups []journaled) error {
 				results = append(results, message(resultsPrefix+t.id, result))
 			}
 		}
-		index.add(t.state)
+		packs.add(t.state)
 		action := t.recovery
 		if action.wakeAt() != 0 {
 			action = recoverNothing // timers are kept apart
@@ -194,7 +194,7 @@ func (f *flusher) flushGroups(ctx context.Context, groups []journaled) error {
 	if _, err := f.store.results.put(ctx, results...); err != nil {
 		return err
 	}
-	if _, err := f.store.packs.put(ctx, index.finish()...); err != nil {
+	if _, err := f.store.packs.put(ctx, packs.finish()...); err != nil {
 		return err
 	}
 	for len(log) > 0 {

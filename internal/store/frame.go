@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -78,11 +79,11 @@ func encodeFrame(b []byte, e events.Entry, d recoveryAction) frame {
 	first := e.Events[0].Seq
 	switch {
 	case d.erases():
-		b = appendLine(b, record{ID: e.Thread, Deleted: true})
+		b = appendLine(b, index.Record{ID: e.Thread, Deleted: true})
 	case e.State != nil:
-		b = appendLine(b, record{ID: e.Thread, Thread: preview(*e.State)})
+		b = appendLine(b, index.Record{ID: e.Thread, Thread: preview(*e.State)})
 	case first == 1:
-		b = appendLine(b, record{ID: e.Thread})
+		b = appendLine(b, index.Record{ID: e.Thread})
 	}
 	end(sectionState)
 	for _, result := range e.Results {

@@ -1,233 +1,277 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"hash/crc32"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
-	"strings"
+	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/internal/store/index"
+	"github.com/skein/skein/protocol"
 )
 
-// loadAfterLookups is how many threads a node looks up in the log before it loads the index,
-// which then tells for free that an id is new. A command that runs one goal does not load it.
-const loadAfterLookups = 100
+const (
+	// loadAfterLookups is how many threads a node looks up in the log before it loads the index,
+	// which then tells for free that an id is new. A command that runs one goal does not load it.
+	loadAfterLookups = 100
+	// commitIndexEvery is how long changes wait in memory when no query needs them. A short thread is thus written once.
+	commitIndexEvery = time.Second
+)
 
-// index holds every thread's preview in memory. It is loaded when it is first needed.
-type index struct {
+// localIndex is this node's projection of the packs, and of the entries that it has not yet flushed.
+// It is loaded when it is first needed, and built again from the packs whenever its file cannot be trusted.
+type localIndex struct {
 	start   sync.Once
 	started atomic.Bool
 	lookups atomic.Int64
+	// damaged holds the ids of the threads whose events a verification found lost.
+	damaged sync.Map
 
-	mu    monitor
-	slots map[string]*slot
-	// order holds every thread that was ever listed. Its first sorted elements are oldest first.
-	order  []listPosition
-	sorted int
+	mu monitor
+	indexState
+}
+
+type indexState struct {
+	// file is nil until it is open. stop ends the work on it.
+	file *index.Index
+	stop context.CancelCauseFunc
 	// read is the sequence of the last pack that is applied.
 	read uint64
 	// loaded says that all that was stored when loading started is applied.
 	loaded bool
-	// missing counts the sequences up to read that had no pack.
-	missing uint64
+	// checked says that the file has lost no id.
+	checked bool
 	// upgraded says that the index has all that an older format's lacks.
 	upgraded bool
 	broken   error
 }
 
-// slot is all that is known of an id that is taken.
-type slot struct {
-	id string
-	// view is nil for a thread that is deleted, or has no state yet.
-	view *view
-	// packs are those that hold the thread's text.
-	packs   []uint64
-	deleted bool
-	// damaged says that a verification found the thread's events lost.
-	damaged bool
-}
-
-// listPosition is a thread's position in lists. It is stale if the slot's view has another creation time.
-type listPosition struct {
-	created int64
-	*slot
-}
-
-func (p listPosition) compare(created int64, id string) int {
-	if p.created != created {
-		return cmp.Compare(p.created, created)
-	}
-	return strings.Compare(p.id, id)
-}
-
-func newIndex() *index { return &index{slots: map[string]*slot{}} }
-
-// apply adds a record. pack is the sequence of the pack that holds it, or zero if it comes from a journal.
-func (x *index) apply(line []byte, pack uint64) error {
-	id := recordID(line)
-	x.mu.Lock()
-	s := x.slots[id]
-	if s == nil {
-		s = &slot{id: id}
-		x.slots[id] = s
-	}
-	// An upgrade from format 1 stores a fork's record again at the same seq, now with its origin.
-	known := s.view != nil && s.view.covers(recordSeq(line)) && !bytes.Contains(line, []byte(`"fork_of":`))
-	if known {
-		s.addPack(pack)
-	}
-	x.mu.Unlock()
-	if known {
-		return nil
-	}
-	r, err := decodeRecord(line)
-	if err == nil {
-		x.change(s, r, pack)
-	}
-	return err
-}
-
-func (s *slot) addPack(pack uint64) {
-	if pack != 0 && !slices.Contains(s.packs, pack) {
-		s.packs = append(s.packs, pack)
-	}
-}
-
-func (x *index) change(s *slot, r record, pack uint64) {
+// update changes the state if it is still that of a file, and wakes whoever waits.
+func (x *localIndex) update(file *index.Index, change func()) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if r.Deleted {
-		s.deleted, s.view = true, nil
+	if x.file == file {
+		change()
+		x.mu.changed()
 	}
-	if r.Thread == nil {
-		return
-	}
-	if s.addPack(pack); s.deleted || s.view != nil && s.view.seq > r.Thread.Seq {
-		return
-	}
-	v := newView(r.Thread)
-	if s.view == nil || s.view.created != v.created {
-		x.order = append(x.order, listPosition{v.created, s})
-	}
-	s.view = v
 }
 
-// get returns a copy of an id's slot, without its packs. It is zero for an id that is free.
-func (x *index) get(id string) slot {
+func (x *localIndex) state() indexState {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if s := x.slots[id]; s != nil {
-		return slot{id: id, view: s.view, deleted: s.deleted, damaged: s.damaged}
-	}
-	return slot{}
+	return x.indexState
 }
 
-func (x *index) markDamaged(id string) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.slots[id] == nil {
-		x.slots[id] = &slot{id: id}
+// rebuildIf starts to replace a file if an error is index.ErrDamaged, and reports whether it is.
+func (x *localIndex) rebuildIf(file *index.Index, err error) bool {
+	if file == nil || !errors.Is(err, index.ErrDamaged) {
+		return false
 	}
-	x.slots[id].damaged = true
-}
-
-// update makes a change under the lock, and wakes whoever waits.
-func (x *index) update(change func()) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	change()
-	x.mu.changed()
+	x.update(file, func() {
+		x.stop(err)
+		x.indexState = indexState{}
+	})
+	return true
 }
 
 // applyFrames lets queries read what this process has written, before it is flushed.
-func (x *index) applyFrames(data []byte) error {
-	if !x.started.Load() {
-		return nil
+func (x *localIndex) applyFrames(data []byte) {
+	file := x.state().file
+	if file == nil {
+		return
 	}
 	for f := range frames(data) {
 		if line := f.section(sectionState); len(line) > 0 {
-			if err := x.apply(line, 0); err != nil {
-				return err
+			file.Add(line, 0)
+		}
+	}
+}
+
+// peek returns what the index has of an id so far, and whether it could be read.
+func (x *localIndex) peek(file *index.Index, id string) (index.Entry, bool) {
+	if file == nil {
+		return index.Entry{}, false
+	}
+	entry, err := file.Get(id)
+	x.rebuildIf(file, err)
+	return entry, err == nil
+}
+
+// isDeleted does not wait for the index, so it may miss a deletion.
+func (x *localIndex) isDeleted(id string) bool {
+	entry, _ := x.peek(x.state().file, id)
+	return entry.Deleted
+}
+
+// LoadIndex starts to load the index, so that the first list need not wait for it.
+func (s *Store) LoadIndex() {
+	x := s.index
+	x.start.Do(func() {
+		x.started.Store(true)
+		s.spawn(s.keepIndex)
+	})
+}
+
+func (s *Store) keepIndex() {
+	// After a sign of damage the packs are read again, which shows what they have lost.
+	for rebuild := s.suspected.Load(); ; {
+		began := time.Now()
+		err := s.runIndex(rebuild)
+		if s.ctx.Err() != nil {
+			return
+		}
+		if rebuild = errors.Is(err, index.ErrDamaged); rebuild {
+			s.logger.Warn("building the index again", "reason", err)
+		} else {
+			s.logger.Error("cannot keep the index; trying again", "error", err)
+			s.index.update(nil, func() { s.index.broken = protocol.AsError(err) })
+		}
+		if retry.Sleep(s.ctx, time.Second-time.Since(began)) != nil {
+			return
+		}
+	}
+}
+
+// runIndex keeps one file up to date, until that fails or the store is closed.
+func (s *Store) runIndex(rebuild bool) (err error) {
+	file, err := s.openIndex(rebuild)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(s.ctx)
+	x := s.index
+	x.update(nil, func() { x.indexState = indexState{file: file, stop: stop, read: file.Position().Read} })
+	var jobs sync.WaitGroup
+	for _, job := range []func(context.Context, *index.Index) error{s.followIndex, s.loadIndex, s.commitIndex} {
+		jobs.Go(func() {
+			if err := job(ctx, file); err != nil && !x.rebuildIf(file, err) {
+				stop(err)
 			}
+		})
+	}
+	jobs.Wait()
+	x.update(file, func() { x.indexState = indexState{} })
+	if err = context.Cause(ctx); errors.Is(err, index.ErrDamaged) {
+		return errors.Join(err, file.Discard())
+	}
+	return errors.Join(err, file.Close())
+}
+
+// openIndex keeps an earlier file only if the last pack that it applied is still stored as it was.
+func (s *Store) openIndex(rebuild bool) (*index.Index, error) {
+	path, identity := s.options.IndexFile, strconv.FormatInt(s.created.UnixMicro(), 10)
+	if rebuild {
+		if err := index.Remove(path); err != nil {
+			return nil, err
+		}
+	}
+	file, err := index.Open(path, identity)
+	if err != nil || file.Position().Read == 0 {
+		return file, err
+	}
+	pack, err := s.packs.at(s.ctx, file.Position().Read)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	if pack != nil && crc32.ChecksumIEEE(pack.Data) == file.Position().Checksum {
+		return file, nil
+	}
+	if err := file.Discard(); err != nil {
+		return nil, err
+	}
+	return index.Open(path, identity)
+}
+
+func (s *Store) followIndex(ctx context.Context, file *index.Index) error {
+	if err := s.packs.repairEnd(ctx, message(indexSubject, s2.Encode(nil, nil))); err != nil {
+		return err
+	}
+	at := file.Position()
+	return s.packs.follow(ctx, indexSubject, at.Read, func(pack *stored) error {
+		if err := eachRecord(pack, func(line []byte) error { file.Add(line, pack.Sequence); return nil }); err != nil {
+			return err
+		}
+		at = index.Position{Read: pack.Sequence, Checksum: crc32.ChecksumIEEE(pack.Data), Missing: at.Missing + pack.Sequence - at.Read - 1}
+		waiting := file.Advance(at)
+		s.index.update(file, func() { s.index.read = at.Read })
+		if waiting < index.BatchSize {
+			return nil
+		}
+		return retryWrite(ctx, file.Commit)
+	})
+}
+
+// commitIndex also removes deleted threads' text from the file, whichever node deleted them.
+func (s *Store) commitIndex(ctx context.Context, file *index.Index) error {
+	for retry.Sleep(ctx, commitIndexEvery) == nil {
+		if err := retryWrite(ctx, func() error { return commitAndWipe(ctx, file) }); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// sort puts the places that were added since it last ran in order. The lock is held.
-func (x *index) sort() {
-	if x.sorted == len(x.order) {
-		return
-	}
-	byAge := func(a, b listPosition) int { return a.compare(b.created, b.id) }
-	from, _ := slices.BinarySearchFunc(x.order[:x.sorted], slices.MinFunc(x.order[x.sorted:], byAge), byAge)
-	slices.SortFunc(x.order[from:], byAge)
-	x.order = x.order[:from+len(slices.Compact(x.order[from:]))]
-	x.sorted = len(x.order)
-}
-
-func (s *Store) startIndex() {
-	x := s.index
-	fail := func(err error) { x.update(func() { x.broken = cmp.Or(x.broken, err) }) }
-	x.start.Do(func() {
-		x.started.Store(true)
-		s.spawn(func() { fail(s.followIndex()) })
-		s.spawn(func() { fail(s.loadIndex()) })
-	})
-}
-
-func (s *Store) followIndex() error {
-	x := s.index
-	if err := s.packs.repairEnd(s.ctx, message(indexSubject, s2.Encode(nil, nil))); err != nil {
+func commitAndWipe(ctx context.Context, file *index.Index) error {
+	if err := file.Commit(); err != nil {
 		return err
 	}
-	return s.packs.follow(s.ctx, indexSubject, 0, func(pack *stored) error {
-		seq := pack.Sequence
-		if err := eachRecord(pack, func(line []byte) error { return x.apply(line, seq) }); err != nil {
+	return file.Wipe(ctx)
+}
+
+// retryWrite repeats a write to the index's file while the disk fails it, as when it is full.
+func retryWrite(ctx context.Context, write func() error) error {
+	for range retry.Attempts(ctx) {
+		if err := write(); err == nil || errors.Is(err, index.ErrDamaged) || errors.Is(err, protocol.ErrDamaged) {
 			return err
 		}
-		x.update(func() { x.read, x.missing = seq, x.missing+seq-x.read-1 })
-		return nil
-	})
+	}
+	return context.Cause(ctx)
 }
 
 // loadIndex applies the unflushed entries first. Any that it misses there have been flushed, so the packs have them.
-func (s *Store) loadIndex() error {
+func (s *Store) loadIndex(ctx context.Context, file *index.Index) error {
 	s.mu.Lock()
 	owned := slices.Collect(maps.Keys(s.owned))
 	s.mu.Unlock()
+	x := s.index
 	for _, p := range owned {
 		p.mu.Lock()
 		groups := p.unflushed
 		p.mu.Unlock()
 		for _, g := range groups {
-			if err := s.index.applyFrames(g.frames); err != nil {
-				return err
-			}
+			x.applyFrames(g.frames)
 		}
 	}
 	// Twice, because a deletion may meanwhile move records that are not yet read to the stream's end.
 	for range 2 {
-		if err := s.catchUpIndex(s.ctx); err != nil {
+		if _, err := s.catchUpIndex(ctx); err != nil {
 			return err
 		}
 	}
-	u, _, err := s.readUpkeep(s.ctx)
+	u, _, err := s.readUpkeep(ctx)
 	if err != nil {
 		return err
 	}
-	x := s.index
-	var missing uint64
-	x.update(func() { missing = x.missing })
 	// Nobody may rely on an index that may have lost records until it has been compared with the log.
-	suspected := s.suspected.Load() || missing > u.Gaps[s.packs.name]
-	x.update(func() { x.loaded = !suspected })
+	suspected := s.suspected.Load() || file.Position().Missing > u.Gaps[s.packs.name]
+	x.update(file, func() { x.loaded = !suspected })
+	if err := file.Check(); err != nil {
+		return err
+	}
+	x.update(file, func() { x.checked = true })
 	if suspected || u.Upgraded {
-		found, err := s.verify(s.ctx)
+		found, err := s.verify(ctx, file)
 		if err != nil {
 			return err
 		}
@@ -235,61 +279,66 @@ func (s *Store) loadIndex() error {
 			s.logger.Error("the stored data is damaged; `skein doctor` lists all the damage", "damage", damage.String())
 		}
 	}
-	x.update(func() { x.loaded, x.upgraded = true, true })
+	x.update(file, func() { x.loaded, x.upgraded = true, true })
 	return nil
 }
 
 // catchUpIndex returns once every pack that is stored now is applied. The wait
 // always ends, because a pack is removed only after a later one is stored.
-func (s *Store) catchUpIndex(ctx context.Context) error {
+func (s *Store) catchUpIndex(ctx context.Context) (*index.Index, error) {
 	tip, err := s.packs.end(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.awaitIndex(ctx, func(x *index) bool { return x.read >= tip })
+	return s.awaitIndex(ctx, func(x *indexState) bool { return x.read >= tip })
 }
 
-func (s *Store) awaitIndex(ctx context.Context, holds func(*index) bool) error {
-	s.startIndex()
-	var broken error
+func (s *Store) awaitIndex(ctx context.Context, holds func(*indexState) bool) (*index.Index, error) {
+	s.LoadIndex()
+	var found indexState
 	err := s.index.mu.await(ctx, s.ctx, func() bool {
-		broken = s.index.broken
-		return broken != nil || holds(s.index)
+		found = s.index.indexState
+		return found.broken != nil || found.file != nil && holds(&found)
 	})
-	return cmp.Or(err, broken)
-}
-
-// covers reports whether the index has every thread of a partition that this process owns. The lock is held.
-func (x *index) covers(p *Partition) bool {
-	return x.loaded && x.broken == nil && x.read >= p.inherited
-}
-
-// lookUp returns what the index has of a thread: a seq that its events have reached, and
-// whether it is deleted. mayExist is false only if the id is certainly free.
-func (p *Partition) lookUp(id string) (mayExist bool, seq int, deleted bool) {
-	x := p.store.index
-	if x.lookups.Add(1) == loadAfterLookups {
-		p.store.startIndex()
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	switch s := x.slots[id]; {
-	case s == nil:
-		return !x.covers(p), 0, false
-	case s.view == nil:
-		return true, 0, s.deleted
-	default:
-		return true, s.view.seq, false
-	}
+	return found.file, cmp.Or(err, found.broken)
 }
 
 // awaitOwned returns once the index is loaded, with all that this process has written or taken over.
-func (s *Store) awaitOwned(ctx context.Context) error {
+func (s *Store) awaitOwned(ctx context.Context) (*index.Index, error) {
 	var inherited uint64
 	s.mu.Lock()
 	for p := range s.owned {
 		inherited = max(inherited, p.inherited)
 	}
 	s.mu.Unlock()
-	return s.awaitIndex(ctx, func(x *index) bool { return x.loaded && x.read >= inherited })
+	return s.awaitIndex(ctx, func(x *indexState) bool { return x.loaded && x.read >= inherited })
+}
+
+// withIndex calls use after awaitOwned, and again with a new file if that one turns out to be damaged.
+func withIndex[T any](ctx context.Context, s *Store, use func(*index.Index) (T, error)) (result T, err error) {
+	for attempt := 1; ; attempt++ {
+		file, err := s.awaitOwned(ctx)
+		if err != nil {
+			return result, err
+		}
+		if found, err := use(file); !s.index.rebuildIf(file, err) || attempt == 3 {
+			return found, err
+		}
+	}
+}
+
+// wipeIndex returns once the index's file has no text of the threads that are deleted now.
+func (s *Store) wipeIndex(ctx context.Context) error {
+	if _, err := os.Stat(s.options.IndexFile); errors.Is(err, fs.ErrNotExist) && !s.index.started.Load() {
+		return nil
+	}
+	for {
+		file, err := s.catchUpIndex(ctx)
+		if err != nil {
+			return err
+		}
+		if err := commitAndWipe(ctx, file); !s.index.rebuildIf(file, err) {
+			return err
+		}
+	}
 }

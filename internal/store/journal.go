@@ -63,7 +63,7 @@ func (p *Partition) write() error {
 		}
 		p.written = seq
 		// Under the lock, so that an index that starts to load now misses nothing.
-		err = p.store.index.applyFrames(kept)
+		p.store.index.applyFrames(kept)
 		p.acked = p.groups
 		p.mu.changed()
 		p.mu.Unlock()
@@ -71,9 +71,6 @@ func (p *Partition) write() error {
 		for i, done := range dones {
 			done(nil)
 			dones[i] = nil
-		}
-		if err != nil {
-			return err
 		}
 		p.toFlush.notify()
 		for f := range frames(kept) {

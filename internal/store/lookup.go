@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -26,49 +27,64 @@ func (s Summary) Taken() bool { return s.Deleted || s.Damaged || s.Status != "" 
 func (s Summary) Ended() bool { return s.Deleted || s.Damaged || s.Status.Final() }
 
 // Directory looks ids up in the index, which keeps following the data.
-type Directory struct{ index *index }
+type Directory struct {
+	store *Store
+	// ctx bounds the wait for an index that is being built again.
+	ctx context.Context
+}
 
 // Directory returns once the index has all that this process has written, and all that others have flushed.
 func (s *Store) Directory(ctx context.Context) (Directory, error) {
-	if err := s.awaitOwned(ctx); err != nil {
-		return Directory{}, err
+	_, err := s.awaitOwned(ctx)
+	if err == nil {
+		_, err = s.catchUpIndex(ctx)
 	}
-	return Directory{s.index}, s.catchUpIndex(ctx)
+	return Directory{s, ctx}, err
 }
 
-// LoadIndex starts to load the index, so that the first list need not wait for it.
-func (s *Store) LoadIndex() { s.startIndex() }
-
-// Summary looks an id up.
+// Summary looks an id up. If the directory's context has ended, or the store is closed, the id may be reported as free.
 func (d Directory) Summary(id string) Summary {
-	slot := d.index.get(id)
-	if slot.view == nil {
-		return Summary{Deleted: slot.deleted, Damaged: slot.damaged}
+	summary, _ := withIndex(d.ctx, d.store, func(file *index.Index) (Summary, error) {
+		entry, t, err := file.Preview(id)
+		if t == nil {
+			return Summary{Deleted: entry.Deleted}, err
+		}
+		return Summary{Status: t.Status, Parent: t.Parent, UpdatedAt: t.UpdatedAt}, err
+	})
+	_, summary.Damaged = d.store.index.damaged.Load(id)
+	return summary
+}
+
+// lookUp returns what the index has of a thread: a seq that its events have reached, and
+// whether it is deleted. mayExist is false only if the id is certainly free.
+func (p *Partition) lookUp(id string) (mayExist bool, seq int, deleted bool) {
+	x := p.store.index
+	if x.lookups.Add(1) == loadAfterLookups {
+		p.store.LoadIndex()
 	}
-	return Summary{Damaged: slot.damaged, Status: slot.view.kind.Value().status, Parent: slot.view.parent(), UpdatedAt: time.UnixMicro(slot.view.updated).UTC()}
+	state := x.state()
+	entry, read := x.peek(state.file, id)
+	complete := read && state.loaded && state.checked && state.read >= p.inherited
+	_, damaged := x.damaged.Load(id)
+	return entry.Taken || damaged || !complete, entry.Seq, entry.Deleted
 }
 
 // Children returns the children of each thread that has any.
 func (s *Store) Children(ctx context.Context) (map[string][]string, error) {
-	return s.groupBy(ctx, (*view).parent)
+	children := map[string][]string{}
+	return children, s.scanLinks(ctx, protocol.Filter{}, func(k index.Kind) bool { return k.Child }, func(child index.Links) {
+		children[child.Parent] = append(children[child.Parent], child.ID)
+	})
 }
 
 // Forks returns the forks of each thread that has any.
 func (s *Store) Forks(ctx context.Context) (map[string][]string, error) {
-	if err := s.awaitIndex(ctx, func(x *index) bool { return x.upgraded }); err != nil {
+	if _, err := s.awaitIndex(ctx, func(x *indexState) bool { return x.upgraded }); err != nil {
 		return nil, err
 	}
-	return s.groupBy(ctx, (*view).forkOf)
-}
-
-// groupBy returns the ids of the threads by a key. Those whose key is empty are left out.
-func (s *Store) groupBy(ctx context.Context, keyOf func(*view) string) (map[string][]string, error) {
-	groups := map[string][]string{}
-	return groups, s.scan(ctx, protocol.Filter{}, func(l listed) bool {
-		if key := keyOf(l.view); key != "" {
-			groups[key] = append(groups[key], l.id)
-		}
-		return true
+	forks := map[string][]string{}
+	return forks, s.scanLinks(ctx, protocol.Filter{}, func(k index.Kind) bool { return k.Fork }, func(fork index.Links) {
+		forks[fork.ForkOf] = append(forks[fork.ForkOf], fork.ID)
 	})
 }
 

@@ -5,22 +5,12 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
-	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/protocol"
 )
 
 // A pack is a message of the index: compressed lines of records, all of one partition.
-// Records may be read in any order and more than once. Of a thread's
-// records, a deletion wins, and otherwise the one with the highest seq.
 const packBytes = 256 << 10
-
-// record marks an id as taken, and holds the thread's preview for lists.
-type record struct {
-	ID      string           `json:"id"`
-	Deleted bool             `json:"deleted,omitzero"`
-	Thread  *protocol.Thread `json:"thread,omitzero"`
-}
 
 // preview cuts a thread down to what a page of threads holds.
 func preview(t protocol.Thread) *protocol.Thread {
@@ -39,17 +29,6 @@ func preview(t protocol.Thread) *protocol.Thread {
 	}
 	return &t
 }
-
-func decodeRecord(line []byte) (r record, err error) {
-	if err := protocol.Unmarshal(line, &r); err != nil {
-		return r, damaged("a record of the index: %w", err)
-	}
-	return r, nil
-}
-
-// A deletion moves every record of the packs that it rewrites. These read what that needs, without decoding the rest.
-func recordID(line []byte) string { return gjson.GetBytes(line, "id").Str }
-func recordSeq(line []byte) int   { return int(gjson.GetBytes(line, "thread.seq").Int()) }
 
 // eachRecord visits the line of each record in a pack.
 func eachRecord(pack *stored, visit func(line []byte) error) error {

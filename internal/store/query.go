@@ -3,14 +3,9 @@ package store
 import (
 	"cmp"
 	"context"
-	"maps"
-	"math"
-	"slices"
-	"strconv"
-	"strings"
-	"time"
+	"fmt"
 
-	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -18,95 +13,73 @@ const (
 	defaultPage = 100
 	// threadPageBytes ends a page of threads early, which only very many labels or approvals do.
 	threadPageBytes = 8 << 20
-	// scanStep is how many threads a scan looks at before it releases the index's lock for the journal's writer.
-	scanStep = 1024
+	// stepThreads is how many previews are read from the index at a time.
+	stepThreads = 128
 )
 
-// listed is a thread that a scan has reached. As a cursor, it selects the threads older than it.
-type listed struct {
-	created int64
-	id      string
-	view    *view
-}
-
-func (l listed) cursor() string { return strconv.FormatInt(l.created, 36) + "." + l.id }
-
-func parseCursor(text string) (listed, error) {
-	if text == "" {
-		return listed{created: math.MaxInt64}, nil
-	}
-	number, id, _ := strings.Cut(text, ".")
-	created, err := strconv.ParseInt(number, 36, 64)
-	if err != nil || protocol.CheckID(id) != nil {
-		return listed{}, protocol.ErrInvalid.Errorf("the cursor %.80q is not valid; pass that of the page before, unchanged", text)
-	}
-	return listed{created: created, id: id}, nil
-}
-
-// scan visits the threads that match, newest first, from the filter's cursor on. No lock is held during visit.
-func (s *Store) scan(ctx context.Context, f protocol.Filter, visit func(listed) bool) error {
-	if err := f.Validate(); err != nil {
-		return err
-	}
-	since, until, err := f.Period(time.Now())
-	if err != nil {
-		return err
-	}
-	endedSince, endedUntil, err := f.EndedPeriod(time.Now())
-	if err != nil {
-		return err
-	}
-	words := strings.Fields(strings.ToLower(f.Search))
-	from, err := parseCursor(f.Cursor)
-	if err != nil {
-		return err
-	}
-	if !until.IsZero() && until.UnixMicro() <= from.created {
-		from = listed{created: until.UnixMicro()}
-	}
-	if err := s.awaitOwned(ctx); err != nil {
-		return err
-	}
-	var found []listed
-	for more := true; more; {
+// steps reads a query to its end, or until visit returns false. It sees all that this process had written when it began.
+func steps[T any](ctx context.Context, s *Store, q *index.Query, read func(*index.Index) ([]T, error), visit func(T) (more bool, err error)) error {
+	var committed *index.Index
+	for !q.Done() {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		found, more = s.index.step(&from, since.UnixMicro(), &f, found[:0])
-		for _, l := range found {
-			if f.EndedSince+f.EndedUntil != "" && !l.view.endedIn(endedSince, endedUntil) || len(words) > 0 && !l.view.has(words) {
-				continue
+		found, err := withIndex(ctx, s, func(file *index.Index) ([]T, error) {
+			if file != committed {
+				if err := commitForQuery(file); err != nil {
+					return nil, err
+				}
+				committed = file
 			}
-			if !visit(l) {
-				return nil
+			return read(file)
+		})
+		if err != nil {
+			return err
+		}
+		for _, item := range found {
+			if more, err := visit(item); !more || err != nil {
+				return err
 			}
 		}
 	}
 	return nil
 }
 
-// step appends the matches among the next threads older than from, and moves from past them.
-func (x *index) step(from *listed, since int64, f *protocol.Filter, found []listed) (_ []listed, more bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.sort()
-	end, _ := slices.BinarySearchFunc(x.order, *from, func(p listPosition, l listed) int { return p.compare(l.created, l.id) })
-	for _, p := range slices.Backward(x.order[max(end-scanStep, 0):end]) {
-		if p.created < since {
-			return found, false
-		}
-		*from = listed{p.created, p.id, p.view}
-		if p.view != nil && p.view.created == p.created && p.view.matches(f) {
-			found = append(found, *from)
-		}
+func commitForQuery(file *index.Index) error {
+	if err := file.Commit(); err != nil {
+		return fmt.Errorf("cannot bring the index up to date: %w", err)
 	}
-	return found, end > scanStep
+	return nil
+}
+
+// scan visits the threads that match a filter and, unless it is nil, only; newest first. It expects that about so many are wanted.
+func (s *Store) scan(ctx context.Context, f protocol.Filter, only func(index.Kind) bool, wanted int, visit func(index.Match) (more bool, err error)) error {
+	q, err := index.NewQuery(f, only)
+	if err != nil {
+		return err
+	}
+	return steps(ctx, s, q, func(file *index.Index) ([]index.Match, error) { return file.Matches(q, min(wanted, stepThreads)) }, visit)
+}
+
+// scanLinks is scan for those who need no previews.
+func (s *Store) scanLinks(ctx context.Context, f protocol.Filter, only func(index.Kind) bool, visit func(index.Links)) error {
+	q, err := index.NewQuery(f, only)
+	if err != nil {
+		return err
+	}
+	return steps(ctx, s, q, func(file *index.Index) ([]index.Links, error) { return file.Links(q) }, func(l index.Links) (bool, error) {
+		visit(l)
+		return true, nil
+	})
 }
 
 // Each visits the previews of all threads that match, newest first, until visit
 // returns false. The filter's Limit plays no part. Since is inclusive and Until is not.
 func (s *Store) Each(ctx context.Context, f protocol.Filter, visit func(protocol.Thread) bool) error {
-	return s.scan(ctx, f, func(l listed) bool { return visit(l.view.thread(l.id)) })
+	return s.scan(ctx, f, nil, stepThreads, func(m index.Match) (bool, error) {
+		t, err := m.Thread()
+		return err == nil && visit(*t), err
+	})
 }
 
 // EachOfAll is Each for ordinary threads, and then for the runs of evaluations.
@@ -121,29 +94,29 @@ func (s *Store) EachOfAll(ctx context.Context, f protocol.Filter, visit func(pro
 
 // Threads returns a page of previews. It has what this process has written at once, and what others have once it is flushed.
 func (s *Store) Threads(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
-	return s.page(ctx, f, func(*view) bool { return true })
+	return s.page(ctx, f, nil)
 }
 
 // ThreadsWithApprovals is Threads for those that wait for an approval, which they also do while they reply to a message.
 func (s *Store) ThreadsWithApprovals(ctx context.Context, f protocol.Filter) (protocol.ThreadPage, error) {
-	return s.page(ctx, f, func(v *view) bool { return v.rest != nil && len(v.rest.Approvals) > 0 })
+	return s.page(ctx, f, func(k index.Kind) bool { return k.Approvals })
 }
 
-func (s *Store) page(ctx context.Context, f protocol.Filter, wanted func(*view) bool) (protocol.ThreadPage, error) {
+func (s *Store) page(ctx context.Context, f protocol.Filter, only func(index.Kind) bool) (protocol.ThreadPage, error) {
 	page := protocol.ThreadPage{Threads: []protocol.Thread{}}
 	limit, size := min(cmp.Or(f.Limit, defaultPage), protocol.MaxPage), 0
-	var last listed
-	err := s.scan(ctx, f, func(l listed) bool {
-		if !wanted(l.view) {
-			return true
-		}
+	var last index.Match
+	err := s.scan(ctx, f, only, limit+1, func(m index.Match) (bool, error) {
 		if len(page.Threads) == limit || size > threadPageBytes {
-			page.Cursor = last.cursor()
-			return false
+			page.Cursor = last.Cursor()
+			return false, nil
 		}
-		t := l.view.thread(l.id)
-		page.Threads, last, size = append(page.Threads, t), l, size+len(protocol.Marshal(t))
-		return true
+		t, err := m.Thread()
+		if err != nil {
+			return false, err
+		}
+		page.Threads, last, size = append(page.Threads, *t), m, size+m.Size()
+		return true, nil
 	})
 	if err != nil {
 		return protocol.ThreadPage{}, err
@@ -156,63 +129,10 @@ func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.St
 	if err := r.Validate(); err != nil {
 		return protocol.Stats{}, err
 	}
-	keyOf := grouping(r.By)
-	r.Filter.Cursor = ""
-	groups := map[string]*protocol.Group{}
-	group := func(key string) *protocol.Group {
-		if groups[key] == nil {
-			groups[key] = &protocol.Group{Key: key, Statuses: map[host.Status]int{}, Reasons: map[host.Reason]int{}}
+	return withIndex(ctx, s, func(file *index.Index) (protocol.Stats, error) {
+		if err := commitForQuery(file); err != nil {
+			return protocol.Stats{}, err
 		}
-		return groups[key]
-	}
-	scoreSums := map[string]float64{}
-	err := s.scan(ctx, r.Filter, func(l listed) bool {
-		key, k := keyOf(l.view), l.view.kind.Value()
-		g := group(key)
-		g.Threads, g.Usage = g.Threads+1, g.Usage.Add(l.view.usage)
-		if g.Statuses[k.status]++; k.reason != "" {
-			g.Reasons[k.reason]++
-		}
-		if score := l.view.score(); score != nil {
-			if r.By == "version" { // a follow-up may be running on another version than the one that answered
-				key = strconv.Itoa(l.view.rest.Scored.Version)
-			}
-			group(key).Scored++
-			scoreSums[key] += *score
-		}
-		return true
+		return file.Stats(ctx, r)
 	})
-	if err != nil {
-		return protocol.Stats{}, err
-	}
-	keys := slices.Sorted(maps.Keys(groups))
-	if r.By == "version" { // 10 comes after 9
-		slices.SortStableFunc(keys, func(a, b string) int { return len(a) - len(b) })
-	}
-	stats := protocol.Stats{Groups: make([]protocol.Group, len(keys))}
-	for i, key := range keys {
-		g := groups[key]
-		if g.Scored > 0 {
-			g.Score = new(scoreSums[key] / float64(g.Scored))
-		}
-		stats.Groups[i] = *g
-	}
-	return stats, nil
-}
-
-func grouping(by string) func(*view) string {
-	switch key, isLabel := strings.CutPrefix(by, "label:"); {
-	case by == "version":
-		return func(v *view) string { return strconv.Itoa(v.kind.Value().version) }
-	case by == "day":
-		return func(v *view) string { return time.UnixMicro(v.created).UTC().Format(time.DateOnly) }
-	case by == "hour":
-		return func(v *view) string { return time.UnixMicro(v.created).UTC().Truncate(time.Hour).Format(time.RFC3339) }
-	case isLabel:
-		return func(v *view) string {
-			value, _ := v.label(key)
-			return value
-		}
-	}
-	return func(v *view) string { return v.kind.Value().agent }
 }

@@ -16,7 +16,7 @@ func TestQueries(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
 	s, p := r.own(0)
-	const total = 2*scanStep + 100
+	const total = 2148
 	id := func(i int) string { return fmt.Sprintf("t%04d", i) }
 	state := func(i int) protocol.Thread {
 		thread := protocol.Thread{
@@ -110,8 +110,10 @@ func TestQueries(t *testing.T) {
 	ok(t, p.Flush(r.ctx))
 	equal(t, "a thread with no state", r.texts(p, "stateless"), []string{"x"})
 	equal(t, "an old thread", len(r.texts(p, id(7))), 2)
-	mayExist, _, _ := p.lookUp("new")
-	equal(t, "a new id may exist", mayExist, false)
+	r.until("a new id is known to be free", func() bool {
+		mayExist, _, _ := p.lookUp("new")
+		return !mayExist
+	})
 }
 
 func TestAPageHoldsPreviews(t *testing.T) {
@@ -126,6 +128,7 @@ func TestAPageHoldsPreviews(t *testing.T) {
 	ok(t, appendNow(p, e))
 	want := *e.State
 	want.Goal, want.Answer, want.Detail, want.Output = cut, cut, cut, nil
+	want.WaitingFor = protocol.WaitApproval // which format 1 does not store
 	want.Approvals = []protocol.Approval{{ID: "a.1", Preview: cut, ExpiresAt: day}}
 	equal(t, "the page", must(s.Threads(r.ctx, protocol.Filter{})).Threads, []protocol.Thread{want})
 	equal(t, "the caller's state", e.State.Approvals[0].Preview, long)

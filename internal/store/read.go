@@ -41,7 +41,7 @@ func (p *Partition) Load(ctx context.Context, id string) (Log, error) {
 
 // noteDamage tells damage from a deletion that took a thread's messages while they were read.
 func (p *Partition) noteDamage(ctx context.Context, id string, err error) error {
-	if errors.Is(err, protocol.ErrDamaged) && p.store.index.get(id).deleted {
+	if errors.Is(err, protocol.ErrDamaged) && p.store.index.isDeleted(id) {
 		return errChanged(id)
 	}
 	return p.store.noteDamage(ctx, err)
@@ -126,7 +126,7 @@ const unbounded = math.MaxInt
 // openThread finds a thread's events, and checks them against the index: a thread that the log has lost is damaged, not new.
 func (p *Partition) openThread(ctx context.Context, id string, reached int) (*threadReader, error) {
 	if p.store.suspected.Load() {
-		if err := p.store.awaitOwned(ctx); err != nil {
+		if _, err := p.store.awaitOwned(ctx); err != nil {
 			return nil, err
 		}
 	}

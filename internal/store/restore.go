@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store/backup"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -46,7 +47,7 @@ func (s *Store) readRestores(ctx context.Context) (open bool, revision uint64, e
 	open = len(entries)%2 == 1
 	// An index that lacked restored threads would take their ids to be free.
 	if err == nil && !open && len(entries) > 0 && s.index.started.Load() {
-		err = s.catchUpIndex(ctx)
+		_, err = s.catchUpIndex(ctx)
 	}
 	if err == nil {
 		s.restoring.Store(open)
@@ -168,7 +169,7 @@ func (r *Restorer) Append(e events.Entry) { r.add(encodeFrame(nil, e, recoverNot
 
 // List gives a thread, whose events are all there, its record in the index.
 func (r *Restorer) List(thread protocol.Thread) {
-	r.packs[r.store.PartitionOf(thread.ID)].add(appendLine(nil, record{ID: thread.ID, Thread: preview(thread)}))
+	r.packs[r.store.PartitionOf(thread.ID)].add(appendLine(nil, index.Record{ID: thread.ID, Thread: preview(thread)}))
 }
 
 func (r *Restorer) add(f frame) {

@@ -81,6 +81,7 @@ func (s *Store) scrubIfDue(ctx context.Context) error {
 	}
 	var streams errgroup.Group
 	streams.SetLimit(4)
+	streams.Go(func() error { return s.wipeIndex(ctx) })
 	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals, s.meta}) {
 		streams.Go(func() error {
 			leader, err := st.state(ctx)
@@ -119,7 +120,7 @@ func (s *Store) Scrubbed(ctx context.Context) error {
 // A node that is down scrubs them when it returns.
 func (s *Store) Scrub(ctx context.Context) error {
 	if s.scrubber == nil {
-		return nil
+		return s.wipeIndex(ctx) // other nodes wipe theirs within seconds
 	}
 	u, err := s.updateUpkeep(ctx, func(u *upkeep) { u.Deletions++ })
 	if err != nil {

@@ -41,6 +41,8 @@ type Options struct {
 	Heard func(subject string) bool
 	// Disk is nil if the server's files are out of reach. Deletion then has the server overwrite each message, which is slow.
 	Disk *Disk
+	// IndexFile is the path of this node's copy of the index. By default it is a temporary file.
+	IndexFile string
 	// Fold returns the view of a thread from its events. The index is rebuilt with it.
 	Fold func([]events.Event) (protocol.Thread, error)
 	// Damaged, if set, is called whenever damage is found. It must not block.
@@ -63,7 +65,7 @@ type Store struct {
 	journals                                           []stream
 
 	created time.Time
-	index   *index
+	index   *localIndex
 	// terms is nil with one replica.
 	terms *terms
 	// shared holds the hashes of shared blobs that are known to be on disk.
@@ -74,6 +76,9 @@ type Store struct {
 	// suspected says that there is a sign of damage.
 	suspected atomic.Bool
 	verifying sync.Mutex
+	// checkingPacks guards packsChecked.
+	checkingPacks sync.Mutex
+	packsChecked  bool
 	// lostBlobs holds the subjects of the blobs that events name and a verification did not find.
 	lostBlobs sync.Map
 
@@ -92,7 +97,7 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{nc: nc, js: js, logger: o.Logger, options: o, index: newIndex(), owned: map[*Partition]struct{}{}}
+	s := &Store{nc: nc, js: js, logger: o.Logger, options: o, index: new(localIndex), owned: map[*Partition]struct{}{}}
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}

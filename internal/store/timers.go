@@ -103,7 +103,7 @@ func (p *Partition) readTimers(ctx context.Context, chain timerChain) (inherited
 func (p *Partition) timersFromIndex(ctx context.Context) (inheritedTimers, error) {
 	const endless = 1 << 30
 	found := inheritedTimers{at: Timers{}, readCost: endless}
-	if err := p.store.catchUpIndex(ctx); err != nil {
+	if _, err := p.store.catchUpIndex(ctx); err != nil {
 		return found, err
 	}
 	return found, p.store.Each(ctx, protocol.Filter{Status: host.StatusWaiting}, func(t protocol.Thread) bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -22,57 +23,59 @@ const recheckAfter = 10 * flushEvery
 // Verify reads all of the stored data, and names what is damaged. It rebuilds the index from the log where that lacks a thread.
 // Threads may run meanwhile.
 func (s *Store) Verify(ctx context.Context) (protocol.Verification, error) {
-	if err := s.awaitOwned(ctx); err != nil {
-		return protocol.Verification{}, err
-	}
-	return s.verify(ctx)
+	return withIndex(ctx, s, func(file *index.Index) (protocol.Verification, error) { return s.verify(ctx, file) })
 }
 
-// KnownDamage is Verify's list of damage if there has been a sign of any, and otherwise costs little and returns none.
+// KnownDamage is Verify's list of damage if there is a sign of any. Otherwise it reads only the packs, and returns none.
 func (s *Store) KnownDamage(ctx context.Context) ([]protocol.Damage, error) {
-	if err := s.awaitOwned(ctx); err != nil {
+	if _, err := s.awaitOwned(ctx); err != nil {
 		return nil, err
 	}
-	if u, _, err := s.readUpkeep(ctx); err != nil || !u.Damaged {
+	// A node reads each pack once, and would not notice that one was lost since.
+	missing, err := s.packs.each(ctx, func(*stored) {})
+	if err != nil {
 		return nil, err
 	}
-	found, err := s.verify(ctx)
+	if u, _, err := s.readUpkeep(ctx); err != nil || !u.Damaged && missing <= u.Gaps[s.packs.name] {
+		return nil, err
+	}
+	found, err := s.Verify(ctx)
 	return found.Damage, err
 }
 
 // verification compares what each stream holds with what the others say that it must.
 type verification struct {
 	store   *Store
+	index   *index.Index
 	threads map[string]*threadCheck
 	// shared holds the hashes of the shared blobs that events name.
 	shared map[string]bool
+	// missingPacks counts the sequences without a pack. packsLost says that deletions do not explain them all.
+	missingPacks uint64
+	packsLost    bool
 	protocol.Verification
 }
 
 // threadCheck is what each stream has of a thread.
 type threadCheck struct {
-	// indexed is nil if the index has no preview.
-	indexed                      *view
+	// indexed is the seq of its preview, or zero. needsResult says that by the preview it has a result.
+	indexed                      int
+	needsResult                  bool
 	deletedInIndex, deletedInLog bool
+	// packed is the highest seq that the packs have, and deletedInPacks says that they have the deletion.
+	packed         int
+	deletedInPacks bool
 	// logged is the last event up to which the log has them all.
 	logged            int
 	gap, fork, result bool
 	blobs             []string
 }
 
-func (s *Store) verify(ctx context.Context) (protocol.Verification, error) {
+func (s *Store) verify(ctx context.Context, file *index.Index) (protocol.Verification, error) {
 	s.verifying.Lock()
 	defer s.verifying.Unlock()
-	v := &verification{store: s, threads: map[string]*threadCheck{}, shared: map[string]bool{}}
-	if err := s.catchUpIndex(ctx); err != nil {
-		return protocol.Verification{}, err
-	}
-	s.index.mu.Lock()
-	for id, slot := range s.index.slots {
-		v.threads[id] = &threadCheck{indexed: slot.view, deletedInIndex: slot.deleted}
-	}
-	s.index.mu.Unlock()
-	for _, step := range []func(context.Context) error{v.readLog, v.readResults, v.rebuildIndex, v.checkThreads, v.checkSharedBlobs, v.checkDocuments} {
+	v := &verification{store: s, index: file, threads: map[string]*threadCheck{}, shared: map[string]bool{}}
+	for _, step := range []func(context.Context) error{v.readIndex, v.readPacks, v.readLog, v.readResults, v.rebuildIndex, v.checkThreads, v.checkSharedBlobs, v.checkDocuments} {
 		if err := step(ctx); err != nil {
 			return protocol.Verification{}, err
 		}
@@ -82,11 +85,66 @@ func (s *Store) verify(ctx context.Context) (protocol.Verification, error) {
 		s.options.Damaged()
 	}
 	s.suspected.Store(found)
-	var unreadPacks uint64
-	s.index.update(func() { unreadPacks = s.index.missing })
 	return v.Verification, s.acceptGaps(ctx, func(u *upkeep) {
-		u.Damaged, u.Upgraded, u.Gaps[s.packs.name] = found, false, max(u.Gaps[s.packs.name], unreadPacks)
+		u.Damaged, u.Upgraded, u.Gaps[s.packs.name] = found, false, max(u.Gaps[s.packs.name], v.missingPacks, file.Position().Missing)
 	})
+}
+
+// catchUp applies every pack that is stored now. It fails if the file has been replaced.
+func (v *verification) catchUp(ctx context.Context) error {
+	tip, err := v.store.packs.end(ctx)
+	if err != nil {
+		return err
+	}
+	x, replaced := v.store.index, false
+	err = x.mu.await(ctx, v.store.ctx, func() bool {
+		replaced = x.file != v.index
+		return replaced || x.read >= tip
+	})
+	if replaced {
+		return index.ErrDamaged
+	}
+	return err
+}
+
+// readIndex reads all of the index's file, and so checks that too.
+func (v *verification) readIndex(ctx context.Context) error {
+	if err := cmp.Or(v.catchUp(ctx), commitForQuery(v.index), v.index.CheckRows()); err != nil {
+		return err
+	}
+	for after := ""; ctx.Err() == nil; {
+		ids, err := v.index.IDs(after)
+		if len(ids) == 0 || err != nil {
+			return err
+		}
+		for _, after = range ids {
+			entry, t, err := v.index.Preview(after)
+			if err != nil {
+				return err
+			}
+			v.threads[after] = &threadCheck{indexed: entry.Seq, deletedInIndex: entry.Deleted, needsResult: t != nil && t.Status.Final() && t.Evaluation == nil}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// readPacks finds what the packs have lost since the index's file applied them. A backup would lack that.
+func (v *verification) readPacks(ctx context.Context) (err error) {
+	s := v.store
+	v.missingPacks, err = s.packs.each(ctx, func(pack *stored) {
+		_ = eachRecord(pack, func(line []byte) error { // one that cannot be read has no record
+			if t := v.threads[index.RecordID(line)]; t != nil {
+				t.packed, t.deletedInPacks = max(t.packed, index.RecordSeq(line)), t.deletedInPacks || index.RecordDeleted(line)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	u, _, err := s.readUpkeep(ctx)
+	v.packsLost = v.missingPacks > u.Gaps[s.packs.name]
+	return err
 }
 
 func (v *verification) thread(id string) *threadCheck {
@@ -159,10 +217,10 @@ func (v *verification) readResults(ctx context.Context) error {
 	return err
 }
 
-// rebuildIndex stores a record for each thread of which the log knows more than the index.
+// rebuildIndex stores a record for each thread of which the log, or this node's file, knows more than the packs.
 func (v *verification) rebuildIndex(ctx context.Context) error {
 	s := v.store
-	if err := s.catchUpIndex(ctx); err != nil { // for the threads that have moved on meanwhile
+	if err := v.catchUp(ctx); err != nil { // for the threads that have moved on meanwhile
 		return err
 	}
 	packs := make([]packWriter, s.Partitions())
@@ -186,25 +244,40 @@ func (v *verification) rebuildIndex(ctx context.Context) error {
 		return nil
 	}
 	s.logger.Info("rebuilt the index from the log", "threads", v.Rebuilt)
-	if err := s.catchUpIndex(ctx); err != nil {
+	if err := v.catchUp(ctx); err != nil {
 		return err
 	}
 	// A thread that was deleted meanwhile must not keep its new record.
-	rebuilt = slices.DeleteFunc(rebuilt, func(id string) bool { return v.threads[id].deletedInLog || !s.index.get(id).deleted })
-	return s.rewritePacks(ctx, s.index.packsOf(rebuilt), rebuilt)
+	var deleted []string
+	for _, id := range rebuilt {
+		if entry, err := v.index.Get(id); err != nil {
+			return err
+		} else if entry.Deleted && !v.threads[id].deletedInLog {
+			deleted = append(deleted, id)
+		}
+	}
+	found, err := locate(v.index, deleted)
+	if err != nil {
+		return err
+	}
+	return s.rewritePacks(ctx, found.packs, deleted)
 }
 
 // newerRecord folds a thread's events if its record in the index may be missing or out of date.
-func (v *verification) newerRecord(ctx context.Context, id string, t *threadCheck) (r record, stale bool, err error) {
-	now := v.store.index.get(id)
+func (v *verification) newerRecord(ctx context.Context, id string, t *threadCheck) (r index.Record, stale bool, err error) {
+	entry, now, err := v.index.Preview(id)
 	switch {
-	case now.deleted:
-		return r, false, nil
+	case err != nil:
+		return r, false, err
+	case entry.Deleted:
+		return index.Record{ID: id, Deleted: true}, v.packsLost && t.deletedInIndex && !t.deletedInPacks, nil
 	case t.deletedInLog:
-		return record{ID: id, Deleted: true}, true, nil
+		return index.Record{ID: id, Deleted: true}, true, nil
+	case v.packsLost && t.packed < t.indexed:
+		return index.Record{ID: id, Thread: now}, true, nil
 	case t.gap || t.logged == 0 || v.store.options.Fold == nil:
 		return r, false, nil
-	case now.view != nil && now.view.seq >= t.logged && t.fork == (now.view.forkOf() != ""):
+	case now != nil && now.Seq >= t.logged && t.fork == (now.ForkOf != ""):
 		return r, false, nil
 	}
 	log, err := v.store.readFlushed(ctx, id)
@@ -217,9 +290,9 @@ func (v *verification) newerRecord(ctx context.Context, id string, t *threadChec
 		return r, false, nil //nolint:nilerr // damage is a finding, not a failure
 	}
 	// Not every event changes a record, so a lower seq alone does not make it out of date.
-	stale = now.view == nil || thread.ForkOf != now.view.forkOf() ||
-		thread.Seq > now.view.seq && (thread.Settled() || thread.Status != now.view.kind.Value().status)
-	return record{ID: id, Thread: preview(thread)}, stale, nil
+	stale = now == nil || thread.ForkOf != now.ForkOf ||
+		thread.Seq > now.Seq && (thread.Settled() || thread.Status != now.Status)
+	return index.Record{ID: id, Thread: preview(thread)}, stale, nil
 }
 
 func unlessDamaged(err error) error {
@@ -238,7 +311,7 @@ func (v *verification) checkThreads(ctx context.Context) error {
 		}
 		v.Threads++
 		before := len(v.Damage)
-		if t.gap || t.logged < t.listedSeq() || t.lacksResult() {
+		if t.gap || t.logged < max(t.indexed, 1) || t.lacksResult() {
 			if err := cmp.Or(pause(), v.recheck(ctx, id, t)); err != nil {
 				return err
 			}
@@ -251,28 +324,21 @@ func (v *verification) checkThreads(ctx context.Context) error {
 		if len(v.Damage) == before {
 			continue
 		}
-		if err := v.store.catchUpIndex(ctx); err != nil {
+		if err := v.catchUp(ctx); err != nil {
 			return err
 		}
-		if v.store.index.get(id).deleted { // it was deleted while it was read
+		if entry, err := v.index.Get(id); err != nil {
+			return err
+		} else if entry.Deleted { // it was deleted while it was read
 			v.Damage = v.Damage[:before]
 		} else if v.Damage[before].Events {
-			v.store.index.markDamaged(id)
+			v.store.index.damaged.Store(id, true)
 		}
 	}
 	return nil
 }
 
-func (t *threadCheck) listedSeq() int {
-	if t.indexed == nil {
-		return 1
-	}
-	return t.indexed.seq
-}
-
-func (t *threadCheck) lacksResult() bool {
-	return !t.result && t.indexed != nil && t.indexed.kind.Value().status.Final() && t.indexed.evaluation() == ""
-}
+func (t *threadCheck) lacksResult() bool { return t.needsResult && !t.result }
 
 // recheck reads one thread again, and reports what it still lacks.
 func (v *verification) recheck(ctx context.Context, id string, t *threadCheck) error {
@@ -280,7 +346,7 @@ func (v *verification) recheck(ctx context.Context, id string, t *threadCheck) e
 	switch {
 	case unlessDamaged(err) != nil:
 		return err
-	case t.gap || err != nil || len(log) < t.listedSeq():
+	case t.gap || err != nil || len(log) < max(t.indexed, 1):
 		v.report(id, true, "its events are lost from event %d on", t.logged+1)
 	case t.lacksResult():
 		result, err := v.store.results.next(ctx, protocol.ResultsPrefix+id, 0)

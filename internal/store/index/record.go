@@ -1,0 +1,49 @@
+package index
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/skein/skein/host"
+	"github.com/skein/skein/protocol"
+)
+
+// Record marks an id as taken, and holds the thread's preview for lists. Records may be read in
+// any order and more than once. Of a thread's records, a deletion wins, and otherwise the one with the highest seq.
+type Record struct {
+	ID      string           `json:"id"`
+	Deleted bool             `json:"deleted,omitzero"`
+	Thread  *protocol.Thread `json:"thread,omitzero"`
+}
+
+// DecodeRecord fails with protocol.ErrDamaged.
+func DecodeRecord(line []byte) (r Record, err error) {
+	if err := protocol.Unmarshal(line, &r); err != nil {
+		return r, protocol.ErrDamaged.Errorf("the stored data is damaged: a record of the index: %v; `skein doctor` lists all the damage", err)
+	}
+	return r, nil
+}
+
+// RecordID reads a record's id without decoding the rest.
+func RecordID(line []byte) string { return gjson.GetBytes(line, "id").Str }
+
+// RecordSeq reads the seq of a record's preview in the same way. It is zero without one.
+func RecordSeq(line []byte) int { return int(gjson.GetBytes(line, "thread.seq").Int()) }
+
+// RecordDeleted reads whether a record is a deletion, in the same way.
+func RecordDeleted(line []byte) bool { return gjson.GetBytes(line, "deleted").Bool() }
+
+// decodePreview takes a record that has a seq.
+func decodePreview(line []byte) (*protocol.Thread, error) {
+	r, err := DecodeRecord(line)
+	if err != nil {
+		return nil, err
+	}
+	t := r.Thread
+	if t.Status == host.StatusWaiting && t.WaitingFor == "" && len(t.Approvals) > 0 { // format 1
+		t.WaitingFor = protocol.WaitApproval
+	}
+	for i := range t.Approvals {
+		t.Approvals[i].Arguments = nil // decoded as JSON's null
+	}
+	return t, nil
+}
