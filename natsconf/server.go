@@ -138,6 +138,7 @@ func (s *Server) startBackground() error {
 	}
 	s.background.Go(func() { s.supervise(ctx) })
 	s.background.Go(func() { s.limitBacklogs(ctx) })
+	s.background.Go(func() { s.limitCaches(ctx) })
 	return nil
 }
 
