@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,7 +58,9 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv("SKEIN_VICTIM_DIR"); dir != "" {
 		testing.Init()
 		testing.Benchmark(func(b *testing.B) {
-			victim(newRigIn(b, dir, 1, nil), os.Getenv("SKEIN_VICTIM_ROUND"), os.Getenv("SKEIN_VICTIM_DIES_AT"))
+			r := newRigIn(b, dir, 1, nil)
+			r.indexFile = filepath.Join(dir, "index.db")
+			victim(r, os.Getenv("SKEIN_VICTIM_ROUND"), os.Getenv("SKEIN_VICTIM_DIES_AT"))
 		})
 		os.Exit(1)
 	}
@@ -65,9 +68,11 @@ func TestMain(m *testing.M) {
 }
 
 // victim prints each entry that is acknowledged. Once it is under way, it sends
-// itself SIGKILL as soon as a stream's files grow, which is inside a write.
+// itself SIGKILL as soon as a stream's files grow, or with "the index" that file changes, which is inside a write.
 func victim(r *rig, round, stream string) {
-	p := must(r.inProcess().Own(r.ctx, 0))
+	s := r.inProcess()
+	p := must(s.Own(r.ctx, 0))
+	must(s.Directory(r.ctx))
 	var underWay sync.WaitGroup
 	underWay.Add(victimThreads)
 	for i := range victimThreads {
@@ -83,6 +88,11 @@ func victim(r *rig, round, stream string) {
 		}()
 	}
 	underWay.Wait()
+	for before := must(os.Stat(r.indexFile)).ModTime(); stream == "the index"; {
+		if must(os.Stat(r.indexFile)).ModTime() != before {
+			ok(r, must(os.FindProcess(os.Getpid())).Kill())
+		}
+	}
 	dir := must(filepath.Glob(filepath.Join(r.configs[0].Dir, "*", "jetstream", "*", "streams", stream, "msgs")))[0]
 	for before := diskBytes(dir); ; {
 		now := diskBytes(dir)
@@ -105,7 +115,7 @@ func (t batchNotices) Write(line []byte) (int, error) {
 func TestSIGKILL(t *testing.T) {
 	t.Parallel()
 	dir, acked := t.TempDir(), map[string]int{}
-	for round, diesAt := range []string{"SKEIN_JOURNAL_0", "SKEIN_LOG", "SKEIN_RESULTS", "SKEIN_LOG"} {
+	for round, diesAt := range []string{"SKEIN_JOURNAL_0", "SKEIN_LOG", "the index", "SKEIN_RESULTS", "SKEIN_LOG"} {
 		cmd := exec.Command(must(os.Executable()))
 		cmd.Env = append(os.Environ(), "SKEIN_VICTIM_DIR="+dir, "SKEIN_VICTIM_ROUND="+strconv.Itoa(round), "SKEIN_VICTIM_DIES_AT="+diesAt)
 		cmd.Stderr = os.Stderr
@@ -127,6 +137,8 @@ func TestSIGKILL(t *testing.T) {
 		})
 	}
 	r := newRigIn(t, dir, 1, nil)
+	r.indexFile = filepath.Join(dir, "index.db")
+	fileKept := stillThere(t, r.indexFile)
 	s, p := r.own(0)
 	runs, results, listed := map[string][]int{}, map[string][]int{}, map[string]int{}
 	for _, run := range must(s.RecentRuns(r.ctx, 1<<30)) {
@@ -141,7 +153,8 @@ func TestSIGKILL(t *testing.T) {
 		listed[thread.ID] = thread.Seq
 		return true
 	}))
-	if len(acked) != 4*victimThreads {
+	equal(t, "the index's file is kept", fileKept(), runtime.GOOS == "linux")
+	if len(acked) != 5*victimThreads {
 		t.Fatalf("only %d threads were acknowledged", len(acked))
 	}
 	for id, n := range acked {

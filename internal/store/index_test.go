@@ -10,6 +10,13 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+// stillThere returns a function that reports whether a path still names the same file.
+func stillThere(t *testing.T, path string) func() bool {
+	file := must(os.Open(path)) // while it is open, no other file can get its number
+	t.Cleanup(func() { _ = file.Close() })
+	return func() bool { return os.SameFile(must(file.Stat()), must(os.Stat(path))) }
+}
+
 func TestTheIndexFileIsOnlyACopy(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
@@ -38,11 +45,11 @@ func TestTheIndexFileIsOnlyACopy(t *testing.T) {
 		r.fill(p, "", "d")
 		ok(t, p.Delete(r.ctx, "a"))
 	})
-	first := must(os.Stat(path))
+	kept := stillThere(t, path)
 	stale := must(os.ReadFile(path))
 	session(path, func(s *Store, _ *Partition) {
 		lists("of a file that is behind", s, "d", "c", "b")
-		equal(t, "the file is kept", os.SameFile(first, must(os.Stat(path))) && hasText("b"), true)
+		equal(t, "the file is kept", kept() && hasText("b"), true)
 		r.until("the deleted text has left the file", func() bool { return !hasText("a") })
 	})
 
