@@ -13,18 +13,6 @@ import (
 	"github.com/skein/skein/natsconf"
 )
 
-// installed returns a cached folder, in which install has run unless the file made was there.
-func installed(t *testing.T, name, made string, install func(dir string) *exec.Cmd) string {
-	dir := filepath.Join(rig.Must(os.UserCacheDir()), "skein-ci", name)
-	if _, err := os.Stat(filepath.Join(dir, made)); err != nil {
-		rig.Check(t, os.MkdirAll(dir, 0o700))
-		if output, err := install(dir).CombinedOutput(); err != nil {
-			t.Fatalf("installing %s: %v\n%s", name, err, output)
-		}
-	}
-	return dir
-}
-
 func runClient(t *testing.T, node *rig.Node, program ...string) {
 	node.Start()
 	output, err := node.Command(rig.Patient(t), append(program, natsconf.ContextPath("data", natsconf.Approver))...).CombinedOutput()
@@ -37,7 +25,7 @@ func runClient(t *testing.T, node *rig.Node, program ...string) {
 func TestJavaScript(t *testing.T) {
 	node := shop(t)
 	manifest := rig.Must(os.ReadFile("javascript/package.json"))
-	dir := installed(t, "javascript-"+events.Hash(manifest), "node_modules/.package-lock.json", func(dir string) *exec.Cmd {
+	dir := rig.Installed(t, "javascript-"+events.Hash(manifest), "node_modules/.package-lock.json", func(dir string) *exec.Cmd {
 		rig.Check(t, os.WriteFile(filepath.Join(dir, "package.json"), manifest, 0o600))
 		return exec.Command("npm", "install", "--prefix", dir, "--no-audit", "--no-fund", "--ignore-scripts")
 	})
@@ -50,7 +38,7 @@ func TestJavaScript(t *testing.T) {
 func TestNATSCommand(t *testing.T) {
 	const version = "v0.5.0"
 	node := shop(t)
-	dir := installed(t, "natscli-"+version, "nats", func(dir string) *exec.Cmd {
+	dir := rig.Installed(t, "natscli-"+version, "nats", func(dir string) *exec.Cmd {
 		install := exec.Command("go", "install", "github.com/nats-io/natscli/nats@"+version)
 		install.Env = append(os.Environ(), "GOBIN="+dir)
 		return install

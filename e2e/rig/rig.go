@@ -42,6 +42,18 @@ func Build(dir, pkg string, flags ...string) string {
 	return filepath.Join(dir, Must(os.ReadDir(dir))[0].Name())
 }
 
+// Installed returns a cached folder, in which install has run unless the file made was there.
+func Installed(tb testing.TB, name, made string, install func(dir string) *exec.Cmd) string {
+	dir := filepath.Join(Must(os.UserCacheDir()), "skein-ci", name)
+	if _, err := os.Stat(filepath.Join(dir, made)); err != nil {
+		Check(tb, os.MkdirAll(dir, 0o700))
+		if output, err := install(dir).CombinedOutput(); err != nil {
+			tb.Fatalf("installing %s: %v\n%s", name, err, output)
+		}
+	}
+	return dir
+}
+
 // Must returns value, or panics with err.
 func Must[T any](value T, err error) T {
 	if err != nil {

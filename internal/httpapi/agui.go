@@ -12,7 +12,7 @@ import (
 // PathAGUI serves an agent over the AG-UI protocol.
 const PathAGUI = Prefix + "agents/{name}/ag-ui"
 
-func (h *Handler) serveAGUI(w http.ResponseWriter, r *http.Request, s *service.Service) error {
+func serveAGUI(w http.ResponseWriter, r *http.Request, s *service.Service) error {
 	session, err := authenticate(r, s, bearerKey(r))
 	if err != nil {
 		return err
@@ -24,7 +24,7 @@ func (h *Handler) serveAGUI(w http.ResponseWriter, r *http.Request, s *service.S
 	defer release() // the run keeps its input
 	run, err := agui.Start(r.Context(), s, session.caller, r.PathValue("name"), body)
 	if _, inResume := errors.AsType[agui.ResumeError](err); inResume {
-		openEvents(w, string(appendData(appendData(nil, run.Started()), agui.Failed(err))))
+		openEvents(w, appendData(appendData(nil, run.Started()), agui.Failed(err)))
 		return nil
 	}
 	if err != nil {
@@ -35,8 +35,8 @@ func (h *Handler) serveAGUI(w http.ResponseWriter, r *http.Request, s *service.S
 		return err
 	}
 	defer reader.Close()
-	to := openEvents(w, string(appendData(nil, run.Started())))
-	err = h.relay(r.Context(), to, session, reader, protocol.StreamPage{}, func(b []byte, event protocol.StreamEvent) ([]byte, bool) {
+	to := openEvents(w, appendData(nil, run.Started()))
+	err = relay(r.Context(), to, session, reader, protocol.StreamPage{}, func(b []byte, event protocol.StreamEvent) ([]byte, bool) {
 		translated, done := run.Translate(event)
 		for _, event := range translated {
 			b = appendData(b, event)

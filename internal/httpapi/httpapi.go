@@ -46,7 +46,7 @@ func New(origins func() []string) *Handler {
 		h.Handle(route.Method, route.Path, func(w http.ResponseWriter, r *http.Request, s *service.Service) error { return h.serve(w, r, s, e) })
 	}
 	h.Handle(http.MethodPost, PathHooks, serveHook)
-	h.Handle(http.MethodPost, PathAGUI, h.serveAGUI)
+	h.Handle(http.MethodPost, PathAGUI, serveAGUI)
 	h.Handle(http.MethodGet, Prefix+"openapi.json", func(w http.ResponseWriter, _ *http.Request, _ *service.Service) error {
 		reply(w, http.StatusOK, document)
 		return nil

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -22,10 +21,6 @@ const (
 	idleTime = 2 * time.Second
 	// heartbeatTime is how often a quiet stream sends a comment, which keeps proxies from closing it.
 	heartbeatTime = 15 * time.Second
-	// stallTime is how long a reader may take to accept one write, before it is dropped and must reconnect.
-	stallTime = time.Minute
-	// writeBytes is the most that one write holds.
-	writeBytes = 64 << 10
 
 	// opening sets how soon a browser reconnects, in milliseconds.
 	opening   = "retry: 1000\n\n"
@@ -33,6 +28,9 @@ const (
 )
 
 func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, s *service.Service, e endpoint, query url.Values) error {
+	if r.Method == http.MethodHead { // the router takes it for a GET
+		return protocol.ErrInvalid.Errorf("a stream takes only GET")
+	}
 	key := bearerKey(r)
 	session, err := authenticate(r, s, cmp.Or(key, query.Get(QueryToken)))
 	if err != nil {
@@ -55,17 +53,24 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, s *service
 	if err != nil {
 		return err
 	}
-	defer reader.Close()
 	page, err := reader.Read(r.Context())
-	switch {
-	case err != nil:
+	if err != nil || page.Done && len(page.Events) == 0 {
+		if reader.Close(); err == nil {
+			w.WriteHeader(http.StatusNoContent) // which tells a browser to stop reconnecting
+		}
 		return err
-	case page.Done && len(page.Events) == 0:
-		w.WriteHeader(http.StatusNoContent) // which tells a browser to stop reconnecting
-		return nil
 	}
-	// After an error the client reconnects, and is then told the cause.
-	_ = h.relay(r.Context(), openEvents(w, opening), session, reader, page, appendEvent)
+	serve := func(ctx context.Context, to *eventWriter) {
+		defer reader.Close()
+		first := page
+		page = protocol.StreamPage{}                            // so that it is freed once it has been sent
+		_ = relay(ctx, to, session, reader, first, appendEvent) // after an error the client reconnects, and is then told the cause
+	}
+	if page.Done {
+		serve(r.Context(), openEvents(w, []byte(opening)))
+	} else {
+		h.detachEvents(w, r, []byte(opening), serve)
+	}
 	return nil
 }
 
@@ -79,16 +84,8 @@ func appendEvent(b []byte, event protocol.StreamEvent) ([]byte, bool) {
 	return appendData(append(append(append(b, "event: "...), event.Type...), '\n'), event), false
 }
 
-// appendData relies on JSON having no line break.
-func appendData[T any](b []byte, value T) []byte {
-	return append(protocol.Append(append(b, "data: "...), value), "\n\n"...)
-}
-
 // relay sends a page and those that follow it, until the stream is done, the client has gone or its key no longer holds.
-func (h *Handler) relay(ctx context.Context, to *eventWriter, session *session, reader *service.StreamReader, page protocol.StreamPage, encode encoder) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(h.ctx, cancel)()
+func relay(ctx context.Context, to *eventWriter, session *session, reader *service.StreamReader, page protocol.StreamPage, encode encoder) (err error) {
 	for err == nil {
 		var data []byte
 		for _, event := range page.Events {
@@ -112,39 +109,11 @@ func (h *Handler) relay(ctx context.Context, to *eventWriter, session *session, 
 	return err
 }
 
-// eventWriter writes server-sent events.
-type eventWriter struct {
-	w     http.ResponseWriter
-	wrote time.Time
-}
-
-func openEvents(w http.ResponseWriter, first string) *eventWriter {
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no") // nginx would otherwise hold events back
-	_, _ = io.WriteString(w, first)           // if the client has gone, the next write fails too
-	_ = http.NewResponseController(w).Flush()
-	return &eventWriter{w: w, wrote: time.Now()}
-}
-
-func (e *eventWriter) write(data []byte) error {
-	control := http.NewResponseController(e.w)
-	for len(data) > 0 {
-		e.wrote = time.Now()
-		_ = control.SetWriteDeadline(e.wrote.Add(stallTime)) // fails only if the connection has gone
-		n, err := e.w.Write(data[:min(len(data), writeBytes)])
-		if err = cmp.Or(err, control.Flush()); err != nil {
-			return err
-		}
-		data = data[n:]
-	}
-	return nil
-}
-
 // askToReconnect answers a browser that is resuming a stream, if the trouble will pass. On any status but 200 it would give up for good.
 func askToReconnect(w http.ResponseWriter, r *http.Request, err error) bool {
 	if r.Header.Get(HeaderLastEventID) == "" || r.Header.Get("Sec-Fetch-Mode") == "" && r.Header.Get("Origin") == "" || !temporary(err) {
 		return false
 	}
-	openEvents(w, opening)
+	openEvents(w, []byte(opening))
 	return true
 }
