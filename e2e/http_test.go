@@ -71,6 +71,7 @@ func httpThread(t *testing.T, s *site, api rig.API) {
 	equal(t, "the conversation", showMessages(page.Messages), "user:Do task whole. | assistant:Done.")
 	overNATS := rig.Must(s.c.Messages(s.ctx, client.MessagesRequest{ID: "whole", Calls: true}))
 	equal(t, "with calls", showMessages(overNATS), "user:Do task whole. | assistant: | tool:did whole | assistant:Done.")
+	equal(t, "the command", s.Skein("messages", "whole"), "user: Do task whole.\nassistant: Done.\n")
 	equal(t, "the result's call", overNATS[2].Result.CallID, overNATS[1].Call.ID)
 
 	rig.Ask[client.Thread](api, "POST /v1/threads/whole/signals", `{"signal": "inject", "text": "I did whole too."}`)
@@ -119,7 +120,7 @@ func httpRefusals(t *testing.T, s *site, api rig.API) {
 		{api.Key, "GET /v1/threads/busy/stream?after=9999", "", "", 400, "has no event"},
 		{api.Key, "POST /v1/threads", `{"id": "busy", "goal": "Another."}`, "", 409, `"conflict"`},
 		{api.Key, "POST /v1/threads", strings.Repeat("x", protocol.MaxGoalBytes+1), "", 413, `"too_large"`},
-		{api.Key, "GET /v1/threads/busy?wait=true", "", "Skein-Timeout: 20ms", 503, "ask again"},
+		{api.Key, "GET /v1/threads/busy?wait=true", "", "Skein-Timeout: 20ms", 202, `"status":"running"`},
 		{"", "GET /v1/openapi.json", "", "", 200, "/v1/threads/{id}/stream"},
 	} {
 		caller := api

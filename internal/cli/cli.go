@@ -32,6 +32,7 @@ type commands struct {
 
 	Threads    threadsCmd    `cmd:"" group:"Inspect" help:"List threads, newest first."`
 	Show       showCmd       `cmd:"" group:"Inspect" help:"Show what a thread did, and how it ended."`
+	Messages   messagesCmd   `cmd:"" group:"Inspect" help:"Print a thread's conversation."`
 	Events     eventsCmd     `cmd:"" group:"Inspect" help:"Print a thread's events."`
 	Watch      watchCmd      `cmd:"" group:"Inspect" help:"Follow a thread until it ends, waits or is suspended."`
 	Replay     replayCmd     `cmd:"" group:"Inspect" help:"Execute a thread again from its log, calling no model or action."`

@@ -22,9 +22,6 @@ import (
 //go:embed openapi.json
 var document []byte
 
-// keyCheckTime is how long a request goes on before its key is checked again.
-const keyCheckTime = time.Second
-
 // Handler answers every path under Prefix. Until Serve, the answer is 503.
 type Handler struct {
 	// origins returns those whose pages may call the API.
@@ -91,49 +88,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// session is a request's caller, for as long as its key holds.
-type session struct {
-	service *service.Service
-	key     string
-	caller  service.Caller
-	checked time.Time
-}
-
-func bearerKey(r *http.Request) string {
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(key)
-}
-
-func authenticate(r *http.Request, s *service.Service, key string) (*session, error) {
-	if key == "" {
-		return nil, protocol.ErrUnauthorized.Errorf(`send a key as "Authorization: Bearer KEY"; "skein keys create" makes one`)
-	}
-	caller, err := s.Authenticate(r.Context(), key)
-	if err != nil {
-		return nil, err
-	}
-	caller.Traceparent = r.Header.Get("Traceparent")
-	if text := r.Header.Get(protocol.HeaderTimeout); text != "" {
-		if err := caller.Timeout.UnmarshalText([]byte(text)); err != nil {
-			return nil, protocol.ErrInvalid.Errorf("the header %s: %v", protocol.HeaderTimeout, err)
-		}
-	}
-	return &session{service: s, key: key, caller: caller, checked: time.Now()}, nil
-}
-
-// check returns an error once the key has been revoked or has expired.
-func (s *session) check(ctx context.Context) error {
-	if time.Since(s.checked) < keyCheckTime {
-		return nil
-	}
-	s.checked = time.Now()
-	_, err := s.service.Authenticate(ctx, s.key)
-	return err
-}
-
 // readBody reserves room for the request before it reads it. The caller releases that once it has replied.
 func readBody(w http.ResponseWriter, r *http.Request, s *service.Service) (body []byte, release func(), err error) {
 	tooLarge := func() error {
@@ -193,19 +147,37 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, s *service.Servi
 	if body, err = e.request(r, session.caller, query, body); err != nil {
 		return err
 	}
-	ctx := r.Context()
-	if timeout := session.caller.Timeout; timeout > 0 && operation == e.Waits {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(timeout), protocol.ErrUnavailable.Errorf("the thread has not settled within the request's %s; ask again", protocol.HeaderTimeout))
-		defer cancel()
+	status := http.StatusOK
+	if operation == e.Waits && session.caller.Timeout > 0 {
+		status, body, err = session.waitAtMost(r.Context(), e.Operation, body)
+	} else {
+		body, err = operation.Serve(r.Context(), s, session.caller, body)
 	}
-	if body, err = operation.Serve(ctx, s, session.caller, body); err == nil && operation == e.Waits {
+	if err == nil && operation == e.Waits {
 		err = session.check(r.Context())
 	}
 	if err == nil {
-		reply(w, http.StatusOK, body)
+		reply(w, status, body)
 	}
 	return err
+}
+
+// waitAtMost starts or finds a thread, and waits for it until the caller's timeout. The reply is the thread either way,
+// since a caller who left the id to the node would otherwise lose it.
+func (s *session) waitAtMost(ctx context.Context, first *service.Operation, request []byte) (status int, body []byte, err error) {
+	var thread protocol.Thread
+	if body, err = first.Serve(ctx, s.service, s.caller, request); err == nil {
+		err = protocol.Unmarshal(body, &thread)
+	}
+	if err != nil || thread.Settled() {
+		return http.StatusOK, body, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, time.Duration(s.caller.Timeout))
+	defer cancel()
+	if thread, err = service.Wait.Call(bounded, s.service, s.caller, protocol.ThreadRequest{ID: thread.ID}); err != nil && bounded.Err() != nil {
+		return http.StatusAccepted, body, nil
+	}
+	return http.StatusOK, protocol.Marshal(thread), err
 }
 
 // choose takes wait out of the query, and returns the operation that it asks for.

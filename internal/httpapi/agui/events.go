@@ -56,15 +56,16 @@ func (r *Run) Translate(event protocol.StreamEvent) (_ []Event, done bool) {
 	case protocol.StreamText:
 		r.write(r.messageID(event.Reply, "text"), string(host.RoleAssistant), event.Text)
 	case protocol.StreamReasoning:
-		r.write(r.messageID(event.Reply, "reasoning"+strconv.Itoa(r.resets)), roleReasoning, event.Text)
+		r.write(r.messageID(event.Reply, roleReasoning), roleReasoning, event.Text)
 	case protocol.StreamReset:
 		r.withdraw(r.messageID(event.Reply, ""))
 	case protocol.StreamMessage:
 		// The client has the user's messages, unless it has opened the thread with none.
 		if r.after == 0 || event.Message.Role != host.RoleUser {
 			r.write(r.messageID(event.Seq, "message"+event.ID), string(event.Message.Role), event.Message.Text)
-			r.close()
 		}
+		r.close()
+		r.parentID = ""
 	case protocol.StreamCall:
 		r.call(r.messageID(event.Seq, "calls"), *event.Call)
 	case protocol.StreamResult:

@@ -34,7 +34,7 @@ type message struct {
 	Content    jsontext.Value `json:"content,omitzero"`
 	ToolCalls  []toolCall     `json:"toolCalls,omitempty"`
 	ToolCallID string         `json:"toolCallId,omitzero"`
-	Others     jsontext.Value `json:",inline"`
+	Others     jsontext.Value `json:",embed"` //nolint:staticcheck // the linter knows an older name of this option
 }
 
 type toolCall struct {

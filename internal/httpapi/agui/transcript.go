@@ -18,11 +18,9 @@ type transcript struct {
 	known   string
 	seen    []byte
 	started bool
-	// caller is the message that the next calls belong to, or "".
-	caller string
-	// resets gives the reasoning of each try a new id, because a snapshot does not always remove reasoning.
-	resets int
-	out    []Event
+	// parentID is the message that the next calls belong to, or "".
+	parentID string
+	out      []Event
 }
 
 func newTranscript(messages []message) transcript {
@@ -61,8 +59,8 @@ func (t *transcript) write(id, role, text string) {
 		t.write(id, role, whole)
 		return
 	}
-	if t.caller = ""; role == string(host.RoleAssistant) {
-		t.caller = id
+	if t.parentID = ""; role == string(host.RoleAssistant) {
+		t.parentID = id
 	}
 	if len(t.seen) <= len(t.known) {
 		return
@@ -97,22 +95,26 @@ func (t *transcript) close() {
 // withdraw removes the messages whose ids start with a prefix. The protocol can do that only with a snapshot of all others.
 func (t *transcript) withdraw(prefix string) {
 	t.close()
-	t.messages = slices.DeleteFunc(t.messages, func(m message) bool { return strings.HasPrefix(m.ID, prefix) })
-	t.caller = ""
-	t.resets++
+	t.messages = slices.DeleteFunc(t.messages, func(m message) bool { return strings.HasPrefix(m.ID, prefix) && m.Role != roleReasoning })
+	for i, m := range t.messages {
+		if strings.HasPrefix(m.ID, prefix) { // reasoning is emptied, since a client keeps what a snapshot without any leaves out
+			t.messages[i].Content = protocol.Marshal("")
+		}
+	}
+	t.parentID = ""
 	t.emit(Event{Type: "MESSAGES_SNAPSHOT", Messages: append([]message{}, t.messages...)})
 }
 
 // call adds a call to the reply before it or, if that had no text, to a message with this id.
 func (t *transcript) call(id string, call protocol.Call) {
-	if t.close(); t.caller == "" {
-		t.caller = id
+	if t.close(); t.parentID == "" {
+		t.parentID = id
 	}
 	isCall := func(c toolCall) bool { return c.ID == call.ID }
 	if slices.ContainsFunc(t.messages, func(m message) bool { return slices.ContainsFunc(m.ToolCalls, isCall) }) {
 		return
 	}
-	parent := t.find(t.caller, string(host.RoleAssistant))
+	parent := t.find(t.parentID, string(host.RoleAssistant))
 	parent.ToolCalls = append(slices.Clip(parent.ToolCalls), toolCall{ID: call.ID, Type: "function", Function: function{call.Action, call.Arguments}})
 	t.emit(
 		Event{Type: "TOOL_CALL_START", ToolCallID: call.ID, ToolCallName: call.Action, ParentMessageID: parent.ID},
@@ -123,7 +125,7 @@ func (t *transcript) call(id string, call protocol.Call) {
 
 func (t *transcript) result(id string, result protocol.CallResult) {
 	t.close()
-	t.caller = ""
+	t.parentID = ""
 	if m := t.find(id, string(host.RoleTool)); m.ToolCallID == "" {
 		m.ToolCallID, m.Content = result.CallID, protocol.Marshal(result.Output)
 		t.emit(Event{Type: "TOOL_CALL_RESULT", MessageID: id, ToolCallID: result.CallID, Content: &result.Output, Role: m.Role})

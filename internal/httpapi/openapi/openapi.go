@@ -67,6 +67,13 @@ func content(mediaType string, of *schema) map[string]map[string]*schema {
 	return map[string]map[string]*schema{mediaType: {"schema": of}}
 }
 
+// eventContent describes each of a reply's server-sent events.
+func eventContent(data *schema) map[string]map[string]*schema {
+	return content(eventsType, &schema{Type: "object", Required: []string{"data"}, Properties: map[string]*schema{
+		"id": {Type: "string"}, "event": {Type: "string"}, "data": {Type: "string", ContentMediaType: jsonType, ContentSchema: data},
+	}})
+}
+
 // Generate returns the document. Root is the folder of the module's source.
 func Generate(root string) ([]byte, error) {
 	source, err := readSource(filepath.Join(root, "protocol"), filepath.Join(root, "host"))
@@ -138,9 +145,10 @@ func (s *schemas) operation(route httpapi.Route) *operation {
 		o.Parameters = append(o.Parameters, p)
 	}
 	if route.Waits != nil {
+		o.Responses["202"] = &message{Description: "The thread has not settled within the timeout, and goes on.", Content: o.Responses["200"].Content}
 		o.Parameters = append(o.Parameters,
 			parameter{Name: "wait", In: "query", Description: route.Waits.Summary, Schema: &schema{Type: "boolean"}},
-			parameter{Name: protocol.HeaderTimeout, In: "header", Description: "How long to wait. After that the answer is 503, and the thread goes on.", Schema: s.of(reflect.TypeFor[protocol.Duration]())},
+			parameter{Name: protocol.HeaderTimeout, In: "header", Description: "How long to wait. After that the status is 202.", Schema: s.of(reflect.TypeFor[protocol.Duration]())},
 		)
 	}
 	if route.KeyField != "" {
@@ -159,7 +167,6 @@ func (s *schemas) operation(route httpapi.Route) *operation {
 	return o
 }
 
-// describeStream gives the schema of an event's data, since OpenAPI 3.1 cannot describe the events around it.
 func (s *schemas) describeStream(o *operation) {
 	text := &schema{Type: "string"}
 	o.Summary = "Follow a thread as server-sent events, until it settles."
@@ -169,7 +176,7 @@ func (s *schemas) describeStream(o *operation) {
 	)
 	o.Responses["200"] = &message{
 		Description: "Server-sent events. Each one's `data` is a StreamEvent, and its `id` and `event` are that object's `id` and `type`.",
-		Content:     content(eventsType, s.of(reflect.TypeFor[protocol.StreamEvent]())),
+		Content:     eventContent(s.of(reflect.TypeFor[protocol.StreamEvent]())),
 	}
 	o.Responses["204"] = &message{Description: "The last event received was `settled`, and nothing has happened since."}
 }

@@ -16,7 +16,7 @@ func addOtherRoutes(d *document, receipt *schema) {
 		OperationID: "runAGUI", Summary: "Run an agent over the AG-UI protocol. Approvals and questions are its interrupts.",
 		Parameters:  []parameter{{Name: "name", In: "path", Required: true, Schema: text}},
 		RequestBody: &message{Description: "The protocol's RunAgentInput.", Required: true, Content: content(jsonType, input)},
-		Responses:   map[string]*message{"200": {Description: "The protocol's events.", Content: content(eventsType, object)}},
+		Responses:   map[string]*message{"200": {Description: "The protocol's events.", Content: eventContent(object)}},
 	})
 	noKey := []map[string][]string{}
 	d.add(http.MethodPost, httpapi.PathHooks, &operation{

@@ -23,6 +23,8 @@ type schema struct {
 	Type                 string             `json:"type,omitzero"`
 	Format               string             `json:"format,omitzero"`
 	ContentEncoding      string             `json:"contentEncoding,omitzero"`
+	ContentMediaType     string             `json:"contentMediaType,omitzero"`
+	ContentSchema        *schema            `json:"contentSchema,omitzero"`
 	Pattern              string             `json:"pattern,omitzero"`
 	Const                string             `json:"const,omitzero"`
 	Examples             []string           `json:"examples,omitempty"`
