@@ -131,11 +131,10 @@ func (f *Feed) endReply(e events.Event) {
 	if replied, ok := e.Body.(*events.ModelReplied); ok && replied.Error == "" {
 		text, reasoning = replied.Text, replied.Reasoning
 	}
-	if f.at.text.bytes > 0 && f.at.text.starts(text) && !f.at.reasoning.starts(reasoning) {
-		f.write(protocol.StreamText, text[f.at.text.bytes:]) // the log may hold the reasoning trimmed, which is no cause to start again
-	} else {
-		f.Draft(f.reply, text, reasoning)
+	if whole := (prefix{}).addReasoning(reasoning); whole.checksum == f.at.reasoning.checksum {
+		f.at.reasoning = whole
 	}
+	f.Draft(f.reply, text, reasoning)
 	f.at.text, f.at.reasoning = prefix{}, prefix{}
 }
 
@@ -147,7 +146,7 @@ func (f *Feed) Draft(reply int, text, reasoning string) {
 	if f.endUser {
 		reasoning = ""
 	}
-	if !f.at.text.starts(text) || !f.at.reasoning.starts(reasoning) {
+	if !f.at.text.starts(text) || !f.at.reasoning.startsReasoning(reasoning) {
 		f.at.text, f.at.reasoning = prefix{}, prefix{}
 		f.emit(protocol.StreamEvent{Type: protocol.StreamReset, Reply: reply})
 	}
@@ -157,11 +156,11 @@ func (f *Feed) Draft(reply int, text, reasoning string) {
 
 // Piece takes a live piece. It reports false if something before it is missing, which the log or a Draft will have.
 func (f *Feed) Piece(piece protocol.TextPiece) (follows bool) {
-	kind, text := protocol.StreamText, piece.Text
+	kind, text, has := protocol.StreamText, piece.Text, f.at.text.bytes
 	if piece.Reasoning != "" {
-		kind, text = protocol.StreamReasoning, piece.Reasoning
+		kind, text, has = protocol.StreamReasoning, piece.Reasoning, f.at.reasoning.bytes
 	}
-	switch has := f.written(kind).bytes; {
+	switch {
 	case f.endUser && (piece.Notice != "" || kind == protocol.StreamReasoning):
 	case piece.Progress != "":
 		f.emit(protocol.StreamEvent{Type: protocol.StreamNotice, Text: piece.Action + ": " + piece.Progress})
@@ -177,18 +176,16 @@ func (f *Feed) Piece(piece protocol.TextPiece) (follows bool) {
 	return true
 }
 
-func (f *Feed) written(kind protocol.StreamEventType) *prefix {
-	if kind == protocol.StreamReasoning {
-		return &f.at.reasoning
-	}
-	return &f.at.text
-}
-
 func (f *Feed) write(kind protocol.StreamEventType, text string) {
-	if has := f.written(kind); text != "" {
-		*has = has.add(text)
-		f.emit(protocol.StreamEvent{Type: kind, Reply: f.reply, Text: text})
+	switch {
+	case text == "":
+		return
+	case kind == protocol.StreamReasoning:
+		f.at.reasoning = f.at.reasoning.addReasoning(text)
+	default:
+		f.at.text = f.at.text.add(text)
 	}
+	f.emit(protocol.StreamEvent{Type: kind, Reply: f.reply, Text: text})
 }
 
 // Settle tells the reader that the thread has settled.

@@ -35,7 +35,7 @@ func chatSteps() (steps []chatStep) {
 		&events.RunStarted{}, &events.ModelRequested{})
 	write("Hm.", "I ", "won't")
 	steps = append(steps, chatStep{piece: protocol.TextPiece{Reset: true}})
-	write("So.", "I ", "will ")
+	write("So.\n", "I ", "will ")
 	log(&events.SignalReceived{Signal: protocol.SignalInject, Text: "Quickly."})
 	steps = append(steps, chatStep{piece: protocol.TextPiece{Text: "pay."}})
 	log(&events.ModelReplied{Text: "I will pay.", Reasoning: "So.", Calls: calls}, &events.ActionsRequested{Calls: calls},
@@ -71,7 +71,7 @@ func (s *screen) String() string {
 	var whole, replies []string
 	for _, line := range s.lines {
 		if line.Reply != 0 {
-			replies = append(replies, fmt.Sprint(line.Type, ":", line.Text))
+			replies = append(replies, fmt.Sprint(line.Type, ":", strings.TrimSpace(line.Text)))
 		} else {
 			whole = append(whole, string(protocol.Marshal(line)))
 		}
@@ -128,6 +128,17 @@ func watchChat(t *testing.T, random *rand.Rand, trouble float64, endUser bool) s
 	catchUp()
 	deliver()
 	return shown.String()
+}
+
+func TestTrimmedReasoningWithdrawsNothing(t *testing.T) {
+	feed := NewFeed(Position{}, false)
+	feed.Apply(events.Event{Seq: 1, Body: &events.ModelRequested{}})
+	feed.Draft(1, "Yes", "\nFirst.Second.\n")
+	feed.Take()
+	feed.Apply(events.Event{Seq: 2, Body: &events.ModelReplied{Text: "Yes.", Reasoning: "First.\n\nSecond."}})
+	if rest := feed.Take(); len(rest) != 1 || rest[0].Text != "." {
+		t.Errorf("the rest is %+v", rest)
+	}
 }
 
 func TestAReaderEndsUpWithTheSameWhateverItMisses(t *testing.T) {

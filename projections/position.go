@@ -34,6 +34,15 @@ func (p prefix) starts(text string) bool {
 	return p.bytes <= len(text) && p == prefix{}.add(text[:p.bytes])
 }
 
+// addReasoning leaves white space out of the checksum, because the log holds reasoning trimmed, and its blocks apart.
+func (p prefix) addReasoning(text string) prefix {
+	return prefix{p.bytes + len(text), p.add(strings.Join(strings.Fields(text), "")).checksum}
+}
+
+func (p prefix) startsReasoning(text string) bool {
+	return p.bytes <= len(text) && p == prefix{}.addReasoning(text[:p.bytes])
+}
+
 func (p *Position) numbers() []*int {
 	return []*int{&p.Seq, &p.turn, &p.items, &p.settled, &p.text.bytes, &p.text.checksum, &p.reasoning.bytes, &p.reasoning.checksum}
 }

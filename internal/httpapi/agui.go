@@ -30,7 +30,7 @@ func serveAGUI(w http.ResponseWriter, r *http.Request, s *service.Service) error
 	if err != nil {
 		return err
 	}
-	reader, err := s.OpenStream(r.Context(), session.caller, run.Stream())
+	reader, err := run.OpenStream(r.Context())
 	if err != nil {
 		return err
 	}

@@ -172,6 +172,7 @@ func (s *session) waitAtMost(ctx context.Context, first *service.Operation, requ
 	if err != nil || thread.Settled() {
 		return http.StatusOK, body, err
 	}
+	s.caller.Counted = true
 	bounded, cancel := context.WithTimeout(ctx, time.Duration(s.caller.Timeout))
 	defer cancel()
 	if thread, err = service.Wait.Call(bounded, s.service, s.caller, protocol.ThreadRequest{ID: thread.ID}); err != nil && bounded.Err() != nil {

@@ -39,7 +39,7 @@ func Status(code protocol.Code) int {
 // temporary reports whether the same request may soon succeed.
 func temporary(err error) bool {
 	code := protocol.AsError(err).Code
-	return code == protocol.ErrBusy || code == protocol.ErrUnavailable
+	return code == protocol.ErrBusy || code == protocol.ErrOverLimit || code == protocol.ErrUnavailable
 }
 
 func reply(w http.ResponseWriter, status int, body []byte) {

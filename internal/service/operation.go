@@ -123,8 +123,10 @@ func (t Typed[Request, Reply]) carryOut(ctx context.Context, s *Service, caller 
 }
 
 func (t Typed[Request, Reply]) carryOutLimited(ctx context.Context, s *Service, caller Caller, request Request) (reply Reply, err error) {
-	if err := s.config.Owners.CountRequest(caller.Owner, time.Now()); err != nil {
-		return reply, err
+	if !caller.Counted {
+		if err := s.config.Owners.CountRequest(caller.Owner, time.Now()); err != nil {
+			return reply, err
+		}
 	}
 	if err := t.limit(s, ctx, caller, &request); err != nil {
 		return reply, err

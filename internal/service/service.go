@@ -83,6 +83,8 @@ type Caller struct {
 	Owner string
 	// Agents, if not nil, limits the caller to these agents and their threads.
 	Agents []string
+	// Counted is set on the later operations of a request that takes several, so that it counts once against an owner's limit.
+	Counted bool
 	// Timeout, if set, is how long the caller waits for the reply.
 	Timeout protocol.Duration
 	// Traceparent is the W3C trace context that a new thread continues.

@@ -12,6 +12,9 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+// maxInputs bounds the operations that one request causes.
+const maxInputs = 100
+
 // Run is one run in the protocol's sense: a request, and the events that answer it.
 type Run struct {
 	service *service.Service
@@ -46,7 +49,8 @@ func Start(ctx context.Context, s *service.Service, caller service.Caller, agent
 	}
 	r := &Run{service: s, caller: caller, input: in, waits: map[string]protocol.StreamEvent{}, transcript: newTranscript(in.Messages)}
 	r.idPrefix = "skein-" + events.Hash([]byte(in.ThreadID))[:8] + "-"
-	switch r.thread, err = service.Thread.Call(ctx, s, caller, protocol.ThreadRequest{ID: in.threadID()}); {
+	r.thread, err = service.Thread.Call(ctx, s, caller, protocol.ThreadRequest{ID: in.threadID()})
+	switch r.caller.Counted = true; {
 	case errors.Is(err, protocol.ErrNotFound) && len(in.Resume) > 0:
 		return r, ResumeError{err}
 	case errors.Is(err, protocol.ErrNotFound):
@@ -59,9 +63,9 @@ func Start(ctx context.Context, s *service.Service, caller service.Caller, agent
 	return r, r.carryOn(ctx)
 }
 
-// Stream returns the request for the events that the client lacks.
-func (r *Run) Stream() protocol.StreamRequest {
-	return protocol.StreamRequest{ID: r.thread.ID, After: strconv.Itoa(r.after), Follow: true}
+// OpenStream opens the thread's stream at the first event that the client may lack.
+func (r *Run) OpenStream(ctx context.Context) (*service.StreamReader, error) {
+	return r.service.OpenStream(ctx, r.caller, protocol.StreamRequest{ID: r.thread.ID, After: strconv.Itoa(r.after), Follow: true})
 }
 
 func (r *Run) create(ctx context.Context, agent string) error {
@@ -79,6 +83,9 @@ func (r *Run) carryOn(ctx context.Context) error {
 		return err
 	}
 	fresh := r.newMessages()
+	if len(fresh)+len(r.input.Resume) > maxInputs {
+		return protocol.ErrTooLarge.Errorf("a run may bring at most %d new messages and resume entries", maxInputs)
+	}
 	for _, entry := range r.input.Resume {
 		if err := r.resume(ctx, entry, len(fresh) > 0); err != nil {
 			return err
