@@ -68,6 +68,7 @@ func BenchmarkAgent10OverHTTP(b *testing.B) {
 
 // webNode runs the binary with a model that serve plays.
 func webNode(b *testing.B, serve http.HandlerFunc) (*rig.Node, rig.API) {
+	b.Setenv(rig.BinaryVariable, buildSkein(b))
 	model := httptest.NewServer(serve)
 	b.Cleanup(model.Close)
 	node := rig.NewNode(b, "the node", fmt.Sprintf("console = '127.0.0.1:0'\n[model]\nprovider = 'openai'\nname = 'standin'\nbase_url = '%s/v1'\n", model.URL))
