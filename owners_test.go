@@ -127,7 +127,7 @@ var probes = map[string][]string{
 	protocol.SubjectThread:       {`{"id": "ID"}`},
 	protocol.SubjectMessages:     {`{"id": "ID", "calls": true}`},
 	protocol.SubjectStream:       {`{"id": "ID"}`},
-	protocol.SubjectThreads:      {`{}`, `{"owner": "alice"}`, `{"parent": "ID"}`, `{"search": "walrus"}`, `{"evaluation": "all"}`},
+	protocol.SubjectThreads:      {`{}`, `{"owner": "alice"}`, `{"parent": "ID"}`, `{"fork_of": "ID"}`, `{"search": "walrus"}`, `{"evaluation": "all"}`},
 	protocol.SubjectApprovals:    {`{}`, `{"owner": "alice", "oldest_first": true}`, `{"parent": "ID"}`},
 	protocol.SubjectStats:        {`{"by": "label:note"}`, `{"by": "label:note", "filter": {"owner": "alice"}}`, `{"filter": {"parent": "ID"}}`},
 	protocol.SubjectEvents:       {`{"id": "ID"}`},

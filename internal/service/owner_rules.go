@@ -87,10 +87,15 @@ func (s *Service) limitFilter(ctx context.Context, caller Caller, filter *protoc
 		}
 		filter.Owner = caller.Owner
 	}
-	if filter.Parent == "" {
-		return nil
+	for _, id := range []*string{&filter.Parent, &filter.ForkOf} {
+		if *id == "" {
+			continue
+		}
+		if err := s.resolve(ctx, caller, id); err != nil {
+			return err
+		}
 	}
-	return s.resolve(ctx, caller, &filter.Parent)
+	return nil
 }
 
 func (s *Service) limitApprovals(ctx context.Context, caller Caller, r *protocol.ApprovalFilter) error {
