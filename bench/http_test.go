@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +69,9 @@ func BenchmarkAgent10OverHTTP(b *testing.B) {
 
 // webNode runs the binary with a model that serve plays.
 func webNode(b *testing.B, serve http.HandlerFunc) (*rig.Node, rig.API) {
-	b.Setenv(rig.BinaryVariable, buildSkein(b))
+	if rig.Binary() == "" {
+		b.Setenv(rig.BinaryVariable, buildSkein(b))
+	}
 	model := httptest.NewServer(serve)
 	b.Cleanup(model.Close)
 	node := rig.NewNode(b, "the node", fmt.Sprintf("console = '127.0.0.1:0'\n[model]\nprovider = 'openai'\nname = 'standin'\nbase_url = '%s/v1'\n", model.URL))
@@ -99,25 +102,33 @@ func BenchmarkTokenLatency(b *testing.B) {
 	b.ReportMetric(slices.Sorted(slices.Values(times))[len(times)*99/100].Seconds()*1000, "p99-ms")
 }
 
-// BenchmarkOpenStreams finds what streams add to the node's resident memory. Each follows a thread of its own, and
-// has read its conversation. Use -benchtime 10000x.
+// BenchmarkOpenStreams finds what 10,000 streams add to the node's resident memory, when they share a few threads and
+// when each has its own. Each has read its thread's conversation, and follows it. Use -benchtime 1x.
 func BenchmarkOpenStreams(b *testing.B) {
-	node, api := webNode(b, standin.InOrder(standin.Reply{Text: text(400)}).ServeHTTP)
-	c, pid := node.Client(), strconv.Itoa(node.Process.Process.Pid)
-	rig.Check(b, inParallel(b.N, 64, func(i int) error {
-		_, err := c.Run(b.Context(), client.Goal{ID: strconv.Itoa(i), Text: "question"})
-		return err
-	}))
-	before := residentMB(pid)
-	rig.Check(b, inParallel(b.N, 16, func(i int) error {
-		api.Stream(strconv.Itoa(i), "?follow=true", "").Until(protocol.StreamSettled)
-		return nil
-	}))
-	most := residentMB(pid)
-	for range min(b.N/100, 20) { // through the streams' first polls and a heartbeat
-		time.Sleep(time.Second)
-		most = max(most, residentMB(pid))
+	const streams = 10_000
+	for _, threads := range []int{100, streams} {
+		b.Run(fmt.Sprint("threads=", threads), func(b *testing.B) {
+			node, api := webNode(b, standin.InOrder(standin.Reply{Text: text(400)}).ServeHTTP)
+			c, pid := node.Client(), strconv.Itoa(node.Process.Process.Pid)
+			rig.Check(b, inParallel(threads, 64, func(i int) error {
+				_, err := c.Run(b.Context(), client.Goal{ID: strconv.Itoa(i), Text: "question"})
+				return err
+			}))
+			before := residentMB(pid)
+			api.Context = b.Context()
+			rig.Check(b, inParallel(streams, 128, func(i int) error {
+				api.Stream(strconv.Itoa(i%threads), "?follow=true", "").Until(protocol.StreamSettled)
+				return nil
+			}))
+			most := residentMB(pid)
+			for range 20 { // through the streams' first polls and a heartbeat
+				time.Sleep(time.Second)
+				most = max(most, residentMB(pid))
+			}
+			open := len(rig.Must(os.ReadDir("/proc/" + pid + "/fd")))
+			rig.Check(b, rig.Unless(open > streams, "the node has only %d open files", open))
+			b.ReportMetric(before, "MB-before")
+			b.ReportMetric(most-before, "MB-more")
+		})
 	}
-	b.ReportMetric(before, "MB-before")
-	b.ReportMetric(most-before, "MB-more")
 }

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net/http"
 	"regexp"
@@ -15,6 +16,8 @@ import (
 type API struct {
 	TB       testing.TB
 	URL, Key string
+	// Context, if set, bounds each request in place of Patience.
+	Context context.Context
 }
 
 // API returns a client with a key. The node must be ready, and serve a console.
@@ -32,7 +35,10 @@ func (n *Node) Key(role string) string {
 func (a API) Send(line, body string, headers ...string) *http.Response {
 	a.TB.Helper()
 	method, path, _ := strings.Cut(line, " ")
-	request := Must(http.NewRequestWithContext(Patient(a.TB), method, a.URL+path, strings.NewReader(body)))
+	if a.Context == nil {
+		a.Context = Patient(a.TB)
+	}
+	request := Must(http.NewRequestWithContext(a.Context, method, a.URL+path, strings.NewReader(body)))
 	if a.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+a.Key)
 	}
