@@ -69,7 +69,7 @@ func TestSettings(t *testing.T) {
 	if !s.nats.Load().JetStreamConfig().SyncAlways {
 		t.Error("JetStream acknowledges writes before they are on disk")
 	}
-	for account, subjects := range map[string][]string{"SKEIN_NODE": {"skein.api.>", "skein.admin.>"}, "SKEIN_TOOL": {"tools.>"}} {
+	for account, subjects := range map[string][]string{"SKEIN_NODE": {"skein.api.>", "skein.admin.>"}, "SKEIN_TOOL": {"_GR_.tools.>"}} {
 		for _, subject := range subjects {
 			if got := must(must(s.nats.Load().LookupAccount(account)).ServiceExportResponseThreshold(subject)); got < 365*24*time.Hour {
 				t.Errorf("replies to %s are dropped after %v", subject, got)

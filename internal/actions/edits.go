@@ -18,14 +18,14 @@ import (
 )
 
 // changeAction makes the preview and the write from one plan, so that they cannot disagree.
-func changeAction[A interface{ path() string }](c *Catalog, plan func(*workspace.Workspace, A) (workspace.Change, error), action host.Action) Definition {
+func changeAction[A any](c *Catalog, plan func(*workspace.Workspace, A) (workspace.Change, error), action host.Action) Definition {
 	planned := inWorkspace(c, func(_ context.Context, call Invocation, w *workspace.Workspace, args A) (plannedChange, error) {
 		change, err := plan(w, args)
 		// A model is warned afterwards. Code reads no warning, so it is refused.
 		if err == nil && call.WholeBytes > 0 && addsMark(change) {
 			err = fmt.Errorf("%s: the text has %s, which may stand for a secret that would be lost; to write it anyway, make the call outside a code step", change.Path, redact.Mark)
 		}
-		return plannedChange{change, w, c.sensitive.Has(args.path())}, err
+		return plannedChange{change, w}, err
 	})
 	return Definition{
 		Action:     action,
@@ -33,7 +33,7 @@ func changeAction[A interface{ path() string }](c *Catalog, plan func(*workspace
 		scope:      c.fileScope,
 		previewChange: func(ctx context.Context, call Invocation) (policy.Preview, error) {
 			change, err := planned(ctx, call)
-			if err != nil && change.sensitivePath {
+			if err != nil && change.Sensitive {
 				// Why an edit fails tells what the file holds, such as whether a guess at a secret occurs in it.
 				return policy.Preview{Text: "The call will fail, and the model will be told why: " + err.Error()}, nil
 			}
@@ -65,8 +65,6 @@ func changeAction[A interface{ path() string }](c *Catalog, plan func(*workspace
 type plannedChange struct {
 	workspace.Change
 	workspace *workspace.Workspace
-	// sensitivePath is set, even if there is no plan, for a path that always needs an approval.
-	sensitivePath bool
 }
 
 // basis identifies the file, and the content, that the change was planned on.
@@ -144,8 +142,6 @@ type writeArguments struct {
 	Content string `json:"content"`
 }
 
-func (a writeArguments) path() string { return a.Path }
-
 func (c *Catalog) planWrite(w *workspace.Workspace, args writeArguments) (workspace.Change, error) {
 	change, err := w.Write(args.Path, args.Content)
 	// A model that writes back what it read would put the mark in place of the secret.
@@ -165,8 +161,6 @@ type editArguments struct {
 	NewText    string `json:"new_text"`
 	ReplaceAll bool   `json:"replace_all"`
 }
-
-func (a editArguments) path() string { return a.Path }
 
 func planEdit(w *workspace.Workspace, args editArguments) (workspace.Change, error) {
 	return w.Edit(args.Path, args.OldText, args.NewText, args.ReplaceAll)

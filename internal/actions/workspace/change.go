@@ -76,6 +76,7 @@ func (w *Workspace) create(path, content string) (Change, error) {
 
 // Edit plans to replace old, which must occur once unless all is set. LF and
 // CRLF match each other, and every byte outside the matches stays as it is.
+// An error that depends on what the file holds comes with Sensitive set as it would be in the plan.
 func (w *Workspace) Edit(path, old, replacement string, all bool) (Change, error) {
 	change, err := w.load(path)
 	if err != nil {
@@ -96,7 +97,7 @@ func (w *Workspace) Edit(path, old, replacement string, all bool) (Change, error
 		err = errTooLarge
 	}
 	if err != nil {
-		return Change{}, explain(path, err)
+		return Change{Sensitive: change.Sensitive}, explain(path, err)
 	}
 	var after strings.Builder
 	for {
