@@ -18,13 +18,8 @@ type chatChunk struct {
 	Error       jsontext.Value `json:"error"`
 	Object      string         `json:"object"`
 	Fingerprint jsontext.Value `json:"system_fingerprint"`
-	Choices     []struct {
-		Delta        chatDelta      `json:"delta"`
-		Message      *chatDelta     `json:"message"`
-		FinishReason string         `json:"finish_reason"`
-		Error        jsontext.Value `json:"error"`
-	} `json:"choices"`
-	Usage struct {
+	Choices     []chatChoice   `json:"choices"`
+	Usage       struct {
 		PromptTokens     int `json:"prompt_tokens"`
 		CompletionTokens int `json:"completion_tokens"`
 		TotalTokens      int `json:"total_tokens"`
@@ -37,6 +32,13 @@ type chatChunk struct {
 	} `json:"usage"`
 }
 
+type chatChoice struct {
+	Delta        chatDelta      `json:"delta"`
+	Message      *chatDelta     `json:"message"`
+	FinishReason string         `json:"finish_reason"`
+	Error        jsontext.Value `json:"error"`
+}
+
 type chatDelta struct {
 	Content   chatContent     `json:"content"`
 	Refusal   string          `json:"refusal"`
@@ -47,12 +49,11 @@ type chatDelta struct {
 // chatContent is a string, or a list of parts as Mistral and others send.
 type chatContent struct{ text, reasoning string }
 
-// UnmarshalJSONFrom sorts the parts into text and reasoning, and skips those of other types.
-func (c *chatContent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if kind := decoder.PeekKind(); kind != '[' && kind != '{' {
-		return json.UnmarshalDecode(decoder, &c.text)
+// UnmarshalJSON sorts the parts into text and reasoning, and skips those of other types.
+func (c *chatContent) UnmarshalJSON(raw []byte) error {
+	if raw[0] != '[' && raw[0] != '{' {
+		return unmarshal(raw, &c.text)
 	}
-	raw, err := decoder.ReadValue()
 	for _, part := range gjson.ParseBytes(raw).Array() {
 		if kind := part.Get("type").Str; strings.HasPrefix(kind, "think") || strings.HasPrefix(kind, "reasoning") || part.Get("thought").Bool() {
 			c.reasoning += partText(part)
@@ -60,7 +61,7 @@ func (c *chatContent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 			c.text += partText(part)
 		}
 	}
-	return err
+	return nil
 }
 
 // partText returns the text in a part, or in the parts that it holds.
@@ -86,6 +87,9 @@ func detailsText(details []jsontext.Value) (text string) {
 // chatCollector builds a reply from Chat Completions chunks.
 type chatCollector struct {
 	to Request
+	// chunk and choices hold the latest chunk, so that each needs no allocation.
+	chunk   chatChunk
+	choices [1]chatChoice
 
 	text strings.Builder
 	// thoughts is the readable reasoning, whichever field it came in.
@@ -111,8 +115,9 @@ func (c *chatCollector) add(data []byte) (last bool, err error) {
 	if bytes.Equal(data, []byte("[DONE]")) {
 		return true, nil
 	}
-	chunk, err := decode[chatChunk](data)
-	if err != nil {
+	c.chunk, c.choices = chatChunk{Choices: c.choices[:0]}, [1]chatChoice{}
+	chunk := &c.chunk
+	if err := decode(data, chunk); err != nil {
 		return false, err
 	}
 	c.ollama = c.ollama || string(chunk.Fingerprint) == `"fp_ollama"`

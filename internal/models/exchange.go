@@ -2,7 +2,6 @@ package models
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -12,10 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
@@ -60,20 +56,24 @@ func newClient(connections int) *http.Client {
 func (s *server) exchange(parent context.Context, r Request, q quirks) (Reply, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	watch := watchdog{limit: time.Duration(s.StallTimeout)}
-	watch.timer = time.AfterFunc(watch.limit, func() {
+	stall := time.AfterFunc(time.Duration(s.StallTimeout), func() {
 		cancel(transient("%s sent nothing for %s, the model's stall_timeout", s.BaseURL, s.StallTimeout))
 	})
-	defer watch.timer.Stop()
+	defer stall.Stop()
 
 	response, err := s.send(ctx, r, q)
 	if err != nil {
 		return Reply{}, s.connectionError(ctx, err)
 	}
 	defer response.Body.Close()
-	watch.from = response.Body
+	pieces := &pieceBuffer{toText: r.Text, toReasoning: r.Reasoning}
+	r.Text, r.Reasoning = pieces.text, pieces.reasoning
 	c := s.api(q).collect(r)
-	last, err := read(&watch, c)
+	last, err := read(beforeRead{response.Body, func() {
+		pieces.flush()
+		stall.Reset(time.Duration(s.StallTimeout))
+	}}, c)
+	pieces.flush()
 	reply, written := c.reply()
 	if reply.Usage.USD == 0 || s.hasPrices() {
 		reply.Usage.USD = 0
@@ -90,11 +90,11 @@ func (s *server) exchange(parent context.Context, r Request, q quirks) (Reply, e
 	case reply.Finish == "":
 		return reply, transient("the reply from %s ended with no finish reason", s.BaseURL)
 	case last:
-		watch.timer.Reset(drainTime)
+		stall.Reset(drainTime)
 		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
 	}
 	if chat, ok := c.(*chatCollector); ok && chat.ollama {
-		watch.timer.Stop()
+		stall.Stop()
 		return reply, s.checkOllama(parent, r, reply.Usage.InputTokens)
 	}
 	return reply, nil
@@ -139,67 +139,6 @@ func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response,
 	return nil, s.refused(response, data)
 }
 
-// read feeds c until the reply ends or grows too large.
-func read(from io.Reader, c collector) (last bool, err error) {
-	buffered := bufio.NewReaderSize(from, 16)
-	first, err := firstByte(buffered)
-	switch {
-	case err != nil:
-		return false, err
-	case first == '<':
-		return false, &Error{Class: host.ModelUnavailable, Detail: "the server answered with a web page, not a reply; check base_url"}
-	case first == '{' || first == '[':
-		// Some servers answer all at once although a stream was asked for.
-		data, err := io.ReadAll(io.LimitReader(buffered, protocol.MaxMessageBytes))
-		if err != nil {
-			return false, err
-		}
-		return c.add(data)
-	}
-	// The added blank line ends a last event that the server left open.
-	lines := bufio.NewScanner(io.MultiReader(buffered, strings.NewReader("\n\n")))
-	lines.Buffer(nil, maxEventBytes)
-	var event []byte
-	for !last && err == nil && c.size() <= protocol.MaxCallBytes && lines.Scan() {
-		// Only the data lines of a server-sent event matter: each API names the event in its JSON too.
-		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
-			if event = append(append(event, data...), '\n'); len(event) > maxEventBytes {
-				return false, bufio.ErrTooLong
-			}
-		} else if data := bytes.TrimSpace(event); len(lines.Bytes()) == 0 && len(data) > 0 {
-			last, err = c.add(data)
-			event = event[:0]
-		}
-	}
-	return last, cmp.Or(lines.Err(), err)
-}
-
-// firstByte skips blank lines, which some servers send while they work.
-func firstByte(from *bufio.Reader) (byte, error) {
-	for {
-		r, _, err := from.ReadRune()
-		if err != nil {
-			return 0, err
-		}
-		if !strings.ContainsRune(" \t\r\n\ufeff", r) {
-			return byte(r), from.UnreadRune()
-		}
-	}
-}
-
-// decode reads one event. Broken JSON means a cut stream and is retried; JSON of another shape is not.
-func decode[T any](data []byte) (event T, err error) {
-	if data[0] == '[' {
-		return event, classify(0, data)
-	}
-	err = json.Unmarshal(data, &event, lenient)
-	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		return event, &Error{Class: host.ModelUnavailable, Detail: fmt.Sprintf(
-			"the server's reply has an unexpected value at %q; check provider and base_url", meaning.JSONPointer)}
-	}
-	return event, err
-}
-
 // connectionError classes a fault of the connection.
 func (s *server) connectionError(ctx context.Context, err error) error {
 	err = cmp.Or(context.Cause(ctx), err)
@@ -217,16 +156,4 @@ func (s *server) connectionError(ctx context.Context, err error) error {
 		return transient("cannot reach %s: %v; start the server, or correct base_url", s.BaseURL, op.Err)
 	}
 	return transient("the reply from %s broke off: %v", s.BaseURL, err)
-}
-
-// watchdog restarts its timer before each read.
-type watchdog struct {
-	from  io.Reader
-	timer *time.Timer
-	limit time.Duration
-}
-
-func (w *watchdog) Read(p []byte) (int, error) {
-	w.timer.Reset(w.limit)
-	return w.from.Read(p)
 }

@@ -59,6 +59,8 @@ type messagesUsage struct {
 // messagesCollector builds a reply from the events of Anthropic's API.
 type messagesCollector struct {
 	to Request
+	// event is the latest, kept here so that each needs no allocation.
+	event messagesEvent
 
 	blocks []*partialBlock
 	open   map[int]*partialBlock
@@ -79,8 +81,9 @@ type partialBlock struct {
 func (c *messagesCollector) size() int { return c.kept }
 
 func (c *messagesCollector) add(data []byte) (last bool, err error) {
-	event, err := decode[messagesEvent](data)
-	if err != nil {
+	c.event = messagesEvent{}
+	event := &c.event
+	if err := decode(data, event); err != nil {
 		return false, err
 	}
 	if present(event.Error) {

@@ -18,11 +18,36 @@ func TestTextAndCalls(t *testing.T) {
 		}))
 		var pieces []string
 		replied := r.complete(models.Request{Text: func(piece string) { pieces = append(pieces, piece) }})
-		equal(t, "pieces", pieces, []string{"Let ", "me ", "see."})
+		equal(t, "pieces", strings.Join(pieces, ""), "Let me see.")
 		equal(t, "reply", []string{replied.Model, replied.Text, string(replied.Finish), replied.Opaque}, []string{"m", "Let me see.", "done", ""})
 		equal(t, "calls", replied.Calls, []host.Call{{ID: "a", Name: "f", Arguments: `{"é": 1}`}, {ID: "b", Name: "g", Arguments: "{}"}})
 		equal(t, "usage", replied.Usage, protocol.Usage{InputTokens: 100, CachedTokens: 60, OutputTokens: 7, Unpriced: true})
 	})
+}
+
+func TestPiecesThatArriveTogetherAreJoinedAndNoneWaitsForTheNext(t *testing.T) {
+	reply := deltas("stop", `{"reasoning":"a"}`, `{"reasoning":"b"}`, `{"content":"c"}`, `{"content":"d"}`, `{}`, `{"content":"e"}`)
+	hold := make(chan struct{})
+	reply.Chunks, reply.Hold, reply.HoldAfter = append([]string{strings.Join(reply.Chunks[:5], "")}, reply.Chunks[5:]...), hold, 1
+	var pieces []string
+	start(t, standin.OpenAI, standin.InOrder(reply)).complete(models.Request{
+		Reasoning: func(piece string) { pieces = append(pieces, "reasoning "+piece) },
+		Text: func(piece string) {
+			if pieces = append(pieces, piece); piece == "cd" {
+				close(hold)
+			}
+		},
+	})
+	equal(t, "pieces", pieces, []string{"reasoning ab", "cd", "e"})
+}
+
+func TestEventOfAnotherShapeIsNamed(t *testing.T) {
+	for event, want := range map[string]string{
+		`{"choices":[{"delta":{"refusal":1}}]}`:    `unexpected value at "choices.0.delta.refusal"`,
+		`{"x":` + strings.Repeat("[", 1<<20) + `}`: "nested more than 100 deep",
+	} {
+		contains(t, start(t, standin.OpenAI, standin.InOrder(standin.Reply{Chunks: standin.Data(event)})).complete(models.Request{}).Detail, want)
+	}
 }
 
 func TestStreamedCalls(t *testing.T) {

@@ -58,6 +58,8 @@ type outputPart struct {
 // responsesCollector builds a reply from the events of the Responses API.
 type responsesCollector struct {
 	to Request
+	// event is the latest, kept here so that each needs no allocation.
+	event responsesEvent
 
 	items   []*partialItem
 	open    map[int]*partialItem
@@ -81,8 +83,9 @@ func (c *responsesCollector) add(data []byte) (last bool, err error) {
 	if string(data) == "[DONE]" {
 		return true, nil
 	}
-	event, err := decode[responsesEvent](data)
-	if err != nil {
+	c.event = responsesEvent{}
+	event := &c.event
+	if err := decode(data, event); err != nil {
 		return false, err
 	}
 	if event.Type == "error" || present(event.Error) {

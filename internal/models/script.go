@@ -143,7 +143,7 @@ func (s *script) ask(ctx context.Context, r Request) (Reply, error) {
 // argumentText returns what a JSON string holds, and any other value but null as compact JSON.
 func argumentText(value jsontext.Value) string {
 	var text string
-	if len(value) == 0 || json.Unmarshal(value, &text, lenient) == nil {
+	if len(value) == 0 || unmarshal(value, &text) == nil {
 		return text
 	}
 	value = value.Clone()
