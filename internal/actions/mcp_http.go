@@ -91,7 +91,7 @@ func (t mcpRoundTripper) send(request *http.Request, token string) (*http.Respon
 // show that it has not: a server or a gateway can fail after the tool's work is done.
 func (t mcpRoundTripper) sendCall(request *http.Request, x *exchange) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
-	context.AfterFunc(request.Context(), func() {
+	stop := context.AfterFunc(request.Context(), func() {
 		if x.answered.Load() {
 			time.AfterFunc(drainTime, cancel)
 		} else {
@@ -109,12 +109,21 @@ func (t mcpRoundTripper) sendCall(request *http.Request, x *exchange) (*http.Res
 	case response.StatusCode == http.StatusTemporaryRedirect || response.StatusCode == http.StatusPermanentRedirect:
 	case !t.refusesAll(request, response.StatusCode):
 		x.reached.Store(true)
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.TeeReader(response.Body, x), response.Body}
+		response.Body = recordedBody{io.TeeReader(response.Body, x), response.Body, func() { stop(); cancel() }}
 	}
 	return response, err
+}
+
+// recordedBody is the body of a call's response. Closing it ends the request's context, so that a finished call leaves no timer behind.
+type recordedBody struct {
+	io.Reader
+	body   io.Closer
+	finish func()
+}
+
+func (b recordedBody) Close() error {
+	defer b.finish()
+	return b.body.Close()
 }
 
 // refusesAll reports whether a status means that the server no longer knows the request's

@@ -63,6 +63,7 @@ func (l *liveCalls) start(ctx, lifetime context.Context, call Invocation, reques
 	l.byToken[live.token] = live
 	l.mu.Unlock()
 	go func() {
+		growStack()
 		defer close(live.done)
 		defer cancel()
 		defer func() {

@@ -196,11 +196,11 @@ func runGuarded[T any](ctx context.Context, logger *slog.Logger, call Invocation
 	return out.value, Errorf(host.ActionUnknown, "It timed out after %v: %v", protocol.Duration(timeout), out.err)
 }
 
-// growStack gives a new goroutine the stack that decoding arguments takes. Growing it now copies one frame, not dozens.
+// growStack gives a new goroutine the stack that decoding arguments or sending a request takes. Growing it now copies one frame, not dozens.
 //
 //go:noinline
 func growStack() {
-	var frame [6 << 10]byte
+	var frame [12 << 10]byte
 	runtime.KeepAlive(&frame)
 }
 
