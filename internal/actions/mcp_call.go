@@ -92,11 +92,13 @@ func toolOutput(result *mcp.CallToolResult, x *exchange, forCode bool) (Output, 
 			parts = append(parts, contentText(content))
 		}
 	}
-	if result.StructuredContent != nil && !repeats(parts, result.StructuredContent) {
-		if forCode && !result.IsError { // code parses the output, so it gets the data alone
-			parts, files = nil, nil
+	if result.StructuredContent != nil {
+		if data := x.structuredContent(result); !repeats(parts, as[any](data)) {
+			if forCode && !result.IsError { // code parses the output, so it gets the data alone
+				parts, files = nil, nil
+			}
+			parts = append(parts, string(data))
 		}
-		parts = append(parts, x.structuredContent(result))
 	}
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 	if result.IsError {

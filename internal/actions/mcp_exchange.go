@@ -3,6 +3,7 @@ package actions
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"iter"
 	"reflect"
 	"sync"
@@ -63,16 +64,16 @@ func (x *exchange) setReply(reply []byte) {
 	x.reply = reply
 }
 
-// structuredContent returns a result's structured content as the server wrote
-// it. The SDK reads each number as a float64, which changes a 64-bit id.
-func (x *exchange) structuredContent(result *mcp.CallToolResult) string {
+// structuredContent returns a result's structured content as the server wrote it. The SDK loses the order of its members.
+func (x *exchange) structuredContent(result *mcp.CallToolResult) []byte {
+	sorted, _ := json.Marshal(result.StructuredContent) // it came from JSON, and only this package writes its json.Number as a number
+	value := as[any](sorted)
 	for written := range x.members("structuredContent") {
-		var value any
-		if protocol.Unmarshal(written, &value) == nil && reflect.DeepEqual(value, result.StructuredContent) {
-			return string(written)
+		if reflect.DeepEqual(as[any](written), value) {
+			return written
 		}
 	}
-	return string(protocol.Marshal(result.StructuredContent))
+	return sorted
 }
 
 func (x *exchange) replySoFar() []byte {

@@ -188,7 +188,7 @@ func TestMCPServersThatCannotStart(t *testing.T) {
 		l.server,
 	}})
 	c.Prepare(t.Context())
-	for i, want := range []string{"executable file not found", "UNSET_CREDENTIAL is not set", "Unauthorized", "another origin"} {
+	for i, want := range []string{"executable file not found", "UNSET_CREDENTIAL is not set", "Unauthorized", "outside the origin"} {
 		if status := c.Servers()[i]; !strings.Contains(status.Error, want) {
 			t.Errorf("%+v: want %q", status, want)
 		}
