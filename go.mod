@@ -2,6 +2,9 @@ module github.com/skein/skein
 
 go 1.26.6
 
+// Some npm packages hold Go files.
+ignore node_modules
+
 require (
 	charm.land/catwalk v0.52.1
 	code.dny.dev/ssrf v0.3.0

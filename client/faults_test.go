@@ -134,19 +134,17 @@ func TestRollbackIsNotRepeatedInDoubt(t *testing.T) {
 }
 
 func TestDecisionWhoseReplyWasLost(t *testing.T) {
-	for _, recorded := range []bool{true, false} {
-		w := newWire(t)
-		serve(w, protocol.SubjectApproval, func(n int, _ Decision, msg *nats.Msg) {
-			refuse(msg, map[bool]protocol.Code{true: ErrUnavailable, false: ErrConflict}[n == 1])
-		})
-		serve(w, protocol.SubjectEvents, func(_ int, _ protocol.EventsRequest, msg *nats.Msg) {
-			reply(msg, map[string][]Event{"events": {{Thread: "a", Seq: 9, Body: &events.ApprovalDecided{Request: 7, Approved: recorded}}}})
-		})
-		serve(w, protocol.SubjectThread, func(_ int, _ protocol.ThreadRequest, msg *nats.Msg) { reply(msg, Thread{ID: "a"}) })
-
-		if _, err := w.Approve(t.Context(), "a.7", "me"); (err == nil) != recorded {
-			t.Errorf("Approve = %v, with approved = %v in the log", err, recorded)
+	w := newWire(t)
+	asked := serve(w, protocol.SubjectApproval, func(n int, _ Decision, msg *nats.Msg) {
+		if n == 1 {
+			refuse(msg, ErrUnavailable)
+		} else {
+			reply(msg, Thread{ID: "a"})
 		}
+	})
+	_, err := w.Approve(t.Context(), "a.7", "me")
+	if sent := asked(); err != nil || len(sent) != 2 || sent[0].Key == "" || sent[0].Key != sent[1].Key {
+		t.Errorf("Approve = %v after sending %+v, want the same key twice", err, sent)
 	}
 }
 

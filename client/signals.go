@@ -3,11 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
-	"strconv"
-	"strings"
 
-	"github.com/skein/skein/events"
 	"github.com/skein/skein/protocol"
 )
 
@@ -53,43 +49,8 @@ func (c *Client) Decide(ctx context.Context, decision Decision) (Thread, error) 
 	if err := decision.Validate(); err != nil {
 		return Thread{}, err
 	}
-	how := sendOptions{timeout: quick.timeout}
-	thread, err := ask[Thread](ctx, c, protocol.SubjectApproval, how, decision)
-	if !errors.Is(err, errInDoubt) {
-		return thread, err
-	}
-	// A repeated decision is refused, even if it is a retry of this one.
-	thread, err = ask[Thread](ctx, c, protocol.SubjectApproval, quick, decision)
-	if id, recorded := c.recorded(ctx, decision, err); recorded {
-		return c.Thread(ctx, id)
-	}
-	return thread, err
-}
-
-// recorded reports whether a decision that was refused is in its thread's log already.
-func (c *Client) recorded(ctx context.Context, decision Decision, refusal error) (id string, found bool) {
-	if !errors.Is(refusal, ErrConflict) && !errors.Is(refusal, ErrNotFound) {
-		return "", false
-	}
-	id, number, _ := strings.Cut(decision.ID, ".")
-	seq, _ := strconv.Atoi(number) // no approval has the seq 0
-	for event, err := range c.Events(ctx, id, seq) {
-		if err != nil {
-			break
-		}
-		if decided, ok := event.Body.(*events.ApprovalDecided); ok && decided.Request == seq {
-			return id, decided.Approved == *decision.Approve && decided.Always == decision.Always && sameEdit(decided, decision)
-		}
-	}
-	return "", false
-}
-
-// sameEdit keeps another person's approval, with other arguments, from being taken for this one.
-func sameEdit(decided *events.ApprovalDecided, decision Decision) bool {
-	if !decision.Edits() {
-		return decided.Arguments == ""
-	}
-	return decided.Arguments == string(protocol.Marshal(decision.Arguments))
+	decision.Key = cmp.Or(decision.Key, protocol.NewID())
+	return ask[Thread](ctx, c, protocol.SubjectApproval, quick, decision)
 }
 
 // Approve lets a call run. By says who decided, for the log. To edit the arguments or approve always, use Decide.

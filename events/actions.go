@@ -42,6 +42,8 @@ type ApprovalDecided struct {
 	Scope  string `json:"scope,omitzero"`
 	// Message tells the model of an edit, or of a denial's reason. It follows the call's result, as a user's message.
 	Message string `json:"message,omitzero"`
+	// Key is the request's, by which a repeat of it is recognised.
+	Key string `json:"key,omitzero"`
 }
 
 // ActionStarted is on disk before the action begins. It is logged once, however often the action is repeated.

@@ -113,6 +113,8 @@ type Decision struct {
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	// Always also approves, for the rest of the thread, the calls that Approval.Like describes.
 	Always bool `json:"always,omitzero"`
+	// Key makes a decision safe to repeat: the same decision with the same key succeeds again. Any other is a conflict.
+	Key string `json:"key,omitzero"`
 }
 
 // Edits reports whether the decision has arguments. As in other fields, null is the same as none.
@@ -123,8 +125,8 @@ func (d Decision) Validate() error {
 	if d.Approve == nil {
 		return ErrInvalid.Errorf(`decision: "approve" must be true or false`)
 	}
-	if len(d.By) > MaxLabelBytes || len(d.Reason) > MaxShownBytes {
-		return ErrTooLarge.Errorf("decision: by is limited to %d bytes and reason to %d", MaxLabelBytes, MaxShownBytes)
+	if len(d.By) > MaxLabelBytes || len(d.Key) > MaxLabelBytes || len(d.Reason) > MaxShownBytes {
+		return ErrTooLarge.Errorf("decision: by and key are each limited to %d bytes and reason to %d", MaxLabelBytes, MaxShownBytes)
 	}
 	switch {
 	case !*d.Approve && (d.Edits() || d.Always):

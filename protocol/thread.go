@@ -76,9 +76,10 @@ type Approval struct {
 	Admin bool `json:"admin,omitzero"`
 	// RequestedAt is when the call began to wait.
 	RequestedAt time.Time `json:"requested_at,omitzero"`
-	// Goal, cut to PreviewBytes, and Agent are the thread's. They are set only in an ApprovalPage.
+	// Goal, cut to PreviewBytes, Agent and Owner are the thread's. They are set only in an ApprovalPage.
 	Goal  string `json:"goal,omitzero"`
 	Agent string `json:"agent,omitzero"`
+	Owner string `json:"owner,omitzero"`
 	// ExpiresAt is when the call is denied. By default it never is.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }

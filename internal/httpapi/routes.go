@@ -43,7 +43,7 @@ func named() []Route {
 		{Method: post, Path: "/v1/threads/{id}/scores", ID: "scoreThread", Operation: service.Score.Operation},
 		{Method: post, Path: "/v1/threads/{id}/forks", ID: "forkThread", Operation: service.Fork.Operation, KeyField: "new_id"},
 		{Method: get, Path: "/v1/approvals", ID: "listApprovals", Operation: service.Approvals.Operation},
-		{Method: post, Path: "/v1/approvals/{id}", ID: "decideApproval", Operation: service.Decide.Operation},
+		{Method: post, Path: "/v1/approvals/{id}", ID: "decideApproval", Operation: service.Decide.Operation, KeyField: "key"},
 		{Method: post, Path: "/v1/completions", ID: "completeCall", Operation: service.Complete.Operation},
 		{Method: post, Path: "/v1/tokens", ID: "createToken", Operation: service.Token.Operation},
 		{Method: post, Path: "/v1/keys", ID: "createKey", Operation: service.CreateKey.Operation},

@@ -23,12 +23,12 @@ func (k *Kernel) Decide(now time.Time, decision protocol.Decision, admin bool) e
 		call = nil
 	}
 	if call == nil || k.state.Stop || protocol.ApprovalID(k.id, call.ApprovalSeq) != decision.ID {
-		return k.undecidable(decision.ID)
+		return k.checkRepeat(decision)
 	}
 	if call.Approval.Admin && !admin {
 		return protocol.ErrInvalid.Errorf("only an admin may decide on approval %s; use admin.json", decision.ID)
 	}
-	decided := &events.ApprovalDecided{Request: call.ApprovalSeq, Approved: *decision.Approve, By: decision.By, Reason: decision.Reason}
+	decided := &events.ApprovalDecided{Request: call.ApprovalSeq, Approved: *decision.Approve, By: decision.By, Reason: decision.Reason, Key: decision.Key}
 	if err := k.applyOptions(decided, call, decision); err != nil {
 		return err
 	}
@@ -84,12 +84,16 @@ func messageFor(action string, decided *events.ApprovalDecided) string {
 	return message
 }
 
-func (k *Kernel) undecidable(id string) error {
+// checkRepeat takes a decision on an approval that does not wait. It returns an error unless that very decision was recorded.
+func (k *Kernel) checkRepeat(decision protocol.Decision) error {
+	id := decision.ID
 	for seq, decided := range k.state.Decisions {
 		switch {
 		case protocol.ApprovalID(k.id, seq) != id:
 		case decided == nil:
 			return protocol.ErrConflict.Errorf("approval %s is void and its call will not run; the thread is %s", id, k.state.Status)
+		case decided.Key != "" && decided.Key == decision.Key && decided.Approved == *decision.Approve && decided.Always == decision.Always:
+			return nil
 		case decided.Approved:
 			return protocol.ErrConflict.Errorf("approval %s was already approved by %s", id, cmp.Or(decided.By, "someone"))
 		default:

@@ -51,7 +51,7 @@ func (s *Service) newestApprovals(ctx context.Context, filter protocol.ApprovalF
 		for _, approval := range thread.Approvals {
 			// A child's are listed with the child.
 			if approval.Thread == thread.ID && (filter.Action == "" || approval.Action == filter.Action) {
-				approval.Goal, approval.Agent = thread.Goal, thread.Agent
+				approval.Goal, approval.Agent, approval.Owner = thread.Goal, thread.Agent, thread.Owner
 				approval.RequestedAt = cmp.Or(approval.RequestedAt, thread.UpdatedAt) // format 1 lacks it
 				page.Approvals = append(page.Approvals, approval)
 			}
@@ -125,7 +125,7 @@ func (s *Service) withArguments(ctx context.Context, listed []protocol.Approval)
 	for _, brief := range listed {
 		for _, approval := range threads[brief.Thread].Approvals {
 			if approval.ID == brief.ID {
-				approval.Goal, approval.Agent = brief.Goal, brief.Agent
+				approval.Goal, approval.Agent, approval.Owner = brief.Goal, brief.Agent, brief.Owner
 				whole = append(whole, approval)
 			}
 		}
