@@ -76,10 +76,10 @@ func testBehindNginx(b browser, s *site, model director) {
 	})
 
 	address := "https://" + listen
-	b.open(address + "/metrics")
-	b.sees("body", "needs the bearer token")
 	b.open(strings.Replace(s.node.ConsoleURL(), s.address, address, 1))
-	b.hasSecureCookie(address)
+	b.hasSecureCookie(s.address)
+	b.holds(`fetch("/metrics", {credentials: "omit"}).then((response) => (window.refusal = response.status))`)
+	b.until("window.refusal == 401")
 	b.decides(s, address, "proxied", "admin")
 	b.until(`performance.getEntriesByType("resource").some((entry) => entry.responseStatus == 304)`)
 
@@ -93,7 +93,8 @@ func testBehindNginx(b browser, s *site, model director) {
 }
 
 // writer is the body of a loop that needs no model.
-const writer = `h.ExecuteAction(host.Call{Name: "write_file", Arguments: "{\"path\":\"a.txt\",\"content\":\"one\"}"})
+const writer = `h.GetActions()
+	h.ExecuteAction(host.Call{Name: "write_file", Arguments: "{\"path\":\"a.txt\",\"content\":\"one\"}"})
 	return host.Completed("Written.")`
 
 func testCluster(b browser) {
@@ -105,10 +106,11 @@ func testCluster(b browser) {
 	routes := testport.Addresses(3)
 	for i, route := range routes {
 		name := fmt.Sprint("n", i+1)
-		n := rig.NewNode(b.T, name, fmt.Sprintf("listen = %q\nconsole = %q\n[cluster]\nname = %q\nlisten = %q\npeers = %s\n"+
+		n := rig.NewNode(b.T, name, fmt.Sprintf("workspace = 'work'\nlisten = %q\nconsole = %q\n[cluster]\nname = %q\nlisten = %q\npeers = %s\n"+
 			"[model]\nprovider = 'openai'\nname = 'unused'\nbase_url = 'http://%s/v1'\n[agents.default]\ninstructions = 'Wording %d'\n",
 			testport.Address(), testport.Address(), name, route, protocol.Marshal(routes), routes[0], i/2))
 		n.Binary, n.Env = binary, []string{"SKEIN_CLUSTER_SECRET=one secret for all the nodes"}
+		must(0, os.Mkdir(n.Path("work"), 0o700))
 		n.Launch()
 		nodes = append(nodes, n)
 	}

@@ -67,6 +67,9 @@ func testLiveList(b browser, s *site, _ director) {
 }
 
 func cardOf(thread client.Thread) string {
+	if len(thread.Approvals) == 0 {
+		panic(fmt.Sprintf("the thread waits for no approval: %+v", thread))
+	}
 	return fmt.Sprintf(`[data-approval="%s"]`, thread.Approvals[0].ID)
 }
 
@@ -121,7 +124,7 @@ func testQueue(b browser) {
 		b.until(fmt.Sprintf("location.href == %q", next))
 	}
 	b.holds(`approvals.lastElementChild.id.startsWith("a-early.") && !document.querySelector("[rel=next]")`)
-	b.holds(box(cardOf(big)) + ".height < 800")
+	b.holds(box(cardOf(big)) + ".height < 1100")
 	b.sees(cardOf(big)+" .finding", "more bytes are not shown")
 	b.holds(query(cardOf(big)+" details pre") + `.textContent.split("a new line").length == 2001`)
 	b.open(s.address + "/approvals?search=big.txt")

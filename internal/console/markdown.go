@@ -28,6 +28,10 @@ import (
 const (
 	markdownBytes      = 256 << 10
 	markdownBlockBytes = 32 << 10
+	markdownDepth      = 32
+	// markdownWork bounds the estimate in fitsMarkdown, in which a link costs linkWork for each byte of its line.
+	markdownWork = 100_000_000
+	linkWork     = 50
 )
 
 // markdownConverter has no parser for HTML, which therefore stays text.
@@ -62,12 +66,28 @@ func markdown(source string) template.HTML {
 }
 
 func fitsMarkdown(source string) bool {
-	for block := range strings.SplitSeq(strings.ReplaceAll(source, "\r\n", "\n"), "\n\n") {
-		if len(block) > markdownBlockBytes {
+	work, blockBytes, blockMarks := 0, 0, 0
+	for line := range strings.Lines(source) {
+		if strings.Trim(line, " \t\r\n") == "" {
+			blockBytes, blockMarks = 0, 0
+			continue
+		}
+		marks := countOf(line, "[", "]", "*", "_", "`", "|", "~", "<")
+		blockBytes, blockMarks = blockBytes+len(line), blockMarks+marks
+		work += marks*blockMarks + linkWork*strings.Count(line, "](")*len(line)
+		prefix := strings.ReplaceAll(line[:len(line)-len(strings.TrimLeft(line, " \t>-+*.)0123456789"))], "\t", " ")
+		if blockBytes > markdownBlockBytes || work > markdownWork || countOf(prefix, ">", "- ", "+ ", "* ", ". ", ") ") > markdownDepth {
 			return false
 		}
 	}
 	return len(source) <= markdownBytes
+}
+
+func countOf(text string, parts ...string) (count int) {
+	for _, part := range parts {
+		count += strings.Count(text, part)
+	}
+	return count
 }
 
 var betweenDirectionMarks = regexp.MustCompile(`[^\x{200e}\x{200f}\x{61c}]+`)

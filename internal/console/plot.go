@@ -81,7 +81,9 @@ func runCostChart(versions []protocol.Version) chart {
 		if cost.Count > 0 {
 			margin := z95 * cost.StdErr
 			col.Estimate, col.Value = &estimate{cost.Mean, max(cost.Mean-margin, 0), cost.Mean + margin}, formatCost(cost.Mean, priced)
-			col.Facts = fmt.Sprintf("%s ± %s over %s", col.Value, formatCost(margin, priced), display.Count(cost.Count, "run"))
+			if col.Facts = col.Value + " for its one run"; cost.Count > 1 {
+				col.Facts = fmt.Sprintf("%s ± %s over %s", col.Value, formatCost(margin, priced), display.Count(cost.Count, "run"))
+			}
 		}
 		c.Columns = append(c.Columns, col)
 	}

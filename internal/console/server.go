@@ -83,6 +83,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Retry-After", "1")
+	w.Header().Set("Refresh", "2") // a browser asks again by itself
 	http.Error(w, "The node is starting, or waits for the other nodes of its cluster.", http.StatusServiceUnavailable)
 }
 

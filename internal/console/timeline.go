@@ -161,5 +161,8 @@ func costOf(sum protocol.Usage) func(protocol.Usage) float64 {
 }
 
 func price(usage protocol.Usage) string {
+	if usage.USD == 0 && usage.Tokens() == 0 {
+		return "–"
+	}
 	return cmp.Or(display.Dollars(protocol.Usage{USD: usage.USD}), display.Tokens(usage)+" tok")
 }

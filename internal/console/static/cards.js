@@ -17,7 +17,9 @@ export async function settle(card) {
   [footer.textContent, footer.tabIndex] = [outcome, -1];
   if (hadFocus) footer.focus({ preventScroll: true });
   card.classList.add("settled");
-  card.querySelector(".pill").textContent = "closed";
+  const header = card.querySelector("header");
+  header.style.minHeight ||= `${header.getBoundingClientRect().height}px`;
+  header.querySelector(".pill").textContent = "closed";
 }
 
 // settleMissing settles the cards that the server no longer sends.

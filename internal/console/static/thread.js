@@ -72,6 +72,7 @@ if (scroller) {
   new ResizeObserver(() => {
     if (scroller.scrollHeight - scroller.scrollTop - height < nearEnd) toEnd();
     height = scroller.clientHeight;
+    offerLatest();
   }).observe(scroller);
 
   // At its end, the slider follows a live thread again.
