@@ -99,7 +99,7 @@ func evaluate[T any](b browser, expression string) T {
 // until waits for a script's expression to be true, across navigations.
 func (b browser) until(expression string) {
 	b.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(150 * time.Millisecond) {
 		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState == 'complete' && Boolean(("+expression+"))")); holds {
 			return
 		}

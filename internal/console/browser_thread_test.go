@@ -34,7 +34,7 @@ func startDirected(t *testing.T) (*site, director) {
 	config.Model.Func = func(ctx context.Context, r skein.ModelRequest) (reply skein.ModelReply, _ error) {
 		switch {
 		case r.Thread == "report":
-			return skein.ModelReply{Text: longAnswer + strings.Repeat("- One more finding, of many.\n", 250) + "\nThe very end."}, nil
+			return skein.ModelReply{Text: longAnswer + strings.Repeat("- "+strings.Repeat("One more finding, of many. ", 25)+"\n", 10) + "\nThe very end."}, nil
 		case r.Thread == "limited":
 			return reply, &skein.ModelError{Class: host.ModelUnavailable, Detail: "429 Too Many Requests", Passing: true, RetryAfter: 50 * time.Second}
 		case !strings.HasPrefix(r.Thread, "live"):

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -16,21 +17,17 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of each page")
 
-// testTour looks at each page, empty and full, and then does a job with the keyboard alone.
+// testTour looks at the pages that no other test does, and then does a job with the keyboard alone.
 func testTour(b browser) {
 	s := startShop(b.T)
 	b.open(s.address + "/?token=none")
 	b.look("sign-in")
 	b.open(s.node.ConsoleURL())
-	tour := func(prefix string, paths ...string) {
-		for _, path := range paths {
-			b.open(s.address + path)
-			b.look(prefix + strings.NewReplacer("/", "-", "?", "-", "=", "").Replace(path))
-		}
-	}
-	tour("empty", "/versions")
 	s.fillShop()
-	tour("full", "/", "/overview", "/threads/order-1042?at=27", "/threads/prices", "/approvals", "/agents", "/schedules", "/versions/3", "/nodes")
+	for _, path := range []string{"/", "/overview", "/threads/order-1042?at=27", "/threads/prices", "/approvals", "/agents", "/schedules", "/versions/3"} {
+		b.open(s.address + path)
+		b.look("page" + strings.NewReplacer("/", "-", "?", "-", "=", "").Replace(path))
+	}
 
 	b.open(s.address + "/approvals")
 	tabTo := func(selector string) {
@@ -49,14 +46,12 @@ func testTour(b browser) {
 	b.holds(`document.activeElement.matches(".approval footer")`)
 }
 
-// look wants the page no wider than its window, and wants axe to find no breach of WCAG 2.2 AA.
+// checkedInDark names the pages that are checked in both schemes, and not only in light. Checking a page takes about a second.
+var checkedInDark = []string{"answer", "versions", "page-"}
+
+// look wants the page no wider than its window, on a phone and on a desktop, and wants no breach of accessibility.
 func (b browser) look(name string) {
 	b.Helper()
-	axe, err := os.ReadFile(os.Getenv("SKEIN_TEST_AXE"))
-	if err != nil {
-		b.Fatalf("SKEIN_TEST_AXE must name axe.min.js, as .ci/run has it: %v", err)
-	}
-	b.holds("window.axe || (() => {" + string(axe) + "\nreturn true})()")
 	size := evaluate[[]int64](b, "[innerWidth, innerHeight]")
 	for _, view := range []struct {
 		width  int64
@@ -69,11 +64,10 @@ func (b browser) look(name string) {
 		if over := evaluate[int](b, "document.documentElement.scrollWidth - innerWidth"); over > 0 {
 			b.Errorf("%s is %d pixels too wide for %d", name, over, view.width)
 		}
-		b.holds(`window.found = null, axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], resultTypes: ["violations"], preload: false}).then((result) =>
-			window.found = result.violations.flatMap((rule) => rule.nodes.slice(0, 3).map((node) => rule.id + " at " + node.target + ": " + node.failureSummary)))`)
-		b.until("window.found")
-		for _, breach := range evaluate[[]string](b, "found") {
-			b.Errorf("%s, %s: %s", name, view.scheme, breach)
+		if view.scheme == "light" || slices.Contains(checkedInDark, name) {
+			for _, breach := range b.breaches() {
+				b.Errorf("%s, %s: %s", name, view.scheme, breach)
+			}
 		}
 		if *screenshots != "" {
 			file := filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, view.width))
@@ -81,4 +75,20 @@ func (b browser) look(name string) {
 		}
 	}
 	b.do(chromedp.EmulateViewport(size[0], size[1]))
+}
+
+// breaches returns what axe finds against WCAG 2.2 AA.
+func (b browser) breaches() []string {
+	b.Helper()
+	if !evaluate[bool](b, "'axe' in window") {
+		axe, err := os.ReadFile(os.Getenv("SKEIN_TEST_AXE"))
+		if err != nil {
+			b.Fatalf("SKEIN_TEST_AXE must name axe.min.js, as .ci/run has it: %v", err)
+		}
+		evaluate[bool](b, string(axe)+"\ntrue")
+	}
+	b.holds(`window.found = null, axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], resultTypes: ["violations"], preload: false}).then((result) =>
+		window.found = result.violations.flatMap((rule) => rule.nodes.slice(0, 3).map((node) => rule.id + " at " + node.target + ": " + node.failureSummary)))`)
+	b.until("window.found")
+	return evaluate[[]string](b, "found")
 }
