@@ -1,0 +1,18 @@
+import type { Attachment } from "./schema.js";
+
+/** Keeps a call of fromCharCode within the limit on arguments. */
+const chunkBytes = 0x8000;
+
+/** Makes an attachment of an image or a PDF. The node reads the type from the data. */
+export async function attach(file: Blob | Uint8Array, name = file instanceof File ? file.name : ""): Promise<Attachment> {
+  const bytes = file instanceof Blob ? new Uint8Array(await file.arrayBuffer()) : file;
+  let binary = "";
+  for (let start = 0; start < bytes.length; start += chunkBytes) {
+    binary += String.fromCharCode(...bytes.subarray(start, start + chunkBytes));
+  }
+  return { name, data: btoa(binary) };
+}
+
+export function toBlob({ data = "", media_type: type = "" }: Attachment): Blob {
+  return new Blob([Uint8Array.from(atob(data), (character) => character.charCodeAt(0))], { type });
+}
