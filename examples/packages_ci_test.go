@@ -145,7 +145,9 @@ owners.limited.requests_per_minute = 1
 		"ADMIN_KEY="+createKey(node, "admin", "--role", "admin"),
 		"PICTURE="+node.Path("plate.png"),
 		"LOSSY_URL="+serve(t, lossyProxy("http://"+address)),
-		"BROKEN_URL="+serve(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<h1>Bad Gateway</h1>", http.StatusBadGateway) }),
+		"BROKEN_URL="+serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "<h1>Bad Gateway</h1>", http.StatusBadGateway)
+		}),
 		"KILL_URL="+serve(t, func(http.ResponseWriter, *http.Request) {
 			node.Kill()
 			node.Launch()

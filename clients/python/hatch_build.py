@@ -33,7 +33,7 @@ def write_types() -> None:
         use_closed_typed_dict=False,  # it would need typing_extensions
         use_schema_description=True,
         use_field_description=True,
-        formatters=[Formatter.BLACK, Formatter.ISORT],
+        formatters=[Formatter.BUILTIN],
     )
 
 

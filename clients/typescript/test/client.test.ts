@@ -86,7 +86,11 @@ test("lists go through every page", async () => {
 test("a token reaches its owner's attachments, and is replaced when it is refused", async () => {
   const backend = new Skein({ url, key: (await skein.post("/v1/keys", { name: "web", role: "client" })).key });
   let minted = 0;
-  const alice = new Skein({ url, key: async () => (await (minted++ ? skein : backend).createToken("alice")).token });
+  const mint = async (): Promise<string> => {
+    if (minted++ > 0) await skein.send(id, "Still there?");
+    return (await (minted > 1 ? skein : backend).createToken("alice")).token;
+  };
+  const alice = new Skein({ url, key: mint });
   const picture = await readFile(env("PICTURE"));
   const { id, answer, attachments: [file] = [] } = await alice.run("Look", { attachments: [await attach(new File([picture], "a.png"))] });
   assert.equal(answer, `I see ${String(picture.length)} bytes.`);
@@ -95,12 +99,11 @@ test("a token reaches its owner's attachments, and is replaced when it is refuse
   const bob = new Skein({ url, key: (await skein.createToken("bob")).token });
   await assert.rejects(all(bob.stream(id)), refused("not_found", 404));
 
+  // Revoking the key ends the open stream, which then asks for a token and goes on.
   for await (const event of alice.stream(id, { follow: true })) {
     if (event.type !== "settled") continue;
-    if (minted > 1) break;
+    if (event.thread.answer === "You said: Still there?") break;
     await fetch(`${url}/v1/keys/web`, { method: "DELETE", headers: { Authorization: `Bearer ${key}` } });
-    while (minted < 2) await alice.thread(id);
-    await alice.send(id, "Still there?");
   }
   assert.equal(minted, 2);
 });
