@@ -24,7 +24,7 @@ func TestSchemathesis(t *testing.T) {
 		rig.Ask[protocol.Thread](api, "POST /v1/threads?wait=true", string(protocol.Marshal(protocol.Goal{ID: id, Text: goal})))
 	}
 	node.Write("schemathesis.toml", string(rig.Must(os.ReadFile("testdata/schemathesis.toml"))))
-	output, err := node.Command(rig.Patient(t), filepath.Join(dir, "bin/schemathesis"), "run", api.URL+"/v1/openapi.json",
+	output, err := node.Command(t.Context(), filepath.Join(dir, "bin/schemathesis"), "run", api.URL+"/v1/openapi.json",
 		"--header", "Authorization: Bearer "+api.Key, "--no-color").CombinedOutput()
 	if t.Logf("%s", output); err != nil {
 		t.Fatal(err)
