@@ -31,6 +31,8 @@ type shop struct {
 	t       *testing.T
 	service *service.Service
 	limiter *ownerlimit.Limiter
+	// hanging gets a value when a call of the action hang has begun. Such a call ends only if it is cancelled.
+	hanging chan struct{}
 }
 
 var operator = service.Caller{Role: protocol.RoleAdmin}
@@ -41,9 +43,11 @@ func shopModel(_ context.Context, request ModelRequest) (ModelReply, error) {
 	last := request.Messages[len(request.Messages)-1]
 	name, rest, _ := strings.Cut(last.Text, " ")
 	arguments := map[string]map[string]string{
-		"whoami": {}, "refund": {}, "spawn_thread": {"goal": rest}, "memory_search": {"query": rest}, "memory_write": {"title": "walrus", "content": rest},
+		"whoami": {}, "hang": {}, "refund": {}, "spawn_thread": {"goal": rest}, "memory_search": {"query": rest}, "memory_write": {"title": "walrus", "content": rest},
 	}[name]
 	switch {
+	case last.Text == "fail":
+		return reply, errors.New(instructionsText)
 	case last.Role == host.RoleTool:
 		reply.Text = last.Text
 	case arguments != nil:
@@ -58,18 +62,25 @@ func openShop(t *testing.T, limits map[string]OwnerLimits) shop {
 	whoami := func(_ context.Context, call Invocation, _ struct{}) (string, error) {
 		return "owner=" + call.Owner + ".", nil
 	}
+	hanging := make(chan struct{}, 1)
+	hang := func(ctx context.Context, _ Invocation, _ struct{}) (string, error) {
+		hanging <- struct{}{}
+		<-ctx.Done()
+		return "", ctx.Err()
+	}
 	node, err := Start(t.Context(), Config{
 		Data: t.TempDir(), Dir: t.TempDir(), Listen: "127.0.0.1:0", Console: new(""), Owners: limits,
 		Model:   ModelConfig{Func: shopModel, USDPerMillionInput: new(1.0), USDPerMillionOutput: new(1.0)},
 		Agents:  map[string]Agent{"support": {Instructions: instructionsText}, "audit": {}},
 		Actions: map[string]ActionRule{"memory_write": {Permission: events.Allow}},
 	}, WithLogger(slog.New(slog.DiscardHandler)),
-		WithActions(NewAction("whoami", "Name the owner.", host.EffectRead, whoami), NewAction("refund", "Pay back.", host.EffectWrite, whoami)))
+		WithActions(NewAction("whoami", "Name the owner.", host.EffectRead, whoami), NewAction("refund", "Pay back.", host.EffectWrite, whoami),
+			NewAction("hang", "Never return.", host.EffectRead, hang)))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = node.Stop(context.Background()) })
-	return shop{t, node.service, node.owners}
+	return shop{t, node.service, node.owners, hanging}
 }
 
 func try[Request, Reply any](s shop, operation service.Typed[Request, Reply], caller service.Caller, request Request) (Reply, error) {

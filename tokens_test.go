@@ -63,6 +63,7 @@ func TestATokenWidensNothing(t *testing.T) {
 		t.Errorf("the thread should still be suspended: %+v", thread)
 	}
 	refused(s, protocol.ErrForbidden, service.Fork, alice, protocol.Fork{ID: held.ID, At: 1})
+	refused(s, protocol.ErrForbidden, service.Fork, alice, protocol.Fork{ID: held.ID, At: do(s, service.Thread, alice, protocol.ThreadRequest{ID: held.ID}).Seq})
 	refused(s, protocol.ErrForbidden, service.Signal, alice, protocol.Signal{ID: held.ID, Signal: protocol.SignalStop})
 
 	// A fork cannot bring back an action that was revoked, or count a quota afresh.
@@ -84,6 +85,71 @@ func TestATokenWidensNothing(t *testing.T) {
 	}
 	if n := strings.Count(s.log("quota"), `"signal_received"`); n != 2 {
 		t.Errorf("the thread took %d signals, and should have taken one of hers and the backend's", n)
+	}
+}
+
+func TestASuspensionHoldsBeforeItTakesEffect(t *testing.T) {
+	s := openShop(t, nil)
+	alice := s.token("alice")
+	id := do(s, service.Submit, alice, protocol.Goal{Text: "hang", Agent: "support"}).ID
+	<-s.hanging
+	thread := do(s, service.Signal, operator, protocol.Signal{ID: id, Signal: protocol.SignalSuspend})
+	if thread.Status != host.StatusRunning {
+		t.Fatalf("the call in flight should keep the thread running: %+v", thread)
+	}
+	refused(s, protocol.ErrForbidden, service.Signal, alice, protocol.Signal{ID: id, Signal: protocol.SignalStop})
+	refused(s, protocol.ErrForbidden, service.Fork, alice, protocol.Fork{ID: id, At: thread.Seq})
+	do(s, service.Signal, operator, protocol.Signal{ID: id, Signal: protocol.SignalStop})
+}
+
+func TestAnEndUserSeesNoneOfTheOperatorsText(t *testing.T) {
+	s := openShop(t, nil)
+	alice := s.token("alice")
+	do(s, service.AddMemory, operator, protocol.Document{Type: "note", Title: "walrus", Text: instructionsText})
+	denied := s.run(alice, "", "refund please")
+	do(s, service.Decide, operator, protocol.Decision{ID: denied.Approvals[0].ID, Approve: new(false), Reason: instructionsText})
+	for _, id := range []string{denied.ID, s.run(alice, "", "memory_search walrus").ID, s.run(alice, "", "spawn_thread fail").ID} {
+		do(s, service.Wait, alice, protocol.ThreadRequest{ID: id})
+		for _, caller := range []service.Caller{alice, operator} {
+			messages := do(s, service.Messages, caller, protocol.MessagesRequest{ID: id, Calls: true}).Messages
+			result := messages[slices.IndexFunc(messages, func(m protocol.Message) bool { return m.Result != nil })]
+			if seen := string(protocol.Marshal(result)); strings.Contains(seen, instructionsText) != (caller.Owner == "") {
+				t.Errorf("the owner %q sees %s", caller.Owner, seen)
+			}
+		}
+	}
+	failed := s.run(alice, "", "fail")
+	if whole := do(s, service.Thread, operator, protocol.ThreadRequest{ID: failed.ID}); !strings.Contains(whole.Detail, instructionsText) {
+		t.Errorf("the operator sees %+v", whole)
+	}
+	for _, operation := range []*service.Operation{service.Thread.Operation, service.Stream.Operation} {
+		if reply, _ := s.outcome(operation, alice, `{"id": "`+failed.ID+`"}`); strings.Contains(reply, instructionsText) || !strings.Contains(reply, string(failed.Reason)) {
+			t.Errorf("%s gives her %s", operation.Subject, reply)
+		}
+	}
+	refused(s, protocol.ErrForbidden, service.Search, s.key(protocol.KeyRequest{Name: "web", Role: protocol.RoleClient, Agents: []string{"support"}}), protocol.MemoryQuery{Query: "walrus"})
+}
+
+func TestAnEndUsersScoreIsShownButNotCounted(t *testing.T) {
+	s := openShop(t, nil)
+	alice := s.token("alice")
+	id := s.run(alice, "", "hello").ID
+	score := func(caller service.Caller, value float64) protocol.Thread {
+		return do(s, service.Score, caller, protocol.Score{ID: id, Value: &value})
+	}
+	if first, again := score(alice, 0), score(alice, 0); *first.Score != 0 || again.Seq != first.Seq {
+		t.Errorf("her score gave %+v, and then %+v", first, again)
+	}
+	if page := do(s, service.Threads, operator, protocol.Filter{ScoreBelow: new(0.5)}); len(page.Threads) != 1 {
+		t.Errorf("her complaint is not found: %+v", page)
+	}
+	id = s.run(alice, "", "hello").ID
+	if score(operator, 1); *score(alice, 0.25).Score != 1 {
+		t.Error("she replaced the operator's score")
+	}
+	do(s, service.Verify, operator, service.Nothing{}) // which flushes the records of the scores
+	if counted := do(s, service.Versions, operator, protocol.VersionsRequest{}).Versions[0].Score; counted != (protocol.MeanScore{Count: 1, Mean: 1}) {
+		t.Errorf("the version has %+v, and should have only the operator's score", counted)
 	}
 }
 

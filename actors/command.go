@@ -52,6 +52,8 @@ type Command struct {
 	Wait bool `json:"wait,omitzero"`
 	// By names the key or token behind an OpSubmit, an OpSignal or an OpFork, if there is one.
 	By string `json:"by,omitzero"`
+	// EndUser says that an OpSignal comes from the thread's owner.
+	EndUser bool `json:"end_user,omitzero"`
 	// Patience, if set, is how long the sender of a Wait keeps listening. After that the command may be refused.
 	Patience protocol.Duration `json:"patience,omitzero"`
 

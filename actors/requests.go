@@ -56,7 +56,7 @@ func (t *thread) execute(now time.Time, c Command) (orders kernel.Orders, err er
 	case OpReject:
 		err = k.Reject(now, events.ThreadCreated{Goal: *c.Goal, Nonce: randomNonce()}, c.Detail)
 	case OpSignal:
-		err = k.SignalBy(now, *c.Signal, c.By)
+		err = k.SignalBy(now, *c.Signal, c.By, c.EndUser)
 	case OpDecide:
 		err = k.Decide(now, *c.Decision, c.Admin)
 	case OpScore:

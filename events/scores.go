@@ -12,9 +12,17 @@ type AnswerScored struct {
 	Note   string   `json:"note,omitzero"`
 	Expect string   `json:"expect,omitzero"`
 	By     string   `json:"by,omitzero"`
+	// EndUser says that the thread's owner gave it. The thread shows it, but it does not count for or against a version.
+	EndUser bool `json:"end_user,omitzero"`
 	// Scorer says that the agent's scorer gave it, at the cost of Usage. It never replaces another score.
 	Scorer bool           `json:"scorer,omitzero"`
 	Usage  protocol.Usage `json:"usage,omitzero"`
+}
+
+// Replaces reports whether the score is shown in place of an earlier one, which may be nil.
+// The operator's score comes before an end user's, and that before the scorer's.
+func (s *AnswerScored) Replaces(earlier *AnswerScored) bool {
+	return s.Value != nil && (earlier == nil || !s.Scorer && (!s.EndUser || earlier.EndUser || earlier.Scorer))
 }
 
 // Type implements Body.

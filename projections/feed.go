@@ -16,7 +16,7 @@ import (
 // Feed turns a thread's log, and the pieces of the reply that is being written, into one reader's stream.
 // It keeps only the calls that are under way, however long the thread is.
 type Feed struct {
-	// endUser leaves out what is, or may quote, the operator's own text: reasoning, skills, notices and approvers' notes.
+	// endUser leaves out what is, or may quote, the operator's own text: reasoning, skills, memory, errors, notices and approvers' notes.
 	endUser bool
 	at      Position
 	// read is the last event that was applied. It is behind at.Seq while the turn is read again.
@@ -229,8 +229,9 @@ func (f *Feed) items(e events.Event) (items []protocol.StreamEvent) {
 		}
 	case *events.ActionFinished:
 		result := &protocol.CallResult{CallID: callID(f.batch, body.Index), Action: body.Action, Output: body.Output, Error: body.Error, Attachments: body.Attachments}
-		if f.endUser && body.Trusted {
-			result.Output = ""
+		// An error may quote an approver, a hook or a child's model, and a search what an admin added for every thread.
+		if f.endUser && (body.Trusted || body.Error != "" || body.Action == "memory_search") {
+			result.Output, result.Attachments = "", nil
 		}
 		items = append(items, protocol.StreamEvent{Type: protocol.StreamResult, Result: result})
 	case *events.WaitRequested:

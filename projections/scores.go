@@ -15,12 +15,28 @@ type Answer struct {
 	// Run is the run that gave it, without its input and steps.
 	Run  *Run
 	Time time.Time
-	// Score is the one that stands, or nil. Its Value is never nil.
-	Score *events.AnswerScored
+	// Score is the one that counts for the version, and UserScore the end user's. Either may be nil, but not its Value.
+	Score, UserScore *events.AnswerScored
 	// Expect is the latest expected answer that came with a score.
 	Expect string
 	// ScorerRan says that the agent's scorer has scored it, or has tried and failed.
 	ScorerRan bool
+}
+
+// ShownScore returns the score that the thread shows, or nil.
+func (a *Answer) ShownScore() *events.AnswerScored {
+	if a.UserScore != nil && a.UserScore.Replaces(a.Score) {
+		return a.UserScore
+	}
+	return a.Score
+}
+
+// ShownScore returns that of the latest answer, or nil.
+func (s *State) ShownScore() *events.AnswerScored {
+	if answer := s.LatestAnswer(); answer != nil {
+		return answer.ShownScore()
+	}
+	return nil
 }
 
 // LatestAnswer returns nil if the thread has given no answer.
@@ -57,7 +73,9 @@ func (s *State) scored(body *events.AnswerScored) (fits bool) {
 	// The scorer's cost is the thread's, but is not taken from its budget.
 	s.Spending.Usage, s.Spending.ScorerUsage = s.Spending.Usage.Add(body.Usage), s.Spending.ScorerUsage.Add(body.Usage)
 	answer.ScorerRan = answer.ScorerRan || body.Scorer
-	if body.Value != nil && (!body.Scorer || answer.Score == nil) {
+	if body.EndUser {
+		answer.UserScore = body
+	} else if body.Replaces(answer.Score) {
 		answer.Score, answer.Expect = body, cmp.Or(body.Expect, answer.Expect)
 	}
 	return true
@@ -66,14 +84,14 @@ func (s *State) scored(body *events.AnswerScored) (fits bool) {
 // disownAnswers leaves the scores of the answers that a fork copied to the original, so that none counts twice.
 func (s *State) disownAnswers() {
 	for _, answer := range s.Answers {
-		answer.Score, answer.Run.Counted = nil, false
+		answer.Score, answer.UserScore, answer.Run.Counted = nil, nil, false
 	}
 }
 
 func (s *State) showScore(thread *protocol.Thread) {
 	thread.ScorerUsage = s.Spending.ScorerUsage
-	if answer := s.LatestAnswer(); answer != nil && answer.Score != nil {
-		score := answer.Score
+	if score := s.ShownScore(); score != nil {
+		answer := s.LatestAnswer()
 		thread.Score = score.Value
 		thread.Scored = &protocol.Scored{
 			Answer: score.Answer, Version: answer.Run.Started.Version, Note: score.Note, Expect: answer.Expect, By: score.By, Scorer: score.Scorer,

@@ -147,6 +147,9 @@ func (s *State) apply(e events.Event) (fits bool) {
 // Running reports whether a run is open, even if it waits or is suspended.
 func (s *State) Running() bool { return s.Run != nil && s.Run.Ended == nil }
 
+// Suspended reports whether the thread is suspended, or will be once its calls in flight have finished.
+func (s *State) Suspended() bool { return s.Suspend || s.Status == host.StatusSuspended }
+
 // HasSignal reports whether a signal with this key has been taken.
 func (s *State) HasSignal(key string) bool { return s.signalKeys[key] }
 

@@ -171,7 +171,7 @@ func (t *transcript) take(e events.Event, step narration.Step) {
 	case *events.ModelReplied:
 		t.Model = cmp.Or(body.Model, t.Model)
 	case *events.AnswerScored:
-		if answer := t.answers[body.Answer]; answer != nil && body.Value != nil && (answer.Score == nil || !body.Scorer) {
+		if answer := t.answers[body.Answer]; answer != nil && body.Replaces(answer.Score) {
 			answer.Score = body
 		}
 	case *events.RunEnded:

@@ -61,12 +61,12 @@ func (s *scorer) score(ctx context.Context, run *recording, result *protocol.Cas
 // thread's last answer was scored, the same answer has that score, and a failure has 0.
 func (s *scorer) byStoredScore(run *recording) rating {
 	if stored, last := s.testCase.stored, len(s.testCase.followUps); stored != nil {
-		if scored := stored.state.AnswerAt(stored.ends[last]); scored != nil && scored.Score != nil {
+		if scored := stored.state.AnswerAt(stored.ends[last]); scored != nil && scored.ShownScore() != nil {
 			switch _, ended := run.endOf(last); {
 			case ended.Status != host.StatusCompleted:
 				return rating{value: new(0.0)}
 			case ended.Answer == scored.Run.Ended.Answer:
-				return rating{scored.Score.Value, shown(scored.Score.Note)}
+				return rating{scored.ShownScore().Value, shown(scored.ShownScore().Note)}
 			}
 		}
 	}

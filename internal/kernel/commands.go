@@ -63,13 +63,16 @@ func (k *Kernel) Reject(now time.Time, created events.ThreadCreated, detail stri
 
 // Signal takes a signal, which has passed Validate, and wakes the thread.
 func (k *Kernel) Signal(now time.Time, signal protocol.Signal) error {
-	return k.SignalBy(now, signal, "")
+	return k.SignalBy(now, signal, "", false)
 }
 
-// SignalBy is Signal, and records who sent it.
-func (k *Kernel) SignalBy(now time.Time, signal protocol.Signal, by string) error {
+// SignalBy is Signal, and records who sent it. An end user may not stop a suspended thread, since a retry would then carry it on.
+func (k *Kernel) SignalBy(now time.Time, signal protocol.Signal, by string, endUser bool) error {
 	if err := k.Exists(); err != nil {
 		return err
+	}
+	if endUser && signal.Signal == protocol.SignalStop && k.state.Suspended() {
+		return protocol.ErrForbidden.Errorf("permission denied: a token, or a key with an owner, may not stop a suspended thread")
 	}
 	k.setTime(now)
 	if !k.state.HasSignal(signal.Key) {

@@ -25,10 +25,11 @@ type summary struct {
 	status            host.Status
 	usage, childUsage protocol.Usage
 	replying          bool
+	score             *events.AnswerScored
 }
 
 func (k *Kernel) summary() summary {
-	return summary{k.state.Status, k.state.Spending.Usage, k.state.Spending.ChildUsage, k.state.Running() && k.state.Run.Replying != 0}
+	return summary{k.state.Status, k.state.Spending.Usage, k.state.Spending.ChildUsage, k.state.Running() && k.state.Run.Replying != 0, k.state.ShownScore()}
 }
 
 type held struct {

@@ -21,7 +21,7 @@ func (k *Kernel) Score(now time.Time, score events.AnswerScored) error {
 	}
 	score.Answer, score.Note, score.Expect, score.By = answer.Run.EndedSeq, valid(score.Note), valid(score.Expect), valid(score.By)
 	earlier := answer.Score
-	if score.Scorer && answer.ScorerRan || reflect.DeepEqual(earlier, &score) {
+	if score.Scorer && answer.ScorerRan || reflect.DeepEqual(earlier, &score) || reflect.DeepEqual(answer.UserScore, &score) {
 		return nil
 	}
 	if k.state.Seq >= protocol.MaxEvents {

@@ -142,7 +142,7 @@ func lastBadEnd(log []events.Event) (seq int, reason host.Reason, err error) {
 		if ended, ok := e.Body.(*events.RunEnded); ok && ended.Status == host.StatusFailed {
 			return e.Seq, ended.Reason, nil
 		}
-		if answer := state.AnswerAt(e.Seq); answer != nil && answer.Score != nil && *answer.Score.Value < 1 {
+		if answer := state.AnswerAt(e.Seq); answer != nil && answer.ShownScore() != nil && *answer.ShownScore().Value < 1 {
 			return e.Seq, LowScore, nil
 		}
 	}

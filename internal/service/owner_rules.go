@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
@@ -129,12 +129,8 @@ func (s *Service) limitSignal(ctx context.Context, caller Caller, signal *protoc
 	if err := signal.Validate(); err != nil {
 		return err
 	}
-	thread, err := s.reach(ctx, caller, signal.ID)
-	if signal.ID = thread.ID; err != nil || caller.Owner == "" {
+	if err := s.resolve(ctx, caller, &signal.ID); err != nil || caller.Owner == "" {
 		return err
-	}
-	if signal.Signal == protocol.SignalStop && thread.Status == host.StatusSuspended {
-		return forbidden("stop a suspended thread") // a retry would then carry it on
 	}
 	// An event speaks for another system, such as "paid". A resume would undo an operator's suspend.
 	if !slices.Contains([]protocol.SignalKind{protocol.SignalInject, protocol.SignalStop, protocol.SignalRetry, protocol.SignalRevoke}, signal.Signal) {
@@ -163,8 +159,12 @@ func (s *Service) limitFork(ctx context.Context, caller Caller, fork *protocol.F
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(log, func(e events.Event) bool { return undoneByFork(e, fork.At) }) {
-		return forbidden("fork a thread that has call quotas, or from before it was suspended or lost an action")
+	state, err := projections.Fold(log)
+	if err != nil {
+		return err
+	}
+	if state.Suspended() || slices.ContainsFunc(log, func(e events.Event) bool { return undoneByFork(e, fork.At) }) {
+		return forbidden("fork a thread that is suspended or has call quotas, or from before it was suspended or lost an action")
 	}
 	if err := s.resolveNew(ctx, caller, &fork.NewID); err != nil {
 		return err
@@ -203,8 +203,8 @@ func (s *Service) limitDecision(ctx context.Context, caller Caller, decision *pr
 }
 
 func (*Service) limitSearch(_ context.Context, caller Caller, query *protocol.MemoryQuery) error {
-	if caller.Owner == "" {
-		return nil
+	if caller.Owner == "" { // a scope holds what any agent wrote
+		return protocol.ErrForbidden.Errorf("permission denied: a key that is limited to agents may not search memory; use an owner's token, or a key that lists no agents")
 	}
 	own := protocol.OwnerScope(caller.Owner)
 	err := forbidFields(map[string]bool{"scope": query.Scope != "" && query.Scope != own})

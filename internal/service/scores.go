@@ -14,6 +14,6 @@ func (s *Service) score(ctx context.Context, caller Caller, score protocol.Score
 		return protocol.Thread{}, err
 	}
 	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpScore, Thread: score.ID, Score: &events.AnswerScored{
-		Answer: score.Answer, Value: score.Value, Note: score.Note, Expect: score.Expect, By: cmp.Or(caller.Name, score.By),
+		Answer: score.Answer, Value: score.Value, Note: score.Note, Expect: score.Expect, By: cmp.Or(caller.Name, score.By), EndUser: caller.Owner != "",
 	}}))
 }

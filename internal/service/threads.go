@@ -118,7 +118,7 @@ func (s *Service) signal(ctx context.Context, caller Caller, signal protocol.Sig
 	if err := signal.Validate(); err != nil {
 		return protocol.Thread{}, err
 	}
-	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpSignal, Thread: signal.ID, Signal: &signal, By: caller.Name}))
+	return threadOf(s.ask(ctx, actors.Command{Op: actors.OpSignal, Thread: signal.ID, Signal: &signal, By: caller.Name, EndUser: caller.Owner != ""}))
 }
 
 func (s *Service) decide(ctx context.Context, caller Caller, decision protocol.Decision) (protocol.Thread, error) {
