@@ -13,7 +13,6 @@ import (
 
 	"github.com/skein/skein/actors"
 	"github.com/skein/skein/client"
-	"github.com/skein/skein/internal/api"
 	"github.com/skein/skein/internal/cluster"
 	"github.com/skein/skein/internal/console"
 	"github.com/skein/skein/internal/datalock"
@@ -59,7 +58,6 @@ type Node struct {
 	keys      *keys.Keys
 	owners    *ownerlimit.Limiter
 	evaluator *evaluation.Evaluator
-	api       *api.Server
 	http      *httpapi.Handler
 	service   *service.Service
 	console   *console.Server
@@ -125,8 +123,8 @@ func (n *Node) background(job string, run func(context.Context) error) {
 	n.closeOnStop(func() { cancel(); running.Wait() })
 }
 
-// Stop takes no more requests and lets actions in flight finish, for
-// Config.ShutdownGrace or until ctx ends. Unfinished threads carry on at the next Start.
+// Stop lets actions in flight finish, for Config.ShutdownGrace or until ctx ends, and answers
+// requests meanwhile. Unfinished threads carry on at the next Start.
 func (n *Node) Stop(ctx context.Context) error {
 	n.stop.Do(func() {
 		n.stopping.Store(true)

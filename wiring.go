@@ -49,10 +49,11 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openEvaluator,
 		n.addMissionActions,
 		n.join,
-		n.scoreBeforeStop,
 		n.awaitScrub,
 		n.serve,
 		n.serveConsole,
+		n.takeGoals,
+		n.scoreBeforeStop,
 		n.allowReloads,
 		n.loadIndex,
 	}
@@ -166,12 +167,6 @@ func (n *Node) openEngine(context.Context) (err error) {
 		return err
 	}
 	n.closeOnStop(n.engine.Close)
-	// Requests are cancelled only after the partitions have gone, and have answered what they could.
-	n.closeOnStop(func() {
-		if n.api != nil {
-			n.api.Close()
-		}
-	})
 	return n.live.AddActions(actors.SpawnAction())
 }
 
@@ -198,16 +193,22 @@ func (n *Node) join(ctx context.Context) (err error) {
 	return err
 }
 
-func (n *Node) serve(ctx context.Context) (err error) {
+func (n *Node) serve(ctx context.Context) error {
 	n.service = service.New(service.Config{
 		Engine: n.engine, Store: n.store, Versions: n.versions, Gate: n.gate, Memory: n.memory, Missions: n.missions(), Keys: n.keys, Owners: n.owners,
 		Evaluator: n.evaluator, Scheduler: n.scheduler(), Webhook: n.live.Webhook, Maintenance: n.maintenance(), Member: n.member, Conn: n.conn, MaxThreads: n.config.MaxThreads, TakesGoals: !n.temporary,
 	})
 	n.background("feed streams", n.service.FeedStreams)
-	if n.api, err = api.Start(ctx, n.conn, n.service, n.logger); err != nil {
-		return err
+	server, err := api.Start(ctx, n.conn, n.service, n.logger)
+	if err == nil {
+		n.onStop(func(context.Context) error { return server.Close() })
 	}
-	n.onStop(func(context.Context) error { return n.api.Stop() })
+	return err
+}
+
+// takeGoals comes after all that answers requests, so that those are answered while the node drains.
+func (n *Node) takeGoals(context.Context) error {
+	n.onStop(n.member.Drain)
 	if !n.temporary {
 		n.background("take goals", n.engine.TakeGoals)
 	}
@@ -232,8 +233,8 @@ func (n *Node) serveConsole(context.Context) error {
 	if n.console.Address != "" {
 		n.console.Serve(console.Node{Service: n.service, Config: func() Config { return n.live.Current().Config }, Sessions: n.store.Cell("sessions"), Metrics: n.telemetry.Metrics(), Health: n.member.Health, Stopping: n.stopping.Load})
 		n.http.Serve(n.service)
-		n.closeOnStop(n.http.Close)
 		n.closeOnStop(n.console.Close) // before all that its pages use
+		n.closeOnStop(n.http.Close)
 	}
 	return nil
 }

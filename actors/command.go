@@ -110,5 +110,13 @@ func (c Command) startsWork() bool {
 	}
 }
 
+// createsThread reports whether a command from outside makes its thread, if that does not exist.
+func (c Command) createsThread() bool { return c.Op == OpFork || c.Op == OpSubmit && c.Goal != nil }
+
+// needsWork reports whether storing a command is not enough, because the thread must also reach its parent or children.
+func (c Command) needsWork() bool {
+	return c.Op == OpChildMoved || c.Op == OpSignal && c.Signal.Signal == protocol.SignalResume
+}
+
 // reads reports whether a command can be answered while nothing can be stored.
 func (c Command) reads() bool { return c.Op == OpGet || c.Op == OpEvents }

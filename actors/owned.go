@@ -74,24 +74,28 @@ func (o *Owned) LongestAction() (longest time.Duration) {
 	return longest
 }
 
-// Release gives the partition up, and is called once. Actions in flight may
-// finish until ctx ends; the next owner treats the rest as it would after a crash.
-func (o *Owned) Release(ctx context.Context) error {
+// withdraw has the engine send the partition no more commands.
+func (o *Owned) withdraw() {
 	e := o.engine
 	e.mutex.Lock()
+	defer e.mutex.Unlock()
 	if e.partitions[o.number] == o {
 		delete(e.partitions, o.number)
 	}
-	e.mutex.Unlock()
+}
 
-	e.system.Root.Send(o.pid, leave{})
+// Release gives the partition up, and is called once. Actions in flight may finish until ctx ends, and commands
+// are answered meanwhile. The next owner treats the rest as it would after a crash.
+func (o *Owned) Release(ctx context.Context) error {
+	e := o.engine
+	e.system.Root.Send(o.pid, leave{draining})
 	select {
 	case <-o.empty:
 	case <-ctx.Done():
 	case <-o.Lost():
 	}
 	o.cancel()
-	e.system.Root.Send(o.pid, leave{immediately: true})
+	e.system.Root.Send(o.pid, leave{cutOff})
 	<-o.empty
 	_ = e.system.Root.PoisonFuture(o.pid).Wait() // it has no children left, so this cannot time out
 

@@ -21,6 +21,8 @@ type (
 		handled int
 		awake   bool
 		wakeAt  time.Time
+		// drained says that it has heard leave, and awaited that requests still wait for the thread to settle.
+		drained, awaited bool
 	}
 	// due says that timers may have run out.
 	due struct{}
@@ -28,8 +30,22 @@ type (
 	wakeFailed struct{ thread string }
 	// erased ends an OpDelete.
 	erased struct{ ids []string }
-	// leave stops every thread's actor, either immediately or once its actions in flight have finished.
-	leave struct{ immediately bool }
+	// leave takes the partition, or one of its threads, to a later phase.
+	leave struct{ phase }
+)
+
+// phase is how far a partition has got with being given up.
+type phase int
+
+const (
+	serving phase = iota
+	// draining lasts until the actions in flight have finished. Commands are answered and stored, but no thread starts
+	// anything: the next owner carries them on.
+	draining
+	// closing refuses commands, and lets those that were accepted reach the disk.
+	closing
+	// cutOff drops whatever is still under way.
+	cutOff
 )
 
 // partition routes commands to its threads' actors, which it starts and stops.
@@ -37,12 +53,14 @@ type (
 type partition struct {
 	*Owned
 	// self is used instead of Owned.pid, which is not set yet when recovery starts its timers.
-	self     *actor.PID
-	slots    map[string]*slot
-	byPID    map[string]*slot
-	erasing  map[string]bool
-	draining bool
-	closed   bool
+	self    *actor.PID
+	slots   map[string]*slot
+	byPID   map[string]*slot
+	erasing map[string]bool
+	phase   phase
+	// busy holds the actors that were at work when draining began, until each has been idle.
+	busy   map[*slot]bool
+	closed bool
 }
 
 // slot is a thread that has an actor.
@@ -54,6 +72,7 @@ type slot struct {
 	// The rest belongs to the thread's actor, and outlasts its restarts.
 	handled int
 	awake   bool
+	phase   phase
 }
 
 func newPartition(o *Owned) *partition {
@@ -70,7 +89,7 @@ func (p *partition) Receive(ctx actor.Context) {
 	case due:
 		p.timers.wakeDue(time.Now(), p.hasRoomForTimers, func(thread string) { p.wake(ctx, thread) })
 	case inheritedTimers:
-		if !p.draining {
+		if p.phase == serving {
 			p.timers.inherit(m)
 		}
 	case wakeFailed:
@@ -82,7 +101,10 @@ func (p *partition) Receive(ctx actor.Context) {
 	case erased:
 		p.erased(m.ids)
 	case leave:
-		p.leave(ctx, m)
+		p.leave(ctx, m.phase)
+	}
+	if p.phase == draining && len(p.busy) == 0 {
+		p.leave(ctx, closing)
 	}
 }
 
@@ -114,7 +136,7 @@ func (p *partition) hasRoomForTimers() bool {
 
 // wake resumes a thread. It retries while the store is unavailable, because no client is there to ask again.
 func (p *partition) wake(ctx actor.Context, thread string) {
-	if p.draining {
+	if p.phase != serving {
 		return
 	}
 	if p.erasing[thread] { // it has not ended, so the deletion will be refused
@@ -130,7 +152,7 @@ func (p *partition) wake(ctx actor.Context, thread string) {
 }
 
 func (p *partition) wakeAt(thread string, at time.Time) {
-	if !p.draining {
+	if p.phase == serving {
 		p.timers.set(thread, at)
 	}
 }
@@ -138,7 +160,7 @@ func (p *partition) wakeAt(thread string, at time.Time) {
 func (p *partition) route(ctx actor.Context, r *request) {
 	s := p.slots[r.Thread]
 	switch {
-	case p.draining:
+	case p.phase >= closing:
 		r.done(Reply{}, store.ErrClosed)
 	case r.Op == OpDelete:
 		p.erase(r)
@@ -168,7 +190,7 @@ func (o *Owned) page(r *request, reached int) {
 }
 
 func (p *partition) spawn(ctx actor.Context, id string, reservation *reservation) *slot {
-	s := &slot{thread: id, reservation: reservation}
+	s := &slot{thread: id, reservation: reservation, phase: p.phase}
 	s.pid = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &thread{Owned: p.Owned, slot: s} }, actor.WithDispatcher(p.engine.dispatcher)))
 	p.slots[id], p.byPID[s.pid.Id] = s, s
 	return s
@@ -177,7 +199,10 @@ func (p *partition) spawn(ctx actor.Context, id string, reservation *reservation
 // retire stops an idle actor, unless a command has been sent to it since.
 func (p *partition) retire(ctx actor.Context, m *idle) {
 	s := m.slot
-	if p.slots[s.thread] != s || m.handled != s.sent {
+	if m.drained {
+		delete(p.busy, s)
+	}
+	if p.slots[s.thread] != s || m.handled != s.sent || m.awaited {
 		return
 	}
 	ctx.Stop(s.pid)
@@ -202,9 +227,10 @@ func (p *partition) forget(s *slot) {
 	if s != nil {
 		delete(p.slots, s.thread)
 		delete(p.byPID, s.pid.Id)
+		delete(p.busy, s)
 		s.reservation.release()
 	}
-	if p.draining && len(p.slots) == 0 && !p.closed {
+	if p.phase >= closing && len(p.slots) == 0 && !p.closed {
 		p.closed = true
 		close(p.empty)
 	}
@@ -233,11 +259,15 @@ func (p *partition) erased(ids []string) {
 	}
 }
 
-func (p *partition) leave(ctx actor.Context, how leave) {
-	p.draining = true
+func (p *partition) leave(ctx actor.Context, next phase) {
+	p.phase, p.busy = next, map[*slot]bool{}
 	p.timers.stop()
+	if next >= closing {
+		p.withdraw()
+	}
 	for _, s := range p.slots {
-		ctx.Send(s.pid, how)
+		p.busy[s] = true
+		ctx.Send(s.pid, leave{next})
 	}
 	p.forget(nil)
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
+// errDraining refuses a new thread on a single node. In a cluster it is stored, for the partition's next owner.
+var errDraining = protocol.ErrUnavailable.Errorf("the node is draining and starts no new thread; ask again once it has restarted, or publish to %s, which queues", protocol.SubjectGoals)
+
 // serveQueue answers commands in the order that they came. Each stays in the
 // queue while it is served, so that it is refused if the actor fails or panics.
 func (t *thread) serveQueue() {
@@ -30,8 +33,10 @@ func (t *thread) serve(r *request) {
 	switch {
 	case t.failed != nil:
 		r.done(Reply{}, t.failed)
-	case t.draining:
+	case t.slot.phase >= closing, t.slot.phase == draining && r.needsWork():
 		r.done(Reply{}, store.ErrClosed)
+	case t.slot.phase == draining && t.engine.router == nil && r.createsThread() && t.kernel.Exists() != nil:
+		r.done(Reply{}, errDraining)
 	case r.Op == OpFork:
 		t.fork(r)
 	case t.startsEvaluation(r):
@@ -144,7 +149,7 @@ func (t *thread) prepare(r *request, read func() error, apply func(now time.Time
 		err := read()
 		t.post(func(now time.Time) {
 			t.preparing = false
-			if err == nil && t.draining {
+			if err == nil && t.slot.phase >= closing {
 				err = store.ErrClosed
 			}
 			if err == nil {

@@ -37,8 +37,7 @@ type thread struct {
 	// logBytes is the size of the kernel's events.
 	logBytes int
 	// failed is why the actor can do nothing more.
-	failed   error
-	draining bool
+	failed error
 	// queue holds the commands that wait for the log, or for an earlier command's preparation.
 	queue     []*request
 	preparing bool
@@ -63,8 +62,9 @@ func (t *thread) Receive(ctx actor.Context) {
 			m.apply(time.Now())
 		}
 	case leave:
+		t.slot.phase = m.phase
 		t.drain()
-		if m.immediately {
+		if m.phase == cutOff {
 			t.fail(store.ErrClosed)
 		}
 	case *actor.Restarting, *actor.Stopping:
@@ -98,9 +98,8 @@ func (t *thread) start(self *actor.PID) {
 			t.grow(bytes)
 			if err != nil {
 				t.fail(err)
-			} else if t.draining {
-				t.drain()
 			}
+			t.drain()
 		})
 	})
 }
@@ -134,9 +133,9 @@ func (t *thread) grow(bytes int) {
 	}
 }
 
+// drain stops the kernel's work, if the partition is being given up.
 func (t *thread) drain() {
-	t.draining = true
-	if t.kernel != nil && t.failed == nil {
+	if t.slot.phase != serving && t.kernel != nil && t.failed == nil {
 		t.kernel.Drain(time.Now())
 	}
 }
@@ -211,7 +210,7 @@ func (t *thread) setTimer(deadline time.Time) {
 }
 
 func (t *thread) offerIdle(ctx actor.Context) {
-	offer := idle{slot: t.slot, handled: t.slot.handled, awake: t.slot.awake}
+	offer := idle{slot: t.slot, handled: t.slot.handled, awake: t.slot.awake, drained: t.slot.phase != serving}
 	switch {
 	case t.failed != nil:
 		if t.slot.awake {
@@ -219,9 +218,11 @@ func (t *thread) offerIdle(ctx actor.Context) {
 		}
 	case t.kernel == nil || t.preparing || !t.kernel.Idle():
 		return
+	case t.slot.phase == draining && len(t.waiters) > 0: // they would only ask again, and load the thread each time
+		offer.awaited = true
 	default:
 		offer.wakeAt = t.kernel.Deadline()
-		t.refuseAll(store.ErrClosed) // an idle thread has waiters only while the node is draining
+		t.refuseAll(store.ErrClosed) // an idle thread has waiters only while its partition is given up
 	}
 	ctx.Send(ctx.Parent(), new(offer))
 }

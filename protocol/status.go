@@ -22,6 +22,8 @@ type NodeStatus struct {
 	Active int `json:"active"`
 	// Supervisor says that the supervisor and the mission run on it.
 	Supervisor bool `json:"supervisor"`
+	// Draining says that it has been told to stop, and is letting its actions in flight finish.
+	Draining bool `json:"draining,omitzero"`
 	// Console is the address of its web console, if it serves one.
 	Console string `json:"console,omitzero"`
 }

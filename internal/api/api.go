@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -18,6 +20,9 @@ import (
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
+
+// lastRepliesTime is how long Close lets requests in progress finish.
+const lastRepliesTime = 250 * time.Millisecond
 
 // Server answers the subjects under skein.api and skein.admin.
 type Server struct {
@@ -29,8 +34,9 @@ type Server struct {
 	cancel  context.CancelFunc
 
 	// mutex keeps handlers from being added once Close has cancelled ctx.
-	mutex    sync.RWMutex
-	handlers sync.WaitGroup
+	mutex      sync.RWMutex
+	handlers   sync.WaitGroup
+	inProgress atomic.Int64
 }
 
 // Start serves every operation, and returns once NATS knows of every endpoint.
@@ -48,9 +54,7 @@ func Start(ctx context.Context, conn *nats.Conn, operations *service.Service, lo
 		}
 	}
 	if err = errors.Join(err, s.flush(ctx)); err != nil {
-		err = errors.Join(err, s.Stop())
-		s.Close()
-		return nil, err
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -64,15 +68,18 @@ func (s *Server) flush(ctx context.Context) error {
 	return err
 }
 
-// Stop accepts no more requests. Those already accepted go on until Close.
-func (s *Server) Stop() error { return s.micro.Stop() }
-
-// Close cancels the requests that are left, and waits until each is answered.
-func (s *Server) Close() {
+// Close accepts no more requests, and gives those in progress a moment. It cancels the rest, and waits until each is answered.
+func (s *Server) Close() error {
+	err := s.micro.Stop()
+	_ = s.conn.FlushTimeout(lastRepliesTime) // so that requests on their way here have arrived
+	for began := time.Now(); s.inProgress.Load() > 0 && time.Since(began) < lastRepliesTime; {
+		time.Sleep(time.Millisecond)
+	}
 	s.mutex.Lock()
 	s.cancel()
 	s.mutex.Unlock()
 	s.handlers.Wait()
+	return err
 }
 
 func (s *Server) addEndpoint(subject string, operation *service.Operation, role protocol.Role) error {
@@ -97,7 +104,9 @@ func (s *Server) accept(message *nats.Msg, operation *service.Operation, role pr
 		s.refuse(message, err)
 		return
 	}
+	s.inProgress.Add(1)
 	s.handlers.Go(func() {
+		defer s.inProgress.Add(-1)
 		defer release()
 		if err := s.answer(message, operation, role); err != nil {
 			s.refuse(message, err)

@@ -58,6 +58,7 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	}
 	select {
 	case <-ctx.Done():
+		logger.Info("draining: the node stops once its actions in flight have finished")
 		defer a.explainStop(ctx)()
 		return node.Stop(a.hurry)
 	case <-node.Done():

@@ -36,6 +36,11 @@ func (*statusCmd) Run(ctx context.Context, a *app) error {
 		nodes.add(cells(name, "(missing)", "-", "-", "-", "")...)
 	}
 	nodes.flush()
+	for _, node := range status.Nodes {
+		if node.Draining {
+			a.out.printf("The node %s is draining: it stops once its actions in flight have finished.", node.Name)
+		}
+	}
 	if len(status.ConfigDiffers) > 0 {
 		a.out.printf("The nodes' configurations differ in: %s. Give them the same file, and run `skein reload`.", strings.Join(status.ConfigDiffers, ", "))
 	}

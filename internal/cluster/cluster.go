@@ -40,7 +40,7 @@ type Config struct {
 	// Digest describes the configuration in use, and Reload has this node read it again.
 	Digest func() config.Digest
 	Reload func(context.Context) (protocol.NodeReload, error)
-	// Stopping reports whether the node has been told to stop, which is some time before Leave.
+	// Stopping reports whether the node has been told to stop, which is some time before Drain.
 	Stopping func() bool
 	Logger   *slog.Logger
 }
@@ -55,9 +55,12 @@ type Member interface {
 	Status(context.Context) (protocol.Status, error)
 	// ReloadAll has every node read its configuration again.
 	ReloadAll(context.Context) (protocol.Reloaded, error)
-	// Failed is closed if the node cannot go on. The caller must then Leave, which returns the cause.
+	// Failed is closed if the node cannot go on. The caller must then Drain, which returns the cause.
 	Failed() <-chan struct{}
-	// Leave gives up every partition, each as soon as its actions in flight have finished or the context ends.
+	// Drain gives up every partition, each as soon as its actions in flight have finished or the context ends.
+	// Commands are answered meanwhile, and afterwards still reach the other nodes.
+	Drain(context.Context) error
+	// Leave drains, if that has not been done, and ends the member.
 	Leave(context.Context) error
 }
 

@@ -90,11 +90,16 @@ func (m *peer) subscribe(subject string, handle nats.MsgHandler) error {
 // Failed is never closed: a peer keeps trying, and its other partitions go on meanwhile.
 func (*peer) Failed() <-chan struct{} { return nil }
 
-func (m *peer) Leave(ctx context.Context) error {
+func (m *peer) Drain(ctx context.Context) error {
 	defer context.AfterFunc(ctx, m.cut)()
 	m.leave()
 	m.notify()
 	m.background.Wait()
+	return nil
+}
+
+func (m *peer) Leave(ctx context.Context) error {
+	_ = m.Drain(ctx) // it returns no error
 	m.end()
 	for _, subscription := range m.subscriptions {
 		_ = subscription.Unsubscribe() // it fails only if the connection is closed

@@ -94,7 +94,7 @@ func (s *single) Guard(ctx context.Context) (context.Context, context.CancelFunc
 
 func (s *single) Status(ctx context.Context) (status protocol.Status, err error) {
 	r := s.report()
-	status.Nodes = []protocol.NodeStatus{{Name: s.Name, Binary: s.Binary, Config: r.Config.Hash(), Active: r.Active, Supervisor: true, Console: r.Console}}
+	status.Nodes = []protocol.NodeStatus{{Name: s.Name, Binary: s.Binary, Config: r.Config.Hash(), Active: r.Active, Supervisor: true, Console: r.Console, Draining: r.Draining}}
 	for partition := range s.Store.Partitions() {
 		if lag, runs := r.Lags[partition]; runs {
 			status.Partitions = append(status.Partitions, protocol.PartitionStatus{Partition: partition, Owner: s.Name, Lag: lag})
@@ -104,8 +104,15 @@ func (s *single) Status(ctx context.Context) (status protocol.Status, err error)
 	return status, err
 }
 
-// Leave ends with a review, because no other node's supervisor will count the last runs.
 func (s *single) Leave(ctx context.Context) error {
+	if s.wanted.Err() != nil {
+		return nil
+	}
+	return s.Drain(ctx)
+}
+
+// Drain ends with a review, because no other node's supervisor will count the last runs.
+func (s *single) Drain(ctx context.Context) error {
 	defer context.AfterFunc(ctx, s.cutOff)()
 	s.stopJobs()
 	s.leave()

@@ -20,8 +20,9 @@ const (
 
 // report is what only a member itself knows.
 type report struct {
-	Active  int    `json:"active"`
-	Console string `json:"console,omitzero"`
+	Active   int    `json:"active"`
+	Console  string `json:"console,omitzero"`
+	Draining bool   `json:"draining,omitzero"`
 	// HandingOver says that it is leaving, and needs a quorum until it has stored what its actions return.
 	HandingOver bool          `json:"handing_over,omitzero"`
 	Config      config.Digest `json:"config"`
@@ -30,7 +31,7 @@ type report struct {
 }
 
 func (c Config) report() report {
-	r := report{Active: c.Engine.Active(), Console: c.Console, Config: c.Digest(), Lags: map[int]int{}}
+	r := report{Active: c.Engine.Active(), Console: c.Console, Draining: c.Stopping(), Config: c.Digest(), Lags: map[int]int{}}
 	for partition := range c.Store.Partitions() {
 		if owned := c.Engine.Owned(partition); owned != nil {
 			r.Lags[partition] = owned.Lag()
@@ -81,7 +82,8 @@ func (m *peer) Status(ctx context.Context) (protocol.Status, error) {
 		digests = append(digests, r.Config)
 		node := v.Members[i]
 		status.Nodes = append(status.Nodes, protocol.NodeStatus{
-			Name: node.Name, Binary: node.Binary, Config: r.Config.Hash(), Active: r.Active, Console: r.Console, Supervisor: v.Leases[v.jobs()].Holder == node.ID,
+			Name: node.Name, Binary: node.Binary, Config: r.Config.Hash(), Active: r.Active, Console: r.Console, Draining: r.Draining,
+			Supervisor: v.Leases[v.jobs()].Holder == node.ID,
 		})
 		for partition := range status.Partitions {
 			if lag, runs := r.Lags[partition]; runs && v.Leases[partition].Holder == node.ID {

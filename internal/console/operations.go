@@ -52,7 +52,7 @@ func (c *console) serveHealth(w http.ResponseWriter, _ *http.Request) {
 // serveReadiness also fails as soon as the node begins to stop, while it still finishes its work.
 func (c *console) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	if c.Stopping() {
-		http.Error(w, "the node is stopping", http.StatusServiceUnavailable)
+		http.Error(w, "the node is draining: it stops once its actions in flight have finished", http.StatusServiceUnavailable)
 		return
 	}
 	c.serveHealth(w, r)

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
@@ -22,6 +23,9 @@ import (
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
+
+// lastRepliesTime is how long Close lets requests in progress finish.
+const lastRepliesTime = 250 * time.Millisecond
 
 // Server is the console's HTTP server. Its zero value stands for a node that serves no console.
 type Server struct {
@@ -89,6 +93,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Close frees the port even if the server has not begun to serve it. A page that is cut off asks again.
 func (s *Server) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), lastRepliesTime)
+	defer cancel()
+	_ = s.http.Shutdown(ctx)
 	_ = s.http.Close()
 	_ = s.listener.Close()
 }

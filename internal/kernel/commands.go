@@ -94,7 +94,16 @@ func (k *Kernel) receive(signal protocol.Signal) { k.receiveFrom("", signal) }
 func (k *Kernel) receiveFrom(by string, signal protocol.Signal) {
 	k.emit(&events.SignalReceived{By: by, Signal: signal.Signal, Name: valid(signal.Name), Text: valid(signal.Text), Key: signal.Key, Attachments: k.keepAttachments(signal.Attachments)})
 	k.forwardToChildren(signal)
+	k.leaveForNextOwner()
 	k.Flush()
+}
+
+// leaveForNextOwner marks a waiting or suspended thread as running, if this kernel is draining and so cannot act on
+// what the thread was just sent. Only a thread that is marked as running is recovered.
+func (k *Kernel) leaveForNextOwner() {
+	if k.draining && k.state.Running() && k.state.Status != host.StatusRunning {
+		k.emit(&events.StatusChanged{Status: host.StatusRunning})
+	}
 }
 
 // checkSignal reports whether a signal would change anything, or why the thread cannot take it.

@@ -42,6 +42,7 @@ func (k *Kernel) Decide(now time.Time, decision protocol.Decision, admin bool) e
 func (k *Kernel) recordDecision(decided *events.ApprovalDecided) {
 	k.cancelJobs(func(j *job) bool { return j.kind == replyJob })
 	k.emit(decided)
+	k.leaveForNextOwner()
 }
 
 // applyOptions checks a decision's edited arguments and its "always", and adds them to the event.

@@ -28,7 +28,7 @@ import (
 // Why a partition takes no more entries. Both are protocol.ErrUnavailable.
 var (
 	ErrFenced error = protocol.ErrUnavailable.Errorf("another node has taken over the thread; ask again")
-	ErrClosed error = protocol.ErrUnavailable.Errorf("the node is shutting down; ask again when it is back")
+	ErrClosed error = protocol.ErrUnavailable.Errorf("the node is draining or has stopped; ask again")
 )
 
 // Options are those of Open. Replicas and Partitions apply only when the data is first created.
