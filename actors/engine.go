@@ -160,7 +160,7 @@ func (e *Engine) SendLocal(c Command, done Done) {
 	case restoring != nil:
 		go done(Reply{}, restoring)
 	case owned.log.Stalled():
-		go done(Reply{}, protocol.ErrUnavailable.Errorf("nothing can be stored: the disk is full or the cluster has no quorum; work resumes by itself once that is fixed"))
+		go done(Reply{}, protocol.ErrUnavailable.Errorf("nothing can be stored: the disk is full, NATS is at a storage limit or the cluster has no quorum; work resumes by itself once that is fixed"))
 	default:
 		e.system.Root.Send(owned.pid, &request{Command: c, done: done})
 	}

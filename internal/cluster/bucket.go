@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/internal/store/account"
 	"github.com/skein/skein/internal/store/quorum"
 	"github.com/skein/skein/protocol"
 )
@@ -40,16 +43,36 @@ func openBucket(ctx context.Context, nc *nats.Conn, replicas, leases int) (bucke
 	if err != nil {
 		return bucket{}, err
 	}
-	kv, err := retry.Do(ctx, func() (jetstream.KeyValue, error) {
-		ctx, cancel := context.WithTimeout(ctx, roundTime)
-		defer cancel()
-		kv, err := js.KeyValue(ctx, bucketName)
+	for range retry.Attempts(ctx) {
+		try, cancel := context.WithTimeout(ctx, roundTime)
+		kv, err := js.KeyValue(try, bucketName)
 		if errors.Is(err, jetstream.ErrBucketNotFound) {
-			return js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucketName, Replicas: replicas})
+			kv, err = account.Account{JetStream: js, Replicas: replicas, Partitions: leases - 1}.CreateBucket(try, bucketName)
 		}
-		return kv, err
-	})
-	return bucket{kv, leases}, err
+		if cancel(); err == nil || account.IsPermanent(err) {
+			return bucket{kv, leases}, err
+		}
+	}
+	return bucket{}, context.Cause(ctx)
+}
+
+// formatLine comes before the table's JSON, and names the stored format that its members write. Format 1 has no such
+// line, and its nodes cannot read a table that has one. That keeps them from taking leases after an upgrade.
+const formatLine = "format %d\n"
+
+func decodeTable(value []byte) (t table, format int, err error) {
+	if _, err := fmt.Sscanf(string(value), formatLine, &format); err != nil {
+		format = 1
+	} else {
+		_, value, _ = bytes.Cut(value, []byte("\n"))
+	}
+	if format > events.Format {
+		return t, format, fmt.Errorf("the cluster has been upgraded to format %d; replace this node's skein with the newer one", format)
+	}
+	if err := protocol.Unmarshal(value, &t); err != nil {
+		return t, format, fmt.Errorf("the bucket %s is damaged: %w; stop the nodes and delete it", bucketName, err)
+	}
+	return t, format, nil
 }
 
 func (b bucket) read(ctx context.Context) (t table, revision uint64, err error) {
@@ -59,8 +82,8 @@ func (b bucket) read(ctx context.Context) (t table, revision uint64, err error) 
 	case err != nil:
 		return t, 0, err
 	default:
-		if err := protocol.Unmarshal(entry.Value(), &t); err != nil {
-			return t, 0, fmt.Errorf("the bucket %s is damaged: %w; stop the nodes and delete it", bucketName, err)
+		if t, _, err = decodeTable(entry.Value()); err != nil {
+			return t, 0, err
 		}
 		revision = entry.Revision()
 	}
@@ -71,7 +94,7 @@ func (b bucket) read(ctx context.Context) (t table, revision uint64, err error) 
 }
 
 func (b bucket) write(ctx context.Context, t table, revision uint64) error {
-	_, err := b.kv.Update(ctx, tableKey, protocol.Marshal(t), revision)
+	_, err := b.kv.Update(ctx, tableKey, append(fmt.Appendf(nil, formatLine, events.Format), protocol.Marshal(t)...), revision)
 	return err
 }
 

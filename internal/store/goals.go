@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/internal/store/account"
 	"github.com/skein/skein/protocol"
 )
 
@@ -21,6 +22,8 @@ const (
 	goalAckWait = 2 * time.Second
 	// goalsAhead is how many goals a node takes before it is ready for them.
 	goalsAhead = 64
+	// maxGoalsPending is how many goals all nodes together may hold, if NATS allows as many.
+	maxGoalsPending = 20_000
 	// openGoalBytes is how much a node holds of goals that are not acked before it asks for no more.
 	openGoalBytes = 16 << 20
 )
@@ -65,14 +68,18 @@ func (s *Store) Goals(ctx context.Context, handle func(QueuedGoal)) error {
 	in := &intake{open: map[uint64]jetstream.Msg{}, hasRoom: newNotifier(), largest: protocol.MaxGoalBytes}
 	workers.Go(func() { s.holdGoals(life, in) })
 	workers.Go(func() { s.trimGoals(life, in) })
-	for {
+	for pending := maxGoalsPending; ; {
 		var consumer jetstream.Consumer
 		err := s.retry(life, "take goals", func(ctx context.Context) (err error) {
 			consumer, err = s.goals.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-				Durable: goalsConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: goalAckWait, MaxAckPending: 20_000,
+				Durable: goalsConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: goalAckWait, MaxAckPending: pending,
 			})
 			return err
 		})
+		if hasCode(err, account.CodeMaxAckPending) && pending > 1 { // the servers' own limit cannot be asked for
+			pending /= 2
+			continue
+		}
 		if err != nil {
 			return unlessEnded(ctx, err)
 		}

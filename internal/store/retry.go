@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,14 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skein/skein/internal/retry"
+	"github.com/skein/skein/internal/store/account"
 	"github.com/skein/skein/protocol"
-)
-
-// JetStream's codes that its client has no name for.
-const (
-	codeInvalidConfig   jetstream.ErrorCode = 10052
-	codeSubjectsOverlap jetstream.ErrorCode = 10065
-	codeNoReplicas      jetstream.ErrorCode = 10074
 )
 
 const (
@@ -51,6 +46,10 @@ func (s *Store) retry(ctx context.Context, what string, try func(context.Context
 			return ErrClosed
 		case s.ctx.Err() != nil:
 			return gaveUp{what, ErrClosed, err}
+		case errors.As(err, new(account.Refusal)):
+			return err
+		case account.IsPermanent(err):
+			return fmt.Errorf("cannot %s: %w; check the settings of the NATS account and its streams", what, err)
 		case errors.Is(err, nats.ErrMaxPayload):
 			return protocol.ErrTooLarge.Errorf("cannot %s: the message is over NATS's max_payload of %d bytes", what, s.nc.MaxPayload())
 		case errors.Is(err, context.DeadlineExceeded):

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/store/account"
 	"github.com/skein/skein/internal/store/quorum"
 	"github.com/skein/skein/protocol"
 )
@@ -178,10 +179,7 @@ func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, repli
 	st := stream{store: s, name: config.Name, committed: new(highWater)}
 	err := s.retry(ctx, "open "+config.Name, func(ctx context.Context) (err error) {
 		if st.Stream, err = s.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-			st.Stream, err = s.js.CreateStream(ctx, config)
-		}
-		if hasCode(err, codeInvalidConfig, codeSubjectsOverlap, codeNoReplicas, jetstream.JSErrCodeJetStreamNotEnabledForAccount) {
-			return permanent{fmt.Errorf("NATS refuses the stream %s: %w; check the account and its JetStream settings", config.Name, err)}
+			st.Stream, err = account.Account{JetStream: s.js, Replicas: replicas, Partitions: max(s.options.Partitions, 1)}.CreateStream(ctx, config)
 		}
 		return err
 	})
