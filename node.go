@@ -101,7 +101,7 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 }
 
 func newNode(config Config, logger *slog.Logger, opts []Option) *Node {
-	n := &Node{config: config, options: options{logger: logger}, console: &console.Server{}, done: make(chan struct{})}
+	n := &Node{config: config, options: options{logger: logger, standBy: func() {}}, console: &console.Server{}, done: make(chan struct{})}
 	for _, opt := range opts {
 		opt(&n.options)
 	}

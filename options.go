@@ -13,6 +13,7 @@ type options struct {
 	actions   []Action
 	hooks     []Hook
 	load      func() (Config, error)
+	standBy   func()
 }
 
 // WithLogger sends the node's log to logger. The default is slog.Default.
@@ -31,6 +32,9 @@ func WithHooks(list ...Hook) Option {
 // WithReload lets the node be reloaded, by Node.Reload or `skein reload`. Each time, load must return
 // the whole configuration, with whatever the program adds to the file's.
 func WithReload(load func() (Config, error)) Option { return func(o *options) { o.load = load } }
+
+// WithStandby has Start call ready if it must wait for a cluster's nodes of an older release to stop. The next of them may then be stopped.
+func WithStandby(ready func()) Option { return func(o *options) { o.standBy = ready } }
 
 // Temporary makes a node for the length of one command. It listens on a free
 // port, serves no console, takes nothing from skein.goals, runs no schedule, and advances

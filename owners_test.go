@@ -155,7 +155,7 @@ var probes = map[string][]string{
 	protocol.SubjectKeyCreate: nil, protocol.SubjectKeys: nil, protocol.SubjectKeyRevoke: nil,
 	protocol.SubjectCheck: nil, protocol.SubjectDeploy: nil, protocol.SubjectRollback: nil, protocol.SubjectReset: nil,
 	protocol.SubjectEvaluate: nil, protocol.SubjectImprove: nil, protocol.SubjectMemoryAdd: nil, protocol.SubjectMemoryDelete: nil,
-	protocol.SubjectReload: nil, protocol.SubjectVerify: nil, protocol.SubjectDelete: nil, protocol.SubjectBackup: nil, protocol.SubjectRestore: nil,
+	protocol.SubjectReload: nil, protocol.SubjectRemoveNode: nil, protocol.SubjectVerify: nil, protocol.SubjectDelete: nil, protocol.SubjectBackup: nil, protocol.SubjectRestore: nil,
 }
 
 // varying matches what differs between two threads that are otherwise alike.

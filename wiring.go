@@ -38,7 +38,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.connect,
 		n.sharePace,
 		n.listenConsole,
-		func(ctx context.Context) error { return n.place.AwaitReplicas(ctx) },
+		n.awaitCluster,
 		n.openStore,
 		n.checkRestores,
 		n.openVersions,
@@ -128,6 +128,13 @@ func (n *Node) dialExternal(ctx context.Context) error {
 		}))
 	}
 	return err
+}
+
+func (n *Node) awaitCluster(ctx context.Context) error {
+	if err := n.place.AwaitReplicas(ctx); err != nil {
+		return err
+	}
+	return n.place.AwaitOlderNodes(ctx, n.logger, func() { n.console.StandBy(n.place.CheckReplicas); n.standBy() })
 }
 
 func (n *Node) openStore(ctx context.Context) (err error) {

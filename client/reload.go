@@ -11,3 +11,8 @@ import (
 func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
 	return ask[Reloaded](ctx, c, protocol.SubjectReload, slow, nothing{})
 }
+
+// RemoveNode takes a node that has stopped out of its cluster, and returns once the others have copied its replicas. It needs an admin.
+func (c *Client) RemoveNode(ctx context.Context, name string) (Status, error) {
+	return ask[Status](ctx, c, protocol.SubjectRemoveNode, slow, protocol.RemoveNode{Name: name})
+}

@@ -151,6 +151,7 @@ func (c Config) addRoutes(opts *server.Options, key secret) error {
 		return err
 	}
 	opts.ServerName = c.Cluster.Name
+	addSystemUser(opts, key)
 	// By default, a node that is down costs the others' logs four lines a second.
 	opts.ReconnectErrorReports = server.DEFAULT_CONNECT_ERROR_REPORTS
 	// While a server resigns, clients stay until Close.

@@ -65,15 +65,24 @@ func (s *Server) compareWithLeaders(ctx context.Context) error {
 		}
 		return errors.New("the cluster has no leader; start a majority of the nodes")
 	}
-	var leaders server.JSApiStreamListResponse
-	if err := s.askJetStream(ctx, server.JSApiStreamList, nil, &leaders); err != nil || len(leaders.Missing) > 0 {
-		return errors.New("a stream has no leader, or its leader does not answer")
+	leaders, err := s.askLeaders(ctx)
+	if err != nil {
+		return err
 	}
 	for {
-		if err := s.behind(leaders.Streams); err == nil || !pause(ctx, 50*time.Millisecond) {
+		if err := s.behind(leaders); err == nil || !pause(ctx, 50*time.Millisecond) {
 			return err
 		}
 	}
+}
+
+// askLeaders returns each stream as its leader describes it.
+func (s *Server) askLeaders(ctx context.Context) ([]*server.StreamInfo, error) {
+	var leaders server.JSApiStreamListResponse
+	if err := s.askJetStream(ctx, server.JSApiStreamList, nil, &leaders); err != nil || len(leaders.Missing) > 0 {
+		return nil, errors.New("a stream has no leader, or its leader does not answer")
+	}
+	return leaders.Streams, nil
 }
 
 func (s *Server) askJetStream(ctx context.Context, subject string, request []byte, response interface{ ToError() error }) error {
@@ -129,18 +138,6 @@ func (s *Server) groups() map[string]server.RaftzGroup {
 		}
 	}
 	return all
-}
-
-// Peers returns the names of the cluster's other nodes, whether they are up or not.
-// A node that has not been seen since this one started is known only by its Raft id.
-func (s *Server) Peers() (names []string) {
-	for id, peer := range s.groups()[metaGroup].Peers {
-		if peer.Name == "" {
-			peer.Name = "(id " + id + ")"
-		}
-		names = append(names, peer.Name)
-	}
-	return names
 }
 
 // pause reports false if ctx ends first.

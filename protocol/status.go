@@ -1,5 +1,14 @@
 package protocol
 
+// SubjectRemoveNode takes a RemoveNode, and replies with the Status once the node's replicas have been copied.
+const SubjectRemoveNode = "skein.admin.nodes.remove"
+
+// RemoveNode takes a node out of a cluster for good.
+type RemoveNode struct {
+	// Name is one of Status.Missing.
+	Name string `json:"name"`
+}
+
 // Status describes the nodes that serve a data folder or a cluster.
 type Status struct {
 	Nodes      []NodeStatus      `json:"nodes"`

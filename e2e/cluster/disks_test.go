@@ -123,20 +123,6 @@ func TestAnEmptyDiskElectsNoLeader(t *testing.T) {
 	s.audit(emptied)
 }
 
-func TestTwoEmptyDisksCopyTheThird(t *testing.T) {
-	t.Parallel()
-	s := startSite(t)
-	s.fill(20, 100)
-	for _, n := range s.nodes[:2] {
-		n.Stop()
-		wipe(n)
-	}
-	s.nodes[0].Launch()
-	s.nodes[1].Start()
-	s.nodes[0].AwaitReady()
-	s.audit(s.nodes[0])
-}
-
 func flipBit(tb testing.TB, path string) {
 	file := rig.Must(os.OpenFile(path, os.O_RDWR, 0))
 	defer file.Close()

@@ -55,6 +55,7 @@ type commands struct {
 	Console    consoleCmd    `cmd:"" group:"Operate" help:"Print a link that opens the web console. Each works once."`
 	MCP        mcpCmd        `cmd:"" group:"Operate" name:"mcp" help:"Log in to MCP servers that use OAuth, and out of them."`
 	Status     statusCmd     `cmd:"" group:"Operate" help:"Show nodes, partitions and streams."`
+	RemoveNode removeNodeCmd `cmd:"" group:"Operate" help:"Take a node that has stopped out of its cluster."`
 	Delete     deleteCmd     `cmd:"" group:"Operate" help:"Erase threads. Their ids stay taken."`
 	Backup     backupCmd     `cmd:"" group:"Operate" help:"Write all stored data to a file, while the node goes on working."`
 	Restore    restoreCmd    `cmd:"" group:"Operate" help:"Fill an empty data folder or cluster from a backup."`

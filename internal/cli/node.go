@@ -34,7 +34,14 @@ func (c *nodeCmd) Run(ctx context.Context, a *app) error {
 	if a.JSON {
 		logger = slog.New(slog.NewJSONHandler(jsonLines{a.log}, options))
 	}
-	node, err := a.startNode(ctx, config, skein.WithLogger(logger), skein.WithReload(a.config))
+	standBy := skein.WithStandby(func() {
+		if a.JSON {
+			printJSON(a.log, map[string]string{"msg": "ready", "data": config.Data, "standby": "true"})
+		} else {
+			a.log.line(green.of("ready"), plain.of(": standing by until the last node of the older release has stopped; upgrade the next one"))
+		}
+	})
+	node, err := a.startNode(ctx, config, skein.WithLogger(logger), skein.WithReload(a.config), standBy)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // it was interrupted while starting

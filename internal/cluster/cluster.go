@@ -55,6 +55,8 @@ type Member interface {
 	Status(context.Context) (protocol.Status, error)
 	// ReloadAll has every node read its configuration again.
 	ReloadAll(context.Context) (protocol.Reloaded, error)
+	// RemoveNode is that of Place.
+	RemoveNode(ctx context.Context, name string) error
 	// Failed is closed if the node cannot go on. The caller must then Drain, which returns the cause.
 	Failed() <-chan struct{}
 	// Drain gives up every partition, each as soon as its actions in flight have finished or the context ends.

@@ -16,6 +16,14 @@ func (p Place) AwaitReplicas(ctx context.Context) error {
 	return p.Server.AwaitReplicas(ctx)
 }
 
+// CheckReplicas returns why the node's own replicas are not current, if they are not.
+func (p Place) CheckReplicas(ctx context.Context) error {
+	if p.Server == nil {
+		return nil
+	}
+	return p.Server.CheckReplicas(ctx)
+}
+
 // canStore writes to the disk, since an idle node would not notice that it is full or has no quorum.
 func (c Config) canStore(ctx context.Context) error {
 	cell := c.Store.Cell("health")
@@ -37,8 +45,8 @@ func (s *single) Health(ctx context.Context) error {
 }
 
 func (m *peer) Health(ctx context.Context) error {
-	if err := m.canStore(ctx); err != nil || m.Server == nil {
+	if err := m.canStore(ctx); err != nil {
 		return err
 	}
-	return m.Server.CheckReplicas(ctx)
+	return m.CheckReplicas(ctx)
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/projections"
+	"github.com/skein/skein/protocol"
 )
 
 // The shape of a cluster's data. Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
@@ -59,6 +61,17 @@ func (p Place) Heard(subject string) bool { return p.Server == nil || p.Server.H
 
 // Served reports whether a tool subscribes to a subject. With the user's own NATS that is unknown, and it reports true.
 func (p Place) Served(subject string) bool { return p.Server == nil || p.Server.Served(subject) }
+
+// RemoveNode takes a node that has stopped out of a cluster of embedded servers.
+func (p Place) RemoveNode(ctx context.Context, name string) error {
+	switch {
+	case p.Alone:
+		return protocol.ErrInvalid.Errorf("this node is not part of a cluster")
+	case p.Server == nil:
+		return protocol.ErrInvalid.Errorf("with [nats], a node holds no replicas; to remove one, just stop it")
+	}
+	return p.Server.RemovePeer(ctx, name)
+}
 
 // name is what people know the node by.
 func (p Place) name() string {

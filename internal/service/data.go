@@ -3,11 +3,19 @@ package service
 import (
 	"context"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
 func (s *Service) status(ctx context.Context, _ Caller, _ Nothing) (protocol.Status, error) {
 	return s.config.Member.Status(ctx)
+}
+
+func (s *Service) removeNode(ctx context.Context, _ Caller, r protocol.RemoveNode) (protocol.Status, error) {
+	if err := s.config.Member.RemoveNode(ctx, r.Name); err != nil {
+		return protocol.Status{}, err
+	}
+	return retry.Do(ctx, func() (protocol.Status, error) { return s.config.Member.Status(ctx) })
 }
 
 func (s *Service) searchMemory(ctx context.Context, caller Caller, query protocol.MemoryQuery) (protocol.Documents, error) {

@@ -60,6 +60,7 @@ type Member interface {
 	Guard(context.Context) (context.Context, context.CancelFunc)
 	Status(context.Context) (protocol.Status, error)
 	ReloadAll(context.Context) (protocol.Reloaded, error)
+	RemoveNode(ctx context.Context, name string) error
 }
 
 // Service carries out operations on one node.

@@ -52,6 +52,7 @@ var (
 	AddMemory    = define(protocol.SubjectMemoryAdd, admins, (*Service).addMemory, "Add a document to memory.")
 	DeleteMemory = define(protocol.SubjectMemoryDelete, admins, (*Service).deleteMemory, "Erase documents from memory.")
 	Reload       = define(protocol.SubjectReload, admins, (*Service).reload, "Have every node read its configuration again.")
+	RemoveNode   = define(protocol.SubjectRemoveNode, admins, (*Service).removeNode, "Take a node that has stopped out of the cluster, and copy its replicas to the others.")
 	Verify       = define(protocol.SubjectVerify, admins, (*Service).verify, "Read all stored data, and name what is damaged.")
 	Delete       = define(protocol.SubjectDelete, admins, (*Service).delete, "Erase threads that have ended.")
 	Backup       = define(protocol.SubjectBackup, admins, (*Service).backup, "Read the next page of a backup.")
