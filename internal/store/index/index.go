@@ -168,7 +168,7 @@ func (t *tables) apply(changes map[string]change, s *state) error {
 			s.Rows++
 		}
 		if now.Deleted && !old.Deleted {
-			s.Deleted++
+			s.Deleted, now.created = s.Deleted+1, 0
 		}
 		if encoded := now.encode(); !old.Taken || !bytes.Equal(encoded, old.encode()) {
 			value := seal([]byte(id), encoded)
