@@ -20,7 +20,7 @@ import (
 var ErrDamaged = errors.New("the file of the index cannot be used")
 
 // layout changes with the form of the buckets. A file of another layout is built again.
-const layout = 1
+const layout = 2
 
 const (
 	// mapAhead is how much the file may grow before it must be mapped again, for which its readers would wait.
@@ -275,7 +275,7 @@ func (f *file) tables(tx *bolt.Tx) *tables {
 	for i, bucket := range [...]**bolt.Bucket{&t.meta, &t.ids, &t.rows, &t.previews, &t.segments} {
 		*bucket = tx.Bucket(bucketNames[i])
 	}
-	t.rows.FillPercent, t.previews.FillPercent = 1, 1 // new keys come last
+	t.previews.FillPercent = 1 // new keys come last
 	return t
 }
 

@@ -6,15 +6,14 @@
 //
 //	ids       id           → whether it is deleted, its seq and creation time, and its packs
 //	previews  created + id → the record, as JSON
-//	rows      created + id → what filters and statistics need of it
-//	segments  created + id → a summary of the few hundred rows from that key on
+//	rows      created + id → what filters and statistics need of each of the few hundred threads from that key on
+//	segments  created + id → a summary of those rows
 //
 // Only ids is written in random order, so a thread costs about one page write.
 package index
 
 import (
 	"bytes"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -149,13 +148,12 @@ func (x *Index) Commit() error {
 }
 
 func (t *tables) apply(changes map[string]change, s *state) error {
-	// Rows are written in the order of their keys, which fills the engine's pages.
-	rows := map[string]*listing{}
+	listings := map[string]listing{}
 	for _, id := range slices.Sorted(maps.Keys(changes)) {
 		old, oldSum := t.entry(id)
 		now := change{Entry: old}.then(changes[id])
 		if old.Seq > 0 && (now.Deleted || now.line != nil) {
-			rows[string(rowKey(old.created, id))] = nil
+			listings[string(rowKey(old.created, id))] = listing{}
 			s.Rows--
 		}
 		if now.line != nil {
@@ -164,7 +162,7 @@ func (t *tables) apply(changes map[string]change, s *state) error {
 				return err
 			}
 			now.created = thread.CreatedAt.UnixMicro()
-			rows[string(rowKey(now.created, id))] = &listing{encodeRow(thread), now.line}
+			listings[string(rowKey(now.created, id))] = listing{encodeRow(thread), now.line}
 			s.Rows++
 		}
 		if now.Deleted && !old.Deleted {
@@ -178,25 +176,30 @@ func (t *tables) apply(changes map[string]change, s *state) error {
 			}
 		}
 	}
-	keys := slices.Sorted(maps.Keys(rows))
-	for _, key := range keys {
-		if err := t.list([]byte(key), rows[key]); err != nil {
-			return err
-		}
-	}
-	return t.summarize(keys)
+	return t.list(listings)
 }
 
-// listing is a thread's values in rows and previews.
+// listing is a thread's row and preview. It is zero if they are to be removed.
 type listing struct{ row, preview []byte }
 
-// list stores a listing, or with nil removes it.
-func (t *tables) list(key []byte, l *listing) error {
-	t.touch(randomRead)
-	if l == nil {
-		return errors.Join(t.rows.Delete(key), t.previews.Delete(key))
+// list writes listings in the order of their keys, which fills the engine's pages.
+func (t *tables) list(listings map[string]listing) (err error) {
+	changed := make([]storedRow, 0, len(listings))
+	for _, text := range slices.Sorted(maps.Keys(listings)) {
+		key, l := []byte(text), listings[text]
+		if l.row == nil {
+			t.touch(randomRead)
+			err = t.previews.Delete(key)
+		} else {
+			t.touch(4 * len(l.preview))
+			err = t.previews.Put(key, seal(key, slices.Clip(l.preview)))
+		}
+		if err != nil {
+			return err
+		}
+		changed = append(changed, storedRow{key, l.row})
 	}
-	return errors.Join(t.rows.Put(key, seal(key, l.row)), t.previews.Put(key, seal(key, slices.Clip(l.preview))))
+	return t.writeRows(changed)
 }
 
 // Get returns what is known of an id.

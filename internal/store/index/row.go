@@ -115,8 +115,10 @@ func encodeRow(t *protocol.Thread) []byte {
 	return w
 }
 
-func (r *row) decode(key, value []byte) {
-	v := unseal(key, value)
+// storedRow is a row as encodeRow returns it. As a change, a nil value removes the row.
+type storedRow struct{ key, value []byte }
+
+func (r *row) decode(key []byte, v reader) {
 	r.key, r.ended, r.score, r.kind, r.tags, r.words = key, v.fixed(), v.float(), v.bytes(), v.bytes(), v.bytes()
 	r.usage = v
 }

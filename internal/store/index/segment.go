@@ -2,6 +2,7 @@ package index
 
 import (
 	"bytes"
+	"errors"
 	"hash/crc32"
 	"math"
 	"slices"
@@ -13,8 +14,11 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// A segment is cut after segmentRows rows, unless fewer than half as many would be left.
-const segmentRows = 256
+// A segment is cut after this many rows or bytes, once it has half as much again.
+const (
+	segmentRows  = 256
+	segmentBytes = 96 << 10
+)
 
 // segment summarizes the rows from its key up to the next segment's. A
 // query skips those that cannot match, and statistics take the totals of those that match whole.
@@ -49,7 +53,7 @@ func hourOf(key []byte) int64 {
 	return created - (created%hour+hour)%hour
 }
 
-func encodeSegment(rows []row) []byte {
+func encodeSegment(rows []storedRow) []byte {
 	type group struct {
 		kind string
 		hour int64
@@ -58,8 +62,9 @@ func encodeSegment(rows []row) []byte {
 	var hashes []uint32
 	totals := map[group]*total{}
 	var groups []group // in the order of the rows, so that sums are always rounded alike
-	for i := range rows {
-		r := &rows[i]
+	var r row
+	for _, stored := range rows {
+		r.decode(stored.key, stored.value)
 		if lastEnded, lowestScore = max(lastEnded, r.ended), min(lowestScore, r.score); r.ended != never {
 			firstEnded = min(firstEnded, r.ended)
 		}
@@ -120,19 +125,18 @@ func (s *segment) mayHaveTag(hash uint32) bool {
 	return i < len(s.tags)/4 && at(i) == hash
 }
 
-// eachRow visits a segment's rows, oldest first.
+// rowsOf returns the keys and values of a segment's rows, oldest first.
+func (t *tables) rowsOf(first []byte) reader {
+	value := t.rows.Get(first)
+	t.touch(len(value) + randomRead)
+	return unseal(first, value)
+}
+
 func (t *tables) eachRow(s *segment, visit func(*row)) {
 	var r row
-	cursor, size := t.rows.Cursor(), 0
-	key, value := cursor.Seek(s.first)
-	for range s.rows {
-		r.decode(key, value)
+	for rows := t.rowsOf(s.first); len(rows) > 0; {
+		r.decode(rows.bytes(), rows.bytes())
 		visit(&r)
-		size += len(value)
-		key, value = cursor.Next()
-	}
-	if t.touch(4 * size); !bytes.Equal(r.key, s.last) { // the previews' pages lie between those of rows
-		panic("rows are missing")
 	}
 }
 
@@ -144,61 +148,85 @@ func lastBefore(cursor *bolt.Cursor, bound []byte) (key, value []byte) {
 	return cursor.Prev()
 }
 
-// summarize writes again each segment in which one of the changed rows lies. They are given in order.
-func (t *tables) summarize(changed []string) error {
-	// The bounds are found first, because the engine's cursors cannot step back over a page that deletions have emptied.
-	type bounds struct{ from, to []byte }
-	var stale []bounds
-	cursor := t.segments.Cursor()
-	for _, key := range changed {
-		if n := len(stale); n > 0 && (stale[n-1].to == nil || key < string(stale[n-1].to)) {
-			continue
-		}
-		from, _ := lastBefore(cursor, []byte(key+"\x00"))
-		if from == nil { // a row that is older than all others joins the first segment
-			to, _ := cursor.First()
-			if to != nil {
-				to, _ = cursor.Next()
-			}
-			stale = append(stale, bounds{nil, to})
-			continue
-		}
-		to, _ := cursor.Next()
-		stale = append(stale, bounds{from, to})
+// writeRows applies changes, which are in order, to the segments in which they lie.
+func (t *tables) writeRows(changed []storedRow) error {
+	// All segments are found first, because the engine's cursors cannot step back over a page that deletions have emptied.
+	type update struct {
+		first   []byte
+		changed []storedRow
 	}
-	for _, b := range stale {
-		if err := t.rewriteSegment(b.from, b.to); err != nil {
+	var updates []update
+	for cursor := t.segments.Cursor(); len(changed) > 0; {
+		first, _ := lastBefore(cursor, append(slices.Clip(changed[0].key), 0))
+		if first == nil { // a row that is older than all others joins the first segment
+			first, _ = cursor.First()
+		}
+		n := len(changed)
+		if next, _ := cursor.Next(); next != nil {
+			n, _ = slices.BinarySearchFunc(changed, next, func(r storedRow, key []byte) int { return bytes.Compare(r.key, key) })
+		}
+		if n == 0 {
+			panic("the segments are out of order")
+		}
+		updates, changed = append(updates, update{first, changed[:n]}), changed[n:]
+	}
+	for _, u := range updates {
+		if err := t.rewriteSegment(u.first, u.changed); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// rewriteSegment replaces the segment between two keys with as many as its rows now need. A nil key is no bound.
-func (t *tables) rewriteSegment(from, to []byte) error {
-	within := func(key []byte) bool { return key != nil && (to == nil || bytes.Compare(key, to) < 0) }
-	if old, _ := t.segments.Cursor().Seek(from); within(old) {
-		if err := t.segments.Delete(old); err != nil {
+// rewriteSegment replaces a segment with as many as its rows need after some changes. first is nil if there is none yet.
+func (t *tables) rewriteSegment(first []byte, changed []storedRow) error {
+	var old reader
+	if first != nil {
+		old = t.rowsOf(first)
+		if err := errors.Join(t.segments.Delete(first), t.rows.Delete(first)); err != nil {
 			return err
 		}
 	}
-	rows := make([]row, 0, 2*segmentRows)
-	cursor := t.rows.Cursor()
-	for key, value := cursor.Seek(from); within(key); key, value = cursor.Next() {
-		t.touch(4 * len(value))
-		rows = append(rows, row{})
-		rows[len(rows)-1].decode(key, value)
-	}
-	for len(rows) > 0 {
-		n := segmentRows
-		if len(rows) < segmentRows*3/2 {
-			n = len(rows)
+	for rows := mergeRows(old, changed); len(rows) > 0; {
+		n, size := cutSegment(rows)
+		w := make(writer, 0, size+8*n)
+		for _, r := range rows[:n] {
+			w.bytes(r.key)
+			w.bytes(r.value)
 		}
 		key := bytes.Clone(rows[0].key)
-		if err := t.segments.Put(key, seal(key, encodeSegment(rows[:n]))); err != nil {
+		if err := errors.Join(t.rows.Put(key, seal(key, w)), t.segments.Put(key, seal(key, encodeSegment(rows[:n])))); err != nil {
 			return err
 		}
 		rows = rows[n:]
 	}
 	return nil
+}
+
+func mergeRows(old reader, changed []storedRow) []storedRow {
+	rows := make([]storedRow, 0, 2*segmentRows)
+	for len(old) > 0 {
+		r := storedRow{old.bytes(), old.bytes()}
+		for len(changed) > 0 && bytes.Compare(changed[0].key, r.key) < 0 {
+			rows, changed = append(rows, changed[0]), changed[1:]
+		}
+		if len(changed) == 0 || !bytes.Equal(changed[0].key, r.key) {
+			rows = append(rows, r)
+		}
+	}
+	return slices.DeleteFunc(append(rows, changed...), func(r storedRow) bool { return r.value == nil })
+}
+
+// cutSegment returns how many rows go into the next segment, and their size.
+func cutSegment(rows []storedRow) (n, size int) {
+	all := 0
+	for i, r := range rows {
+		if all += len(r.key) + len(r.value); i < segmentRows && size < segmentBytes {
+			n, size = i+1, all
+		}
+		if i >= segmentRows*3/2 || all >= segmentBytes*3/2 {
+			return n, size
+		}
+	}
+	return len(rows), all
 }
