@@ -1,5 +1,5 @@
-// Package collector tunes Go's garbage collector for a process that serves a node.
-// Only skein's own programs use it. One that embeds package skein keeps its own settings.
+// Package collector tunes Go's garbage collector for a node's process and its workers.
+// A program that embeds package skein keeps its own settings.
 package collector
 
 import (
@@ -11,30 +11,44 @@ import (
 )
 
 const (
-	// extraBytes is how much more garbage may gather between collections. A busy node has a small
+	// leastGarbage is how much garbage may always gather between collections. A busy node has a small
 	// live heap, so by default it would collect eight times a second and lose a tenth of its throughput.
-	extraBytes = 32 << 20
+	leastGarbage = 32 << 20
 	// leastHeap is the runtime's smallest heap target, which it multiplies by GOGC too.
 	leastHeap = 4 << 20
 )
 
-// Tune adds extraBytes to the heap target, unless GOGC is set. Later calls do nothing.
+// Tune sets the heap target and calls ReleaseWhenIdle, unless GOGC is set. Later calls do nothing.
 func Tune() {
 	if os.Getenv("GOGC") == "" {
-		once.Do(adjust)
+		once.Do(func() {
+			adjust()
+			go ReleaseWhenIdle()
+		})
 	}
 }
 
 var once sync.Once
 
-// adjust runs again after each collection, since a fixed higher GOGC would also multiply a large heap.
+// adjust runs again after each collection. It lets as much garbage gather as the collector has to scan. The
+// default is as much as is live, but most of a large heap here is text and file buffers, which cost it nothing.
 func adjust() {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
-	metrics.Read(samples)
-	var base uint64 // what GOGC is a percentage of
-	for _, sample := range samples {
-		base += sample.Value.Uint64()
-	}
-	debug.SetGCPercent(int(100 + 100*extraBytes/max(base, leastHeap)))
+	roots := read("/gc/scan/stack:bytes", "/gc/scan/globals:bytes")
+	base := max(read("/gc/heap/live:bytes")+roots, leastHeap) // what GOGC is a percentage of
+	garbage := max(leastGarbage, read("/gc/scan/heap:bytes")+roots, base/4)
+	debug.SetGCPercent(int(100 * garbage / base))
 	runtime.AddCleanup(new(*byte), func(struct{}) { adjust() }, struct{}{})
+}
+
+// read returns the sum of some of the runtime's metrics.
+func read(names ...string) (sum uint64) {
+	samples := make([]metrics.Sample, len(names))
+	for i, name := range names {
+		samples[i].Name = name
+	}
+	metrics.Read(samples)
+	for _, sample := range samples {
+		sum += sample.Value.Uint64()
+	}
+	return sum
 }

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/collector"
 	"github.com/skein/skein/internal/dialect"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox/isolation"
@@ -83,6 +84,9 @@ func serve(config string) error {
 	if w.config.Role == wire.Step {
 		w.flush()
 		warmUpStep()
+	}
+	if w.config.Role == wire.Shared {
+		go collector.ReleaseWhenIdle()
 	}
 
 	in := wire.NewReader(w, math.MaxInt)
