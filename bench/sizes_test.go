@@ -41,6 +41,34 @@ func BenchmarkLongThread(b *testing.B) {
 	}
 }
 
+// BenchmarkWake times a message to a completed thread of 10,000 turns, until the model is called. Use -benchtime 5x.
+func BenchmarkWake(b *testing.B) {
+	workload := &Workload{Turns: 10_000, ReplyBytes: 400, ResultBytes: 200}
+	config := workload.Config(b.TempDir())
+	config.Model.ContextTokens, config.Budget.Iterations = 1<<30, new(2*workload.Turns)
+	called := make(chan time.Time, 1)
+	config.Model.Func = func(ctx context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
+		if request.Messages[len(request.Messages)-1].Text == "Wake up." {
+			called <- time.Now()
+			return skein.ModelReply{Text: "Awake."}, nil
+		}
+		return workload.Model(ctx, request)
+	}
+	r := start(b, config, workload.Tool())
+	rig.Must(r.Run(b.Context(), "long"))
+	var times []time.Duration
+	cpu := cpuSeconds("self")
+	for b.Loop() {
+		time.Sleep(300 * time.Millisecond) // by then the thread is unloaded, and its events are in the log
+		sent := time.Now()
+		rig.Must(r.Client.Send(b.Context(), "long", "Wake up."))
+		times = append(times, (<-called).Sub(sent))
+		rig.Must(r.Client.Wait(b.Context(), "long"))
+	}
+	reportMedian(b, times, "p50-ms")
+	b.ReportMetric((cpuSeconds("self")-cpu)*1000/float64(b.N), "cpu-ms")
+}
+
 // BenchmarkManyTools is agent-10 with more tools on offer.
 func BenchmarkManyTools(b *testing.B) {
 	for _, n := range []int{1, 1000} {

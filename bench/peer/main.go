@@ -6,6 +6,7 @@
 //
 // The model and the tool are functions in this process. If WIRE_URL is set they are behind
 // that URL instead: Chat Completions at /v1, and an MCP server with the tool "step" at /mcp.
+// If CLUSTER_LISTEN is set, the node joins a cluster with the comma-separated CLUSTER_PEERS.
 package main
 
 import (
@@ -14,6 +15,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/skein/skein"
 	"github.com/skein/skein/bench"
@@ -27,6 +30,9 @@ func main() {
 	config, tools, run := workload.Config(os.Args[1]), []skein.Action{workload.Tool()}, bench.Rig.Run
 	if url := os.Getenv("WIRE_URL"); url != "" {
 		config, tools, run = overTheWire(config, url), nil, (&wireRuns{workload: workload}).run
+	}
+	if listen := os.Getenv("CLUSTER_LISTEN"); listen != "" {
+		config.Cluster = &skein.ClusterConfig{Name: filepath.Base(config.Data), Listen: listen, Peers: strings.Split(os.Getenv("CLUSTER_PEERS"), ",")}
 	}
 	rig, err := bench.Start(ctx, config, tools...)
 	if err != nil {
