@@ -121,7 +121,7 @@ func (v *visit) decide() error {
 	if choice != "approve" && choice != "edit" && choice != "deny" {
 		return protocol.ErrInvalid.Errorf("the decision must be approve, edit or deny")
 	}
-	decision := protocol.Decision{ID: v.r.PathValue("id"), Approve: new(choice != "deny"), Reason: v.word("reason")}
+	decision := protocol.Decision{ID: v.r.PathValue("id"), Approve: new(choice != "deny"), Reason: v.word("reason"), Key: v.idempotencyKey()}
 	decision.Always = *decision.Approve && v.word("always") != ""
 	if choice == "edit" {
 		if decision.Arguments = []byte(v.word("arguments")); !decision.Edits() {

@@ -92,7 +92,8 @@ func (v *visit) evaluationCase() error {
 		thread, err := v.openThread(s.Thread)
 		if errors.Is(err, protocol.ErrNotFound) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		now, _ := thread.At(len(thread.Log)) // the log has that event

@@ -176,3 +176,22 @@ func TestVersionsOfAnotherOrchestrator(t *testing.T) {
 	v.get("/versions?name=a+b").is(http.StatusBadRequest)
 	v.post("/versions/rollback", "name=planner&version=2").is(http.StatusOK, "An admin rolled version 2 back to 0").lacks("For main")
 }
+
+func TestOnlyTheLatestEvaluationsAreKept(t *testing.T) {
+	t.Parallel()
+	s := start(t, newConfig(t))
+	candidate := map[string]string{"run.go": loop(`return host.Completed("Yes.")`)}
+	for i := range 21 {
+		goal := protocol.Goal{ID: fmt.Sprint("case-", i), Text: "No."}
+		must(s.Evaluate(t.Context(), client.Evaluate{ID: fmt.Sprint("e", i), Files: candidate, Cases: []protocol.Case{{Goal: goal, Expect: "Yes"}}}, nil))
+	}
+	v := s.as(natsconf.Client)
+	v.get("/evaluations").is(http.StatusOK, `"r-e1"`, `"r-e20"`).lacks(`"r-e0"`)
+	v.get("/evaluations/e0").is(http.StatusNotFound, "run it again")
+	// The newest has taken over the place of the oldest.
+	cases := regexp.MustCompile(`/evaluations/e20/[\w-]+`).FindAllString(v.get("/evaluations/e20").is(http.StatusOK).body, -1)
+	if len(cases) != 1 {
+		t.Fatalf("the report has the cases %v", cases)
+	}
+	v.get(cases[0]).is(http.StatusOK, "Case case-20", "No.", "Yes.")
+}

@@ -29,11 +29,17 @@ func (t *Thread) At(seq int) (Moment, error) {
 	if seq < 1 || seq > len(t.Log) {
 		return Moment{}, protocol.ErrInvalid.Errorf("thread %s has no event %d; its events are 1 to %d", t.ID, seq, len(t.Log))
 	}
-	state := t.stateAt(seq)
+	if seq == len(t.Log) {
+		return t.latest(), nil
+	}
+	return t.moment(t.stateAt(seq)), nil
+}
+
+func (t *Thread) moment(state *projections.State) Moment {
 	return Moment{
 		Thread: state.Thread(), Iterations: state.Spending.Spent.Iterations, Checkpoint: state.Checkpoint, Unread: state.Inbox,
 		Request: t.request(state),
-	}, nil
+	}
 }
 
 func (t *Thread) request(state *projections.State) *Request {

@@ -7,6 +7,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -62,6 +63,8 @@ type Thread struct {
 	Runs []*projections.Run
 
 	surfaces map[string]host.Surface
+	// latest returns the moment after the last event, from the state that Open folded.
+	latest func() Moment
 }
 
 // Open reads a thread, and the lists of actions that it was offered.
@@ -83,6 +86,7 @@ func (r *Replayer) Open(ctx context.Context, id string) (*Thread, error) {
 			t.Runs = append(t.Runs, state.Run)
 		}
 	}
+	t.latest = sync.OnceValue(func() Moment { return t.moment(&state) })
 	for _, hash := range kernel.Surfaces(log) {
 		if t.surfaces[hash], err = r.surface(ctx, hash); err != nil {
 			return nil, err
