@@ -9,15 +9,17 @@ import (
 	"sync"
 	"time"
 	"unsafe" // also for go:linkname
+	"weak"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/skein/skein/internal/retry"
 )
 
-// The server keeps each block that it has read or written for 10 s, and that block's table of subjects for 2 minutes. It
-// has no setting for either, and no limit on their number, so a job that goes through the data would hold most of it in
-// memory. skein has it expire all but the latest few early. Like filestore.go, this is for one version of the server.
+// The server keeps each block that it has read or written for 10 s. It has no setting for that, and no limit on their
+// number, so a job that goes through the data would hold most of it in memory. skein has it expire all but the latest
+// few early. The blocks' tables of subjects stay, since a request for one subject may consult all of them.
+// Like filestore.go, this is for one version of the server.
 const (
 	// cachedBlocks is how many blocks of a stream stay in memory, besides the one that is being written.
 	cachedBlocks = 3
@@ -68,7 +70,6 @@ func trimCaches(store reflect.Value) {
 	last := privateField(store, "lmb").UnsafePointer()
 	for _, c := range cached[:len(cached)-cachedBlocks] {
 		if lock := lockOf(c.block, "mu"); c.block.UnsafePointer() != last && lock.TryLock() {
-			privateField(c.block, "fss").SetZero() // the server makes it again from the block
 			written := privateField(c.block, "lwts")
 			at := written.Int()
 			written.SetInt(0)
@@ -85,7 +86,7 @@ type cachedBlock struct {
 	used int64
 }
 
-// cachedOf returns the blocks before the last that have anything in memory. There may be thousands, so it finds their fields once.
+// cachedOf returns the blocks before the last that are in memory. There may be thousands, so it finds their fields once.
 func cachedOf(blocks reflect.Value) (cached []cachedBlock) {
 	if blocks.Len() <= cachedBlocks+1 {
 		return nil
@@ -94,14 +95,15 @@ func cachedOf(blocks reflect.Value) (cached []cachedBlock) {
 		field, _ := blocks.Type().Elem().Elem().FieldByName(name)
 		return field.Index[0]
 	}
-	mu, timer, read, written := indexOf("mu"), indexOf("ctmr"), indexOf("llts"), indexOf("lwts")
+	mu, cache, read, written := indexOf("mu"), indexOf("ecache"), indexOf("llts"), indexOf("lwts")
 	for i := range blocks.Len() - 1 {
 		block := blocks.Index(i).Elem()
 		lock := (*sync.RWMutex)(block.Field(mu).Addr().UnsafePointer())
 		if !lock.TryRLock() {
 			continue // it is in use
 		}
-		if !block.Field(timer).IsNil() {
+		// The field starts with a weak pointer, which is set whenever the block is loaded.
+		if (*weak.Pointer[byte])(block.Field(cache).Field(0).Addr().UnsafePointer()).Value() != nil {
 			cached = append(cached, cachedBlock{block.Addr(), max(block.Field(read).Int(), block.Field(written).Int())})
 		}
 		lock.RUnlock()

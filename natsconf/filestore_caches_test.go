@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,6 +16,7 @@ func TestOnlyAFewBlocksStayInMemory(t *testing.T) {
 	defer nc.Close()
 	js, ctx := must(jetstream.New(nc)), t.Context()
 	stream := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "S", Subjects: []string{"s.*"}, MaxMsgsPerSubject: 9}))
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would drop the blocks too
 	const messages = 48
 	body := func(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 900<<10) }
 	for n := range messages {

@@ -98,7 +98,7 @@ func (r *rig) timeQueries(s *Store) {
 }
 
 // newHistory starts a server whose store keeps its index in a file. restart stops both, and returns the new store.
-func newHistory(b *testing.B) (r *rig, s *Store, restart func() *Store) {
+func newHistory(b *testing.B) (r *rig, s *Store, restart func(threads int) *Store) {
 	collector.Tune()
 	r = newRig(b, 1)
 	r.scrubs, r.indexFile = true, filepath.Join(b.TempDir(), "index.db")
@@ -106,13 +106,16 @@ func newHistory(b *testing.B) (r *rig, s *Store, restart func() *Store) {
 	r.ctx, cancel = context.WithTimeout(context.Background(), time.Hour)
 	b.Cleanup(cancel)
 	s = r.inProcess()
-	return r, s, func() *Store {
+	return r, s, func(threads int) *Store {
 		r.stop(s)
+		stopped := liveHeap()
 		timed("start", 1, func() {
 			r.start(0)
 			s = r.inProcess()
 		})
 		timed("first-list", 1, func() { must(s.Threads(r.ctx, protocol.Filter{})) })
+		fileSize := must(os.Stat(r.indexFile)).Size()
+		fmt.Printf("each thread has %.0f B of heap and %d B of the index's file\n", (liveHeap()-stopped)/float64(threads), fileSize/int64(threads))
 		return s
 	}
 }
@@ -121,7 +124,6 @@ func newHistory(b *testing.B) (r *rig, s *Store, restart func() *Store) {
 func BenchmarkHistory(b *testing.B) {
 	threads := *storedThreads
 	r, s, restart := newHistory(b)
-	empty := liveHeap()
 	p := must(s.Own(r.ctx, 0))
 	timed("write", 1, func() {
 		for n := range threads {
@@ -136,10 +138,8 @@ func BenchmarkHistory(b *testing.B) {
 		ok(b, p.Close(r.ctx))
 		must(s.Directory(r.ctx))
 	})
-	s = restart()
+	s = restart(threads)
 	p = must(s.Own(r.ctx, 0))
-	b.ReportMetric((liveHeap()-empty)/float64(threads), "heap-B/thread")
-	b.ReportMetric(float64(must(os.Stat(r.indexFile)).Size())/float64(threads), "file-B/thread")
 	r.timeQueries(s)
 
 	random := rand.New(rand.NewPCG(1, 2))
@@ -220,7 +220,7 @@ func BenchmarkIndex(b *testing.B) {
 		}
 	}
 	timed("build", 1, func() { must(s.Threads(r.ctx, protocol.Filter{})) })
-	s = restart()
+	s = restart(*indexedThreads)
 	r.until("the file is checked", func() bool { return s.index.state().checked })
 	r.timeQueries(s)
 }
