@@ -16,6 +16,8 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
         - name: var-naming
+    misspell:
+      ignore-rules: [modle, suport] # tests of mistyped names
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -20,7 +20,9 @@ func (s *site) login(server string) {
 	var all string
 	for lines := bufio.NewScanner(printed); lines.Scan(); all += lines.Text() + "\n" {
 		if strings.HasPrefix(lines.Text(), "http") {
-			rig.Must(http.Get(lines.Text())).Body.Close()
+			page, err := http.Get(lines.Text())
+			rig.Check(s.t, err)
+			page.Body.Close()
 		}
 	}
 	contains(s.t, all, "Logged in to "+server)

@@ -127,8 +127,8 @@ func (r *messageReader) Read(into []byte) (int, error) {
 		if text := bytes.TrimSpace(line[:start]); len(text) > 0 {
 			r.skipped(string(text))
 		}
-		if message := bytes.TrimSpace(line[start:]); len(message) > 0 {
-			r.unread = append(message, '\n')
+		if r.unread = bytes.TrimSpace(line[start:]); len(r.unread) > 0 {
+			r.unread = append(r.unread, '\n')
 		}
 	}
 	n := copy(into, r.unread)

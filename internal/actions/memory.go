@@ -98,7 +98,7 @@ func (s *spool) text(ctx context.Context, memory *Reservation) (string, error) {
 	defer s.file.Close()
 	if err := memory.reserve(ctx, s.size); err != nil {
 		wholeLines := string(s.head[:strings.LastIndexByte(string(s.head), '\n')+1]) // half a secret would not be redacted
-		return wholeLines + "[The rest of the output was dropped.]", nil             //nolint:nilerr // the command's own outcome is what counts
+		return wholeLines + "[The rest of the output was dropped.]", nil             // the command's own outcome is what counts
 	}
 	var text strings.Builder
 	text.Grow(s.size)

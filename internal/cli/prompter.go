@@ -60,7 +60,7 @@ func (p *prompter) ask(ctx context.Context, thread client.Thread) (decided strin
 			return "", err
 		case err != nil: // the input has ended
 			log.line()
-			return "", nil //nolint:nilerr // nobody is there, so the approval waits
+			return "", nil // nobody is there, so the approval waits
 		}
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		word = strings.ToLower(strings.TrimRight(word, ",:"))

@@ -26,7 +26,7 @@ func (v visitor) replay() func(*site) page {
 	}
 }
 
-func (s *site) tryLink(link string) page { return s.stranger().get(link[strings.Index(link, "/?"):]) }
+func (s *site) tryLink(link string) page { return s.stranger().get(must(url.Parse(link)).RequestURI()) }
 
 func TestSignOutEndsTheSessionOnEveryNode(t *testing.T) {
 	t.Parallel()

@@ -80,11 +80,12 @@ func (r *recording) note(event events.Event) {
 	}
 	switch body := event.Body.(type) {
 	case *events.SignalReceived:
-		if body.Signal == protocol.SignalInject {
+		switch {
+		case body.Signal == protocol.SignalInject:
 			r.followUps, r.ends = append(r.followUps, protocol.Signal{Signal: body.Signal, Text: body.Text, Attachments: body.Attachments}), append(r.ends, 0)
-		} else if body.Key == endKey {
+		case body.Key == endKey:
 			r.stranded = r.state.Thread().Waiting
-		} else if body.Signal == protocol.SignalStop && r.state.Parent == "" {
+		case body.Signal == protocol.SignalStop && r.state.Parent == "":
 			r.outage = "Somebody stopped the run."
 		}
 	case *events.WaitEnded:

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// Dir is the folder of a version's notes, and ToolsDir that of its notes on tools.
-	Dir      = "notes"
+	// Dir is the folder of a version's notes.
+	Dir = "notes"
+	// ToolsDir is the folder of its notes on tools.
 	ToolsDir = Dir + "/tools"
 
 	// MaxBytes bounds one note, and maxTotalBytes all of a version's, with their names.

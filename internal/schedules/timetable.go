@@ -44,7 +44,7 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "TZ=") {
 		return nil, fmt.Errorf("cron %.80q names a time zone; move it to the key zone", text)
 	}
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom)
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom)
 	parsed, err := parser.Parse(strings.TrimSpace(text))
 	if err != nil {
 		return nil, fmt.Errorf("cron %.80q is not valid: %w; %s", text, err, form)

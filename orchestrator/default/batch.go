@@ -48,11 +48,12 @@ func reviewBatch(r *run, finish host.Finish, calls []host.Call, results []host.R
 		return
 	}
 	waiting := waited(r, calls)
-	if progress {
+	switch {
+	case progress:
 		r.repeats = nil
-	} else if waiting {
+	case waiting:
 		r.repeats = map[string]int{}
-	} else {
+	default:
 		stopOnRepeats(r, countRepeats(r, calls, results))
 	}
 	if r.ended {

@@ -137,7 +137,6 @@ func asBlocks(header string) string {
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func filesIn(dir string) (paths []string) {
-	// A folder that cannot be read is left out.
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == ".":
@@ -149,7 +148,7 @@ func filesIn(dir string) (paths []string) {
 		default:
 			paths = append(paths, path)
 		}
-		return nil
+		return nil //nolint:nilerr // a folder that cannot be read is left out
 	})
 	return paths
 }

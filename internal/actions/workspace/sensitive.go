@@ -134,7 +134,7 @@ func (w *Workspace) findTargets() {
 	}
 }
 
-// findAll finds every sensitive file, since any of them may be a hard link. Folders that cannot be read are passed over.
+// findAll finds every sensitive file, since any of them may be a hard link.
 func (w *Workspace) findAll() {
 	w.knowsAll = true
 	_ = fs.WalkDir(os.DirFS(w.dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -145,7 +145,7 @@ func (w *Workspace) findAll() {
 		case entry.Type().IsRegular():
 			w.addKnown(name, filepath.Join(w.dir, name))
 		}
-		return nil
+		return nil //nolint:nilerr // a folder that cannot be read is left out
 	})
 }
 

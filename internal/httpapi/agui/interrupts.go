@@ -103,7 +103,7 @@ func (r *Run) decide(ctx context.Context, entry resumeEntry) error {
 	}
 	switch {
 	case entry.Status == "cancelled" && service.Decide.Check(r.caller) != nil:
-		return nil // the user goes on chatting, and the call still waits for someone who may decide
+		return nil //nolint:nilerr // the user goes on chatting, and the call still waits for someone who may decide
 	case entry.Status == "cancelled":
 		answer.Approved = new(false)
 	case protocol.Unmarshal(entry.Payload, &answer) != nil || answer.Approved == nil:

@@ -30,7 +30,7 @@ func (m *Manager) Retain(ctx context.Context, retention time.Duration) error {
 
 func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 	if m.Store.Restoring() != nil {
-		return nil // a restore may have written only part of a family
+		return nil //nolint:nilerr // a restore may have written only part of a family
 	}
 	directory, err := m.Store.Directory(ctx)
 	if err != nil {

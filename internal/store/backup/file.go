@@ -68,7 +68,7 @@ func read(file io.ReadSeeker, visit func(Record) error) error {
 	}
 	buffered, sum := bufio.NewReader(file), sha256.New()
 	line, err := buffered.ReadSlice('\n')
-	if err != nil && err != io.EOF && !errors.Is(err, bufio.ErrBufferFull) {
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return err
 	}
 	format, err := parseTitle(string(line))

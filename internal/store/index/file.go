@@ -258,7 +258,7 @@ func (f *file) abandon() {
 		_ = f.handle.Close() // the engine may have closed it
 		return
 	}
-	go f.db.Close() //nolint:errcheck // nothing in the file is needed
+	go f.db.Close() // nothing in the file is needed
 }
 
 var bucketNames = [...][]byte{stateKey, []byte("ids"), []byte("rows"), []byte("previews"), []byte("segments")}
