@@ -22,7 +22,7 @@ const (
 	maxStackBytes = 64 << 20
 	// The interpreter makes much garbage and keeps little, so the collector lets
 	// this much gather, or as much as is kept if that is more.
-	garbageBytes = 10 << 20
+	garbageBytes = 16 << 20
 	// smallestHeap is the heap that the collector reckons with at the least.
 	smallestHeap = 4 << 20
 )
