@@ -1,42 +1,28 @@
 package skein
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/protocol"
 )
 
-// A mission's limits, where the configuration sets none.
-const (
-	missionIterations = 20
-	missionTokens     = 1_000_000
-	missionTime       = 20 * time.Minute
-)
+// gate is the node's orchestrator.Gate.
+func (n *Node) gate(ctx context.Context, name string, source events.Blob) (protocol.GateReport, error) {
+	report, err := n.versions.Try(ctx, name, source, n.engine.Records())
+	if err == nil {
+		report.Warnings, err = n.live.UnusedParts(name, source)
+	}
+	return report, err
+}
 
 func (n *Node) missions() mission.Missions {
 	return mission.Missions{Config: mission.Config{
 		Versions: n.versions, Gate: n.gate, Memory: n.memory, Unattended: n.config.Improve.Mode == ImproveAuto,
 		Log:  func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
 		Each: n.store.Each, Surfaces: n.engine.Surfaces, Evaluate: n.evaluate,
-		Agents: func(orchestrator string) map[string]bool {
-			agents, scorers := map[string]bool{}, n.live.Scorers()
-			for _, agent := range n.live.AgentsOf(cmp.Or(orchestrator, protocol.MainOrchestrator)) {
-				agents[agent] = scorers.Has(agent)
-			}
-			return agents
-		},
-		Settings: func() (events.Settings, error) {
-			s := n.live.Current()
-			budget := s.Config.Improve.Budget
-			budget.Iterations = cmp.Or(budget.Iterations, new(missionIterations))
-			budget.Tokens = cmp.Or(budget.Tokens, new(missionTokens))
-			budget.Time = cmp.Or(budget.Time, new(protocol.Duration(missionTime)))
-			return s.Config.AgentSettings(s.Models, mission.Agent, Agent{Model: s.Config.Improve.Model, Budget: budget}, protocol.Goal{})
-		},
+		Agents: n.live.MissionAgents, Settings: n.live.MissionSettings,
 	}}
 }
 
