@@ -16,11 +16,12 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// startNATS runs three nats-server processes from the sample files, of which only the ports change.
+// startNATS runs three nats-server processes from the sample files, of which only the ports and the account's limits change.
 func startNATS(t *testing.T) (urls []string, servers []*exec.Cmd) {
 	dir := t.TempDir()
 	program := rig.Build(dir, "github.com/nats-io/nats-server/v2")
-	var moves, routes []string
+	var routes []string
+	moves := []string{"jetstream: enabled", "jetstream {max_bytes_required: true, max_streams: 20, max_consumers: 10, max_file: 3GiB}"}
 	for i := range 3 {
 		listen, route := testport.Address(), testport.Address()
 		moves = append(moves, fmt.Sprint("127.0.0.1:", 4222+i), listen, fmt.Sprint("127.0.0.1:", 6222+i), route)

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,12 +37,32 @@ func TestKillAnOwner(t *testing.T) {
 	s.kill(victim, endWaits)
 }
 
+// checkDraining has a node that waits for its writes say so, and checks that its partitions still take goals and reads.
+func (s *site) checkDraining(n *rig.Node) {
+	ctx, c, nc := rig.Patient(s.tb), n.Client(), n.Conn()
+	rig.Eventually(s.tb, func() error {
+		status, err := c.Status(ctx)
+		draining := slices.DeleteFunc(status.Nodes, func(node protocol.NodeStatus) bool { return !node.Draining })
+		return errors.Join(err, rig.Unless(len(draining) == 1 && draining[0].Name == n.Name, "these nodes are draining: %+v", draining))
+	})
+	for range 12 {
+		id := fmt.Sprint("t", len(s.goals))
+		s.goals[id] = 1
+		rig.Eventually(s.tb, func() error {
+			code := refusal(s.tb, nc, protocol.SubjectSubmit, string(protocol.Marshal(protocol.Goal{ID: id, Text: goal(id, 1)})))
+			return rig.Unless(code == "", "a goal gets %q while %s drains", code, n.Name)
+		})
+		rig.Must(c.Thread(ctx, id))
+	}
+}
+
 func TestRollingRestartUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	for _, n := range s.nodes {
 		release := s.inFlight(n, 40)
 		n.Signal(syscall.SIGTERM)
+		s.checkDraining(n)
 		s.begin(s.without(n)[0], 20, 1)
 		release()
 		n.AwaitExit()
