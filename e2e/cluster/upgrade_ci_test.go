@@ -13,8 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/natsconf"
 )
 
 // released returns the last release's binary, which .ci/build-released makes.
@@ -91,6 +94,26 @@ func TestUpgradeASingleNode(t *testing.T) {
 	restored.Skein("replay", "--all")
 }
 
+const pingService = `
+[[service]]
+name = "lab__ping"
+subject = "tools.ping"
+[actions.lab__ping]
+permission = "allow"
+`
+
+// callToolAt checks that a thread reaches a tool which is connected to a node, whichever release runs the thread.
+func callToolAt(n *rig.Node) {
+	nc, c := n.ConnAs(natsconf.Tool), n.Client()
+	defer nc.Close()
+	rig.Must(nc.Subscribe("tools.ping", func(call *nats.Msg) { _ = call.Respond([]byte("pong")) })) // the log tells
+	rig.Check(n.TB, nc.Flush())
+	thread := rig.Must(c.Run(rig.Patient(n.TB), client.Goal{Text: "ping it 1"}))
+	if log := n.Skein("events", thread.ID, "--json"); !strings.Contains(log, "pong") {
+		n.TB.Errorf("a tool at %s has not answered:\n%s", n.Name, log)
+	}
+}
+
 // Each node is upgraded as soon as the one before is ready, with writes in flight and goals coming in.
 func TestRollingUpgradeUnderLoad(t *testing.T) {
 	t.Parallel()
@@ -103,6 +126,7 @@ func rollingUpgrade(t *testing.T, freezes bool) {
 	s := newSite(t)
 	for _, n := range s.nodes {
 		n.Binary = released(t)
+		n.Write("skein.toml", n.Read("skein.toml")+pingService)
 	}
 	startAll(s.nodes...)
 	finish := beginApproval(s.nodes[0], "waiting")
@@ -140,6 +164,7 @@ func rollingUpgrade(t *testing.T, freezes bool) {
 			t.Errorf("%s stands by: %t", n.Name, standsBy)
 		}
 		s.awaitEnds(n)
+		callToolAt(n)
 	}
 	awaitEven(s.nodes...)
 	finish(s.nodes[0])

@@ -45,7 +45,7 @@ func TestTutorialRuns(t *testing.T) {
 
 // Most commands in the manual need a thread or a server that is the reader's, so only their words are checked.
 func TestCommandsAndFlagsExist(t *testing.T) {
-	command := regexp.MustCompile("(?:^|`|[|;(] ?)skein ((?:orchestrator |memory |mcp |keys )?[a-z]+)([^`|#;)\n]*)")
+	command := regexp.MustCompile("(?:^|`|[|;(] ?)skein ((?:orchestrator |memory |mcp |keys )?[a-z][a-z-]*)([^`|#;)\n]*)")
 	flag := regexp.MustCompile(` (--[a-z-]+)`)
 	help := map[string]string{}
 	for _, page := range pages() {
