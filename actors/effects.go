@@ -57,6 +57,8 @@ func (t *thread) perform(effect kernel.Effect) {
 		} else {
 			t.runAction(e)
 		}
+	case kernel.AbandonAction:
+		t.abandonAction(e)
 	case kernel.Preview:
 		t.preview(e)
 	case kernel.AwaitServer:
@@ -312,15 +314,8 @@ func (t *thread) readAgentsMD(e kernel.ReadAgentsMD) {
 
 // signalChild delivers a signal in the background, because the actor may stop before it arrives.
 func (t *thread) signalChild(signal protocol.Signal) {
-	e, delivered := t.engine, make(chan struct{})
-	t.childSignals = append(t.childSignals, delivered)
-	e.background.Go(func() {
-		defer t.post(func(time.Time) {
-			t.childSignals = slices.DeleteFunc(t.childSignals, func(c chan struct{}) bool { return c == delivered })
-		})
-		defer close(delivered)
-		ctx, cancel := context.WithTimeout(e.ctx, signalTimeout)
-		defer cancel()
+	e := t.engine
+	t.deliver(func(ctx context.Context) {
 		_, err := e.DoWithRetry(ctx, signalCommand(signal))
 		if err != nil && e.ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
 			e.config.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
@@ -328,15 +323,39 @@ func (t *thread) signalChild(signal protocol.Signal) {
 	})
 }
 
-// afterChildren delays a reply until the thread's children have received the signals forwarded to them. A
+func (t *thread) abandonAction(e kernel.AbandonAction) {
+	config, call := &t.engine.config, t.invocation(e.Call)
+	t.deliver(func(ctx context.Context) {
+		if err := config.Actions().Abandon(ctx, call, e.State); err != nil {
+			config.Logger.Warn("cannot cancel a tool's task", "thread", call.Thread, "action", call.Action, "error", err)
+		}
+	})
+}
+
+// deliver sends a signal to a child or a tool, which may outlast the actor.
+func (t *thread) deliver(send func(context.Context)) {
+	e, delivered := t.engine, make(chan struct{})
+	t.deliveries = append(t.deliveries, delivered)
+	e.background.Go(func() {
+		defer t.post(func(time.Time) {
+			t.deliveries = slices.DeleteFunc(t.deliveries, func(c chan struct{}) bool { return c == delivered })
+		})
+		defer close(delivered)
+		ctx, cancel := context.WithTimeout(e.ctx, signalTimeout)
+		defer cancel()
+		send(ctx)
+	})
+}
+
+// afterChildren delays a reply until the thread's children and tools have received the signals forwarded to them. A
 // temporary node exits as soon as it has replied, which would lose those signals.
 func (t *thread) afterChildren(done Done) Done {
 	return func(reply Reply, err error) {
-		if len(t.childSignals) == 0 {
+		if len(t.deliveries) == 0 {
 			done(reply, err)
 			return
 		}
-		passing := slices.Clone(t.childSignals)
+		passing := slices.Clone(t.deliveries)
 		go func() {
 			ctx, cancel := context.WithTimeout(t.engine.ctx, signalReplyTimeout)
 			defer cancel()

@@ -46,8 +46,8 @@ type thread struct {
 	work     map[kernel.ID]work
 	timer    *time.Timer
 	deadline time.Time
-	// childSignals holds a channel for each signal on its way to a child. It is closed on delivery.
-	childSignals []chan struct{}
+	// deliveries holds a channel for each signal on its way to a child or a tool. It is closed on delivery.
+	deliveries []chan struct{}
 }
 
 func (t *thread) Receive(ctx actor.Context) {

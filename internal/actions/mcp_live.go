@@ -119,6 +119,16 @@ func (l *liveCalls) end(live *liveCall) {
 	delete(l.byToken, live.token)
 }
 
+// abandon ends the open request with this token, if this process has it.
+func (l *liveCalls) abandon(token string) {
+	l.mu.Lock()
+	live := l.byToken[token]
+	l.mu.Unlock()
+	if live != nil {
+		l.end(live)
+	}
+}
+
 // asker returns the call that a question belongs to. The protocol does not say, so that is the call on whose
 // stream it came, or else the only one at work. If in doubt it is nil: another thread's user must not see the question.
 func (l *liveCalls) asker() *liveCall {

@@ -178,12 +178,20 @@ func (s *mcpServer) pollTask(ctx context.Context, live *liveCall, call Invocatio
 	case polled.Status == "cancelled":
 		return Output{}, Errorf(host.ActionUnknown, "The server cancelled its task. %s", polled.StatusMessage)
 	case time.Since(state.Began) >= call.resultTimeout():
-		_, _ = send("tasks/cancel", nil) // a server need not heed it, so the outcome is unknown either way
+		_ = s.cancelTask(ctx, call, ref) // a server need not heed it, so the outcome is unknown either way
 		return Output{}, Errorf(host.ActionUnknown, "Its task had no result after %v.", protocol.Duration(call.resultTimeout()))
 	case len(polled.InputRequests) > 0:
 		return s.askFor(polled.InputRequests, call, state)
 	}
 	return s.awaitTask(polled, call, state)
+}
+
+func (s *mcpServer) cancelTask(ctx context.Context, call Invocation, ref *taskRef) error {
+	_, err := s.call(context.WithValue(ctx, taskIDKey{}, ref.ID), &liveCall{}, call, func(ctx context.Context, session *mcp.ClientSession) error {
+		_, err := mcp.CallCustomMethod[*taskParams, *task](ctx, session, "tasks/cancel", &taskParams{TaskID: ref.ID})
+		return err
+	})
+	return err
 }
 
 // taskIDKey holds, in a request's context, the id that the header Mcp-Name must carry so that a gateway can route it.

@@ -66,6 +66,31 @@ func (s *mcpServer) invoke(ctx context.Context, tool mcpTool, call Invocation) (
 	})
 }
 
+// Abandon cancels the MCP task, or the open request, of a call that paused with this state and will not be resumed.
+func (c *Catalog) Abandon(ctx context.Context, call Invocation, paused string) error {
+	e := c.current().entries[actionKey{name: call.Action}] // the thread may have lost its right to the action
+	if e == nil || e.server == nil {
+		return nil
+	}
+	if !c.inUse.TryRLock() {
+		return (*c.successor.Load())().Abandon(ctx, call, paused)
+	}
+	defer c.inUse.RUnlock()
+	var state callState
+	if err := protocol.Unmarshal([]byte(paused), &state); err != nil {
+		return err
+	}
+	if e.server.live.abandon(state.Live); state.Task == nil {
+		return nil
+	}
+	call.memory = &Reservation{budget: c.outputs}
+	defer call.memory.Release()
+	if err := e.server.cancelTask(ctx, call, state.Task); err != nil {
+		return errors.New(c.clean(err.Error()))
+	}
+	return nil
+}
+
 func (s *mcpServer) callTool(ctx context.Context, live *liveCall, tool mcpTool, call Invocation, state *callState) (Output, error) {
 	if tool.taskSupport == "required" || tool.taskSupport == "optional" && call.terms.ResultTimeout > 0 {
 		ctx = context.WithValue(ctx, taskLifeKey{}, call.resultTimeout())

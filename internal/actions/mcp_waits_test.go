@@ -121,7 +121,7 @@ func TestProgressAndPendingWhileAnotherCallAsks(t *testing.T) {
 func serveTasks(t *testing.T, legacy bool, down *atomic.Bool, states ...string) string {
 	const report = `{"content":[{"type":"text","text":"the report"}]}`
 	var polls atomic.Int32
-	var answered atomic.Bool
+	var answered, cancelled atomic.Bool
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
 			ID     json.RawMessage
@@ -152,6 +152,11 @@ func serveTasks(t *testing.T, legacy bool, down *atomic.Bool, states ...string) 
 		case method == "tasks/update" && has(`"ok":{"action":"accept"`):
 			answered.Store(true)
 			result = `{}`
+		case method == "tasks/cancel":
+			cancelled.Store(true)
+			result = `{}`
+		case method == "tasks/get" && cancelled.Load():
+			result = `{"status":"cancelled"}`
 		case method == "tasks/result" && legacy:
 			result = report
 		case method == "tasks/get":
@@ -203,6 +208,16 @@ func TestATaskIsPolledFromAnyNode(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnAbandonedTaskIsCancelled(t *testing.T) {
+	url := serveTasks(t, false, &atomic.Bool{}, "working")
+	paused := run(t, catalogAt(t, url, nil), "desk__report", nil)
+	other := catalogAt(t, url, nil)
+	if err := other.Abandon(t.Context(), invoke("desk__report", nil), paused.Pause.State); err != nil {
+		t.Fatal(err)
+	}
+	wantResult(t, resume(t, other, "desk__report", paused, ""), host.ActionUnknown, "cancelled its task")
 }
 
 func TestATaskThatGivesNoResult(t *testing.T) {

@@ -204,7 +204,10 @@ func (k *Kernel) interrupt(index int, call *projections.Call, cause string) {
 		finished.Error, finished.Output = host.ActionFailed, cause+" while this call was running, so it has no result."
 	}
 	finished.Unread = call.Wait != nil && call.Wait.Signal != 0
-	k.emit(finished)
+	wait := call.Wait
+	if k.emit(finished); wait != nil && wait.State != "" {
+		k.afterBarrier(0, AbandonAction{Call: call.Call, State: wait.State})
+	}
 }
 
 // ActionResult is what came of a RunAction.

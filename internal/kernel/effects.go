@@ -69,6 +69,13 @@ type RunAction struct {
 	Child *Child
 }
 
+// AbandonAction tells an action that the thread no longer waits for it, so that it can end what it began. Nothing need be reported.
+type AbandonAction struct {
+	Call host.Call
+	// State is that of the call's last pause.
+	State string
+}
+
 // Child is a thread to create, unless it exists, and to wait for.
 type Child struct {
 	ID      string
@@ -113,15 +120,16 @@ type WakeParent struct {
 	Fresh bool
 }
 
-func (StartRun) effect()    {}
-func (StartCode) effect()   {}
-func (Answer) effect()      {}
-func (Cancel) effect()      {}
-func (CallModel) effect()   {}
-func (RunAction) effect()   {}
-func (AwaitServer) effect() {}
-func (Preview) effect()     {}
-func (SearchDocs) effect()  {}
-func (SignalChild) effect() {}
-func (StopChild) effect()   {}
-func (WakeParent) effect()  {}
+func (StartRun) effect()      {}
+func (StartCode) effect()     {}
+func (Answer) effect()        {}
+func (Cancel) effect()        {}
+func (CallModel) effect()     {}
+func (RunAction) effect()     {}
+func (AbandonAction) effect() {}
+func (AwaitServer) effect()   {}
+func (Preview) effect()       {}
+func (SearchDocs) effect()    {}
+func (SignalChild) effect()   {}
+func (StopChild) effect()     {}
+func (WakeParent) effect()    {}
