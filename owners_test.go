@@ -46,6 +46,8 @@ func shopModel(_ context.Context, request ModelRequest) (ModelReply, error) {
 		"whoami": {}, "hang": {}, "refund": {}, "spawn_thread": {"goal": rest}, "memory_search": {"query": rest}, "memory_write": {"title": "walrus", "content": rest},
 	}[name]
 	switch {
+	case len(request.Attachments) > 0 && strings.HasPrefix(last.Text, "reject"):
+		return reply, &ModelError{Class: host.ModelInvalid, Detail: "The image is damaged."}
 	case last.Text == "fail":
 		return reply, errors.New(instructionsText)
 	case last.Role == host.RoleTool:

@@ -153,6 +153,14 @@ func TestAnEndUsersScoreIsShownButNotCounted(t *testing.T) {
 	}
 }
 
+func TestAnEndUsersFileIsNoFailureOfTheVersion(t *testing.T) {
+	s := openShop(t, nil)
+	thread := do(s, service.Run, s.token("alice"), protocol.Goal{Text: "reject", Agent: "support", Attachments: []protocol.Attachment{{Data: []byte(pixel)}}})
+	if log := s.log(thread.ID); thread.Reason != host.ReasonModelError || !strings.Contains(thread.Detail, "attachment") || !strings.Contains(log, `"verdict":"neutral"`) {
+		t.Errorf("the thread is %+v, with the log %s", thread, log)
+	}
+}
+
 func TestAnOwnerIsInheritedAndScopesMemory(t *testing.T) {
 	s := openShop(t, nil)
 	alice, bob := s.token("alice"), s.token("bob")

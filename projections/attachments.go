@@ -58,6 +58,16 @@ func (a *attachments) add(e events.Event) {
 // HasAttachment reports whether the thread has a file with this hash.
 func (s *State) HasAttachment(hash string) bool { return s.attachments.byHash[hash].Hash != "" }
 
+// NeedsAttachment reports whether a user has sent a file without which the thread's requests to the model fail.
+func (s *State) NeedsAttachment() bool {
+	for _, file := range s.attachments.byHash {
+		if file.sentAt > s.attachments.refusedAt {
+			return true
+		}
+	}
+	return false
+}
+
 // AttachmentsIn returns the thread's files that text refers to, each once.
 func (s *State) AttachmentsIn(text string) (files []protocol.Attachment) {
 	if len(s.attachments.byHash) == 0 {

@@ -231,7 +231,7 @@ func (f *Feed) items(e events.Event) (items []protocol.StreamEvent) {
 		result := &protocol.CallResult{CallID: callID(f.batch, body.Index), Action: body.Action, Output: body.Output, Error: body.Error, Attachments: body.Attachments}
 		// An error may quote an approver, a hook or a child's model, and a search what an admin added for every thread.
 		if f.endUser && (body.Trusted || body.Error != "" || body.Action == "memory_search") {
-			result.Output, result.Attachments = "", nil
+			result.Output, result.Attachments = string(body.Error), nil // so that a failure still reads as one
 		}
 		items = append(items, protocol.StreamEvent{Type: protocol.StreamResult, Result: result})
 	case *events.WaitRequested:

@@ -114,6 +114,8 @@ func (k *Kernel) judgeFailure(outcome host.Outcome) events.RunEnded {
 			return failure(host.ReasonModelAuth, events.VerdictNeutral, detail)
 		case modelError == host.ModelUnavailable || modelError == host.ModelStaleSurface && usedFreshActions(k.state.Run):
 			return failure(host.ReasonModelUnavailable, events.VerdictNeutral, detail)
+		case modelError == host.ModelInvalid && k.state.NeedsAttachment(): // any user can send a file that the model rejects
+			return failure(host.ReasonModelError, events.VerdictNeutral, detail)
 		case modelError != "" || reason == host.ReasonModelError:
 			return failure(host.ReasonModelError, events.VerdictSuspect, detail)
 		}
