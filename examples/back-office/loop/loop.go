@@ -12,6 +12,9 @@ const patience = 3 * 24 * time.Hour
 
 // Run reads as one sitting, though it may span a week and any number of restarts.
 func Run(h *host.Host, in host.Input) host.Outcome {
+	if !h.GetActions().Has("send_email") {
+		return host.Completed("I sent nothing, because this agent has no action send_email.")
+	}
 	messages := []host.Message{host.System(in.Settings.Instructions), host.User("Write the email for this, and nothing else: " + in.Goal)}
 	draft := h.LLMComplete(host.Request{Messages: messages})
 	if draft.Error != "" {
