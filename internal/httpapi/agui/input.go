@@ -149,6 +149,13 @@ func (in input) goal(agent string, mayInstruct bool) (goal protocol.Goal, err er
 		goal.Instructions = strings.Join(instructions, "\n\n")
 	}
 	goal.Text = in.Messages[last].text()
-	goal.Attachments, err = in.Messages[last].attachments()
-	return goal, err
+	// History holds only text, so the goal takes the files of every message that has had no reply.
+	for i := last; i >= 0 && !in.Messages[i].from(host.RoleAssistant); i-- {
+		files, err := in.Messages[i].attachments()
+		if err != nil {
+			return goal, err
+		}
+		goal.Attachments = append(files, goal.Attachments...)
+	}
+	return goal, nil
 }

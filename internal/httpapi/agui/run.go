@@ -130,12 +130,13 @@ func (r *Run) newMessages() (fresh []message) {
 	// A client that sends only its latest message may repeat the goal's words later.
 	whole := len(r.input.Messages) > 1 || r.said[len(r.said)-1].Seq == 1
 	for _, m := range r.input.Messages {
-		switch {
-		case m.from(host.RoleUser):
-			if inGoal := whole && sent < len(r.said) && r.said[sent].Seq == 1 && r.said[sent].Text == m.text(); !inGoal {
-				fresh = append(fresh, m)
-			}
+		switch inGoal := whole && sent < len(r.said) && r.said[sent].Seq == 1; {
+		case m.from(host.RoleUser) && inGoal && r.said[sent].Text == m.text():
 			sent++
+		case m.from(host.RoleUser) && inGoal && len(r.input.Messages) > 1 && strings.TrimSpace(m.text()) == "":
+			// It has only files, so the goal's history left it out.
+		case m.from(host.RoleUser):
+			fresh, sent = append(fresh, m), sent+1
 		case m.from(host.RoleAssistant), m.from(host.RoleTool):
 			fresh = nil
 		}
