@@ -7,7 +7,7 @@ import (
 )
 
 func (n *Node) scheduler() schedules.Scheduler {
-	return schedules.Scheduler{Cell: n.store.Cell("schedules"), Threads: n.engine.Unattended(), Current: n.live.Schedules, Logger: n.logger}
+	return schedules.Scheduler{Cell: n.store.Cell(schedules.CellName), Threads: n.engine.Unattended(), Current: n.live.Schedules, Logger: n.logger}
 }
 
 // runSchedules is a singleton job. A temporary node runs none.

@@ -123,6 +123,47 @@ func TestNotifications(t *testing.T) {
 	down.gets(t, "asks completed, last completed")
 }
 
+func TestARestoreKeepsNotificationsAndSchedules(t *testing.T) {
+	t.Parallel()
+	r := startReceiver(t, 200)
+	// The schedule's first thread waits for the model for ever, so it has no second.
+	config := r.config("on = ['completed']") + "[[schedule]]\nname = 'digest'\nevery = '100ms'\ngoal = '" + task("digest") + "'\n"
+	from, to := newSite(t, standin.OpenAI, config), newSite(t, standin.OpenAI, config)
+	from.Write("secret", webhookSecret)
+	to.Write("secret", webhookSecret)
+	tick := from.play("digest")
+	from.up()
+	tick.asked()
+	from.run("erased") // which moves the later results
+	from.run("sent")
+	r.gets(t, "erased completed, sent completed")
+	rig.Must(from.c.Delete(from.ctx, client.Delete{IDs: []string{"erased"}}))
+	r.status.Store(500)
+	from.run("due")
+	for range 2 { // by the second try, the receiver's progress has been saved
+		rig.Eventually(t, func() error {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			_, tried := r.ids["due completed"]
+			r.accepted, r.ids = nil, map[string]string{}
+			return rig.Unless(tried, "the notification was not tried")
+		})
+	}
+	from.Skein("backup", from.Path("file"))
+	last := rig.Must(from.c.Schedules(from.ctx))[0].Thread
+	from.Kill()
+
+	r.status.Store(200)
+	to.Skein("restore", from.Path("file"))
+	to.up()
+	to.run("new")
+	r.gets(t, "due completed, new completed")
+	rig.Eventually(t, func() error {
+		schedule := rig.Must(to.c.Schedules(to.ctx))[0]
+		return rig.Unless(schedule.Thread == last && schedule.Status == host.StatusSuspended && schedule.Skipped > 0, "the schedule is %+v", schedule)
+	})
+}
+
 func TestHTTPServices(t *testing.T) {
 	calls := make(chan http.Header, 100)
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -19,6 +19,9 @@ const (
 	retryPause = 100 * time.Millisecond
 )
 
+// CellName names the cell that holds the schedules' records.
+const CellName = "schedules"
+
 // Cell holds one value for the whole cluster. Set returns protocol.ErrConflict if the revision is not the current one.
 type Cell interface {
 	Get(context.Context) (value []byte, revision uint64, err error)
@@ -59,6 +62,17 @@ type record struct {
 type state struct {
 	records  map[string]record
 	revision uint64
+}
+
+// Restored returns the cell's value for data that is restored now, from its value in the backup. Each schedule keeps
+// its last thread. It does not catch up, since the ticks after the backup may have run on the data that was lost.
+func Restored(value []byte, now time.Time) ([]byte, error) {
+	records, err := protocol.Parse[map[string]record]("the schedules of the backup", value)
+	for name, r := range records {
+		r.Through, r.Pending = now.UTC(), false
+		records[name] = r
+	}
+	return protocol.Marshal(records), err
 }
 
 func (s Scheduler) load(ctx context.Context) (loaded state, err error) {

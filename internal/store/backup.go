@@ -68,7 +68,7 @@ func (s *Store) ExportGoals(ctx context.Context, at *Position, page *backup.Page
 	})
 }
 
-// ExportLedgers leaves out the cells, which are folds of the log.
+// ExportLedgers leaves out the cells, most of which are folds of the log.
 func (s *Store) ExportLedgers(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
 	return s.meta.export(ctx, at, page, func(msg *stored) error {
 		if name, ok := strings.CutPrefix(msg.Subject, ledgerPrefix); ok && name != restoreLedger {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -127,6 +128,30 @@ func (c *Cell) Set(ctx context.Context, revision uint64, value []byte) (uint64, 
 	msg := message(c.subject, value)
 	msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	return compareAndSet(ctx, c.meta, revision, msg)
+}
+
+// Overwrite sets the value, whatever it is now.
+func (c *Cell) Overwrite(ctx context.Context, value []byte) error {
+	for {
+		_, revision, err := c.Get(ctx)
+		if err == nil {
+			_, err = c.Set(ctx, revision, value)
+		}
+		if !errors.Is(err, protocol.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// CellNames returns the names of the cells that are set and start with a prefix.
+func (s *Store) CellNames(ctx context.Context, prefix string) (names []string, err error) {
+	state, err := s.meta.state(ctx, jetstream.WithSubjectFilter(cellPrefix+"*"))
+	for subject := range state.Subjects {
+		if name := strings.TrimPrefix(subject, cellPrefix); strings.HasPrefix(name, prefix) {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 func compareAndSet(ctx context.Context, meta stream, revision uint64, msg *nats.Msg) (uint64, error) {

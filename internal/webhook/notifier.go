@@ -50,7 +50,7 @@ func (n Notifier) each(work func(*outbox)) {
 		transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: sendsAtOnce, IdleConnTimeout: time.Minute}
 		o := &outbox{
 			receiver: receiver, store: n.Store, since: n.Since, logger: n.Logger.With("receiver", cmp.Or(receiver.Name, receiver.host())),
-			cell: n.Store.Cell("notify-" + events.Hash(fmt.Appendln(nil, name, alike[name]))),
+			cell: n.Store.Cell(cellPrefix + events.Hash(fmt.Appendln(nil, name, alike[name]))),
 			client: &http.Client{
 				Transport: transport, Timeout: sendTimeout,
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -34,6 +34,8 @@ type progress struct {
 	// Read is the last result that has been sent, passed over or added to Pending.
 	Read    uint64     `json:"read"`
 	Pending []*pending `json:"pending,omitempty"`
+	// Restored holds the ids of the notifications that were pending at a backup, until Read reaches their results.
+	Restored []string `json:"restored,omitempty"`
 }
 
 // pending is a notification that the receiver has yet to accept. After a restart it is due at once.
@@ -148,12 +150,22 @@ func (o *outbox) save(ctx context.Context) error {
 // read adds new results to Pending, and reports whether it left any unread.
 func (o *outbox) read(ctx context.Context) (unread bool, err error) {
 	o.Read, err = o.store.ResultsAfter(ctx, o.Read, func(position uint64, thread protocol.Thread) bool {
-		if o.receiver.wants(thread) && !thread.UpdatedAt.Before(o.Since) {
+		if o.receiver.wants(thread) && (o.takeRestored(thread) || !thread.UpdatedAt.Before(o.Since)) {
 			o.Pending = append(o.Pending, &pending{Position: position, thread: thread.ID})
 		}
 		return len(o.Pending) < maxPending
 	})
 	return len(o.Pending) >= maxPending, err
+}
+
+// takeRestored reports whether a result's notification was pending at the backup, and forgets that.
+func (o *outbox) takeRestored(thread protocol.Thread) bool {
+	before := len(o.Restored)
+	if before > 0 {
+		id := notificationID(thread)
+		o.Restored = slices.DeleteFunc(o.Restored, func(other string) bool { return other == id })
+	}
+	return len(o.Restored) < before
 }
 
 // takeDue marks the notifications to send now. A thread has one in flight at a time, so its own arrive in order unless one fails.

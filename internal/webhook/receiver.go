@@ -70,6 +70,11 @@ func (r Receiver) wants(thread protocol.Thread) bool {
 		(r.On == nil || slices.Contains(r.On, thread.Status)) && (r.Agents == nil || slices.Contains(r.Agents, thread.Agent))
 }
 
+// notificationID is the same for a result that is stored twice, or restored.
+func notificationID(thread protocol.Thread) string {
+	return "msg_" + events.Hash(fmt.Appendln(nil, thread.ID, thread.CreatedAt.UnixMicro(), thread.Seq))
+}
+
 // send makes one attempt. With an error it returns how long the receiver asks to be left alone, if it does.
 func (r Receiver) send(ctx context.Context, client *http.Client, thread protocol.Thread) (retryAfter time.Duration, _ error) {
 	key, err := r.Secret().Current()
@@ -81,9 +86,7 @@ func (r Receiver) send(ctx context.Context, client *http.Client, thread protocol
 	if err != nil {
 		return 0, errors.New("the url is not valid")
 	}
-	// A result that is stored twice has one id.
-	id := "msg_" + events.Hash(fmt.Appendln(nil, thread.ID, thread.CreatedAt.UnixMicro(), thread.Seq))
-	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	id, timestamp := notificationID(thread), strconv.FormatInt(time.Now().Unix(), 10)
 	request.Header = http.Header{
 		"Content-Type": {"application/json"}, "User-Agent": {"skein"},
 		headerID: {id}, headerTimestamp: {timestamp}, headerSignature: {signStandard(key, id, timestamp, body)},

@@ -42,6 +42,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 		func() (bool, error) { return s.ExportGoals(ctx, at, &page, m.encodeGoal) },
 		func() (_ bool, err error) { c.Cuts, err = m.Engine.FlushAll(ctx); return true, err },
 		func() (bool, error) { return s.ExportLedgers(ctx, at, &page) },
+		func() (bool, error) { return true, m.exportCells(ctx, &page) },
 		func() (bool, error) {
 			at.Through = slices.Max(append(c.Cuts, 0))
 			return s.ExportLog(ctx, at, &page, c.Cuts)

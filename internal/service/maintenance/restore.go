@@ -67,6 +67,8 @@ func (r *restoring) page(ctx context.Context, records []backup.Record) error {
 		switch record.Kind {
 		case backup.Unsure, backup.Goal:
 			later = append(later, record)
+		case backup.Cell:
+			err = r.manager.restoreCell(ctx, record)
 		case backup.Document:
 			var document protocol.Document
 			if document, err = protocol.Parse[protocol.Document]("a document of the backup", record.Data); err == nil {

@@ -20,6 +20,8 @@ const (
 	Goal Kind = 'g'
 	// Ledger is an entry of the ledger Name.
 	Ledger Kind = 'l'
+	// Cell is the value of the cell Name, in a form that its owner has made fit for other data.
+	Cell Kind = 'c'
 	// Events is a message of the log, with a thread's events First to Last.
 	Events Kind = 'e'
 	// Runs is an array of runs that ended.

@@ -1,0 +1,40 @@
+package maintenance
+
+import (
+	"context"
+	"time"
+
+	"github.com/skein/skein/internal/schedules"
+	"github.com/skein/skein/internal/store/backup"
+	"github.com/skein/skein/internal/webhook"
+	"github.com/skein/skein/protocol"
+)
+
+// Two kinds of cell cannot be worked out from the log, so a backup has them: the schedules' and the receivers' of notifications.
+
+func (m *Manager) exportCells(ctx context.Context, page *backup.Page) error {
+	cells, err := webhook.Export(ctx, m.Store)
+	if err != nil {
+		return err
+	}
+	if cells[schedules.CellName], _, err = m.Store.Cell(schedules.CellName).Get(ctx); err != nil {
+		return err
+	}
+	for name, value := range cells {
+		if value != nil {
+			page.Add(backup.Record{Kind: backup.Cell, Name: name, Data: value})
+		}
+	}
+	return nil
+}
+
+func (m *Manager) restoreCell(ctx context.Context, record backup.Record) error {
+	value, err := record.Data, protocol.CheckID(record.Name)
+	if record.Name == schedules.CellName {
+		value, err = schedules.Restored(value, time.Now())
+	}
+	if err != nil {
+		return err
+	}
+	return m.Store.Cell(record.Name).Overwrite(ctx, value)
+}
