@@ -1,4 +1,4 @@
-// Package docs_test holds the manual to the binary.
+// Package docs_test checks the manual's commands, flags and links against the built binary.
 package docs_test
 
 import (
@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 var shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```$")
 
 func pages() []string {
-	return slices.Concat(rig.Must(filepath.Glob("../../*.md")), rig.Must(filepath.Glob("../../docs/*.md")), rig.Must(filepath.Glob("../../examples/*/*.md")))
+	return slices.Concat(rig.Must(filepath.Glob("../../*.md")), rig.Must(filepath.Glob("../../docs/*.md")), rig.Must(filepath.Glob("../../examples/*/*.md")), []string{"../../examples/README.md"})
 }
 
 func read(path string) string { return string(rig.Must(os.ReadFile(path))) }

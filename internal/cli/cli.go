@@ -44,7 +44,7 @@ type commands struct {
 	Score        scoreCmd        `cmd:"" group:"Improve" help:"Score a thread's latest answer, from 0 to 1."`
 	Orchestrator orchestratorCmd `cmd:"" group:"Improve" help:"List, export, check, deploy and roll back versions of the loop."`
 	Eval         evalCmd         `cmd:"" group:"Improve" help:"Compare a candidate with what is in service, on the same cases. It runs no write."`
-	Memory       memoryCmd       `cmd:"" group:"Improve" help:"Add and search documents."`
+	Memory       memoryCmd       `cmd:"" group:"Improve" help:"Add, search and delete documents."`
 	Improve      improveCmd      `cmd:"" group:"Improve" help:"Run the self-improvement mission on threads that failed or scored low."`
 
 	Init       initCmd       `cmd:"" group:"Operate" help:"Write a starting skein.toml."`
