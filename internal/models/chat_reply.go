@@ -3,6 +3,7 @@ package models
 import (
 	"bytes"
 	"cmp"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -86,12 +87,8 @@ func detailsText(details []jsontext.Value) (text string) {
 
 // chatCollector builds a reply from Chat Completions chunks.
 type chatCollector struct {
-	to Request
-	// chunk and choices hold the latest chunk, so that each needs no allocation.
-	chunk   chatChunk
-	choices [1]chatChoice
-	// repeated is the start of an earlier chunk, up to its choices, and shortened the latest chunk without that.
-	repeated, shortened []byte
+	to     Request
+	chunks chunkDecoder
 
 	text strings.Builder
 	// thoughts is the readable reasoning, whichever field it came in.
@@ -117,9 +114,8 @@ func (c *chatCollector) add(data []byte) (last bool, err error) {
 	if bytes.Equal(data, []byte("[DONE]")) {
 		return true, nil
 	}
-	c.chunk, c.choices = chatChunk{Choices: c.choices[:0]}, [1]chatChoice{}
-	chunk := &c.chunk
-	if err := c.decode(data); err != nil {
+	chunk, err := c.chunks.decode(data)
+	if err != nil {
 		return false, err
 	}
 	c.ollama = c.ollama || string(chunk.Fingerprint) == `"fp_ollama"`
@@ -149,21 +145,6 @@ func (c *chatCollector) add(data []byte) (last bool, err error) {
 		c.addDelta(choice.Message)
 	}
 	return false, c.end(choice.FinishReason)
-}
-
-// decode reads a chunk into c.chunk. Most of a chunk is the reply's id, model and the like, which servers repeat
-// before the choices. If those members are the same as in the chunk before, they are skipped.
-func (c *chatCollector) decode(data []byte) error {
-	const choices = `,"choices":`
-	if len(c.repeated) > 0 && bytes.HasPrefix(data, c.repeated) {
-		c.shortened = append(append(c.shortened[:0], '{'), data[len(c.repeated)-len(choices)+1:]...)
-		return decode(c.shortened, &c.chunk)
-	}
-	// With no bracket before it, the name is at the top level.
-	if at := bytes.Index(data, []byte(choices)); at > 0 && !bytes.ContainsAny(data[1:at], "{[") {
-		c.repeated = append(c.repeated[:0], data[:at+len(choices)]...)
-	}
-	return decode(data, &c.chunk)
 }
 
 func present(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
@@ -233,6 +214,9 @@ func (c *chatCollector) reply() (Reply, int) {
 
 // opaqueText returns "" for a value with nothing in it.
 func opaqueText[T any](value T) string {
+	if reflect.ValueOf(&value).Elem().IsZero() {
+		return ""
+	}
 	data, err := json.Marshal(value, lenient, json.Deterministic(true))
 	if err != nil || string(data) == "{}" {
 		return ""

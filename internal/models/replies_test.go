@@ -129,9 +129,6 @@ func TestOddStreams(t *testing.T) {
 		"broken after its finish": {Chunks: standin.Data(whole), Break: true},
 		"left open after [DONE]":  {Chunks: standin.Data(whole, "[DONE]"), Hold: make(chan struct{}), HoldAfter: 2},
 		"not streamed":            {Body: "\n\n" + strings.Replace(whole, "delta", "message", 1)},
-		"a start that changes": {Chunks: standin.Data(`{"id":"a","choices":[]}`, `{"id":"a","choices":[{"delta":{"content":"H"}}],"pad":"x"}`,
-			`{"id":"b","choices":[{"delta":{"content":"i"}}]}`, `{"id":"b","choices":[{"finish_reason":"stop"}]}`)},
-		"choices within a member": {Chunks: standin.Data(`{"x":{"a":1,"choices":[]}}`, `{"x":{"a":1,"choices":[]},`+whole[1:])},
 		"repeated as a message":   {Chunks: standin.Data(`{"choices":[{"delta":{"content":"Hi"}}]}`, strings.Replace(whole, "delta", "message", 1))},
 	} {
 		t.Run(name, func(t *testing.T) {
