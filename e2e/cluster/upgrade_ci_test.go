@@ -165,6 +165,12 @@ func rollingUpgrade(t *testing.T, freezes bool) {
 		}
 		s.awaitEnds(n)
 		callToolAt(n)
+		if i == 0 && !freezes { // going back is still possible
+			for _, n.Binary = range []string{released(t), rig.Binary()} {
+				n.Stop()
+				n.Start()
+			}
+		}
 	}
 	awaitEven(s.nodes...)
 	finish(s.nodes[0])
