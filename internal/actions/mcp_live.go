@@ -170,7 +170,7 @@ func (s *mcpServer) elicit(ctx context.Context, request *mcp.ElicitRequest) (*mc
 	}
 }
 
-// progressed passes a server's word of progress on to those who watch the thread.
+// progressed passes a server's progress report on to those who watch the thread.
 func (s *mcpServer) progressed(_ context.Context, request *mcp.ProgressNotificationClientRequest) {
 	p := request.Params
 	token, _ := p.ProgressToken.(string)

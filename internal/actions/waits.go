@@ -148,7 +148,7 @@ func (c *Catalog) Complete(ctx context.Context, call Invocation, completion prot
 	return c.finish(ctx, c.current().hooks, call, result)
 }
 
-// cleanProgress returns a function that redacts and bounds a tool's word of progress, and passes it to publish, if that is set.
+// cleanProgress returns a function that redacts and bounds a tool's progress report, and passes it to publish, if that is set.
 func (c *Catalog) cleanProgress(publish func(string)) func(string) {
 	const maxProgressBytes = 1000
 	return func(text string) {

@@ -18,7 +18,7 @@ type DecisionFlags struct {
 type approveCmd struct {
 	DecisionFlags
 	Arguments *string `placeholder:"JSON" help:"Run the call with these arguments, in place of all of its own; - reads them from stdin."`
-	Always    bool    `help:"Also approve like calls for the rest of the thread; approvals --full says which."`
+	Always    bool    `help:"Also approve similar calls for the rest of the thread; approvals --full says which."`
 }
 
 func (c *approveCmd) Run(ctx context.Context, a *app) error {

@@ -22,7 +22,7 @@ type orchestratorCmd struct {
 	Diff     diffCmd         `cmd:"" help:"Compare two versions, or a version and a folder."`
 	Check    checkCmd        `cmd:"" help:"Put source through the gate, and deploy nothing."`
 	Deploy   deployCmd       `cmd:"" help:"Make source the next version, if it passes the gate."`
-	Rollback rollbackCmd     `cmd:"" help:"Make the active version's parent active."`
+	Rollback rollbackCmd     `cmd:"" help:"Withdraw the canary, or else make the active version's parent active."`
 	Reset    resetCmd        `cmd:"" help:"Make version 0 active."`
 }
 

@@ -31,7 +31,7 @@ type progress struct {
 	draftSeq, replied int
 	// reasoning says that draft is the model's reasoning, which its text then replaces.
 	reasoning bool
-	// toolSays is a tool's latest word of progress, until the next result.
+	// toolSays is a tool's latest progress report, until the next result.
 	toolSays string
 }
 
