@@ -11,7 +11,6 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel"
-	"github.com/skein/skein/internal/kernel/policy"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
@@ -29,6 +28,10 @@ type ledger struct {
 	events    []protocol.Signal
 	decisions []protocol.Decision
 	completed []protocol.Completion
+	scores    []sentScore
+	rescues   []sentRescue
+	// records is what the supervisor reads.
+	records []events.RunRecord
 	// pending holds the keys of the calls that a tool will complete later.
 	pending []string
 	// By thread and arguments:
@@ -36,7 +39,8 @@ type ledger struct {
 	keys     map[string]string
 	// By thread:
 	writes, ownWrites map[string]int
-	mustAsk           map[string]bool
+	// By the thread at the root of a tree:
+	mustAsk, evaluated map[string]bool
 	// By idempotency key:
 	calls map[string]string
 }
@@ -44,7 +48,7 @@ type ledger struct {
 func newLedger() ledger {
 	return ledger{
 		blobs: map[string]events.Blob{}, approved: map[string]bool{}, keys: map[string]string{}, calls: map[string]string{},
-		writes: map[string]int{}, ownWrites: map[string]int{}, mustAsk: map[string]bool{},
+		writes: map[string]int{}, ownWrites: map[string]int{}, mustAsk: map[string]bool{}, evaluated: map[string]bool{},
 	}
 }
 
@@ -104,10 +108,10 @@ func (s *sim) checkAction(id string, run kernel.RunAction) {
 	s.keys[call] = run.Key
 }
 
-func (s *sim) checkRights(id string, agent *policy.Agent, run kernel.RunAction) {
+func (s *sim) checkApproved(id string, run kernel.RunAction) {
 	name := run.Call.Name
-	if agent == nil || agent.Permissions[name] == events.Deny || agent.Actions != nil && !protocol.Matches(name, agent.Actions...) {
-		s.failf(id, "%s ran, though the agent may no longer use it", name)
+	if strings.Contains(run.Call.Arguments, sensitive) && !s.approved[id+run.Call.Arguments] && !inherited(s.log(id), run.Call) {
+		s.failf(id, "the edit %s ran, though nobody was shown its warning", run.Call.Arguments)
 	}
 	if root, _, _ := strings.Cut(id, "-"); s.mustAsk[root] && run.Effect != host.EffectRead && !s.approved[id+run.Call.Arguments] {
 		s.failf(id, "%s %s ran unapproved in a fork that is not live", name, run.Call.Arguments)
@@ -122,6 +126,8 @@ func (s *sim) checkStored(entry events.Entry) {
 		case *events.ThreadForked:
 			tokens = 0
 		case *events.ModelReplied:
+			tokens += body.Usage.Tokens()
+		case *events.AnswerScored:
 			tokens += body.Usage.Tokens()
 		}
 	}
@@ -150,7 +156,7 @@ func (s *sim) checkChildUsage(id string) {
 		if !strings.HasPrefix(other, id+"-") {
 			continue
 		}
-		tokens += s.disk[other].thread.Usage.Tokens()
+		tokens += s.disk[other].thread.Usage.Tokens() - s.disk[other].thread.ScorerUsage.Tokens()
 		if count(s.log(other), func(e *events.SignalReceived) bool {
 			return e.Signal == protocol.SignalRetry || e.Signal == protocol.SignalInject
 		}) > 0 {
@@ -272,8 +278,14 @@ func (s *sim) checkAtRest() {
 		}
 	}
 	s.checkAcknowledgedWaits()
+	s.checkAcknowledgedScores()
+	s.checkAcknowledgedRescues()
 	for _, id := range s.ids {
 		s.checkWaits(id)
+		s.checkRevoked(id)
+		s.checkRescued(id)
+		s.checkScores(id)
+		s.checkEvaluation(id)
 		s.checkEnded(id)
 		s.checkChildUsage(id)
 	}
@@ -303,13 +315,15 @@ func (s *sim) checkEnded(id string) {
 	if id == "t1" {
 		turns, budgets := 0, 0
 		for _, member := range slices.DeleteFunc(slices.Clone(s.ids), func(other string) bool { return !strings.HasPrefix(other, id) }) {
-			var aside bool
+			var aside, faulted bool
 			for _, e := range s.log(member) {
 				switch body := e.Body.(type) {
 				case *events.RunStarted:
-					if body.Cause == events.CauseFollowUp || body.Cause == events.CauseRetry {
-						budgets++
+					if body.Cause == events.CauseFollowUp || body.Cause == events.CauseRetry || body.Cause == events.CauseRescue && !faulted {
+						budgets++ // a version that is rolled back gives its turns back
 					}
+				case *events.RunEnded:
+					faulted = body.Verdict == events.VerdictFault
 				case *events.ModelRequested:
 					aside = body.Aside
 				case *events.ModelReplied:

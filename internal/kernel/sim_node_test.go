@@ -44,6 +44,12 @@ type actor struct {
 	sessions map[kernel.ID]*session
 	acks     []ack
 	waiters  []func(protocol.Thread, events.Spent)
+	// earlier holds what was in force before each reload, deploy or rollback that the actor has lived through.
+	earlier []conditions
+	// decided holds the thread's events, with those that are not on disk yet.
+	decided []events.Event
+	// released is the last event whose effects have been carried out.
+	released int
 }
 
 type ack struct {
@@ -148,6 +154,7 @@ func (s *sim) store(entry events.Entry) {
 	if entry.State != nil {
 		log.thread, log.wakeAt = *entry.State, entry.WakeAt
 	}
+	s.records = append(s.records, entry.Runs...)
 	s.checkStored(entry)
 	for _, result := range entry.Results {
 		s.asked = append(s.asked, result.Approvals...)
@@ -172,11 +179,15 @@ func (n *node) actor(id string) *actor {
 		if n.disk[id] != nil {
 			log = n.disk[id].events
 		}
-		k, err := kernel.Load(n.world, id, log, n.surfaces(log))
+		var world kernel.World = &n.world
+		if n.inEvaluation(id) {
+			world = evaluationWorld{world}
+		}
+		k, err := kernel.Load(world, id, log, n.surfaces(log))
 		if err != nil {
 			n.failf(id, "%v", err)
 		}
-		n.actors[id] = &actor{node: n, id: id, kernel: k, work: map[kernel.ID]bool{}, sessions: map[kernel.ID]*session{}}
+		n.actors[id] = &actor{node: n, id: id, kernel: k, decided: slices.Clip(log), work: map[kernel.ID]bool{}, sessions: map[kernel.ID]*session{}}
 	}
 	return n.actors[id]
 }
@@ -250,6 +261,7 @@ func (a *actor) pump() {
 	}
 	entry, effects := a.kernel.Ready()
 	if len(entry.Events) > 0 {
+		a.checkDecided(entry.Events)
 		a.journal = append(a.journal, appended{a, entry})
 		a.later(a.commit)
 	}
@@ -263,6 +275,7 @@ func (a *actor) pump() {
 	for _, effect := range effects {
 		a.perform(effect)
 	}
+	a.released = a.kernel.StoredSeq()
 	acks := a.acks
 	a.acks = nil
 	for _, pending := range acks {
@@ -318,9 +331,14 @@ func (a *actor) perform(effect kernel.Effect) {
 		a.endSession(e.ID)
 	case kernel.CallModel:
 		a.checkRequest(a.id, e)
+		a.checkModel(a.id, e)
 		a.job(e.Job, func() { k.ModelDone(a.now, e.Job, a.reply(e)) })
 	case kernel.RunAction:
-		a.checkRights(a.id, a.world.agent, e)
+		a.checkRights(e)
+		if a.inEvaluation(a.id) && a.simulate(e) {
+			return
+		}
+		a.checkApproved(a.id, e)
 		if e.Resumed != nil {
 			a.job(e.Job, func() { k.ActionDone(a.now, e.Job, kernel.ActionResult{Output: "woken " + e.Resumed.Text}) })
 			return

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 500, "how many simulations to run")
+	seeds     = flag.Int("seeds", 400, "how many simulations to run")
 	firstSeed = flag.Uint64("seed", 0, "the first simulation's seed")
 )
 
@@ -32,28 +32,50 @@ func TestSimulation(t *testing.T) {
 		s.calm()
 		s.close()
 		for _, id := range s.ids {
-			for _, e := range s.disk[id].events {
-				seen[e.Body.Type()]++
-				if ended, ok := e.Body.(*events.WaitEnded); ok {
-					seen["woken by "+string(ended.By)]++
-				}
-				if finished, ok := e.Body.(*events.ActionFinished); ok && finished.Completion != "" {
-					seen["a late result"]++
-				}
-				if finished, ok := e.Body.(*events.ActionFinished); ok && finished.Reuses != 0 {
-					seen["a reused result"]++
-				}
-			}
+			s.countPaths(id, seen)
 		}
 	}
 	if *seeds >= 200 && !t.Failed() {
 		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved", "a reused result",
-			"wait_requested", "action_waiting", "woken by event", "woken by message", "woken by time", "a late result"} {
+			"wait_requested", "action_waiting", "woken by event", "woken by message", "woken by time", "a late result", "an edit shown again", "new settings",
+			"a move after a rollback", "a rescue after a rollback", "a replaced score", "a simulated write", "a child in an evaluation"} {
 			if seen[rare] == 0 {
 				t.Errorf("no simulation logged %s, so that path is not being tried", rare)
 			}
 		}
 	}
+}
+
+// countPaths counts a thread's events by type, and the rare paths that they show.
+func (s *sim) countPaths(id string, seen map[string]int) {
+	note := func(path string, taken bool) {
+		if taken {
+			seen[path]++
+		}
+	}
+	var ended events.RunEnded
+	for _, e := range s.log(id) {
+		seen[e.Body.Type()]++
+		switch body := e.Body.(type) {
+		case *events.ThreadCreated:
+			note("a child in an evaluation", body.Parent != "" && s.inEvaluation(id))
+		case *events.WaitEnded:
+			seen["woken by "+string(body.By)]++
+		case *events.ActionFinished:
+			note("a late result", body.Completion != "")
+			note("a reused result", body.Reuses != 0)
+			note("a simulated write", body.Simulated)
+		case *events.ApprovalRequested:
+			note("an edit shown again", body.Arguments != "")
+		case *events.RunStarted:
+			note("new settings", body.Settings != nil)
+			note("a rescue after a rollback", body.Cause == events.CauseRescue && ended.Next == "")
+		case *events.RunEnded:
+			ended = *body
+			note("a move after a rollback", body.Next == events.CauseRescue && body.Verdict == events.VerdictNeutral)
+		}
+	}
+	note("a replaced score", slices.ContainsFunc(s.records, func(r events.RunRecord) bool { return r.Replaces != nil }))
 }
 
 type sim struct {
@@ -72,8 +94,10 @@ type sim struct {
 
 	agent   *policy.Agent
 	version int
-	tools   int
-	faults  bool
+	// rolledBack holds the versions that have been rolled back, and not deployed since.
+	rolledBack []int
+	tools      int
+	faults     bool
 	ledger
 }
 
@@ -123,13 +147,17 @@ func (s *sim) runTask() bool {
 
 func (s *sim) chaos() {
 	s.faults = true
+	if s.chance(30) {
+		s.deploy()
+	}
 	s.submit()
-	for range 400 {
-		if s.chance(88) && s.runTask() {
+	for range 450 {
+		if s.chance(86) && s.runTask() {
 			continue
 		}
 		pick(s, s.submit, s.signal, s.signal, s.decide, s.decide, s.decide, s.decide, s.crash, s.fence, s.handOver,
-			s.loseWorker, s.deploy, s.changeTools, s.reconfigure, s.fork, s.passTime, s.sendEvent, s.complete, s.complete)()
+			s.loseWorker, s.deploy, s.changeTools, s.reconfigure, s.fork, s.passTime, s.sendEvent, s.complete, s.complete,
+			s.submit, s.deploy, s.reload, s.rollBack, s.score, s.score, s.carryOn, s.carryOn)()
 	}
 }
 
@@ -196,7 +224,7 @@ func (s *sim) close() {
 }
 
 func (s *sim) submit() {
-	id := fmt.Sprint("t", s.IntN(4))
+	id := fmt.Sprint("t", s.IntN(5))
 	created := events.ThreadCreated{
 		Goal:     protocol.Goal{Text: "goal of " + id},
 		Settings: events.Settings{Agent: "default", ContextTokens: 128_000, CodeSteps: true, CheckpointBytes: 100},
@@ -204,12 +232,15 @@ func (s *sim) submit() {
 	}
 	switch id {
 	case "t1":
-		created.Settings.Budget.Iterations = new(12)
+		created.Goal.Budget.Iterations = new(12)
 	case "t2":
-		created.Settings.Budget.Time = new(protocol.Duration(time.Minute))
+		created.Goal.Budget.Time = new(protocol.Duration(time.Minute))
 	case "t3":
 		created.Goal.Leases = []protocol.Lease{{Actions: "write", Uses: new(writeQuota)}}
+	case "t4":
+		created.Settings.Evaluation, s.evaluated[id] = &events.Evaluation{ID: "e"}, true
 	}
+	created.Settings.Budget = created.Goal.Budget
 	s.node.command(id, func(k *kernel.Kernel) error {
 		err := k.Create(s.now, created)
 		k.Wake(s.now)
@@ -230,13 +261,26 @@ func (s *sim) signal() {
 			protocol.SignalStop, protocol.SignalSuspend, protocol.SignalResume, protocol.SignalResume, protocol.SignalRetry,
 			protocol.SignalInject, protocol.SignalInject, protocol.SignalRevoke)}
 		if signal.Text = signal.Key; signal.Signal == protocol.SignalRevoke {
-			signal.Text = "idempotent"
+			signal.Text = pick(s, "idempotent", "read")
 		}
 		s.send(signal)
 		if s.chance(20) { // the client has not heard, and sends it again
 			s.tasks = append(s.tasks, task{s.node, func() { s.send(signal) }})
 		}
 	}
+}
+
+// carryOn retries or follows up a thread that has ended.
+func (s *sim) carryOn() {
+	ended := slices.DeleteFunc(slices.Clone(s.ids), func(id string) bool { return !s.disk[id].thread.Status.Final() })
+	if len(ended) == 0 {
+		return
+	}
+	signal := protocol.Signal{ID: pick(s, ended...), Signal: protocol.SignalRetry}
+	if s.disk[signal.ID].thread.Status == host.StatusCompleted {
+		signal.Signal, signal.Text = protocol.SignalInject, s.token()
+	}
+	s.send(signal)
 }
 
 func (s *sim) send(signal protocol.Signal) {
@@ -260,6 +304,8 @@ func (s *sim) decideOn(approval protocol.Approval) {
 	switch {
 	case !*decision.Approve:
 		decision.Reason = pick(s, "", s.token())
+	case s.chance(15) && approval.Action != kernel.SpawnAction:
+		decision.Arguments = []byte(`{"` + sensitive + `":"` + s.token() + `"}`) // which must be shown before it runs
 	case s.chance(25) && approval.Action != kernel.SpawnAction:
 		decision.Arguments = []byte(`{"edited":"` + s.token() + `"}`)
 		s.approved[approval.Thread+string(decision.Arguments)] = true // and so the call's own may not run
@@ -277,7 +323,7 @@ func (s *sim) fork() {
 	}
 	log := s.disk[from].events
 	request := protocol.Fork{ID: from, At: 1 + s.IntN(len(log)), NewID: "f" + s.token(), Live: s.chance(50)}
-	s.mustAsk[request.NewID] = !request.Live
+	s.mustAsk[request.NewID], s.evaluated[request.NewID] = !request.Live, s.inEvaluation(from)
 	if s.chance(30) {
 		request.Version = new(s.IntN(len(loops)))
 	}
@@ -291,14 +337,7 @@ func (s *sim) fork() {
 	}, func() { s.goals = append(s.goals, request.NewID) })
 }
 
-func (s *sim) deploy()      { s.version = s.IntN(len(loops)) }
 func (s *sim) changeTools() { s.tools = 1 - s.tools }
-
-// reconfigure restarts the node, most often with the agent as the threads were granted it.
-func (s *sim) reconfigure() {
-	s.agent = pick(s, agents[0], pick(s, agents...))
-	s.crash()
-}
 
 func (s *sim) passTime() {
 	s.now = s.now.Add(pick(s, 300*time.Millisecond, 20*time.Second, time.Hour))

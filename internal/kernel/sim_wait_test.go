@@ -114,14 +114,14 @@ func (s *sim) checkWaits(id string) {
 			if body.Index != nil {
 				index = *body.Index
 			}
-			if start, own := began[index]; own && !mayEnd(log, start, e, body) {
+			if start, own := began[index]; own && !mayEnd(log, start, e, body, s.inEvaluation(id)) {
 				s.failf(id, "the wait of event %d may not end as event %d says", start.Seq, e.Seq)
 			}
 		}
 	}
 }
 
-func mayEnd(log []events.Event, start, end events.Event, how *events.WaitEnded) bool {
+func mayEnd(log []events.Event, start, end events.Event, how *events.WaitEnded, skipsTime bool) bool {
 	var wait events.Wait
 	switch body := start.Body.(type) {
 	case *events.WaitRequested:
@@ -135,7 +135,7 @@ func mayEnd(log []events.Event, start, end events.Event, how *events.WaitEnded) 
 	}
 	switch how.By {
 	case host.ByTime:
-		return !deadline.IsZero() && !end.Time.Before(deadline)
+		return !deadline.IsZero() && (skipsTime || !end.Time.Before(deadline))
 	case host.ByMessage:
 		return wait.Question != "" && how.Signal > start.Seq
 	case host.ByEvent:

@@ -2,7 +2,9 @@ package kernel_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,7 +43,7 @@ var offers = sync.OnceValue(func() (offers [2]policy.Offer) {
 
 type world struct {
 	*sim
-	// agent is as the node found it when it started.
+	// agent is as the node found it when it started or was last reloaded.
 	agent *policy.Agent
 }
 
@@ -56,7 +58,7 @@ func (w world) Pick(_ string, pinned *int, _ string) events.Code {
 	return events.Code{Version: version, Source: strconv.Itoa(version), Activation: version}
 }
 
-func (w world) RolledBack(int) bool                    { return false }
+func (w world) RolledBack(version int) bool            { return slices.Contains(w.rolledBack, version) }
 func (w world) Rescuer(events.Code) events.Code        { return w.Pick("", new(0), "") }
 func (world) Notes(string) notes.Notes                 { return notes.Notes{} }
 func (w world) Actions(grant events.Grant) policy.View { return view{w.sim, grant} }
@@ -74,7 +76,23 @@ var agents = []*policy.Agent{
 	{CodeSteps: true, Permissions: map[string]events.Permission{"write": events.Deny}},
 	{Actions: []string{"read", "write", "guarded*"}},
 	nil,
+	withSettings(policy.Agent{CodeSteps: true, Model: "large"}),
+	withSettings(policy.Agent{Model: "small", Permissions: map[string]events.Permission{"write": events.Ask, "idempotent": events.Deny}}),
 }
+
+// withSettings returns an agent whose threads take its model and its terms at their next follow-up or retry.
+func withSettings(agent policy.Agent) *policy.Agent {
+	agent.Settings = func(goal protocol.Goal) events.Settings {
+		return events.Settings{
+			Agent: "default", Model: agent.Model, Budget: goal.Budget, Grant: events.Grant{Permissions: agent.Permissions},
+			ContextTokens: 128_000, CodeSteps: agent.CodeSteps, CheckpointBytes: 100,
+		}
+	}
+	return &agent
+}
+
+// sensitive, in a call's arguments, turns the call on a file that may hold secrets.
+const sensitive = "sensitive"
 
 type view struct {
 	*sim
@@ -92,6 +110,9 @@ func (v view) Rule(call host.Call, _ map[string]string) policy.Ruling {
 		return rulings["forbidden"]
 	case !jsontext.Value(call.Arguments).IsValid():
 		return policy.Ruling{Refusal: host.ActionInvalid, Detail: "broken"}
+	}
+	if strings.Contains(call.Arguments, sensitive) {
+		ruling.Scope = policy.Scope{File: call.Arguments, Sensitive: true}
 	}
 	ruling.Ask = ruling.Ask || v.grant.Permissions[call.Name] == events.Ask
 	return ruling
