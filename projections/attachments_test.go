@@ -40,3 +40,26 @@ func TestAFullRequestKeepsTheLastTurnsFilesThenTheUsers(t *testing.T) {
 		t.Errorf("the goal splits into %q and %v", text, files)
 	}
 }
+
+// FuzzAttachmentLines holds that a message splits into the text and the files that it was made of, whatever the files' names.
+func FuzzAttachmentLines(f *testing.F) {
+	first, second := fmt.Sprintf("%032x", 1), fmt.Sprintf("%032x", 2)
+	f.Add("Look.", "a.png")
+	f.Add("", "")
+	f.Add("\n\n[attachment 1]\n", "\"]\n[x")
+	f.Add("Look.", "[attachment "+second)
+	f.Fuzz(func(t *testing.T, text, name string) {
+		files := []protocol.Attachment{{Name: name, MediaType: "image/png", Hash: first}, {MediaType: "image/png", Hash: second}}
+		if files[0].ReferencedIn(text) || files[1].ReferencedIn(text) {
+			return // the writer has placed it
+		}
+		var state projections.State
+		if err := state.Apply(events.Event{Seq: 1, Body: &events.ThreadCreated{Goal: protocol.Goal{Text: text, Attachments: files}}}); err != nil {
+			t.Fatal(err)
+		}
+		message := state.History.Messages[0].Text
+		if got, found := state.SplitAttachments(message); got != text || len(found) != 2 || found[0].Hash != first {
+			t.Fatalf("%q splits into %q and %v", message, got, found)
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -108,10 +109,15 @@ func (a Attachment) Reference() string {
 
 // WithReferences returns text followed by a reference to each attachment that it does not refer to yet.
 func WithReferences(text string, attachments []Attachment) string {
-	for _, a := range attachments {
-		if !a.ReferencedIn(text) {
-			text = strings.TrimPrefix(text+"\n"+a.Reference(), "\n")
+	written := text // a file's name may look like a reference, and does not count as one
+	for i, a := range attachments {
+		if a.ReferencedIn(written) || slices.ContainsFunc(attachments[:i], func(earlier Attachment) bool { return earlier.Hash == a.Hash }) {
+			continue
 		}
+		if text != "" {
+			text += "\n"
+		}
+		text += a.Reference()
 	}
 	return text
 }

@@ -112,7 +112,7 @@ func retryAfter(header http.Header) time.Duration {
 		}
 	}
 	if when, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return max(time.Until(when), 0)
+		return min(max(time.Until(when), 0), longest)
 	}
 	return 0
 }

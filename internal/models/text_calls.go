@@ -88,18 +88,22 @@ func jsonCalls(value gjson.Result) (calls []host.Call) {
 			item = inner
 		}
 		call := host.Call{Arguments: "{}"}
-		for key, field := range item.Map() {
+		fields := item.Map()
+		var names, arguments []string
+		for key, field := range fields {
 			switch key {
 			case "name", "function", "tool", "tool_name":
-				call.Name = field.Str
+				call.Name, names = field.Str, append(names, field.Str)
 			case "arguments", "parameters", "args", "input":
 				call.Arguments = cmp.Or(field.Str, field.Raw)
+				arguments = append(arguments, call.Arguments)
 			case "id", "type":
 			default:
 				return []host.Call{{}} // such as a tool's definition, which has a description
 			}
 		}
-		if !gjson.Parse(call.Arguments).IsObject() || len(item.Map()) < 2 {
+		ambiguous := len(slices.Compact(names)) > 1 || len(slices.Compact(arguments)) > 1
+		if ambiguous || !gjson.Parse(call.Arguments).IsObject() || len(fields) < 2 {
 			call.Name = ""
 		}
 		calls = append(calls, call)

@@ -15,10 +15,10 @@ const (
 // estimated from lengths alone, so that no text is read.
 func (m *model) account(r Request, reply Reply) protocol.Usage {
 	u := reply.Usage
-	if u.InputTokens <= 0 {
+	if u.InputTokens <= 0 || u.InputTokens > maxTokens {
 		u.InputTokens, u.Estimated = tokens(m.requestBytes(r)), true
 	}
-	if u.OutputTokens <= 0 {
+	if u.OutputTokens <= 0 || u.OutputTokens > maxTokens {
 		u.OutputTokens = tokens(reply.size() + max(len(reply.Reasoning)-len(reply.Opaque), 0))
 		u.Estimated = u.Estimated || u.OutputTokens > 0
 	}
@@ -36,6 +36,9 @@ func (m *model) requestBytes(r Request) int {
 	}
 	return size
 }
+
+// maxTokens is more than any call uses. A larger count could overflow a thread's total, and so undo its budget.
+const maxTokens = 1 << 30
 
 // maxUSD is more than any call costs. Checking a cost against it rejects infinity and NaN, which JSON cannot hold.
 const maxUSD = 1e9

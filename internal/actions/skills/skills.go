@@ -134,7 +134,10 @@ func asBlocks(header string) string {
 	return regexp.MustCompile(`(?m)^(description|argument-hint):[ \t]+([^|>\s].*)$`).ReplaceAllString(header, "$1: >-\n $2")
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+// oneLine also replaces bytes that are not UTF-8, which a folder's name or YAML's !!binary may hold.
+func oneLine(text string) string {
+	return strings.Join(strings.Fields(strings.ToValidUTF8(text, "\ufffd")), " ")
+}
 
 func filesIn(dir string) (paths []string) {
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
