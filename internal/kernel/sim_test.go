@@ -285,10 +285,12 @@ func (s *sim) carryOn() {
 
 func (s *sim) send(signal protocol.Signal) {
 	s.node.command(signal.ID, func(k *kernel.Kernel) error { return k.Signal(s.now, signal) }, func() {
-		if signal.Signal == protocol.SignalInject {
+		switch signal.Signal {
+		case protocol.SignalInject:
 			s.messages = append(s.messages, signal)
-		} else if signal.Signal == protocol.SignalEvent {
+		case protocol.SignalEvent:
 			s.events = append(s.events, signal)
+		default:
 		}
 	})
 }
