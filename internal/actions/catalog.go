@@ -62,6 +62,8 @@ type entry struct {
 	schema       *schema.Schema
 	rules        policy.Terms
 	conditions   []*conditionalRule
+	// warnings name the rules that read an argument which the action does not have.
+	warnings []string
 }
 
 // New checks the configuration and returns its actions. It starts nothing.
@@ -164,6 +166,7 @@ func (c *Catalog) Add(definition Definition) error {
 		return fmt.Errorf("action %q: another action has this name; rename one", e.Name)
 	}
 	c.added[key] = e
+	c.logWarnings(e)
 	c.snapshot.Store(nil)
 	return nil
 }
@@ -173,6 +176,7 @@ func (c *Catalog) setTools(server string, listed []*entry) {
 	tools := make([]*entry, len(listed))
 	for i, e := range listed {
 		tools[i] = c.withRules(*e)
+		c.logWarnings(tools[i])
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -200,10 +204,10 @@ func (c *Catalog) newEntry(d Definition, ownName string) (*entry, error) {
 
 // withRules returns the entry under this catalog's rules, in place of any that it had.
 func (c *Catalog) withRules(e entry) *entry {
-	e.rules = policy.Terms{}
+	e.rules, e.conditions, e.warnings = policy.Terms{}, nil, nil
 	for pattern, rule := range c.config.Rules {
 		if protocol.Matches(e.Name, pattern) || protocol.Matches(e.ownName, pattern) {
-			e.addRule(rule)
+			e.addRule(pattern, rule)
 		}
 	}
 	return &e

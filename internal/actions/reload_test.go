@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 )
 
 func TestAReloadKeepsUnchangedServersAndEndsTheOthers(t *testing.T) {
@@ -35,5 +36,18 @@ func TestAReloadKeepsUnchangedServersAndEndsTheOthers(t *testing.T) {
 	}
 	if got := stale.Run(t.Context(), invoke("lab__echo", object{})); got.Error != "" {
 		t.Errorf("a call that was handed to the old catalog got %+v", got)
+	}
+}
+
+func TestAReloadReplacesTheConditionsOnAnUnchangedServer(t *testing.T) {
+	l := startLab(t, "stdio", map[string]Rule{"lab__echo": {AllowIf: "n <= 5"}})
+	for _, test := range []struct {
+		allowIf, arguments string
+		ask                bool
+	}{{"", `{"n":1}`, true}, {"n <= 9", `{"n":7}`, false}} {
+		next := newCatalog(t, Config{Dir: l.dir, MCP: []MCP{l.server}, Rules: map[string]Rule{"lab__echo": {AllowIf: test.allowIf}}, Previous: l.Catalog})
+		if got := next.View(events.Grant{}).Rule(host.Call{Name: "lab__echo", Arguments: test.arguments}, nil); got.Refusal != "" || got.Ask != test.ask {
+			t.Errorf("with allow_if = %q, %s got %+v", test.allowIf, test.arguments, got)
+		}
 	}
 }

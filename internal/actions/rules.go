@@ -21,6 +21,9 @@ type conditionalRule struct {
 	expression *condition.Expression
 	commands   condition.Commands
 	otherwise  events.Permission
+	// misspelt is set if the expression reads an argument that the action does not have. It then allows nothing,
+	// since a test such as (typo ?? 0) < 10 would hold for every call.
+	misspelt bool
 }
 
 // conditional returns nil for a rule that has no condition.
@@ -52,14 +55,19 @@ func (r *conditionalRule) permission(arguments string, labels map[string]string)
 			return events.Ask
 		case !holds:
 			return r.otherwise
+		case r.misspelt:
+			return events.Ask
 		}
 	}
 	return events.Allow
 }
 
 // addRule applies a rule that matches the entry, and that has passed Validate.
-func (e *entry) addRule(rule Rule) {
+func (e *entry) addRule(pattern string, rule Rule) {
 	if conditional, _ := rule.conditional(); conditional != nil && e.Private == "" {
+		if warning := e.checkArguments(pattern, conditional.expression); warning != "" {
+			e.warnings, conditional.misspelt = append(e.warnings, warning), true
+		}
 		e.conditions, rule.Permission = append(e.conditions, conditional), ""
 	}
 	e.rules = e.rules.And(policy.Terms{

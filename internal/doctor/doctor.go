@@ -204,6 +204,9 @@ func (d doctor) checkTools(ctx context.Context) (findings []Finding) {
 		}
 		findings = append(findings, finding)
 	}
+	for _, warning := range d.catalog.RuleWarnings() {
+		findings = append(findings, Finding{Check: "rule", Health: Warning, Detail: warning})
+	}
 	if skills, named := d.catalog.Skills(); named {
 		finding := Finding{Check: "skills", Health: Healthy, Detail: strings.Join(skills.Names, ", ")}
 		switch {

@@ -27,6 +27,7 @@ func (l *Live) Reload(ctx context.Context, load Loader) (protocol.NodeReload, er
 	for _, warning := range reloaded.Warnings {
 		l.logger.Warn(warning)
 	}
+	reloaded.Warnings = append(reloaded.Warnings, l.Catalog().RuleWarnings()...)
 	return reloaded, nil
 }
 

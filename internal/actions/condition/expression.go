@@ -24,7 +24,10 @@ const (
 var functions = []string{"all", "any", "count", "filter", "keys", "len", "lower", "map", "none", "one", "split", "trim", "upper"}
 
 // Expression is a compiled allow_if.
-type Expression struct{ program *vm.Program }
+type Expression struct {
+	program   *vm.Program
+	arguments []string
+}
 
 // Compile checks an expression's syntax, its functions, and that it can be true or false.
 func Compile(source string) (*Expression, error) {
@@ -40,8 +43,14 @@ func Compile(source string) (*Expression, error) {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, fmt.Errorf(`%s; write a condition such as "cents <= 5000"`, firstLine)
 	}
-	return &Expression{program}, nil
+	arguments := slices.DeleteFunc(strict.variables, func(name string) bool {
+		return name == "labels" || name == "$env" || slices.Contains(strict.declared, name)
+	})
+	return &Expression{program, arguments}, nil
 }
+
+// Arguments returns the names of the arguments that the expression reads.
+func (e *Expression) Arguments() []string { return slices.Clone(e.arguments) }
 
 // Holds evaluates the expression over a call's arguments, which are a JSON object, and its thread's labels.
 func (e *Expression) Holds(arguments string, labels map[string]string) (bool, error) {
@@ -62,10 +71,18 @@ func (e *Expression) Holds(arguments string, labels map[string]string) (bool, er
 type strictOperators struct {
 	source []rune
 	err    error
+	// variables are the names that the expression reads, and declared those that it defines with let.
+	variables, declared []string
 }
 
 func (s *strictOperators) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
+	case *ast.IdentifierNode:
+		if !strings.HasPrefix(n.Value, "<") {
+			s.variables = append(s.variables, n.Value)
+		}
+	case *ast.VariableDeclaratorNode:
+		s.declared = append(s.declared, n.Name)
 	case *ast.FloatNode:
 		at := n.Location()
 		ast.Patch(node, &ast.ConstantNode{Value: number{strings.ReplaceAll(string(s.source[at.From:at.To]), "_", "")}})
