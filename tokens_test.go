@@ -127,7 +127,16 @@ func TestAnEndUserSeesNoneOfTheOperatorsText(t *testing.T) {
 			t.Errorf("%s gives her %s", operation.Subject, reply)
 		}
 	}
-	refused(s, protocol.ErrForbidden, service.Search, s.key(protocol.KeyRequest{Name: "web", Role: protocol.RoleClient, Agents: []string{"support"}}), protocol.MemoryQuery{Query: "walrus"})
+}
+
+func TestAKeyThatListsAgentsChoosesNoMemory(t *testing.T) {
+	s := openShop(t, nil)
+	web := s.key(protocol.KeyRequest{Name: "web", Role: protocol.RoleClient, Agents: []string{"support"}})
+	refused(s, protocol.ErrForbidden, service.Search, web, protocol.MemoryQuery{Query: "walrus"})
+	refused(s, protocol.ErrForbidden, service.Submit, web, protocol.Goal{Text: "hello", Agent: "support", MemoryScope: "staff"})
+	refused(s, protocol.ErrForbidden, service.Submit, web, protocol.Goal{Text: "hello", Agent: "support", Owner: "bob", MemoryScope: "owner:alice"})
+	do(s, service.Run, web, protocol.Goal{Text: "hello", Agent: "support", Owner: "bob", MemoryScope: "owner:bob"})
+	s.run(web, "", "hello")
 }
 
 func TestAnEndUsersScoreIsShownButNotCounted(t *testing.T) {

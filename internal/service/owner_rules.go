@@ -59,8 +59,14 @@ func (c Caller) checkAgent(name string) error {
 }
 
 func (s *Service) limitGoal(ctx context.Context, caller Caller, goal *protocol.Goal) error {
-	if err := caller.checkAgent(cmp.Or(goal.Agent, protocol.DefaultAgent)); err != nil || caller.Owner == "" {
+	if err := caller.checkAgent(cmp.Or(goal.Agent, protocol.DefaultAgent)); err != nil {
 		return err
+	}
+	if caller.Owner == "" {
+		if goal.Scope() != protocol.OwnerScope(goal.Owner) { // a scope holds what any agent wrote
+			return protocol.ErrForbidden.Errorf("permission denied: a key that is limited to agents may not set memory_scope; give the goal an owner, or use a key that lists no agents")
+		}
+		return nil
 	}
 	// A goal's actions, leases and budget can only narrow the agent's, so they are allowed.
 	if err := forbidFields(map[string]bool{
