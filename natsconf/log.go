@@ -6,22 +6,41 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 )
+
+// meetingTime is how long a cluster's servers may take to find each other and elect a leader, before that is worth a warning.
+const meetingTime = 10 * time.Second
 
 // serverLog passes the server's log on to slog, keeps the first fatal error, and tells of writes that failed.
 type serverLog struct {
-	to     *slog.Logger
-	fatal  chan error
-	failed chan<- struct{}
+	to      *slog.Logger
+	fatal   chan error
+	failed  chan<- struct{}
+	started time.Time
 }
 
 func (l serverLog) log(level slog.Level, format string, args []any) {
 	if level >= slog.LevelWarn && tellsOfFailedWrite(format, args) {
 		notify(l.failed)
 	}
+	if time.Since(l.started) < meetingTime {
+		level = levelAtStart(level, fmt.Sprintf(format, args...))
+	}
 	if l.to.Enabled(context.Background(), level) {
 		l.to.Log(context.Background(), level, fmt.Sprintf(format, args...))
 	}
+}
+
+// levelAtStart lowers the level of what a healthy server says while its peers are starting too.
+func levelAtStart(level slog.Level, text string) slog.Level {
+	switch {
+	case strings.HasPrefix(text, "Waiting for routing"), strings.HasPrefix(text, "JetStream has not established contact"):
+		return slog.LevelDebug
+	case strings.HasPrefix(text, "Error trying to connect to route") && strings.HasSuffix(text, "connection refused"):
+		return slog.LevelDebug
+	}
+	return level
 }
 
 func (l serverLog) Tracef(string, ...any) {}

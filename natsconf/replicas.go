@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -39,14 +40,15 @@ func (s *Server) CheckReplicas(ctx context.Context) error {
 
 // AwaitReplicas returns once CheckReplicas passes, or ctx ends.
 func (s *Server) AwaitReplicas(ctx context.Context) error {
+	level := slog.LevelInfo // a short wait is usual
 	for explainAt := time.Now().Add(explainAfter); ; {
 		err := s.CheckReplicas(ctx)
 		if err == nil {
 			return nil
 		}
 		if ctx.Err() == nil && time.Now().After(explainAt) {
-			s.config.Logger.Warn("this node's replicas are not current; still trying", "cause", err)
-			explainAt = time.Now().Add(explainEvery)
+			s.config.Logger.Log(ctx, level, "this node's replicas are not current; still trying", "cause", err)
+			level, explainAt = slog.LevelWarn, time.Now().Add(explainEvery)
 		}
 		if !pause(ctx, 100*time.Millisecond) {
 			return context.Cause(ctx)

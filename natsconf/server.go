@@ -151,7 +151,7 @@ func (s *Server) listen(ctx context.Context, opts *server.Options) error {
 		return err
 	}
 	s.nats.Store(ns)
-	log := serverLog{to: s.config.Logger, fatal: make(chan error, 1), failed: s.failed}
+	log := serverLog{to: s.config.Logger, fatal: make(chan error, 1), failed: s.failed, started: time.Now()}
 	ns.SetLogger(log, false, false)
 	ns.Start() // returns with the clients' port open; the routes' port opens just after
 	for ns.Addr() == nil || clustered && ns.ClusterAddr() == nil {
