@@ -15,7 +15,7 @@ import (
 const reconnectTime = 10 * time.Second
 
 func (n *Node) openModels(context.Context) error {
-	err := n.live.OpenModels(n.config, n.logger)
+	err := n.live.OpenModels(n.config, n.logger, n.temporary)
 	if err == nil {
 		n.closeOnStop(n.live.CloseModels)
 	}

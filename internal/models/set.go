@@ -186,15 +186,23 @@ func (s *Set) Cost(name string, u protocol.Usage) float64 {
 	return 0
 }
 
+// Unusable says, for each model that cannot be asked, why.
+func (s *Set) Unusable() (causes []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.models)) {
+		if err := s.models[name].problem(); err != nil && (!errors.Is(err, ErrNoModel) || len(s.models) == 1) {
+			causes = append(causes, err.Error())
+		}
+	}
+	return causes
+}
+
 // Warnings returns what a node should say when it starts: which models cannot be
 // asked, and which settings a model is known not to have.
-func (s *Set) Warnings() (warnings []string) {
+func (s *Set) Warnings() []string {
+	warnings := s.Unusable()
 	for _, name := range slices.Sorted(maps.Keys(s.models)) {
 		m := s.models[name]
-		if err := m.problem(); err != nil {
-			if !errors.Is(err, ErrNoModel) || len(s.models) == 1 {
-				warnings = append(warnings, err.Error())
-			}
+		if m.problem() != nil {
 			continue
 		}
 		for _, field := range samplingFields {

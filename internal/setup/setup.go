@@ -66,8 +66,9 @@ type Live struct {
 	retiring sync.WaitGroup
 }
 
-// OpenModels builds the first Setup, without its catalog.
-func (l *Live) OpenModels(c config.Config, logger *slog.Logger) error {
+// OpenModels builds the first Setup, without its catalog. A temporary node does not log that a
+// model cannot be used, because its command fails with that error if it needs the model.
+func (l *Live) OpenModels(c config.Config, logger *slog.Logger, temporary bool) error {
 	s, err := build(c, models.New)
 	if err != nil {
 		return err
@@ -75,7 +76,9 @@ func (l *Live) OpenModels(c config.Config, logger *slog.Logger) error {
 	l.logger = logger
 	l.current.Store(s)
 	for _, warning := range s.warnings() {
-		logger.Warn(warning)
+		if !temporary || !slices.Contains(s.Models.Unusable(), warning) {
+			logger.Warn(warning)
+		}
 	}
 	return nil
 }
