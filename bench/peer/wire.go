@@ -33,7 +33,7 @@ type wireRuns struct {
 	err          error
 }
 
-func (w *wireRuns) run(rig bench.Rig, ctx context.Context, id string) (string, error) { //nolint:revive // the shape of Rig.Run
+func (w *wireRuns) run(rig bench.Rig, ctx context.Context, id string) (string, error) {
 	thread, err := rig.Client.Run(ctx, client.Goal{ID: id, Text: "question"})
 	if err != nil {
 		return "", err

@@ -106,7 +106,7 @@ func (s *single) Status(ctx context.Context) (status protocol.Status, err error)
 
 func (s *single) Leave(ctx context.Context) error {
 	if s.wanted.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // it has drained already
 	}
 	return s.Drain(ctx)
 }
