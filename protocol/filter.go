@@ -36,7 +36,7 @@ type Filter struct {
 	// EndedSince and EndedUntil, in the same forms, select threads that have ended, by when they last did.
 	EndedSince string `json:"ended_since,omitzero"`
 	EndedUntil string `json:"ended_until,omitzero"`
-	// Search holds words, each of which must occur in the preview of the goal or of the answer, in any case.
+	// Search holds words, each of which must occur in the goal or in the answer, in any case. The first 64 KiB of each are searched.
 	Search string `json:"search,omitzero"`
 	// Limit is 100 by default. A page holds at most MaxPage.
 	Limit int `json:"limit,omitzero"`
@@ -57,6 +57,9 @@ const PreviewBytes = 200
 
 // MaxSearchBytes limits Filter.Search.
 const MaxSearchBytes = 1024
+
+// SearchedBytes is how much of a goal, and of an answer, Filter.Search covers.
+const SearchedBytes = 64 << 10
 
 // ApprovalFilter selects the approvals of the threads that match a Filter, whose Status is ignored.
 type ApprovalFilter struct {

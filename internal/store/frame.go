@@ -81,7 +81,7 @@ func encodeFrame(b []byte, e events.Entry, d recoveryAction) frame {
 	case d.erases():
 		b = appendLine(b, index.Record{ID: e.Thread, Deleted: true})
 	case e.State != nil:
-		b = appendLine(b, index.Record{ID: e.Thread, Thread: preview(*e.State)})
+		b = appendLine(b, recordOf(e.Thread, *e.State))
 	case first == 1:
 		b = appendLine(b, index.Record{ID: e.Thread})
 	}

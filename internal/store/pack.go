@@ -6,14 +6,16 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
 // A pack is a message of the index: compressed lines of records, all of one partition.
 const packBytes = 256 << 10
 
-// preview cuts a thread down to what a page of threads holds.
-func preview(t protocol.Thread) *protocol.Thread {
+// recordOf cuts a thread down to what a page of threads holds, and the words that a search needs besides.
+func recordOf(id string, t protocol.Thread) index.Record {
+	record := index.Record{ID: id, Thread: &t, Words: index.Words(&t)}
 	for _, text := range [...]*string{&t.Goal, &t.Answer, &t.Detail, &t.Reply, &t.Question} {
 		*text = protocol.Cut(*text, protocol.PreviewBytes)
 	}
@@ -27,7 +29,7 @@ func preview(t protocol.Thread) *protocol.Thread {
 		a := &t.Approvals[i]
 		a.Arguments, a.Preview = nil, protocol.Cut(a.Preview, protocol.PreviewBytes)
 	}
-	return &t
+	return record
 }
 
 // eachRecord visits the line of each record in a pack.

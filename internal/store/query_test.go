@@ -24,6 +24,10 @@ func TestQueries(t *testing.T) {
 			CreatedAt: day.Add(time.Duration(i/3) * 3 * time.Minute), Labels: map[string]string{"k": fmt.Sprint(i % 5), "empty": ""},
 		}
 		thread.Goal, thread.Answer, thread.EndedAt = fmt.Sprintf("Refund Élan%d", i%7), fmt.Sprintf("done%d.", i%3), day.Add(time.Duration(total-i)*time.Hour)
+		if i%50 == 1 {
+			thread.Goal += strings.Repeat(" and so on", 100) + " 漢字"
+			thread.Answer += strings.Repeat("\nA line.", 8000) + fmt.Sprintf(" Zebra%d.", i%3) + strings.Repeat(" ", 2000) + "beyond"
+		}
 		if i%100 == 0 {
 			thread.Status, thread.Reason, thread.Parent, thread.Labels = host.StatusFailed, host.ReasonGaveUp, "mother", nil
 		}
@@ -57,6 +61,8 @@ func TestQueries(t *testing.T) {
 			{protocol.Filter{Labels: map[string]string{"empty": ""}, Limit: 5000}, func(i int) bool { return i%100 != 0 }},
 			{protocol.Filter{Agent: "a1", Labels: map[string]string{"k": "2"}}, func(i int) bool { return i%10 == 7 }},
 			{protocol.Filter{Search: " DONE2  éLAN3 "}, func(i int) bool { return i%21 == 17 }},
+			{protocol.Filter{Search: "refund 字 zebra1"}, func(i int) bool { return i%150 == 1 }},
+			{protocol.Filter{Search: "beyond"}, func(int) bool { return false }},
 			{protocol.Filter{EndedSince: "2027-01-02", EndedUntil: "2027-01-02"}, func(i int) bool { return total-i >= 24 && total-i < 48 }},
 			{protocol.Filter{Since: "2027-01-01T01:00:00Z", Until: "2027-01-01"}, func(i int) bool { return i >= 60 && i < 1440 }},
 		} {

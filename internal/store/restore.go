@@ -11,7 +11,6 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store/backup"
-	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
 
@@ -169,7 +168,7 @@ func (r *Restorer) Append(e events.Entry) { r.add(encodeFrame(nil, e, recoverNot
 
 // List gives a thread, whose events are all there, its record in the index.
 func (r *Restorer) List(thread protocol.Thread) {
-	r.packs[r.store.PartitionOf(thread.ID)].add(appendLine(nil, index.Record{ID: thread.ID, Thread: preview(thread)}))
+	r.packs[r.store.PartitionOf(thread.ID)].add(appendLine(nil, recordOf(thread.ID, thread)))
 }
 
 func (r *Restorer) add(f frame) {

@@ -77,7 +77,8 @@ func (s *Store) acceptGaps(ctx context.Context, change func(*upkeep)) error {
 
 // upgrade makes data of an older format this one's. Every message of format 1 is valid in format 2. What is left to do is
 // noted before the number changes, and done in the background, so a crash at any point only repeats work:
-// the files are scrubbed of threads that were deleted or had expired, and the index learns which threads are forks.
+// the files are scrubbed of threads that were deleted or had expired, and the index learns which threads are forks,
+// and the words of long goals and answers.
 func (s *Store) upgrade(ctx context.Context) error {
 	if err := s.acceptGaps(ctx, func(u *upkeep) { u.Deletions, u.Upgraded = u.Deletions+1, true }); err != nil {
 		return err

@@ -265,7 +265,9 @@ func (v *verification) rebuildIndex(ctx context.Context) error {
 
 // newerRecord folds a thread's events if its record in the index may be missing or out of date.
 func (v *verification) newerRecord(ctx context.Context, id string, t *threadCheck) (r index.Record, stale bool, err error) {
-	entry, now, err := v.index.Preview(id)
+	entry, stored, err := v.index.Record(id)
+	now := stored.Thread
+	lacksWords := now != nil && !entry.HasWords && index.Words(now) != "" // format 1
 	switch {
 	case err != nil:
 		return r, false, err
@@ -274,10 +276,10 @@ func (v *verification) newerRecord(ctx context.Context, id string, t *threadChec
 	case t.deletedInLog:
 		return index.Record{ID: id, Deleted: true}, true, nil
 	case v.packsLost && t.packed < t.indexed:
-		return index.Record{ID: id, Thread: now}, true, nil
+		return stored, true, nil
 	case t.gap || t.logged == 0 || v.store.options.Fold == nil:
 		return r, false, nil
-	case now != nil && now.Seq >= t.logged && t.fork == (now.ForkOf != ""):
+	case now != nil && now.Seq >= t.logged && t.fork == (now.ForkOf != "") && !lacksWords:
 		return r, false, nil
 	}
 	log, err := v.store.readFlushed(ctx, id)
@@ -290,9 +292,9 @@ func (v *verification) newerRecord(ctx context.Context, id string, t *threadChec
 		return r, false, nil //nolint:nilerr // damage is a finding, not a failure
 	}
 	// Not every event changes a record, so a lower seq alone does not make it out of date.
-	stale = now == nil || thread.ForkOf != now.ForkOf ||
+	stale = now == nil || thread.ForkOf != now.ForkOf || lacksWords ||
 		thread.Seq > now.Seq && (thread.Settled() || thread.Status != now.Status)
-	return index.Record{ID: id, Thread: preview(thread)}, stale, nil
+	return recordOf(id, thread), stale, nil
 }
 
 func unlessDamaged(err error) error {

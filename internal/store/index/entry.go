@@ -10,6 +10,8 @@ type Entry struct {
 	Taken, Deleted bool
 	// Seq is that of the thread's preview. It is zero for a thread that is deleted, or has no state yet.
 	Seq int
+	// HasWords says that the record at Seq has words.
+	HasWords bool
 	// Packs lists, in order, those that hold the thread's text or once did.
 	Packs []uint64
 
@@ -20,6 +22,7 @@ func (e Entry) encode() []byte {
 	w := make(writer, 0, 32)
 	w.bool(e.Deleted)
 	w.int(int64(e.Seq))
+	w.bool(e.HasWords)
 	w.fixed(e.created)
 	var last uint64
 	for _, pack := range e.Packs {
@@ -49,7 +52,7 @@ func (t *tables) entry(id string) (Entry, uint32) {
 		return Entry{}, 0
 	}
 	r := unseal(key, value)
-	e := Entry{Taken: true, Deleted: r.bool(), Seq: int(r.int()), created: r.fixed()}
+	e := Entry{Taken: true, Deleted: r.bool(), Seq: int(r.int()), HasWords: r.bool(), created: r.fixed()}
 	for pack := uint64(0); len(r) > 0; {
 		pack += uint64(r.int())
 		e.Packs = append(e.Packs, pack)

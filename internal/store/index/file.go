@@ -20,7 +20,7 @@ import (
 var ErrDamaged = errors.New("the file of the index cannot be used")
 
 // layout changes with the form of the buckets. A file of another layout is built again.
-const layout = 2
+const layout = 3
 
 const (
 	// mapAhead is how much the file may grow before it must be mapped again, for which its readers would wait.
@@ -261,21 +261,21 @@ func (f *file) abandon() {
 	go f.db.Close() // nothing in the file is needed
 }
 
-var bucketNames = [...][]byte{stateKey, []byte("ids"), []byte("rows"), []byte("previews"), []byte("segments")}
+var bucketNames = [...][]byte{stateKey, []byte("ids"), []byte("rows"), []byte("previews"), []byte("words"), []byte("segments")}
 
 // tables is one transaction.
 type tables struct {
-	file                                *file
-	tx                                  *bolt.Tx
-	meta, ids, rows, previews, segments *bolt.Bucket
+	file                                       *file
+	tx                                         *bolt.Tx
+	meta, ids, rows, previews, words, segments *bolt.Bucket
 }
 
 func (f *file) tables(tx *bolt.Tx) *tables {
 	t := &tables{file: f, tx: tx}
-	for i, bucket := range [...]**bolt.Bucket{&t.meta, &t.ids, &t.rows, &t.previews, &t.segments} {
+	for i, bucket := range [...]**bolt.Bucket{&t.meta, &t.ids, &t.rows, &t.previews, &t.words, &t.segments} {
 		*bucket = tx.Bucket(bucketNames[i])
 	}
-	t.previews.FillPercent = 1 // new keys come last
+	t.previews.FillPercent, t.words.FillPercent = 1, 1 // new keys come last
 	return t
 }
 

@@ -2,10 +2,11 @@
 // The file is a projection of the records that it is given, and can be thrown away at any time.
 // The package reaches no stream: its user feeds it, and builds a new one after ErrDamaged.
 //
-// The file has four buckets besides its state:
+// The file has five buckets besides its state:
 //
 //	ids       id           → whether it is deleted, its seq and creation time, and its packs
-//	previews  created + id → the record, as JSON
+//	previews  created + id → the record without its words, as JSON
+//	words     created + id → its distinct words, if it has any
 //	rows      created + id → what filters and statistics need of each of the few hundred threads from that key on
 //	segments  created + id → a summary of those rows
 //
@@ -17,6 +18,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/skein/skein/protocol"
 )
@@ -47,15 +50,17 @@ type Index struct {
 type change struct {
 	Entry
 	line []byte
+	// words is set if line is read from the file, which keeps them apart.
+	words string
 }
 
 // then returns the effect of c and a later change.
 func (c change) then(later change) change {
 	if c.supersededBy(later) {
-		c.Seq, c.line = later.Seq, later.line
+		c.Seq, c.HasWords, c.line = later.Seq, later.HasWords, later.line
 	}
 	if c.Taken, c.Deleted = c.Taken || later.Taken, c.Deleted || later.Deleted; c.Deleted {
-		c.Seq, c.line = 0, nil
+		c.Seq, c.HasWords, c.line = 0, false, nil
 	}
 	for _, pack := range later.Packs {
 		if len(c.Packs) == 0 || c.Packs[len(c.Packs)-1] < pack {
@@ -65,9 +70,9 @@ func (c change) then(later change) change {
 	return c
 }
 
-// An upgrade from format 1 stores a fork's record again at the same seq, now with its origin.
+// An upgrade from format 1 stores a record again at the same seq, now with its words or a fork's origin.
 func (c change) supersededBy(later change) bool {
-	return later.Seq > c.Seq || later.Seq == c.Seq && bytes.Contains(later.line, []byte(`"fork_of":`))
+	return later.Seq > c.Seq || later.Seq == c.Seq && (later.HasWords && !c.HasWords || bytes.Contains(later.line, []byte(`"fork_of":`)))
 }
 
 // Open opens the file at a path, or with "" a temporary one. It starts afresh if the file is missing, cannot
@@ -92,7 +97,7 @@ func (x *Index) Discard() error { return x.file.discard() }
 // Add applies a record's line, and never waits for the disk. pack is the sequence of the pack that
 // holds it, or zero if it is in none yet. Packs are added in order; records may repeat.
 func (x *Index) Add(line []byte, pack uint64) {
-	id, c := RecordID(line), change{Entry: Entry{Taken: true, Seq: RecordSeq(line)}}
+	id, c := RecordID(line), change{Entry: Entry{Taken: true, Seq: RecordSeq(line), HasWords: recordHasWords(line)}}
 	if c.Seq == 0 {
 		c.Deleted = RecordDeleted(line)
 	} else if c.line = bytes.Clone(line); pack != 0 {
@@ -153,16 +158,22 @@ func (t *tables) apply(changes map[string]change, s *state) error {
 		old, oldSum := t.entry(id)
 		now := change{Entry: old}.then(changes[id])
 		if old.Seq > 0 && (now.Deleted || now.line != nil) {
-			listings[string(rowKey(old.created, id))] = listing{}
+			listings[string(rowKey(old.created, id))] = listing{hadWords: old.HasWords}
 			s.Rows--
 		}
 		if now.line != nil {
-			thread, err := decodePreview(now.line)
+			record, err := decodeListed(now.line)
 			if err != nil {
 				return err
 			}
-			now.created = thread.CreatedAt.UnixMicro()
-			listings[string(rowKey(now.created, id))] = listing{encodeRow(thread), now.line}
+			now.created = record.Thread.CreatedAt.UnixMicro()
+			key := string(rowKey(now.created, id))
+			l := listing{preview: now.line, hadWords: listings[key].hadWords}
+			if now.HasWords {
+				l.preview, l.words = protocol.Marshal(Record{ID: id, Thread: record.Thread}), distinctWords(record.Words)
+			}
+			l.row = encodeRow(record.Thread, newSignature(l.words))
+			listings[key] = l
 			s.Rows++
 		}
 		if now.Deleted && !old.Deleted {
@@ -179,20 +190,20 @@ func (t *tables) apply(changes map[string]change, s *state) error {
 	return t.list(listings)
 }
 
-// listing is a thread's row and preview. It is zero if they are to be removed.
-type listing struct{ row, preview []byte }
+// listing is a thread's row, preview and words. Those that are nil are to be removed.
+type listing struct {
+	row, preview, words []byte
+	hadWords            bool
+}
 
 // list writes listings in the order of their keys, which fills the engine's pages.
-func (t *tables) list(listings map[string]listing) (err error) {
+func (t *tables) list(listings map[string]listing) error {
 	changed := make([]storedRow, 0, len(listings))
 	for _, text := range slices.Sorted(maps.Keys(listings)) {
 		key, l := []byte(text), listings[text]
-		if l.row == nil {
-			t.touch(randomRead)
-			err = t.previews.Delete(key)
-		} else {
-			t.touch(4 * len(l.preview))
-			err = t.previews.Put(key, seal(key, slices.Clip(l.preview)))
+		err := t.set(t.previews, key, l.preview)
+		if err == nil && (l.words != nil || l.hadWords) {
+			err = t.set(t.words, key, l.words)
 		}
 		if err != nil {
 			return err
@@ -200,6 +211,16 @@ func (t *tables) list(listings map[string]listing) (err error) {
 		changed = append(changed, storedRow{key, l.row})
 	}
 	return t.writeRows(changed)
+}
+
+// set stores a value, or with nil removes one.
+func (t *tables) set(bucket *bolt.Bucket, key, value []byte) error {
+	if value == nil {
+		t.touch(randomRead)
+		return bucket.Delete(key)
+	}
+	t.touch(4 * len(value))
+	return bucket.Put(key, seal(key, slices.Clip(value)))
 }
 
 // Get returns what is known of an id.
@@ -210,12 +231,21 @@ func (x *Index) Get(id string) (Entry, error) {
 
 // Preview is Get with the thread's preview, which is nil if the entry's Seq is zero.
 func (x *Index) Preview(id string) (Entry, *protocol.Thread, error) {
+	entry, record, err := x.Record(id)
+	return entry, record.Thread, err
+}
+
+// Record is Get with the thread's record, which is zero if the entry's Seq is.
+func (x *Index) Record(id string) (Entry, Record, error) {
 	c, err := x.find(id, true)
 	if err != nil || c.line == nil {
-		return c.Entry, nil, err
+		return c.Entry, Record{}, err
 	}
-	thread, err := decodePreview(c.line)
-	return c.Entry, thread, err
+	record, err := decodeListed(c.line)
+	if c.HasWords && record.Words == "" {
+		record.Words = c.words + " "
+	}
+	return c.Entry, record, err
 }
 
 // find reads the memory before the file, so that a commit in between hides nothing.
@@ -225,7 +255,10 @@ func (x *Index) find(id string, withLine bool) (found change, err error) {
 	x.mu.Unlock()
 	err = x.file.view(func(t *tables) error {
 		if found.Entry, _ = t.entry(id); withLine && found.Seq > 0 {
-			found.line = t.preview(rowKey(found.created, id))
+			key := rowKey(found.created, id)
+			if found.line = t.preview(key); found.HasWords {
+				found.words = string(t.wordsOf(key))
+			}
 		}
 		return nil
 	})

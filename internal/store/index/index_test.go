@@ -53,7 +53,14 @@ func randomThread(random *rand.Rand, id string, seq int, created time.Time) prot
 	return t
 }
 
-func add(x *Index, t protocol.Thread) { x.Add(protocol.Marshal(Record{ID: t.ID, Thread: &t}), 0) }
+// add gives the records of even seqs some words.
+func add(x *Index, t protocol.Thread) {
+	record := Record{ID: t.ID, Thread: &t}
+	if t.Seq%2 == 0 {
+		record.Words = "Later later " + secret(t.ID) + " Über-" + string(t.Status)
+	}
+	x.Add(protocol.Marshal(record), 0)
+}
 
 func list(x *Index, f protocol.Filter) (threads []protocol.Thread, err error) {
 	for q := must(NewQuery(f, nil)); !q.Done(); {
@@ -155,6 +162,7 @@ func checkQueries(t *testing.T, x *Index, live map[string]protocol.Thread, at ti
 		{protocol.Filter{ScoreBelow: new(0.25)}, func(t protocol.Thread) bool { return t.Score != nil && *t.Score < 0.25 }},
 		{protocol.Filter{EndedSince: when}, func(t protocol.Thread) bool { return !t.EndedAt.Before(at) }},
 		{protocol.Filter{EndedUntil: when}, func(t protocol.Thread) bool { return t.Status.Final() && t.EndedAt.Before(at) }},
+		{protocol.Filter{Search: "über-FAIL secret te"}, func(t protocol.Thread) bool { return t.Seq%2 == 0 && t.Status == host.StatusFailed }},
 		{protocol.Filter{Search: "OF-t1 7-ends"}, func(t protocol.Thread) bool { return strings.HasPrefix(t.ID, "t1") && strings.HasSuffix(t.ID, "7") }},
 	} {
 		var want []protocol.Thread

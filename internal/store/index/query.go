@@ -109,7 +109,7 @@ func (q *Query) inPeriod(key []byte) bool {
 	return bytes.Compare(key, q.since) >= 0 && bytes.Compare(key, q.before) < 0
 }
 
-func (q *Query) matches(r *row) bool {
+func (q *Query) matches(t *tables, r *row) bool {
 	if q.byEnd && (r.ended < q.endedSince || r.ended >= q.endedUntil) || q.filter.ScoreBelow != nil && r.score >= *q.filter.ScoreBelow {
 		return false
 	}
@@ -118,12 +118,7 @@ func (q *Query) matches(r *row) bool {
 			return false
 		}
 	}
-	for _, word := range q.words {
-		if !bytes.Contains(r.words, word) {
-			return false
-		}
-	}
-	return q.inPeriod(r.key) && q.kind(r.kind).matches
+	return q.inPeriod(r.key) && q.kind(r.kind).matches && t.hasWords(r, q.words)
 }
 
 func (q *Query) mayMatch(s *segment) bool {
@@ -172,7 +167,7 @@ func (x *Index) rows(q *Query, limit int, visit func(*tables, *row)) error {
 	return x.step(q, func(t *tables, s *segment) []byte {
 		matches = matches[:0]
 		t.eachRow(s, func(r *row) {
-			if q.matches(r) {
+			if q.matches(t, r) {
 				matches = append(matches, *r)
 			}
 		})
@@ -195,7 +190,10 @@ type Match struct {
 }
 
 // Thread returns the preview.
-func (m Match) Thread() (*protocol.Thread, error) { return decodePreview(m.line) }
+func (m Match) Thread() (*protocol.Thread, error) {
+	r, err := decodeListed(m.line)
+	return r.Thread, err
+}
 
 // Size is about that of the preview's JSON.
 func (m Match) Size() int { return len(m.line) }

@@ -1,6 +1,8 @@
 package index
 
 import (
+	"bytes"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/host"
@@ -13,6 +15,8 @@ type Record struct {
 	ID      string           `json:"id"`
 	Deleted bool             `json:"deleted,omitzero"`
 	Thread  *protocol.Thread `json:"thread,omitzero"`
+	// Words is what the function Words returns for the whole thread. Format 1 has none.
+	Words string `json:"words,omitzero"`
 }
 
 // DecodeRecord fails with protocol.ErrDamaged.
@@ -32,11 +36,16 @@ func RecordSeq(line []byte) int { return int(gjson.GetBytes(line, "thread.seq").
 // RecordDeleted reads whether a record is a deletion, in the same way.
 func RecordDeleted(line []byte) bool { return gjson.GetBytes(line, "deleted").Bool() }
 
-// decodePreview takes a record that has a seq.
-func decodePreview(line []byte) (*protocol.Thread, error) {
+// recordHasWords looks for the field in the same way.
+func recordHasWords(line []byte) bool {
+	return bytes.Contains(line, []byte(`,"words":`)) && gjson.GetBytes(line, "words").Exists()
+}
+
+// decodeListed takes a record that has a seq.
+func decodeListed(line []byte) (Record, error) {
 	r, err := DecodeRecord(line)
 	if err != nil {
-		return nil, err
+		return Record{}, err
 	}
 	t := r.Thread
 	if t.Status == host.StatusWaiting && t.WaitingFor == "" && len(t.Approvals) > 0 { // format 1
@@ -45,5 +54,5 @@ func decodePreview(line []byte) (*protocol.Thread, error) {
 	for i := range t.Approvals {
 		t.Approvals[i].Arguments = nil // decoded as JSON's null
 	}
-	return t, nil
+	return r, nil
 }

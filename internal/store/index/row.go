@@ -88,12 +88,13 @@ type row struct {
 	score float64
 	kind  []byte
 	tags  reader
-	// words is the goal and the answer, in lower case.
-	words []byte
-	usage reader
+	// words is the preview's goal and answer, in lower case. signature is of the record's words.
+	words     []byte
+	signature signature
+	usage     reader
 }
 
-func encodeRow(t *protocol.Thread) []byte {
+func encodeRow(t *protocol.Thread, words signature) []byte {
 	ended, evaluation := int64(never), ""
 	if t.Status.Final() {
 		ended = cmp.Or(t.EndedAt, t.UpdatedAt).UnixMicro() // format 1 has no EndedAt
@@ -105,12 +106,13 @@ func encodeRow(t *protocol.Thread) []byte {
 	for _, tag := range tagsOf(t.Labels, t.Owner, t.Parent, t.ForkOf, evaluation) {
 		tags.bytes(tag)
 	}
-	w := make(writer, 0, 128+len(tags)+len(t.Goal)+len(t.Answer))
+	w := make(writer, 0, 128+len(tags)+len(t.Goal)+len(t.Answer)+len(words))
 	w.fixed(ended)
 	w.float(*cmp.Or(t.Score, &unscored))
 	w.bytes(encodeKind(t))
 	w.bytes(tags)
 	w.bytes([]byte(strings.ToLower(t.Goal + " " + t.Answer)))
+	w.bytes(words)
 	w.usage(t.Usage)
 	return w
 }
@@ -120,6 +122,7 @@ type storedRow struct{ key, value []byte }
 
 func (r *row) decode(key []byte, v reader) {
 	r.key, r.ended, r.score, r.kind, r.tags, r.words = key, v.fixed(), v.float(), v.bytes(), v.bytes(), v.bytes()
+	r.signature = v.bytes()
 	r.usage = v
 }
 

@@ -47,7 +47,11 @@ func (x *Index) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.St
 				sums.addSegment(q, s)
 				return nil
 			}
-			t.eachRow(s, func(r *row) { sums.addRow(q, r) })
+			t.eachRow(s, func(r *row) {
+				if q.matches(t, r) {
+					sums.addRow(q, r)
+				}
+			})
 			if read++; read == segmentsPerStep {
 				return s.first
 			}
@@ -70,9 +74,6 @@ func (t *tally) addSegment(q *Query, s *segment) {
 }
 
 func (t *tally) addRow(q *Query, r *row) {
-	if !q.matches(r) {
-		return
-	}
 	var label []byte
 	if t.label != nil {
 		label, _ = r.tag(t.label)
