@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
 )
@@ -15,6 +18,27 @@ func stillThere(t *testing.T, path string) func() bool {
 	file := must(os.Open(path)) // while it is open, no other file can get its number
 	t.Cleanup(func() { _ = file.Close() })
 	return func() bool { return os.SameFile(must(file.Stat()), must(os.Stat(path))) }
+}
+
+func TestASearchFindsTheWordsThatFormat1DidNotList(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	s, p := r.own(0)
+	entry := with(notes("a", 1, ""), protocol.Thread{Status: host.StatusCompleted, Answer: strings.Repeat("A line. ", 100) + "Zebra"})
+	whole := *entry.State
+	entry.State = nil
+	ok(t, appendNow(p, entry))
+	ok(t, p.Close(r.ctx))
+	var packs packWriter
+	packs.add(appendLine(nil, index.Record{ID: "a", Thread: recordOf("a", whole).Thread}))
+	must(s.packs.put(r.ctx, packs.finish()...))
+	must(s.updateUpkeep(r.ctx, func(u *upkeep) { u.Upgraded = true }))
+	s.Close()
+
+	s = must(Open(r.ctx, r.conn(0), Options{Replicas: 1, Partitions: 1, Fold: func([]events.Event) (protocol.Thread, error) { return whole, nil }}))
+	defer s.Close()
+	equal(t, "found at once", r.ids(s, protocol.Filter{Search: "zebra"}), []string{"a"})
+	equal(t, "found by another node", r.ids(r.open(0), protocol.Filter{Search: "zebra"}), []string{"a"})
 }
 
 func TestTheIndexFileIsOnlyACopy(t *testing.T) {

@@ -52,10 +52,22 @@ func commitForQuery(file *index.Index) error {
 	return nil
 }
 
+// awaitUpgradeFor waits for the index to be upgraded if a filter has words, since format 1 listed only those of previews.
+func (s *Store) awaitUpgradeFor(ctx context.Context, f protocol.Filter) error {
+	if f.Search == "" {
+		return nil
+	}
+	_, err := s.awaitIndex(ctx, func(x *indexState) bool { return x.upgraded })
+	return err
+}
+
 // scan visits the threads that match a filter and, unless it is nil, only; newest first. It expects that about so many are wanted.
 func (s *Store) scan(ctx context.Context, f protocol.Filter, only func(index.Kind) bool, wanted int, visit func(index.Match) (more bool, err error)) error {
 	q, err := index.NewQuery(f, only)
 	if err != nil {
+		return err
+	}
+	if err := s.awaitUpgradeFor(ctx, f); err != nil {
 		return err
 	}
 	return steps(ctx, s, q, func(file *index.Index) ([]index.Match, error) { return file.Matches(q, min(wanted, stepThreads)) }, visit)
@@ -65,6 +77,9 @@ func (s *Store) scan(ctx context.Context, f protocol.Filter, only func(index.Kin
 func (s *Store) scanLinks(ctx context.Context, f protocol.Filter, only func(index.Kind) bool, visit func(index.Links)) error {
 	q, err := index.NewQuery(f, only)
 	if err != nil {
+		return err
+	}
+	if err := s.awaitUpgradeFor(ctx, f); err != nil {
 		return err
 	}
 	return steps(ctx, s, q, func(file *index.Index) ([]index.Links, error) { return file.Links(q) }, func(l index.Links) (bool, error) {
@@ -127,6 +142,9 @@ func (s *Store) page(ctx context.Context, f protocol.Filter, only func(index.Kin
 // Stats sums up threads by a key. Those that lack the label that is asked for have the key "".
 func (s *Store) Stats(ctx context.Context, r protocol.StatsRequest) (protocol.Stats, error) {
 	if err := r.Validate(); err != nil {
+		return protocol.Stats{}, err
+	}
+	if err := s.awaitUpgradeFor(ctx, r.Filter); err != nil {
 		return protocol.Stats{}, err
 	}
 	return withIndex(ctx, s, func(file *index.Index) (protocol.Stats, error) {

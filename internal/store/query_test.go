@@ -62,6 +62,7 @@ func TestQueries(t *testing.T) {
 			{protocol.Filter{Agent: "a1", Labels: map[string]string{"k": "2"}}, func(i int) bool { return i%10 == 7 }},
 			{protocol.Filter{Search: " DONE2  éLAN3 "}, func(i int) bool { return i%21 == 17 }},
 			{protocol.Filter{Search: "refund 字 zebra1"}, func(i int) bool { return i%150 == 1 }},
+			{protocol.Filter{Search: `"so on", “zebra2”`}, func(i int) bool { return i%150 == 101 }},
 			{protocol.Filter{Search: "beyond"}, func(int) bool { return false }},
 			{protocol.Filter{EndedSince: "2027-01-02", EndedUntil: "2027-01-02"}, func(i int) bool { return total-i >= 24 && total-i < 48 }},
 			{protocol.Filter{Since: "2027-01-01T01:00:00Z", Until: "2027-01-01"}, func(i int) bool { return i >= 60 && i < 1440 }},

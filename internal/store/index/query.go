@@ -52,7 +52,7 @@ func NewQuery(f protocol.Filter, only func(Kind) bool) (*Query, error) {
 		filter: f, only: only, kinds: map[string]*judgedKind{},
 		since: rowKey(since.UnixMicro(), ""), before: rowKey(upperBound(until), ""),
 		byEnd: f.EndedSince != "" || f.EndedUntil != "", endedSince: endedSince.UnixMicro(), endedUntil: upperBound(endedUntil),
-		words: bytes.Fields([]byte(strings.ToLower(f.Search))),
+		words: searchWords(f.Search),
 	}
 	evaluation := f.Evaluation
 	if evaluation == protocol.AnyEvaluation || f.Parent != "" {

@@ -21,6 +21,17 @@ func Words(t *protocol.Thread) (words string) {
 	return words
 }
 
+// searchWords splits a search into words in lower case, without the quotes and commas that people put around them.
+func searchWords(search string) [][]byte {
+	words := bytes.Fields([]byte(strings.ToLower(search)))
+	for i, word := range words {
+		if bare := bytes.Trim(word, `"'“”‘’,`); len(bare) > 0 {
+			words[i] = bare
+		}
+	}
+	return words
+}
+
 // distinctWords returns each word of a text once, in lower case. A search finds the same in both, as it has no phrases.
 func distinctWords(text string) []byte {
 	words, seen := make([]byte, 0, len(text)), map[string]bool{}
