@@ -145,8 +145,9 @@ func period(prefix, from, to string, now time.Time) (since, until time.Time, err
 
 func checkPeriod(prefix, from, to string) error {
 	since, until, err := period(prefix, from, to, time.Now())
-	// An age moves with the clock, so it may pass a fixed day or time without the filter being wrong.
-	if err == nil && from != "" && to != "" && isAge(from) == isAge(to) && since.After(until) {
+	// An age, or a day such as "today", moves with the clock. So it may pass a bound of another form without the filter being wrong.
+	sameForm := isAge(from) == isAge(to) && (daysBack(from) < 0) == (daysBack(to) < 0)
+	if err == nil && from != "" && to != "" && sameForm && since.After(until) {
 		return ErrInvalid.Errorf("%ssince (%s) is later than %suntil (%s); swap them", prefix, from, prefix, to)
 	}
 	return err
@@ -157,14 +158,22 @@ func isAge(text string) bool {
 	return ok
 }
 
-// parseAge also reads "2 Days ago" and "last hour". A final "M" stays as it is, and is refused, since it may mean months.
+// parseAge also reads "2 Days ago", "an hour ago" and "last hour". A final "M" stays as it is, and is refused, since it may mean months.
 func parseAge(text string) (age Duration, ok bool) {
 	if !strings.HasSuffix(text, "M") {
 		text = strings.ToLower(text)
 	}
-	text = strings.TrimPrefix(strings.TrimSuffix(text, " ago"), "last ")
+	text = strings.TrimSuffix(text, " ago")
+	for _, word := range [...]string{"last ", "past ", "a ", "an "} {
+		text = strings.TrimPrefix(text, word)
+	}
 	ok = age.UnmarshalText([]byte(text)) == nil || slices.Contains([]string{"minute", "hour", "day", "week"}, text) && age.UnmarshalText([]byte("1"+text)) == nil
 	return age, ok
+}
+
+// daysBack is 0 for "today", 1 for "yesterday" and otherwise -1.
+func daysBack(text string) int {
+	return slices.Index([]string{"today", "yesterday"}, strings.ToLower(text))
 }
 
 func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time, error) {
@@ -175,6 +184,9 @@ func moment(field, text string, now time.Time, intoDay time.Duration) (time.Time
 		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
 		}
+	}
+	if back := daysBack(text); back >= 0 {
+		text = now.UTC().AddDate(0, 0, -back).Format(time.DateOnly)
 	}
 	if t, err := time.Parse(time.DateOnly, text); err == nil {
 		return t.Add(intoDay), nil

@@ -80,6 +80,11 @@ func TestPeriod(t *testing.T) {
 	if err != nil || !since.Equal(now.AddDate(0, 0, -2)) || !until.Equal(now.Add(-9*time.Hour)) {
 		t.Errorf("got %v to %v, %v", since, until, err)
 	}
+	for text, hours := range map[string]time.Duration{"Today": 9, "yesterday": 33, "an hour ago": 1, "A day ago": 24, "past 2 hours": 2} {
+		if since, _, err := (Filter{Since: text}).Period(now); err != nil || now.Sub(since) != hours*time.Hour {
+			t.Errorf("%q is %v, %v", text, since, err)
+		}
+	}
 	if _, _, err := (Filter{Since: "01/02/2027"}).Period(now); !errors.Is(err, ErrInvalid) {
 		t.Errorf("an ambiguous day gave %v", err)
 	}

@@ -46,7 +46,7 @@ func TestFiltersAndStats(t *testing.T) {
 	}
 
 	exits(s.Node, 2, "unknown status", "threads", "--status", "done")
-	exits(s.Node, 2, "not an age", "threads", "--since", "yesterday")
+	exits(s.Node, 2, "not an age", "threads", "--since", "lately")
 	if _, err := s.c.ThreadPage(s.ctx, client.Filter{Cursor: "?"}); !errors.Is(err, client.ErrInvalid) {
 		t.Errorf("a made-up cursor: %v", err)
 	}
