@@ -17,6 +17,9 @@ type Draft struct {
 	// Notice says why the call is late, and NextTry when it is tried again, if that is known.
 	Notice  string    `json:"notice,omitzero"`
 	NextTry time.Time `json:"next_try,omitzero"`
+	// Progress is the latest report from the calls that were last requested, and Action is whose it is.
+	Action   string `json:"action,omitzero"`
+	Progress string `json:"progress,omitzero"`
 }
 
 // draftWriter publishes one call's pieces from the call's goroutine, and keeps their sum for the actor to read.
@@ -61,6 +64,16 @@ func (d *draftWriter) late(wait time.Duration, why string) {
 	}
 	d.mu.Unlock()
 	d.publish(d.thread, protocol.TextPiece{Seq: d.seq, Notice: why})
+}
+
+func (t *thread) readDraft() (draft Draft) {
+	if t.draft != nil {
+		draft = t.draft.read()
+	}
+	if piece, run := t.progress.Load(), t.kernel.State().Run; piece != nil && run != nil && run.Batch() != nil && run.Batch().Seq == piece.Seq {
+		draft.Action, draft.Progress = piece.Action, piece.Progress
+	}
+	return draft
 }
 
 func (d *draftWriter) read() Draft {

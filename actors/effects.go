@@ -212,7 +212,9 @@ func (t *thread) runAction(e kernel.RunAction) {
 	if batch := t.kernel.State().Run.Batch(); batch != nil {
 		seq := batch.Seq
 		call.Progress = func(text string) {
-			t.engine.config.Text(call.Thread, protocol.TextPiece{Seq: seq, Action: call.Action, Progress: text})
+			piece := protocol.TextPiece{Seq: seq, Action: call.Action, Progress: text}
+			t.progress.Store(&piece)
+			t.engine.config.Text(call.Thread, piece)
 		}
 	}
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {

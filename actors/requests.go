@@ -116,8 +116,8 @@ func (t *thread) answer(r *request, orders kernel.Orders, err error) {
 	t.pump()
 	state := k.State()
 	reply := Reply{Thread: state.Thread(), Spent: state.Spending.Spent, Orders: orders}
-	if r.Draft && t.draft != nil && !reply.Thread.Status.Final() {
-		reply.Draft = t.draft.read()
+	if r.Draft && !reply.Thread.Status.Final() {
+		reply.Draft = t.readDraft()
 	}
 	switch {
 	case r.Op == OpEvents:

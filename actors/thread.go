@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -34,6 +35,8 @@ type thread struct {
 	fingerprint string
 	// draft is that of the latest call in flight, or nil.
 	draft *draftWriter
+	// progress is the latest report of an action, or nil. Actions set it from their own goroutines.
+	progress atomic.Pointer[protocol.TextPiece]
 	// logBytes is the size of the kernel's events.
 	logBytes int
 	// failed is why the actor can do nothing more.

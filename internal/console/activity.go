@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,12 @@ func activityOf(thread protocol.Thread, clock projections.Clock, draft service.D
 		a.What, a.Since = "Running the loop", clock.Last
 		if running := clock.Running(); len(running) > 0 {
 			a.What = "Running " + strings.Join(running, ", ")
+			if slices.Contains(running, draft.Action) {
+				a.Progress = draft.Progress
+				if len(running) > 1 {
+					a.Progress = draft.Action + ": " + a.Progress
+				}
+			}
 		} else if clock.Doing == projections.Waiting {
 			a.What = "Sleeping"
 		}

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"context"
 	"fmt"
 	"html"
 	"net/http"
@@ -10,8 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
@@ -105,6 +108,24 @@ func TestThread(t *testing.T) {
 	must(s.Wait(t.Context(), "t"))
 	must(s.Delete(t.Context(), client.Delete{IDs: []string{"t"}}))
 	v.get("/threads/t").is(http.StatusNotFound).lacks("ping")
+}
+
+func TestAToolsProgressIsShown(t *testing.T) {
+	t.Parallel()
+	reported := make(chan struct{})
+	s := start(t, newConfig(t), skein.NewAction("render", "Render it.", host.EffectRead, func(ctx context.Context, call skein.Invocation, _ struct{}) (string, error) {
+		call.Progress("Frame 3 of <8>")
+		close(reported)
+		<-ctx.Done()
+		return "", ctx.Err()
+	}))
+	must(s.Submit(t.Context(), client.Goal{ID: "t", Text: "render {};Done."}))
+	<-reported
+	v := s.as(natsconf.Client)
+	v.get("/threads/t").is(http.StatusOK, "Running render", "Frame 3 of &lt;8&gt;")
+	must(s.Stop(t.Context(), "t"))
+	must(s.Wait(t.Context(), "t"))
+	v.get("/threads/t").lacks("Frame 3")
 }
 
 func TestLongThreadIsPaged(t *testing.T) {
