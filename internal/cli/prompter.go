@@ -5,16 +5,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/user"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/internal/cli/lineedit"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
 
@@ -160,9 +160,7 @@ func printApproval(s *screen, approval client.Approval, full bool) {
 	s.line()
 	s.line(yellow.of(approval.Action+" needs approval"), dim.of(" · "+facts))
 
-	indented := slices.Clone(approval.Arguments)
-	_ = indented.Indent(jsontext.WithIndent("  ")) // on an error the arguments stay as they are
-	arguments := string(indented)
+	arguments := readableArguments(approval.Arguments)
 	if !full && approval.Preview != "" && len(arguments) > argumentBytes {
 		arguments = protocol.Cut(arguments, argumentBytes) + "… (" + count(len(arguments)-argumentBytes, "more byte") + ")"
 	}
@@ -175,6 +173,20 @@ func printApproval(s *screen, approval client.Approval, full bool) {
 		s.line(dim.of(`  "Always" also approves ` + approval.Action + " " + approval.Like + ", for the rest of the thread."))
 	}
 	s.line()
+}
+
+// readableArguments returns indented JSON, unless a string has several lines, as a script does. Then each
+// argument comes under its name, and is set in so that none of its lines can pass for another argument.
+func readableArguments(arguments []byte) string {
+	members := display.Arguments(arguments)
+	if !slices.ContainsFunc(members, func(a display.Argument) bool { return !a.JSON && strings.Contains(strings.TrimSpace(a.Value), "\n") }) {
+		return display.Indented(string(arguments))
+	}
+	var text strings.Builder
+	for _, member := range members {
+		fmt.Fprintf(&text, "%q:\n  %s\n", member.Name, strings.ReplaceAll(strings.TrimSuffix(member.Value, "\n"), "\n", "\n  "))
+	}
+	return text.String()
 }
 
 // userName is who the log says decided.

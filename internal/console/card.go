@@ -1,13 +1,10 @@
 package console
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf16"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/internal/service"
@@ -74,49 +71,22 @@ func (v *visit) proposalOf(id string) (*proposal, error) {
 	return p, nil
 }
 
-// argument is one member of a call's arguments.
+// argument has a Size if its value is long.
 type argument struct {
-	Name, Value string
-	// JSON says that the value is not a string, and is shown as JSON.
-	JSON bool
-	// Size is set for a long value.
+	display.Argument
 	Size string
 }
 
-// Fields returns the arguments by name, with each string as it reads. What is not an object comes whole, with no name.
-func (a approval) Fields() []argument {
-	whole := []argument{newArgument("", indented(string(a.Arguments)), true)}
-	decoder := jsontext.NewDecoder(bytes.NewReader(a.Arguments))
-	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
-		return whole
-	}
-	var fields []argument
-	for decoder.PeekKind() != '}' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return whole
+// Fields returns the call's arguments.
+func (a approval) Fields() (fields []argument) {
+	for _, member := range display.Arguments(a.Arguments) {
+		field := argument{Argument: member}
+		if lines := strings.Count(strings.TrimSuffix(member.Value, "\n"), "\n") + 1; lines > shortLines || len(member.Value) > shortBytes {
+			field.Size = display.Dotted(display.Count(lines, "line"), display.Count(len(member.Value), "byte"))
 		}
-		name := token.String()
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return whole
-		}
-		// A string keeps its quotes where it would otherwise look like a number, or like nothing.
-		if text, err := jsontext.AppendUnquote(nil, value); err == nil && len(bytes.TrimSpace(text)) > 0 && !jsontext.Value(text).IsValid() {
-			fields = append(fields, newArgument(name, string(text), false))
-		} else {
-			fields = append(fields, newArgument(name, indented(string(value)), true))
-		}
+		fields = append(fields, field)
 	}
 	return fields
-}
-
-func newArgument(name, value string, isJSON bool) argument {
-	a := argument{Name: name, Value: value, JSON: isJSON}
-	if lines := strings.Count(strings.TrimSuffix(value, "\n"), "\n") + 1; lines > shortLines || len(value) > shortBytes {
-		a.Size = display.Dotted(display.Count(lines, "line"), display.Count(len(value), "byte"))
-	}
-	return a
 }
 
 // Editable returns the arguments for the editor, with JSON's escapes for characters that cannot be seen.
@@ -126,7 +96,7 @@ func (a approval) Editable() string {
 		return ""
 	}
 	var text strings.Builder
-	for _, r := range indented(string(a.Arguments)) {
+	for _, r := range display.Indented(string(a.Arguments)) {
 		if !display.Commanding(r) {
 			text.WriteRune(r)
 			continue

@@ -141,7 +141,7 @@ func (v *visit) wholeRequest() error {
 	if at.Request == nil {
 		return protocol.ErrNotFound.Errorf("by event %d the run had not asked the model", at.Thread.Seq)
 	}
-	v.send(http.StatusOK, "application/json", []byte(indented(string(protocol.Marshal(at.Request)))))
+	v.send(http.StatusOK, "application/json", []byte(display.Indented(string(protocol.Marshal(at.Request)))))
 	return nil
 }
 

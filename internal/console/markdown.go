@@ -55,7 +55,7 @@ var markdownConverter = sync.OnceValue(func() goldmark.Markdown {
 // markdown renders what a model wrote. The result loads nothing, and links only to the web.
 func markdown(source string) template.HTML {
 	if trimmed := strings.TrimSpace(source); strings.IndexAny(trimmed, "{[") == 0 && jsontext.Value(trimmed).IsValid() {
-		return template.HTML(printableProse(codeBlock(indented(trimmed))))
+		return template.HTML(printableProse(codeBlock(display.Indented(trimmed))))
 	}
 	var out bytes.Buffer
 	if !fitsMarkdown(source) || markdownConverter().Convert([]byte(source), &out) != nil {

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
@@ -68,13 +66,4 @@ func cutPassage(whole, text string, bytes int) passage {
 		p.Whole = whole
 	}
 	return p
-}
-
-// indented lays JSON out and changes none of its tokens. A model's arguments may be no JSON, and then stay as they are.
-func indented(json string) string {
-	value := jsontext.Value(json)
-	if value.Indent(jsontext.WithIndent("  ")) != nil {
-		return json
-	}
-	return string(value)
 }

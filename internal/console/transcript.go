@@ -8,6 +8,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/replay"
+	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/internal/text/narration"
 	"github.com/skein/skein/protocol"
 )
@@ -91,7 +92,7 @@ func (e *entry) Said() passage {
 		}
 		return cutPassage(address, text, spokenBytes)
 	case e.Kind == narration.Call && len(e.Text) <= shownBytes:
-		return excerpt(address, indented(e.Text))
+		return excerpt(address, display.Indented(e.Text))
 	}
 	return excerpt(address, e.Text)
 }
