@@ -4,7 +4,6 @@ package cluster
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,7 +66,7 @@ func TestTheCommandLineOutlastsItsNode(t *testing.T) {
 
 // A flush stores results, then the index, and last the events and the marker. While the
 // index refuses writes, it stays in the middle. A result that is stored twice proves that.
-func TestKillInTheMiddleOfFiling(t *testing.T) {
+func TestKillInTheMiddleOfAFlush(t *testing.T) {
 	t.Parallel()
 	urls, _ := startNATS(t)
 	s := siteOn(t, urls)
@@ -75,22 +74,25 @@ func TestKillInTheMiddleOfFiling(t *testing.T) {
 	victim, other, ctx := s.nodes[0], s.nodes[1], rig.Patient(t)
 	nc := rig.Must(natsconf.Context{URL: urls[1], User: "node", Password: "pnode"}.Connect())
 	defer nc.Close()
-	js, c := rig.Must(jetstream.New(nc)), other.Client()
-	limitIndex := func(bytes int32) {
-		config := rig.Must(js.Stream(ctx, "SKEIN_INDEX")).CachedInfo().Config
-		config.MaxMsgSize = bytes
-		rig.Must(js.UpdateStream(ctx, config))
+	js := rig.Must(jetstream.New(nc))
+	// A stream that listens on another subject takes no writes.
+	block := func(stream string) (unblock func()) {
+		config := rig.Must(js.Stream(ctx, stream)).CachedInfo().Config
+		moved := config
+		moved.Subjects = []string{"blocked." + stream}
+		rig.Must(js.UpdateStream(ctx, moved))
+		return func() { rig.Must(js.UpdateStream(ctx, config)) }
 	}
 
 	before := awaitEven(s.nodes...)
 	release := s.inFlight(victim, threadsInFlight)
-	rig.Eventually(t, func() error {
-		status, err := c.Status(ctx)
-		unflushed := slices.ContainsFunc(status.Partitions, func(p protocol.PartitionStatus) bool { return p.Lag > 0 })
-		return errors.Join(err, rig.Unless(!unflushed, "the threads' starts are not flushed"))
-	})
-	limitIndex(1)
+	unblockResults := block(protocol.ResultsStream)
 	release()
+	rig.Eventually(t, func() error {
+		return rig.Unless(strings.Contains(victim.Log(), "write to "+protocol.ResultsStream), "no flush of the victim has a result")
+	})
+	unblockIndex := block("SKEIN_INDEX")
+	unblockResults()
 	results, stored := rig.Must(js.Stream(ctx, protocol.ResultsStream)), ""
 	rig.Eventually(t, func() error {
 		for id := range s.goals {
@@ -102,7 +104,7 @@ func TestKillInTheMiddleOfFiling(t *testing.T) {
 		return errors.New("the victim has stored no result")
 	})
 	victim.Kill()
-	limitIndex(-1)
+	unblockIndex()
 	s.audit(other)
 	if copies := rig.Must(results.Info(ctx, jetstream.WithSubjectFilter(stored))).State.Subjects[stored]; copies < 2 {
 		t.Errorf("%s is stored %d times, so the kill fell outside its flush", stored, copies)

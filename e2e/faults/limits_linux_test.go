@@ -188,7 +188,7 @@ func TestAFullNodeIsBusyAndItsQueueLosesNothing(t *testing.T) {
 func TestLargeGoalsWaitOnDisk(t *testing.T) {
 	s := newSite(t, "max_threads = 500", "context_tokens = 10000000\nmax_concurrent = 1").upCapped()
 	s.hold("held")
-	nc, body := s.Conn(), []byte(padded(`{"goal":"held-…"}`, 2*mib))
+	nc, body := s.Conn(), []byte(padded(`{"priority":"interactive","goal":"held-…"}`, 2*mib))
 	for i := range 150 {
 		ack, err := nc.RequestWithContext(s.ctx(), protocol.SubjectGoals, body)
 		rig.Check(t, err)
