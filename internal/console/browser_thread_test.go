@@ -94,13 +94,17 @@ func testConversation(b browser, s *site, model director) {
 	b.write("#steer textarea", "brief\r")
 	b.sees("#story .user .pill", "queued")
 	b.sees("#story", "Be brief")
-	b.holds(fmt.Sprintf(`document.activeElement == steer.elements.text && steer.elements.text.value == "" && %s.bottom == %v`, box("#steer"), place))
+	b.until(fmt.Sprintf(`document.activeElement == steer.elements.text && steer.elements.text.value == "" && %s.bottom == %v`, box("#steer"), place))
 
 	// A reader who has scrolled up, and selected some text, keeps both.
 	b.until(`scroller.scrollTop = 200, getSelection().selectAllChildren(draft.querySelector("strong")), true`)
 	model <- many + "Third part."
 	b.sees("#draft", "Third part.")
 	b.holds(`scroller.scrollTop == 200 && String(getSelection()) == "Before"`)
+	// They also keep their place if they scroll up again before the latest has loaded.
+	b.until(`latest.click(), scroller.scrollTop = 200, import("/static/live.js").then((live) => live.refresh()).then(() => (window.loaded = true)), true`)
+	b.until("window.loaded")
+	b.holds("scroller.scrollTop == 200")
 	b.click("#latest")
 	b.until(atEnd)
 

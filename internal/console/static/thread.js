@@ -30,9 +30,11 @@ const offerLatest = () => (latest.hidden = atEnd() && !inspecting());
 // inspect shows the thread as of an event or, with "", as it is now.
 async function inspect(seq) {
   history.replaceState(null, "", seq ? `?at=${seq}` : location.pathname);
+  if (!seq) toEnd();
+  const place = scroller.scrollTop;
   await refresh({ asked: true });
   if (inspecting() && scroller.querySelector(".current")) revealCurrent();
-  else toEnd();
+  else if (seq || scroller.scrollTop === place) toEnd(); // unless the reader has scrolled while the page loaded
   offerLatest();
 }
 
