@@ -74,10 +74,11 @@ func TestApproval(t *testing.T) {
 		}
 
 		s.Skein("approve", thread.Approvals[0].ID)
+		thread = s.settled(id)
 		if got := s.Read("files/todo.txt"); got != shown.Content {
 			t.Errorf("the file has %q, but %q was approved", got, shown.Content)
 		}
-		return answers(s.settled(id), "")
+		return answers(thread, "")
 	})
 }
 

@@ -42,7 +42,8 @@ func instructions(in host.Input) string {
 }
 
 func describeWorkspace(environment host.Environment, contextTokens int) string {
-	text := "System: " + environment.System + ". Working folder: " + environment.Workspace + ". Give paths relative to it, such as docs/plan.md."
+	// Told this in a sentence, small models pass the folder itself as a file's path.
+	text := "<environment>\nos: " + environment.System + "\ncwd: " + environment.Workspace + "\n</environment>"
 	if environment.AgentsMD == "" {
 		return text
 	}
@@ -50,5 +51,5 @@ func describeWorkspace(environment host.Environment, contextTokens int) string {
 	if limit := contextTokens * bytesPerToken / agentsShare; limit > 0 && len(shown) > limit {
 		shown = firstBytes(shown, limit) + "\n[cut; read AGENTS.md for the rest]"
 	}
-	return text + " Follow its AGENTS.md:\n<AGENTS.md>\n" + shown + "\n</AGENTS.md>"
+	return text + "\nFollow this folder's AGENTS.md:\n<AGENTS.md>\n" + shown + "\n</AGENTS.md>"
 }
