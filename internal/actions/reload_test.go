@@ -31,9 +31,10 @@ func TestAReloadKeepsUnchangedServersAndEndsTheOthers(t *testing.T) {
 	stale := current
 	l.server.Env = map[string]string{roleVariable: "mcp", "CHANGED": "1"}
 	reload(l.server)
-	if first.lifetime.Err() == nil || conn.usable.Err() == nil {
-		t.Error("the replaced server still runs")
+	if first.lifetime.Err() == nil {
+		t.Fatal("the replaced server still runs")
 	}
+	<-conn.usable.Done()
 	if got := stale.Run(t.Context(), invoke("lab__echo", object{})); got.Error != "" {
 		t.Errorf("a call that was handed to the old catalog got %+v", got)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
 	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
