@@ -2,6 +2,7 @@ package models
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -20,6 +21,8 @@ import (
 const (
 	maxErrorBytes = 64 << 10
 	maxEventBytes = 32 << 20
+	// writeBufferBytes is the size up to which a request takes one system call.
+	writeBufferBytes = 16 << 10
 	// drainTime is how long a finished stream gets to close, so that its connection can be used again.
 	drainTime = 50 * time.Millisecond
 )
@@ -45,6 +48,7 @@ func newClient(connections int) *http.Client {
 			// Without pings, every retry would go down the same dead connection.
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			MaxIdleConnsPerHost: connections,
+			WriteBufferSize:     writeBufferBytes,
 			IdleConnTimeout:     30 * time.Second,
 		},
 		// A redirect would take the key and the conversation to a server that nobody named.
@@ -106,12 +110,15 @@ func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response,
 	if err != nil {
 		return nil, err
 	}
-	// To save memory the body is not kept: the rare resend on another connection encodes it again.
+	// To save memory a long body is not kept: the rare resend on another connection encodes it again.
 	encode := func() (io.ReadCloser, int64, error) {
 		parts, err := s.api(q).encode(s, r, q).buffers(s.Extra, q)
 		size := 0
 		for _, part := range parts {
 			size += len(part)
+		}
+		if size < writeBufferBytes { // net/http sends the headers in a write of their own before any other type of body
+			return io.NopCloser(bytes.NewReader(bytes.Join(parts, nil))), int64(size), err
 		}
 		return io.NopCloser(&parts), int64(size), err
 	}

@@ -8,12 +8,17 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/segmentio/encoding/json"
 
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/protocol"
 )
+
+type lineBuffer [4 << 10]byte
+
+var lineBuffers = sync.Pool{New: func() any { return new(lineBuffer) }}
 
 // read feeds c until the reply ends or grows too large.
 func read(from io.Reader, c collector) (last bool, err error) {
@@ -34,7 +39,9 @@ func read(from io.Reader, c collector) (last bool, err error) {
 	}
 	// The added blank line ends a last event that the server left open.
 	lines := bufio.NewScanner(io.MultiReader(buffered, strings.NewReader("\n\n")))
-	lines.Buffer(nil, maxEventBytes)
+	buffer := lineBuffers.Get().(*lineBuffer)
+	defer lineBuffers.Put(buffer)
+	lines.Buffer(buffer[:], maxEventBytes)
 	var event []byte
 	for !last && err == nil && c.size() <= protocol.MaxCallBytes && lines.Scan() {
 		// Only the data lines of a server-sent event matter: each API names the event in its JSON too.
