@@ -140,6 +140,7 @@ func (n *Node) awaitCluster(ctx context.Context) error {
 func (n *Node) openStore(ctx context.Context) (err error) {
 	options := n.place.StoreOptions(n.logger)
 	options.IndexFile = filepath.Join(n.config.Data, "thread-index.db")
+	options.SnapshotDir = filepath.Join(n.config.Data, "thread-snapshots")
 	if n.store, err = store.Open(ctx, n.conn, options); err == nil {
 		n.closeOnStop(n.store.Close)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
@@ -39,6 +38,9 @@ type thread struct {
 	progress atomic.Pointer[protocol.TextPiece]
 	// logBytes is the size of the kernel's events.
 	logBytes int
+	// snapshotSeq is the last event in the thread's snapshot, and saving says that the snapshot is being written.
+	snapshotSeq int
+	saving      bool
 	// failed is why the actor can do nothing more.
 	failed error
 	// queue holds the commands that wait for the log, or for an earlier command's preparation.
@@ -95,38 +97,16 @@ func (t *thread) start(self *actor.PID) {
 		t.queue = append(t.queue, &request{Command: Command{Op: OpWake}, done: func(Reply, error) {}})
 	}
 	t.engine.dispatcher.Schedule(func() {
-		loaded, evaluation, bytes, err := t.load()
+		l, err := t.load()
 		t.post(func(time.Time) {
-			t.kernel, t.evaluation = loaded, evaluation
-			t.grow(bytes)
+			t.kernel, t.evaluation, t.snapshotSeq = l.kernel, l.evaluation, l.snapshotSeq
+			t.grow(l.bytes)
 			if err != nil {
 				t.fail(err)
 			}
 			t.drain()
 		})
 	})
-}
-
-func (t *thread) load() (loaded *kernel.Kernel, evaluation *evaluationRun, bytes int, err error) {
-	t.engine.loads <- struct{}{}
-	defer func() { <-t.engine.loads }()
-	log, err := t.log.Load(t.ctx, t.slot.thread)
-	if err != nil {
-		return nil, nil, 0, err
-	}
-	surfaces, err := t.engine.Surfaces(t.ctx, kernel.Surfaces(log.Events))
-	if err != nil {
-		return nil, nil, 0, err
-	}
-	var w kernel.World = world{t.engine.config.Versions, t.engine}
-	if mark := events.EvaluationOf(log.Events); mark != nil {
-		if evaluation, err = t.engine.newEvaluationRun(t.ctx, mark, log.Events); err != nil {
-			return nil, nil, 0, err
-		}
-		w = evaluation
-	}
-	loaded, err = kernel.Load(w, t.slot.thread, log.Events, surfaces)
-	return loaded, evaluation, log.Bytes, err
 }
 
 func (t *thread) grow(bytes int) {
@@ -219,11 +199,14 @@ func (t *thread) offerIdle(ctx actor.Context) {
 		if t.slot.awake {
 			offer.wakeAt = time.Now().Add(time.Second)
 		}
-	case t.kernel == nil || t.preparing || !t.kernel.Idle():
+	case t.kernel == nil || t.preparing || t.saving || !t.kernel.Idle():
 		return
 	case t.slot.phase == draining && len(t.waiters) > 0: // they would only ask again, and load the thread each time
 		offer.awaited = true
 	default:
+		if t.saveSnapshot(); t.saving {
+			return
+		}
 		offer.wakeAt = t.kernel.Deadline()
 		t.refuseAll(store.ErrClosed) // an idle thread has waiters only while its partition is given up
 	}

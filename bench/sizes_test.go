@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"testing"
@@ -13,61 +12,6 @@ import (
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/protocol"
 )
-
-// BenchmarkLongThread compares a thread's early turns with its last, with a
-// context so large that nothing is compacted. Use -benchtime 1x.
-func BenchmarkLongThread(b *testing.B) {
-	for _, size := range [][2]int{{100, 200}, {1000, 200}, {10_000, 200}, {100, 20_000}, {1000, 20_000}, {100, 2_000_000}} {
-		turns, resultBytes := size[0], size[1]
-		b.Run(fmt.Sprintf("turns=%d/result=%d", turns, resultBytes), func(b *testing.B) {
-			workload := &Workload{Turns: turns, ReplyBytes: 400, ResultBytes: resultBytes}
-			config := workload.Config(b.TempDir())
-			config.Model.ContextTokens, config.Budget.Iterations = 1<<30, new(turns+1)
-			var times []time.Duration
-			var last time.Time
-			config.Model.Func = func(ctx context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
-				times = append(times, time.Since(last))
-				last = time.Now()
-				return workload.Model(ctx, request)
-			}
-			r := rig.Must(Start(b.Context(), config, workload.Tool()))
-			rig.Must(r.Run(b.Context(), ""))
-			rig.Check(b, r.Stop(b.Context()))
-			window := min(turns/5, 50)
-			reportMedian(b, times[10:10+window], "early-turn-ms")
-			reportMedian(b, times[len(times)-window:], "last-turn-ms")
-			b.ReportMetric(folderBytes(config.Data)/float64(turns*(400+resultBytes)), "stored/payload")
-		})
-	}
-}
-
-// BenchmarkWake times a message to a completed thread of 10,000 turns, until the model is called. Use -benchtime 5x.
-func BenchmarkWake(b *testing.B) {
-	workload := &Workload{Turns: 10_000, ReplyBytes: 400, ResultBytes: 200}
-	config := workload.Config(b.TempDir())
-	config.Model.ContextTokens, config.Budget.Iterations = 1<<30, new(2*workload.Turns)
-	called := make(chan time.Time, 1)
-	config.Model.Func = func(ctx context.Context, request skein.ModelRequest) (skein.ModelReply, error) {
-		if request.Messages[len(request.Messages)-1].Text == "Wake up." {
-			called <- time.Now()
-			return skein.ModelReply{Text: "Awake."}, nil
-		}
-		return workload.Model(ctx, request)
-	}
-	r := start(b, config, workload.Tool())
-	rig.Must(r.Run(b.Context(), "long"))
-	var times []time.Duration
-	cpu := cpuSeconds("self")
-	for b.Loop() {
-		time.Sleep(300 * time.Millisecond) // by then the thread is unloaded, and its events are in the log
-		sent := time.Now()
-		rig.Must(r.Client.Send(b.Context(), "long", "Wake up."))
-		times = append(times, (<-called).Sub(sent))
-		rig.Must(r.Client.Wait(b.Context(), "long"))
-	}
-	reportMedian(b, times, "p50-ms")
-	b.ReportMetric((cpuSeconds("self")-cpu)*1000/float64(b.N), "cpu-ms")
-}
 
 // BenchmarkManyTools is agent-10 with more tools on offer.
 func BenchmarkManyTools(b *testing.B) {

@@ -81,6 +81,14 @@ var bodies = sync.OnceValue(func() map[string]reflect.Type {
 // Types lists the names of all event types, sorted.
 func Types() []string { return slices.Sorted(maps.Keys(bodies())) }
 
+// BodyTypes lists the Go type of each event's body, which is a pointer, in the order of Types.
+func BodyTypes() (types []reflect.Type) {
+	for _, name := range Types() {
+		types = append(types, reflect.PointerTo(bodies()[name]))
+	}
+	return types
+}
+
 func newBody(name string) Body {
 	t, known := bodies()[name]
 	if !known {

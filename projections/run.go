@@ -79,6 +79,19 @@ func (r *Run) InputWith(note string) host.Input {
 	return input
 }
 
+// Surfaces returns the hashes of the lists of actions that the open run has been given, which its replay needs.
+func (s *State) Surfaces() (hashes []string) {
+	if !s.Running() {
+		return nil
+	}
+	for _, step := range s.Run.Steps {
+		if listed, ok := step.Event.Body.(*events.ActionsListed); ok && !slices.Contains(hashes, listed.Surface) {
+			hashes = append(hashes, listed.Surface)
+		}
+	}
+	return hashes
+}
+
 func unfinished(steps []*Step) *Step {
 	if len(steps) == 0 || steps[len(steps)-1].Done {
 		return nil

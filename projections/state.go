@@ -78,8 +78,9 @@ type Quota struct {
 }
 
 // Fold returns the state after a thread's events.
-func Fold(log []events.Event) (*State, error) {
-	s := &State{}
+func Fold(log []events.Event) (*State, error) { return new(State).fold(log) }
+
+func (s *State) fold(log []events.Event) (*State, error) {
 	for _, e := range log {
 		if err := s.Apply(e); err != nil {
 			return nil, err

@@ -71,18 +71,22 @@ type Kernel struct {
 // cancelled or finished with is ignored.
 type ID int
 
-// Load returns the kernel of a thread with these stored events, which may be
-// none. Surfaces holds those that Surfaces(log) names. It does nothing until it
-// is woken.
+// New returns the kernel of a thread whose stored events, which may be none, fold into state.
+// Surfaces holds those that state.Surfaces names. It does nothing until it is woken.
+func New(world World, id string, state *projections.State, surfaces map[string]host.Surface) *Kernel {
+	k := &Kernel{world: world, id: id, state: state, now: state.UpdatedAt, surfaces: surfaces}
+	k.stored, k.published, k.mustNotifyParent = state.Seq, k.summary(), state.Seq > 0
+	k.recovering = state.Status == host.StatusRunning && state.Settings.Budget.Time != nil
+	return k
+}
+
+// Load is New for the fold of log.
 func Load(world World, id string, log []events.Event, surfaces map[string]host.Surface) (*Kernel, error) {
 	state, err := projections.Fold(log)
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{world: world, id: id, state: state, now: state.UpdatedAt, surfaces: surfaces}
-	k.stored, k.published, k.mustNotifyParent = state.Seq, k.summary(), len(log) > 0
-	k.recovering = state.Status == host.StatusRunning && state.Settings.Budget.Time != nil
-	return k, nil
+	return New(world, id, state, surfaces), nil
 }
 
 // Surfaces returns the hashes of the lists of actions that events name.

@@ -281,6 +281,7 @@ func (s *sim) checkAtRest() {
 	s.checkAcknowledgedScores()
 	s.checkAcknowledgedRescues()
 	for _, id := range s.ids {
+		s.checkSnapshots(id)
 		s.checkWaits(id)
 		s.checkRevoked(id)
 		s.checkRescued(id)

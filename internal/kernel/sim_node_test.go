@@ -18,6 +18,9 @@ type stored struct {
 	events []events.Event
 	thread protocol.Thread
 	wakeAt time.Time
+	// snapshot, if set, is of the first snapshotSeq events.
+	snapshot    []byte
+	snapshotSeq int
 }
 
 // node plays a partition's owner: its actors and its end of the journal.
@@ -161,12 +164,12 @@ func (s *sim) store(entry events.Entry) {
 	}
 }
 
-func (s *sim) surfaces(log []events.Event) map[string]host.Surface {
+func (s *sim) surfaces(id string, hashes []string) map[string]host.Surface {
 	surfaces := map[string]host.Surface{}
-	for _, hash := range kernel.Surfaces(log) {
+	for _, hash := range hashes {
 		surface, err := s.blobs[hash].Surface()
 		if err != nil {
-			s.failf(log[0].Thread, "it names a list of actions that is not stored: %v", err)
+			s.failf(id, "it names a list of actions that is not stored: %v", err)
 		}
 		surfaces[hash] = surface
 	}
@@ -183,10 +186,8 @@ func (n *node) actor(id string) *actor {
 		if n.inEvaluation(id) {
 			world = evaluationWorld{world}
 		}
-		k, err := kernel.Load(world, id, log, n.surfaces(log))
-		if err != nil {
-			n.failf(id, "%v", err)
-		}
+		state := n.load(id)
+		k := kernel.New(world, id, state, n.surfaces(id, state.Surfaces()))
 		n.actors[id] = &actor{node: n, id: id, kernel: k, decided: slices.Clip(log), work: map[kernel.ID]bool{}, sessions: map[kernel.ID]*session{}}
 	}
 	return n.actors[id]
@@ -296,6 +297,7 @@ func (a *actor) retire() {
 	}
 	if a.node == a.sim.node {
 		a.checkReplayed(a.id, a.kernel.State())
+		a.saveSnapshot(a.id, a.kernel.State())
 	}
 	if a.kernel.Awake() {
 		delete(a.wakeAt, a.id)

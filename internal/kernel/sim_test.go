@@ -333,7 +333,7 @@ func (s *sim) fork() {
 		request.Message = s.token()
 	}
 	s.node.command(request.NewID, func(k *kernel.Kernel) error {
-		err := k.Fork(s.now, kernel.Origin{Request: request, Log: log[:request.At], Surfaces: s.surfaces(log), Nonce: s.token()})
+		err := k.Fork(s.now, kernel.Origin{Request: request, Log: log[:request.At], Surfaces: s.surfaces(request.ID, kernel.Surfaces(log)), Nonce: s.token()})
 		k.Wake(s.now)
 		return err
 	}, func() { s.goals = append(s.goals, request.NewID) })

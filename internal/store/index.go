@@ -215,15 +215,18 @@ func (s *Store) followIndex(ctx context.Context, file *index.Index) error {
 // commitIndex also removes deleted threads' text from the file, whichever node deleted them.
 func (s *Store) commitIndex(ctx context.Context, file *index.Index) error {
 	for retry.Sleep(ctx, commitIndexEvery) == nil {
-		if err := retryWrite(ctx, func() error { return commitAndWipe(ctx, file) }); err != nil {
+		if err := retryWrite(ctx, func() error { return s.commitAndWipe(ctx, file) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func commitAndWipe(ctx context.Context, file *index.Index) error {
+func (s *Store) commitAndWipe(ctx context.Context, file *index.Index) error {
 	if err := file.Commit(); err != nil {
+		return err
+	}
+	if err := s.removeDeletedSnapshots(file); err != nil {
 		return err
 	}
 	return file.Wipe(ctx)
@@ -327,9 +330,9 @@ func withIndex[T any](ctx context.Context, s *Store, use func(*index.Index) (T, 
 	}
 }
 
-// wipeIndex returns once the index's file has no text of the threads that are deleted now.
+// wipeIndex returns once the index's file and the snapshots have no text of the threads that are deleted now.
 func (s *Store) wipeIndex(ctx context.Context) error {
-	if _, err := os.Stat(s.options.IndexFile); errors.Is(err, fs.ErrNotExist) && !s.index.started.Load() {
+	if _, err := os.Stat(s.options.IndexFile); errors.Is(err, fs.ErrNotExist) && !s.index.started.Load() && !s.hasSnapshots() {
 		return nil
 	}
 	for {
@@ -337,7 +340,7 @@ func (s *Store) wipeIndex(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := commitAndWipe(ctx, file); !s.index.rebuildIf(file, err) {
+		if err := s.commitAndWipe(ctx, file); !s.index.rebuildIf(file, err) {
 			return err
 		}
 	}

@@ -18,13 +18,19 @@ const pageBytes = 1 << 20
 
 // Log is a thread's events, and the size of their JSON.
 type Log struct {
-	Events []events.Event
-	Bytes  int
+	// Snapshot, unless it is zero, stands for the events before Events.
+	Snapshot Snapshot
+	Events   []events.Event
+	Bytes    int
 }
 
 // Load returns a thread's events, with those of every entry appended before the
 // call. An unknown thread has none, and a deleted one only a ThreadDeleted.
 func (p *Partition) Load(ctx context.Context, id string) (Log, error) {
+	return p.load(ctx, id, func(r *threadReader) (Log, error) { return r.all(ctx) })
+}
+
+func (p *Partition) load(ctx context.Context, id string, read func(*threadReader) (Log, error)) (Log, error) {
 	if err := p.checkThread(id); err != nil {
 		return Log{}, err
 	}
@@ -35,7 +41,7 @@ func (p *Partition) Load(ctx context.Context, id string) (Log, error) {
 	if err != nil {
 		return Log{}, p.noteDamage(ctx, id, err)
 	}
-	log, err := r.all(ctx)
+	log, err := read(r)
 	return log, p.noteDamage(ctx, id, err)
 }
 
@@ -57,16 +63,18 @@ func (s *Store) readFlushed(ctx context.Context, id string) ([]events.Event, err
 	return log.Events, err
 }
 
-func (r *threadReader) all(ctx context.Context) (Log, error) {
+func (r *threadReader) all(ctx context.Context) (Log, error) { return r.after(ctx, 0) }
+
+func (r *threadReader) after(ctx context.Context, seq int) (Log, error) {
 	var log Log
-	err := r.each(ctx, 0, func(line []byte) (bool, error) {
+	err := r.each(ctx, seq, func(line []byte) (bool, error) {
 		var event events.Event
 		if err := event.UnmarshalJSON(line); err != nil {
-			return false, damaged("event %d of thread %s: %w", len(log.Events)+1, r.id, err)
+			return false, damaged("event %d of thread %s: %w", seq+len(log.Events)+1, r.id, err)
 		}
 		log.Bytes += len(line)
-		if log.Events = append(log.Events, event); event.Seq != len(log.Events) {
-			return false, damaged("thread %s has event %d in the place of %d", r.id, event.Seq, len(log.Events))
+		if log.Events = append(log.Events, event); event.Seq != seq+len(log.Events) {
+			return false, damaged("thread %s has event %d in the place of %d", r.id, event.Seq, seq+len(log.Events))
 		}
 		return true, nil
 	})

@@ -30,6 +30,8 @@ type rig struct {
 	scrubs bool
 	// indexFile, if set, is the index's file for the next store that is opened.
 	indexFile string
+	// snapshotDir is like indexFile.
+	snapshotDir string
 
 	mu      sync.Mutex
 	servers []*natsconf.Server
@@ -111,7 +113,7 @@ func (r *rig) client() *nats.Conn {
 func (r *rig) open(i int) *Store { return r.openOn(r.conn(i), 1) }
 
 func (r *rig) openOn(nc *nats.Conn, partitions int) *Store {
-	options := Options{Replicas: len(r.servers), Partitions: partitions, IndexFile: r.indexFile}
+	options := Options{Replicas: len(r.servers), Partitions: partitions, IndexFile: r.indexFile, SnapshotDir: r.snapshotDir}
 	if r.scrubs {
 		i := slices.IndexFunc(r.configs, func(c natsconf.Config) bool { return c.Cluster == nil || c.Cluster.Name == nc.ConnectedServerName() })
 		options.Disk = &Disk{Scrub: r.server(i).Scrub, Record: r.server(i).ScrubRecord()}

@@ -44,6 +44,8 @@ type Options struct {
 	Disk *Disk
 	// IndexFile is the path of this node's copy of the index. By default it is a temporary file.
 	IndexFile string
+	// SnapshotDir is the folder for this node's snapshots of long threads. Without it there are none.
+	SnapshotDir string
 	// Fold returns the view of a thread from its events. The index is rebuilt with it.
 	Fold func([]events.Event) (protocol.Thread, error)
 	// Damaged, if set, is called whenever damage is found. It must not block.
@@ -67,6 +69,8 @@ type Store struct {
 
 	created time.Time
 	index   *localIndex
+	// snapshots is unused without Options.SnapshotDir.
+	snapshots snapshots
 	// terms is nil with one replica.
 	terms *terms
 	// shared holds the hashes of shared blobs that are known to be on disk.
@@ -102,6 +106,8 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
+	program := identifyProgram() // now, since an upgrade may replace the file while this process runs
+	s.snapshots.dir = sync.OnceValues(func() (string, error) { return s.snapshotDir(program) })
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	if err := s.openStreams(ctx, max(o.Replicas, 1), max(o.Partitions, 1)); err != nil {
 		s.Close()

@@ -40,6 +40,13 @@ func (x *Index) Wipe(ctx context.Context) error {
 	})
 }
 
+// Deleted counts the threads whose deletion is committed.
+func (x *Index) Deleted() int {
+	x.file.writing.Lock()
+	defer x.file.writing.Unlock()
+	return x.file.state.Deleted
+}
+
 func (f *file) wipeFrom(offset int64, buffer []byte) (more bool, err error) {
 	f.writing.Lock()
 	defer f.writing.Unlock()
