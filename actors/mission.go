@@ -64,7 +64,7 @@ func (e *Engine) WatchFailures(ctx context.Context, missions mission.Missions, a
 		return err
 	}
 	e.system.Root.Send(pid, runsEnded{runs: recent})
-	return e.config.Store.Runs(ctx, tally.Position, func(position uint64, runs []events.RunRecord) {
+	return e.config.Store.Runs(ctx, tally.Position, func(position events.RunPosition, runs []events.RunRecord) {
 		e.system.Root.Send(pid, runsEnded{position, runs})
 	})
 }

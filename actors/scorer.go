@@ -3,8 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,7 +22,7 @@ const (
 
 // unscored is a sampled answer that waits for its scorer.
 type unscored struct {
-	position uint64
+	position events.RunPosition
 	thread   string
 	seq      int
 }
@@ -35,15 +33,15 @@ type scoreQueue struct {
 	waiting map[string][]unscored
 	workers map[string]int
 	// open counts the answers at each position that wait or are being scored. All up to read have been queued.
-	open map[uint64]int
-	read uint64
+	open map[events.RunPosition]int
+	read events.RunCursor
 }
 
 // add queues the sampled answers at a position, and returns an agent's name for each worker that must be started.
-func (q *scoreQueue) add(position uint64, runs []events.RunRecord) (start []string) {
+func (q *scoreQueue) add(position events.RunPosition, runs []events.RunRecord) (start []string) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	q.read = position
+	q.read = q.read.With(position)
 	for _, run := range runs {
 		if !run.Sampled {
 			continue
@@ -79,13 +77,16 @@ func (q *scoreQueue) done(answer unscored) {
 }
 
 // finished returns the position up to which nothing is open.
-func (q *scoreQueue) finished() uint64 {
+func (q *scoreQueue) finished() events.RunCursor {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	if len(q.open) == 0 {
-		return q.read
+	finished := q.read
+	for at := range q.open {
+		if finished.Has(at) {
+			finished = finished.With(events.RunPosition{Shard: at.Shard, Seq: at.Seq - 1})
+		}
 	}
-	return slices.Min(slices.Collect(maps.Keys(q.open))) - 1
+	return finished
 }
 
 // ScoreAnswers takes each sampled answer to its agent's scorer, until ctx ends. It is a singleton job. After a restart
@@ -93,14 +94,14 @@ func (q *scoreQueue) finished() uint64 {
 func (e *Engine) ScoreAnswers(ctx context.Context, scorers func() scoring.Scorers) error {
 	cell := e.config.Store.Cell(scoredCell)
 	data, revision, err := cell.Get(ctx)
-	var saved uint64
+	var saved events.RunCursor
 	if err == nil && data != nil {
 		err = protocol.Unmarshal(data, &saved)
 	}
 	if err != nil {
 		return err
 	}
-	queue := &scoreQueue{waiting: map[string][]unscored{}, workers: map[string]int{}, open: map[uint64]int{}, read: saved}
+	queue := &scoreQueue{waiting: map[string][]unscored{}, workers: map[string]int{}, open: map[events.RunPosition]int{}, read: saved}
 	ctx, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -114,14 +115,14 @@ func (e *Engine) ScoreAnswers(ctx context.Context, scorers func() scoring.Scorer
 	}
 	after := saved
 	running.Go(func() {
-		cancel(e.config.Store.Runs(ctx, after, func(position uint64, runs []events.RunRecord) {
+		cancel(e.config.Store.Runs(ctx, after, func(position events.RunPosition, runs []events.RunRecord) {
 			for _, agent := range queue.add(position, runs) {
 				running.Go(func() { work(agent) })
 			}
 		}))
 	})
 	for err == nil {
-		if err = retry.Sleep(ctx, saveEvery); err == nil && queue.finished() > saved {
+		if err = retry.Sleep(ctx, saveEvery); err == nil && !saved.Covers(queue.finished()) {
 			saved = queue.finished()
 			revision, err = cell.Set(ctx, revision, protocol.Marshal(saved))
 		}

@@ -27,7 +27,7 @@ const (
 // Messages to the supervisor.
 type (
 	runsEnded struct {
-		position uint64
+		position events.RunPosition
 		runs     []events.RunRecord
 	}
 	// reviewDue comes regularly, so that a rollback by a person is noticed.
@@ -44,7 +44,7 @@ type supervisor struct {
 	tally     *projections.Tally
 	reviewing bool
 	saved     time.Time
-	savedAt   uint64 // the tally's position then
+	savedAt   events.RunCursor // the tally's position then
 }
 
 // Supervise runs the supervisor until ctx ends.
@@ -68,7 +68,7 @@ func (e *Engine) Supervise(ctx context.Context) error {
 			}
 		}
 	}()
-	return e.config.Store.Runs(ctx, position, func(position uint64, runs []events.RunRecord) {
+	return e.config.Store.Runs(ctx, position, func(position events.RunPosition, runs []events.RunRecord) {
 		e.system.Root.Send(pid, runsEnded{position, runs})
 	})
 }
@@ -100,7 +100,7 @@ func (s *supervisor) review(self *actor.PID) {
 		}
 	}
 	maps.DeleteFunc(s.tally.Trials, func(activation int, _ projections.Trial) bool { return !versions.State().OnTrial(activation) })
-	saveDue := s.tally.Position > s.savedAt && time.Since(s.saved) >= saveEvery
+	saveDue := !s.savedAt.Covers(s.tally.Position) && time.Since(s.saved) >= saveEvery
 	if len(toRescue) == 0 && !saveDue && orchestrator.Decision(versions.State(), s.tally, versions.Thresholds()) == nil {
 		return
 	}

@@ -27,13 +27,13 @@ func newCanaryTrial(t *testing.T, mission string, withScorer ...string) *canaryT
 }
 
 func (c *canaryTrial) add(run events.RunRecord) events.RunRecord {
-	c.tally.Add(c.tally.Position+1, []events.RunRecord{run}, c.limits)
+	c.tally.Add(events.RunPosition{Seq: c.tally.Position.Of(0) + 1}, []events.RunRecord{run}, c.limits)
 	return run
 }
 
 func (c *canaryTrial) end(agent string, version int, verdict events.Verdict) events.RunRecord {
 	return c.add(events.RunRecord{
-		Thread: "t", Seq: int(c.tally.Position), Agent: agent, Version: version, Activation: version, Trial: 1, Verdict: verdict,
+		Thread: "t", Seq: int(c.tally.Position.Of(0)), Agent: agent, Version: version, Activation: version, Trial: 1, Verdict: verdict,
 		SampledFailure: verdict != events.VerdictAnswer && slices.Contains(c.limits.ScoredAgents(""), agent),
 	})
 }

@@ -21,7 +21,7 @@ func (v *Versions) Tally(ctx context.Context) (*projections.Tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tally, v.store.RunsAfter(ctx, tally.Position, func(position uint64, runs []events.RunRecord) {
+	return tally, v.store.RunsAfter(ctx, tally.Position, func(position events.RunPosition, runs []events.RunRecord) {
 		tally.Add(position, runs, v.limits)
 	})
 }
@@ -35,10 +35,10 @@ func (v *Versions) savedTally(ctx context.Context) (*projections.Tally, uint64, 
 	return tally, revision, err
 }
 
-// SaveTally stores a tally, unless one that has read as far is stored.
+// SaveTally stores a tally, if it has read further than the stored one.
 func (v *Versions) SaveTally(ctx context.Context, tally *projections.Tally) error {
 	saved, revision, err := v.savedTally(ctx)
-	if err != nil || saved.Position >= tally.Position {
+	if err != nil || saved.Position.Covers(tally.Position) || !tally.Position.Covers(saved.Position) {
 		return err
 	}
 	if _, err = v.store.Cell(tallyCell).Set(ctx, revision, protocol.Marshal(tally)); errors.Is(err, protocol.ErrConflict) {

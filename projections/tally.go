@@ -15,8 +15,8 @@ import (
 // now and then, so that a restart need not read every run again.
 type Tally struct {
 	// Position is how far it has read.
-	Position uint64         `json:"position"`
-	Versions map[int]Record `json:"versions"`
+	Position events.RunCursor `json:"position"`
+	Versions map[int]Record   `json:"versions"`
 	// Builtin holds the record of version 0 for each orchestrator but the main one, whose record is in Versions.
 	Builtin map[string]Record `json:"builtin,omitempty"`
 	// Streaks holds the failures in a row of each activation. One that has
@@ -146,11 +146,11 @@ func (l Thresholds) ScoredAgents(orchestrator string) []string {
 }
 
 // Add folds in the runs at a position, unless it has read past it.
-func (t *Tally) Add(position uint64, runs []events.RunRecord, limits Thresholds) {
-	if position <= t.Position {
+func (t *Tally) Add(at events.RunPosition, runs []events.RunRecord, limits Thresholds) {
+	if t.Position.Has(at) {
 		return
 	}
-	t.Position = position
+	t.Position = t.Position.With(at)
 	t.Versions, t.Builtin, t.Streaks = made(t.Versions), made(t.Builtin), made(t.Streaks)
 	t.Failed, t.Trials, t.Right = made(t.Failed), made(t.Trials), made(t.Right)
 	for _, run := range runs {

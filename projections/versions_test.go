@@ -49,7 +49,7 @@ func TestWhichFailuresCountAgainstAVersion(t *testing.T) {
 		var tally projections.Tally
 		for i, verdict := range c.verdicts {
 			for range 2 { // a position that is delivered again counts once
-				tally.Add(uint64(i+1), []events.RunRecord{{Version: 1, Activation: 1, Verdict: verdict}}, limits)
+				tally.Add(events.RunPosition{Seq: uint64(i + 1)}, []events.RunRecord{{Version: 1, Activation: 1, Verdict: verdict}}, limits)
 			}
 		}
 		equal(t, name, tally.ReachedLimit(1, limits), c.condemned)

@@ -18,7 +18,7 @@ import (
 	"github.com/skein/skein/internal/testsupport/testport"
 )
 
-const logBlocks = "data/nats/jetstream/SKEIN_NODE/streams/SKEIN_LOG/msgs"
+const logBlocks = "data/nats/jetstream/SKEIN_NODE/streams/SKEIN_LOG_0/msgs"
 
 // fill completes threads whose goals are padded with bytes that do not compress.
 func (s *site) fill(threads, padding int) {

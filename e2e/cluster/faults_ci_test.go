@@ -16,7 +16,7 @@ import (
 )
 
 func TestKillALeader(t *testing.T) {
-	for _, stream := range []string{"SKEIN_LOG", "KV_SKEIN_LEASES"} {
+	for _, stream := range []string{"SKEIN_LOG_0", "KV_SKEIN_LEASES"} {
 		t.Run(stream, func(t *testing.T) {
 			t.Parallel()
 			s := startSite(t)

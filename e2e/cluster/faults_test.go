@@ -32,7 +32,7 @@ func (s *site) kill(victim *rig.Node, meanwhile ...func()) {
 func TestKillAnOwner(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	victim := s.without(s.leaderOf("SKEIN_LOG"))[0]
+	victim := s.without(s.leaderOf("SKEIN_LOG_0"))[0]
 	endWaits := s.beginWaits(victim)
 	s.kill(victim, endWaits)
 }

@@ -70,7 +70,7 @@ func TestNetworkPartition(t *testing.T) {
 	startAll(s.nodes...)
 
 	// When it is back it still takes itself for the leader, and answers reads from the log as it was.
-	alone := s.leaderOf("SKEIN_LOG")
+	alone := s.leaderOf("SKEIN_LOG_0")
 	others := s.without(alone)
 	release := s.inFlight(alone, threadsInFlight)
 	run(t, alone.Wrapper,

@@ -14,7 +14,7 @@ func TestIntervals(t *testing.T) {
 	}
 	var tally projections.Tally
 	for i, usd := range []float64{1, 2, 3, 6} { // their variance is 14/3
-		tally.Add(uint64(i+1), []events.RunRecord{{Usage: protocol.Usage{USD: usd}}}, projections.Thresholds{})
+		tally.Add(events.RunPosition{Seq: uint64(i + 1)}, []events.RunRecord{{Usage: protocol.Usage{USD: usd}}}, projections.Thresholds{})
 	}
 	chart := runCostChart([]protocol.Version{{RunUSD: tally.Record("", 0).USD.Mean()}})
 	if got, want := chart.Columns[0].Facts, "$3.00 ± $2.12 over 4 runs"; got != want {

@@ -10,8 +10,9 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// Position is how far a backup has read one stream. The zero Position is its start.
+// Position is how far a backup has read one kind of stream. The zero Position is its start.
 type Position struct {
+	Shard int    `json:"shard,omitzero"`
 	After uint64 `json:"after,omitzero"`
 	// Through is where the stream ended when its reading began.
 	Through uint64 `json:"through,omitzero"`
@@ -21,7 +22,7 @@ type Position struct {
 	Missing uint64 `json:"missing,omitzero"`
 }
 
-// Cut flushes every entry that was appended before it. It returns a sequence of the
+// Cut flushes every entry that was appended before it. It returns a sequence of its shard's
 // log up to which the partition has all of those entries, and no part of any other.
 func (p *Partition) Cut(ctx context.Context) (uint64, error) {
 	c := &flushRequest{cut: true}
@@ -60,6 +61,21 @@ func (st stream) exportChecked(ctx context.Context, at *Position, page *backup.P
 	return true, err
 }
 
+// exportShards goes on with one shard, and reports whether that was the last and is done.
+func (s *Store) exportShards(at *Position, export func(*shard) (done bool, err error)) (bool, error) {
+	if at.Shard < 0 || at.Shard >= len(s.shards) {
+		return false, errOtherCursor
+	}
+	done, err := export(s.shards[at.Shard])
+	if !done || err != nil || at.Shard == len(s.shards)-1 {
+		return done, err
+	}
+	*at = Position{Shard: at.Shard + 1, Read: at.Read}
+	return false, nil
+}
+
+var errOtherCursor error = protocol.ErrInvalid.Errorf("the cursor is of other data; start the backup again")
+
 // ExportGoals exports the queue, each goal as encode has it.
 func (s *Store) ExportGoals(ctx context.Context, at *Position, page *backup.Page, encode func(body []byte) []byte) (bool, error) {
 	return s.goals.export(ctx, at, page, func(msg *stored) error {
@@ -81,9 +97,16 @@ func (s *Store) ExportLedgers(ctx context.Context, at *Position, page *backup.Pa
 // ExportLog exports events and ended runs, each partition's up to its Cut.
 func (s *Store) ExportLog(ctx context.Context, at *Position, page *backup.Page, cuts []uint64) (bool, error) {
 	if len(cuts) != s.Partitions() {
-		return false, protocol.ErrInvalid.Errorf("the cursor is of other data; start the backup again")
+		return false, errOtherCursor
 	}
-	return s.log.exportChecked(ctx, at, page, func(msg *stored) error {
+	return s.exportShards(at, func(sh *shard) (bool, error) { return s.exportLog(ctx, sh, at, page, cuts) })
+}
+
+func (s *Store) exportLog(ctx context.Context, sh *shard, at *Position, page *backup.Page, cuts []uint64) (bool, error) {
+	for partition := sh.number; partition < len(cuts); partition += len(s.shards) {
+		at.Through = max(at.Through, cuts[partition])
+	}
+	return sh.log.exportChecked(ctx, at, page, func(msg *stored) error {
 		if id, ok := strings.CutPrefix(msg.Subject, logPrefix); ok {
 			l, err := readLogged(msg, nil)
 			if err == nil && !l.deleted && msg.Sequence <= cuts[s.PartitionOf(id)] {
@@ -150,10 +173,14 @@ func (s *Store) ExportDocuments(ctx context.Context, at *Position, page *backup.
 
 // ExportIndex exports the index. Read last, it names each thread whose erasure began during the backup.
 func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
+	return s.exportShards(at, func(sh *shard) (bool, error) { return sh.exportIndex(ctx, at, page) })
+}
+
+func (sh *shard) exportIndex(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
 	// A deletion moves other threads' records to the stream's end. So the export is done only after a pass that met no gap.
 	at.Through = 0
 	before := *at
-	done, err := s.packs.export(ctx, at, page, func(msg *stored) error {
+	done, err := sh.packs.export(ctx, at, page, func(msg *stored) error {
 		return eachRecord(msg, func(line []byte) error {
 			switch r, err := index.DecodeRecord(line); {
 			case err != nil:

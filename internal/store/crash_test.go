@@ -23,7 +23,7 @@ func TestServerRestartsDuringAppends(t *testing.T) {
 		s, p := r.own(0)
 		var appends collected[bool]
 		var runs collected[string]
-		r.background(func(ctx context.Context) error { return followRuns(ctx, s, 0, &runs) })
+		r.background(func(ctx context.Context) error { return followRuns(ctx, s, nil, &runs) })
 		equal(r, "threads", r.ids(s, protocol.Filter{}), nil)
 		ctx, stop := context.WithCancel(r.ctx)
 		defer stop()
@@ -132,7 +132,7 @@ func TestSIGKILL(t *testing.T) {
 			// The server finishes a batch that it had begun to store, and says so.
 			notices := slog.NewTextHandler(batchNotices{t}, &slog.HandlerOptions{Level: slog.LevelDebug})
 			r := newRigIn(t, dir, 1, slog.New(notices))
-			last := must(r.open(0).log.last(r.ctx, ">"))
+			last := must(r.open(0).shards[0].log.last(r.ctx, ">"))
 			equal(t, "the log's last subject", last.Subject, markerSubject(0))
 		})
 	}

@@ -41,7 +41,7 @@ func (s *Store) noteDamage(ctx context.Context, err error) error {
 		return err
 	}
 	_ = s.suspect(ctx, err) // if it is not recorded, the next read finds the damage again
-	if s.log.replicated {
+	if s.meta.replicated {
 		return protocol.ErrUnavailable.Errorf("%v", err)
 	}
 	return err
@@ -57,8 +57,9 @@ func (s *Store) checkGaps(ctx context.Context) error {
 }
 
 // checkEnds compares streams with how far a partition's last marker says they had reached. A file that is cut short leaves no gap.
-func (s *Store) checkEnds(ctx context.Context, reached ends) error {
-	for st, seq := range map[*stream]uint64{&s.packs: reached.Indexed, &s.results: reached.Results, &s.blobs: reached.Blobs} {
+func (p *Partition) checkEnds(ctx context.Context, reached ends) error {
+	s := p.store
+	for st, seq := range map[*stream]uint64{&p.packs: reached.Indexed, &s.results: reached.Results, &s.blobs: reached.Blobs} {
 		if st.replicated || seq <= st.CachedInfo().State.LastSeq {
 			st.committed.raise(seq)
 			continue
@@ -115,10 +116,10 @@ func (f *flusher) checkJournalStart(ctx context.Context) error {
 		return err
 	}
 	// Another owner's marker, and its trim, may have come since the markers were read.
-	if tip, err := f.store.log.tip(ctx, markerSubject(f.number)); err != nil || tip != f.last {
+	if tip, err := f.log.tip(ctx, markerSubject(f.number)); err != nil || tip != f.last {
 		return err
 	}
-	return damaged("%s has lost its newest messages", f.store.log.name)
+	return damaged("%s has lost its newest messages", f.log.name)
 }
 
 // replaceMarker takes over a partition whose markers are damaged or lost. The journal is flushed again
@@ -132,7 +133,7 @@ func (p *Partition) replaceMarker(ctx context.Context, epoch uint64, cause error
 		return nil, err
 	}
 	m := marker{Epoch: epoch, Through: journal.FirstSeq - 1}
-	seq, err := p.store.log.put(ctx, message(markerSubject(p.number), compactJSON(m)))
+	seq, err := p.log.put(ctx, message(markerSubject(p.number), compactJSON(m)))
 	f := newFlusher(p)
 	f.markersLost = true
 	f.add(seq, m)

@@ -21,8 +21,8 @@ func TestDamageIsNotAbsence(t *testing.T) {
 		ok(t, appendNow(p, with(notes(id, 2, ""), completed)))
 	}
 	ok(t, p.Close(r.ctx))
-	ok(t, s.log.purge(r.ctx, jetstream.WithPurgeSubject(logPrefix+"lost")))
-	ok(t, s.log.remove(r.ctx, must(s.log.tip(r.ctx, logPrefix+"short"))))
+	ok(t, s.shards[0].log.purge(r.ctx, jetstream.WithPurgeSubject(logPrefix+"lost")))
+	ok(t, s.shards[0].log.remove(r.ctx, must(s.shards[0].log.tip(r.ctx, logPrefix+"short"))))
 	r.logSpan(s, notes("gap", 1, ""))
 	r.logSpan(s, notes("gap", 4, ""))
 	hash := events.Hash([]byte("this"))
@@ -52,7 +52,7 @@ func TestLostMarkersLoseNoUnfinishedThread(t *testing.T) {
 	p.Append(with(notes("done", 1, ""), completed), nil)
 	p.Append(with(notes("runs", 1, ""), running), nil)
 	ok(t, p.Close(r.ctx))
-	ok(t, s.log.purge(r.ctx, jetstream.WithPurgeSubject(markerSubject(0))))
+	ok(t, s.shards[0].log.purge(r.ctx, jetstream.WithPurgeSubject(markerSubject(0))))
 	for range 2 {
 		_, p = r.own(0)
 		equal(t, "unfinished", p.Unfinished(), []string{"runs"})

@@ -74,9 +74,9 @@ func (p *Partition) erase(ctx context.Context, ids []string) error {
 	ids = found.ids
 	// Each stream has its own lock and files.
 	streams, streamsCtx := errgroup.WithContext(ctx)
-	streams.Go(func() error { return s.log.eraseSubjects(streamsCtx, prefixed(logPrefix, ids), 1) })
+	streams.Go(func() error { return p.log.eraseSubjects(streamsCtx, prefixed(logPrefix, ids), 1) })
 	streams.Go(func() error { return s.results.eraseSubjects(streamsCtx, prefixed(protocol.ResultsPrefix, ids), 0) })
-	streams.Go(func() error { return s.rewritePacks(streamsCtx, found.packs, ids) })
+	streams.Go(func() error { return p.rewritePacks(streamsCtx, found.packs, ids) })
 	streams.Go(func() error { return s.Documents().deleteThreads(streamsCtx, ids) })
 	streams.Go(func() error {
 		parts, err := s.blobs.subjectsUnder(streamsCtx, ownPrefix, ids)
@@ -88,7 +88,7 @@ func (p *Partition) erase(ctx context.Context, ids []string) error {
 	if err := streams.Wait(); err != nil {
 		return err
 	}
-	if err := s.noteDeletion(ctx); err != nil {
+	if err := s.noteDeletion(ctx, p.log, p.packs, s.results, s.blobs, s.documents); err != nil {
 		return err
 	}
 	return p.flush(ctx, &flushRequest{erased: ids})
@@ -99,7 +99,7 @@ func (p *Partition) erase(ctx context.Context, ids []string) error {
 func (s *Store) checkBeforeErasing(ctx context.Context) error {
 	s.checkingPacks.Lock()
 	defer s.checkingPacks.Unlock()
-	if s.packsChecked || s.packs.replicated || s.suspected.Load() { // loading a suspected index verifies it
+	if s.packsChecked || s.meta.replicated || s.suspected.Load() { // loading a suspected index verifies it
 		return nil
 	}
 	_, err := s.KnownDamage(ctx)
@@ -108,8 +108,8 @@ func (s *Store) checkBeforeErasing(ctx context.Context) error {
 }
 
 // noteDeletion tells every node, also one that is down, that its files need scrubbing.
-func (s *Store) noteDeletion(ctx context.Context) error {
-	return s.acceptGaps(ctx, func(u *upkeep) { u.Deletions++ })
+func (s *Store) noteDeletion(ctx context.Context, from ...stream) error {
+	return s.acceptGaps(ctx, from, func(u *upkeep) { u.Deletions++ })
 }
 
 func prefixed(prefix string, ids []string) []string {
@@ -192,7 +192,7 @@ func locate(file *index.Index, ids []string) (location, error) {
 }
 
 // rewritePacks stores the records of all other threads in these packs again, and then removes the packs.
-func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) error {
+func (sh *shard) rewritePacks(ctx context.Context, packs []uint64, ids []string) error {
 	erased := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		erased[id] = true
@@ -205,7 +205,7 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) 
 		for _, seq := range some {
 			var err error
 			if next.Sequence < seq {
-				next, err = s.packs.following(ctx, indexSubject, seq-1)
+				next, err = sh.packs.following(ctx, indexSubject, seq-1)
 			}
 			if err == nil && next.Sequence == seq {
 				err = eachRecord(next, func(line []byte) error {
@@ -220,11 +220,11 @@ func (s *Store) rewritePacks(ctx context.Context, packs []uint64, ids []string) 
 				return err
 			}
 		}
-		if _, err := s.packs.put(ctx, kept.finish()...); err != nil {
+		if _, err := sh.packs.put(ctx, kept.finish()...); err != nil {
 			return err
 		}
 		for _, seq := range some {
-			if err := s.packs.remove(ctx, seq); err != nil {
+			if err := sh.packs.remove(ctx, seq); err != nil {
 				return err
 			}
 		}

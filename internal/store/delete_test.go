@@ -42,10 +42,10 @@ func (r *rig) traces(s *Store, id string) (names []string) {
 	if _, err := s.Blob(r.ctx, id, events.Hash([]byte(secret(id)))); !errors.Is(err, protocol.ErrNotFound) {
 		names = append(names, "blobs")
 	}
-	if !must(readLogged(s.log.next(r.ctx, logPrefix+id, 0))).deleted {
+	if !must(readLogged(s.shards[0].log.next(r.ctx, logPrefix+id, 0))).deleted {
 		names = append(names, "log")
 	}
-	for msg := must(s.packs.next(r.ctx, indexSubject, 0)); msg != nil; msg = must(s.packs.next(r.ctx, indexSubject, msg.Sequence)) {
+	for msg := must(s.shards[0].packs.next(r.ctx, indexSubject, 0)); msg != nil; msg = must(s.shards[0].packs.next(r.ctx, indexSubject, msg.Sequence)) {
 		ok(r, eachRecord(msg, func(line []byte) error {
 			if bytes.Contains(line, []byte(secret(id))) {
 				names = append(names, "index")
@@ -130,7 +130,7 @@ func TestDelete(t *testing.T) {
 				equal(r, "unfinished", p.Unfinished(), nil)
 				r.until("no recoveryAction is left", func() bool {
 					var ms markers
-					ok(r, ms.read(r.ctx, s.log, markerSubject(0)))
+					ok(r, ms.read(r.ctx, s.shards[0].log, markerSubject(0)))
 					return len(ms.recovery) == 0
 				})
 				r.checkDeleted(s, p, id)

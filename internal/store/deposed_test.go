@@ -55,7 +55,7 @@ func (c *contested) Info(ctx context.Context, options ...jetstream.StreamInfoOpt
 }
 
 func flushedStreams(s *Store) []*stream {
-	return []*stream{&s.meta, &s.log, &s.packs, &s.results, &s.blobs}
+	return []*stream{&s.meta, &s.shards[0].log, &s.shards[0].packs, &s.results, &s.blobs}
 }
 
 // freeze copies a store, from which nothing has been removed, to a server of its own.
@@ -100,7 +100,7 @@ func TestADeposedLeaderHidesNothing(t *testing.T) {
 	must(s.Ledger("l").Append(r.ctx, 1, []byte("after")))
 
 	// What the threads have done is found even if the deposed leader has just had old answers from its followers.
-	indexed := must(s.packs.end(r.ctx))
+	indexed := must(s.shards[0].packs.end(r.ctx))
 	for seed := range uint64(6) {
 		s := r.contest(old, seed, time.Millisecond)
 		p := must(s.Own(r.ctx, 0))

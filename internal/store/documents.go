@@ -159,7 +159,7 @@ func (d Documents) finishDeleting(ctx context.Context) error {
 	if err := d.remove(ctx, begun.Documents); err != nil {
 		return err
 	}
-	return d.stream.store.acceptGaps(ctx, func(u *upkeep) {
+	return d.stream.store.acceptGaps(ctx, []stream{d.stream.store.documents}, func(u *upkeep) {
 		u.Deletions++
 		u.Documents = slices.DeleteFunc(u.Documents, func(subject string) bool { return slices.Contains(begun.Documents, subject) })
 	})

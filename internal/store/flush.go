@@ -113,7 +113,7 @@ func (f *flusher) flushOnce(ctx context.Context, trim bool) error {
 	if cut {
 		// This is not the last marker's sequence, because a restore writes past that.
 		var err error
-		if end, err = f.store.log.end(ctx); err != nil {
+		if end, err = f.log.end(ctx); err != nil {
 			return err
 		}
 	}
@@ -194,7 +194,7 @@ func (f *flusher) flushGroups(ctx context.Context, groups []journaled) error {
 	if _, err := f.store.results.put(ctx, results...); err != nil {
 		return err
 	}
-	if _, err := f.store.packs.put(ctx, packs.finish()...); err != nil {
+	if _, err := f.packs.put(ctx, packs.finish()...); err != nil {
 		return err
 	}
 	for len(log) > 0 {

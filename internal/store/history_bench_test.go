@@ -215,7 +215,7 @@ func BenchmarkIndex(b *testing.B) {
 		t := historyState(n)
 		t.ID, t.Seq = benchID(n), 2
 		if packs.add(appendLine(nil, index.Record{ID: t.ID, Thread: &t})); len(packs.packs) == 8 || n == *indexedThreads-1 {
-			must(s.packs.put(r.ctx, packs.finish()...))
+			must(s.shards[0].packs.put(r.ctx, packs.finish()...))
 			packs = packWriter{}
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store/index"
@@ -42,12 +42,24 @@ type localIndex struct {
 	indexState
 }
 
+// packSeqs holds a sequence of each shard's packs. One that has been shared is not changed.
+type packSeqs []uint64
+
+func (read packSeqs) reaches(wanted packSeqs) bool {
+	for shard, seq := range wanted {
+		if read[shard] < seq {
+			return false
+		}
+	}
+	return true
+}
+
 type indexState struct {
 	// file is nil until it is open. stop ends the work on it.
 	file *index.Index
 	stop context.CancelCauseFunc
-	// read is the sequence of the last pack that is applied.
-	read uint64
+	// read is how far the packs are applied.
+	read packSeqs
 	// loaded says that all that was stored when loading started is applied.
 	loaded bool
 	// checked says that the file has lost no id.
@@ -151,9 +163,13 @@ func (s *Store) runIndex(rebuild bool) (err error) {
 	}
 	ctx, stop := context.WithCancelCause(s.ctx)
 	x := s.index
-	x.update(nil, func() { x.indexState = indexState{file: file, stop: stop, read: file.Position().Read} })
+	read, work := make(packSeqs, len(s.shards)), []func(context.Context, *index.Index) error{s.loadIndex, s.commitIndex}
+	for n, sh := range s.shards {
+		read[n], work = file.Position(n).Read, append(work, sh.followIndex)
+	}
+	x.update(nil, func() { x.indexState = indexState{file: file, stop: stop, read: read} })
 	var jobs sync.WaitGroup
-	for _, job := range []func(context.Context, *index.Index) error{s.followIndex, s.loadIndex, s.commitIndex} {
+	for _, job := range work {
 		jobs.Go(func() {
 			if err := job(ctx, file); err != nil && !x.rebuildIf(file, err) {
 				stop(err)
@@ -168,7 +184,7 @@ func (s *Store) runIndex(rebuild bool) (err error) {
 	return errors.Join(err, file.Close())
 }
 
-// openIndex keeps an earlier file only if the last pack that it applied is still stored as it was.
+// openIndex keeps an earlier file only if the last pack that it applied of each shard is still stored as it was.
 func (s *Store) openIndex(rebuild bool) (*index.Index, error) {
 	path, identity := s.options.IndexFile, strconv.FormatInt(s.created.UnixMicro(), 10)
 	if rebuild {
@@ -177,34 +193,43 @@ func (s *Store) openIndex(rebuild bool) (*index.Index, error) {
 		}
 	}
 	file, err := index.Open(path, identity)
-	if err != nil || file.Position().Read == 0 {
-		return file, err
-	}
-	pack, err := s.packs.at(s.ctx, file.Position().Read)
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	if pack != nil && crc32.ChecksumIEEE(pack.Data) == file.Position().Checksum {
-		return file, nil
-	}
-	if err := file.Discard(); err != nil {
 		return nil, err
 	}
-	return index.Open(path, identity)
+	for n, sh := range s.shards {
+		at := file.Position(n)
+		if at.Read == 0 {
+			continue
+		}
+		pack, err := sh.packs.at(s.ctx, at.Read)
+		if err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+		if pack == nil || crc32.ChecksumIEEE(pack.Data) != at.Checksum {
+			if err := file.Discard(); err != nil {
+				return nil, err
+			}
+			return index.Open(path, identity)
+		}
+	}
+	return file, nil
 }
 
-func (s *Store) followIndex(ctx context.Context, file *index.Index) error {
-	if err := s.packs.repairEnd(ctx, message(indexSubject, s2.Encode(nil, nil))); err != nil {
+func (sh *shard) followIndex(ctx context.Context, file *index.Index) error {
+	if err := sh.packs.repairEnd(ctx, emptyPack()); err != nil {
 		return err
 	}
-	at := file.Position()
-	return s.packs.follow(ctx, indexSubject, at.Read, func(pack *stored) error {
+	x, at := sh.packs.store.index, file.Position(sh.number)
+	return sh.packs.follow(ctx, indexSubject, at.Read, func(pack *stored) error {
 		if err := eachRecord(pack, func(line []byte) error { file.Add(line, pack.Sequence); return nil }); err != nil {
 			return err
 		}
 		at = index.Position{Read: pack.Sequence, Checksum: crc32.ChecksumIEEE(pack.Data), Missing: at.Missing + pack.Sequence - at.Read - 1}
-		waiting := file.Advance(at)
-		s.index.update(file, func() { s.index.read = at.Read })
+		waiting := file.Advance(sh.number, at)
+		x.update(file, func() {
+			x.read = slices.Clone(x.read)
+			x.read[sh.number] = at.Read
+		})
 		if waiting < index.BatchSize {
 			return nil
 		}
@@ -267,7 +292,7 @@ func (s *Store) loadIndex(ctx context.Context, file *index.Index) error {
 		return err
 	}
 	// Nobody may rely on an index that may have lost records until it has been compared with the log.
-	suspected := s.suspected.Load() || file.Position().Missing > u.Gaps[s.packs.name]
+	suspected := s.suspected.Load() || slices.ContainsFunc(s.shards, func(sh *shard) bool { return file.Position(sh.number).Missing > u.Gaps[sh.packs.name] })
 	x.update(file, func() { x.loaded = !suspected })
 	if err := file.Check(); err != nil {
 		return err
@@ -289,11 +314,23 @@ func (s *Store) loadIndex(ctx context.Context, file *index.Index) error {
 // catchUpIndex returns once every pack that is stored now is applied. The wait
 // always ends, because a pack is removed only after a later one is stored.
 func (s *Store) catchUpIndex(ctx context.Context) (*index.Index, error) {
-	tip, err := s.packs.end(ctx)
+	tips, err := s.packEnds(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.awaitIndex(ctx, func(x *indexState) bool { return x.read >= tip })
+	return s.awaitIndex(ctx, func(x *indexState) bool { return x.read.reaches(tips) })
+}
+
+func (s *Store) packEnds(ctx context.Context) (packSeqs, error) {
+	tips := make(packSeqs, len(s.shards))
+	var asking errgroup.Group
+	for n, sh := range s.shards {
+		asking.Go(func() (err error) {
+			tips[n], err = sh.packs.end(ctx)
+			return err
+		})
+	}
+	return tips, asking.Wait()
 }
 
 func (s *Store) awaitIndex(ctx context.Context, holds func(*indexState) bool) (*index.Index, error) {
@@ -308,13 +345,13 @@ func (s *Store) awaitIndex(ctx context.Context, holds func(*indexState) bool) (*
 
 // awaitOwned returns once the index is loaded, with all that this process has written or taken over.
 func (s *Store) awaitOwned(ctx context.Context) (*index.Index, error) {
-	var inherited uint64
+	inherited := make(packSeqs, len(s.shards))
 	s.mu.Lock()
 	for p := range s.owned {
-		inherited = max(inherited, p.inherited)
+		inherited[p.shard.number] = max(inherited[p.shard.number], p.inherited)
 	}
 	s.mu.Unlock()
-	return s.awaitIndex(ctx, func(x *indexState) bool { return x.loaded && x.read >= inherited })
+	return s.awaitIndex(ctx, func(x *indexState) bool { return x.loaded && x.read.reaches(inherited) })
 }
 
 // withIndex calls use after awaitOwned, and again with a new file if that one turns out to be damaged.

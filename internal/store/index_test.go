@@ -31,7 +31,7 @@ func TestASearchFindsTheWordsThatFormat1DidNotList(t *testing.T) {
 	ok(t, p.Close(r.ctx))
 	var packs packWriter
 	packs.add(appendLine(nil, index.Record{ID: "a", Thread: recordOf("a", whole).Thread}))
-	must(s.packs.put(r.ctx, packs.finish()...))
+	must(s.shards[0].packs.put(r.ctx, packs.finish()...))
 	must(s.updateUpkeep(r.ctx, func(u *upkeep) { u.Upgraded = true }))
 	s.Close()
 
@@ -98,7 +98,7 @@ func TestTheIndexFileIsOnlyACopy(t *testing.T) {
 	losePacks := func(s *Store) {
 		packs := must(withIndex(r.ctx, s, func(file *index.Index) (location, error) { return locate(file, []string{"b"}) })).packs
 		for _, seq := range packs {
-			ok(t, s.packs.remove(r.ctx, seq))
+			ok(t, s.shards[0].packs.remove(r.ctx, seq))
 		}
 	}
 	session(path, func(s *Store, _ *Partition) {

@@ -39,6 +39,7 @@ const (
 const (
 	keyFormat     = "skein.format"
 	keyPartitions = "skein.partitions"
+	keyShards     = "skein.shards"
 	keyCreated    = "skein.created"
 )
 
@@ -59,10 +60,12 @@ func streamConfig(name string, subjects ...string) jetstream.StreamConfig {
 	}
 }
 
-func metaConfig(partitions int) jetstream.StreamConfig {
-	c := streamConfig("SKEIN_META", ledgerPrefix+"*", cellPrefix+"*")
+const metaStream = "SKEIN_META"
+
+func metaConfig(partitions, shards int) jetstream.StreamConfig {
+	c := streamConfig(metaStream, ledgerPrefix+"*", cellPrefix+"*")
 	c.AllowRollup = true
-	c.Metadata = map[string]string{keyFormat: strconv.Itoa(events.Format), keyPartitions: strconv.Itoa(partitions)}
+	c.Metadata = map[string]string{keyFormat: strconv.Itoa(events.Format), keyPartitions: strconv.Itoa(partitions), keyShards: strconv.Itoa(shards)}
 	return c
 }
 
@@ -82,6 +85,22 @@ func logConfig() jetstream.StreamConfig {
 func indexConfig() jetstream.StreamConfig {
 	c := streamConfig("SKEIN_INDEX", indexSubject)
 	c.AllowAtomicPublish = true
+	return c
+}
+
+// shardRoute is what goes before a subject to address one of several shards. The server takes it off again, so all shards store the same subjects.
+func shardRoute(n, shards int) string {
+	if shards == 1 {
+		return ""
+	}
+	return "shard." + strconv.Itoa(n) + "."
+}
+
+func shardConfig(c jetstream.StreamConfig, n, shards int) jetstream.StreamConfig {
+	if route := shardRoute(n, shards); route != "" {
+		c.Name, c.Subjects = c.Name+"_"+strconv.Itoa(n), prefixed(route, c.Subjects)
+		c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: route + ">", Destination: ">"}
+	}
 	return c
 }
 

@@ -64,7 +64,7 @@ func (p *Partition) lookUp(id string) (mayExist bool, seq int, deleted bool) {
 	}
 	state := x.state()
 	entry, read := x.peek(state.file, id)
-	complete := read && state.loaded && state.checked && state.read >= p.inherited
+	complete := read && state.loaded && state.checked && state.read[p.shard.number] >= p.inherited
 	_, damaged := x.damaged.Load(id)
 	return entry.Taken || damaged || !complete, entry.Seq, entry.Deleted
 }

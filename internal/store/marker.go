@@ -121,11 +121,11 @@ func (ms *markers) read(ctx context.Context, log stream, subject string) error {
 func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, error) {
 	for { // the last owner may still be flush
 		f := newFlusher(p)
-		err := f.read(ctx, p.store.log, markerSubject(p.number))
+		err := f.read(ctx, p.log, markerSubject(p.number))
 		if err == nil {
 			err = f.checkJournalStart(ctx)
 		}
-		if errors.Is(err, protocol.ErrDamaged) && !p.store.log.replicated {
+		if errors.Is(err, protocol.ErrDamaged) && !p.log.replicated {
 			return p.replaceMarker(ctx, epoch, err)
 		} else if err != nil {
 			return nil, err
@@ -134,7 +134,7 @@ func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, erro
 			return nil, f.explainNewerMarker(ctx)
 		}
 		f.epoch = epoch
-		if err := p.store.checkEnds(ctx, f.ends); err != nil {
+		if err := p.checkEnds(ctx, f.ends); err != nil {
 			return nil, err
 		}
 		err = f.mark(ctx, nil, marker{Through: f.through})
@@ -159,7 +159,7 @@ func (f *flusher) explainNewerMarker(ctx context.Context) error {
 // mark stores a batch with its marker. The caller sets Through, Runs, Timers and the changes in Recovery.
 func (f *flusher) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
 	m.Epoch, m.Base, m.EarlierRuns, m.timerChain = f.epoch, f.base, f.lastRuns, f.chain
-	m.ends = ends{Indexed: f.store.packs.committed.Load(), Results: f.store.results.committed.Load(), Blobs: f.store.blobs.committed.Load()}
+	m.ends = ends{Indexed: f.packs.committed.Load(), Results: f.store.results.committed.Load(), Blobs: f.store.blobs.committed.Load()}
 	// The whole set is written often enough that a new owner reads few markers, and
 	// seldom enough to cost each flush at most 64 recovery actions on average.
 	if f.base == 0 || f.sinceBase > 8+len(f.recovery)/64 {
@@ -168,11 +168,11 @@ func (f *flusher) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
 		applyRecovery(all, m.Recovery)
 		m.Base, m.Recovery = 0, all
 	}
-	seq, err := f.store.log.putFenced(ctx, fence{after: f.last, writer: f.writer}, append(batch, message(markerSubject(f.number), compactJSON(m)))...)
+	seq, err := f.log.putFenced(ctx, fence{after: f.last, writer: f.writer}, append(batch, message(markerSubject(f.number), compactJSON(m)))...)
 	if err != nil {
 		return err
 	}
 	f.add(seq, m)
-	f.store.announce(flushedSubject, protocol.Marshal(flushNotice{After: seq - uint64(len(batch)) - 1, Marker: seq, Runs: m.Runs}))
+	f.store.announce(flushedSubject, protocol.Marshal(flushNotice{Shard: f.shard.number, After: seq - uint64(len(batch)) - 1, Marker: seq, Runs: m.Runs}))
 	return nil
 }

@@ -46,6 +46,8 @@ func eachRecord(pack *stored, visit func(line []byte) error) error {
 	return nil
 }
 
+func emptyPack() *nats.Msg { return message(indexSubject, s2.Encode(nil, nil)) }
+
 type packWriter struct {
 	text  []byte
 	packs []*nats.Msg

@@ -16,11 +16,12 @@ type Partition struct {
 	store   *Store
 	number  int
 	journal stream
+	*shard
 	// subject is the journal's, and writer names this owner in what it writes.
 	subject, writer string
 	unfinished      []string
 	timers          chan Timers
-	// inherited is the index's last sequence at the takeover. The index covers this partition once it has read that far.
+	// inherited is the last sequence of the shard's index at the takeover. The index covers this partition once it has read that far.
 	inherited uint64
 
 	// ctx ends when the partition is lost or closed, and its cause says which.
@@ -58,7 +59,7 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 		return nil, fmt.Errorf("there is no partition %d; the data has %d", partition, len(s.journals))
 	}
 	p := &Partition{
-		store: s, number: partition, journal: s.journals[partition],
+		store: s, number: partition, journal: s.journals[partition], shard: s.shardFor(partition),
 		subject: journalPrefix + strconv.Itoa(partition), writer: newToken(),
 		stopped: make(chan struct{}), toWrite: newNotifier(), toFlush: newNotifier(), flushNow: newNotifier(),
 		next: &group{}, sending: &group{}, held: map[string]*blobWait{}, timers: make(chan Timers, 1),
@@ -105,7 +106,7 @@ func (p *Partition) takeOver(ctx context.Context) (*flusher, error) {
 		}
 	}
 	p.written, p.flushed = epoch, epoch
-	p.inherited, err = p.store.packs.end(ctx)
+	p.inherited, err = p.packs.end(ctx)
 	return f, err
 }
 

@@ -96,7 +96,7 @@ func pages(r *rig) {
 	for seq := 1; seq <= 200; seq += 2 {
 		long = append(long, spanMessage(notes("long", seq, "", "")))
 	}
-	must(s.log.put(r.ctx, long...))
+	must(s.shards[0].log.put(r.ctx, long...))
 	before := s.nc.Stats().OutMsgs
 	equal(r, "the last events", len(must(p.Page(r.ctx, "long", 194, 0)).Events), 6)
 	if reads := s.nc.Stats().OutMsgs - before; reads > 25 {
@@ -265,13 +265,13 @@ func aLostAnswer(r *rig) {
 	}
 	equal(r, "the second try's sequence in the journal", must(journal()), must(journal()))
 	batch := func(writer string) (uint64, error) {
-		return s.log.putFenced(r.ctx, fence{writer: writer}, message(logPrefix+"twice", nil), message(logPrefix+"twice-fence", nil))
+		return s.shards[0].log.putFenced(r.ctx, fence{writer: writer}, message(logPrefix+"twice", nil), message(logPrefix+"twice-fence", nil))
 	}
 	equal(r, "the second try's sequence in the log", must(batch("me")), must(batch("me")))
 	if _, err := batch("another"); !errors.Is(err, errMoved) {
 		r.Fatalf("another writer's try: %v", err)
 	}
-	equal(r, "the last copy", must(s.log.tip(r.ctx, logPrefix+"twice")), must(s.log.next(r.ctx, logPrefix+"twice", 0)).Sequence)
+	equal(r, "the last copy", must(s.shards[0].log.tip(r.ctx, logPrefix+"twice")), must(s.shards[0].log.next(r.ctx, logPrefix+"twice", 0)).Sequence)
 }
 
 func aGroupCutShort(r *rig) {
@@ -290,7 +290,7 @@ func spanMessage(e events.Entry) *nats.Msg {
 	return message(logPrefix+e.Thread, new(spanWriter).encode(encodeFrame(nil, e, recoverUnchanged).span()))
 }
 
-func (r *rig) logSpan(s *Store, e events.Entry) { must(s.log.put(r.ctx, spanMessage(e))) }
+func (r *rig) logSpan(s *Store, e events.Entry) { must(s.shards[0].log.put(r.ctx, spanMessage(e))) }
 
 func aRepeatedFlush(r *rig) {
 	s := r.open(0)
@@ -354,7 +354,7 @@ func TestAppendsWaitForFiling(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
 	s, p := r.own(0)
-	config := s.log.CachedInfo().Config
+	config := s.shards[0].log.CachedInfo().Config
 	full := config
 	full.MaxBytes = 1000
 	must(s.js.UpdateStream(r.ctx, full))

@@ -40,6 +40,13 @@ func cutBatch(msgs []*nats.Msg) (batch, rest []*nats.Msg) {
 
 // send makes one attempt to store messages, all or none, and returns the last one's sequence.
 func (st stream) send(ctx context.Context, msgs ...*nats.Msg) (seq uint64, err error) {
+	if st.route != "" {
+		routed := make([]*nats.Msg, len(msgs))
+		for i, msg := range msgs {
+			routed[i] = &nats.Msg{Subject: st.route + msg.Subject, Data: msg.Data, Header: msg.Header}
+		}
+		msgs = routed
+	}
 	if len(msgs) == 1 {
 		ack, err := st.store.js.PublishMsg(ctx, msgs[0], jetstream.WithRetryAttempts(0))
 		if err != nil {

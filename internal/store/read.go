@@ -55,7 +55,7 @@ func (p *Partition) noteDamage(ctx context.Context, id string, err error) error 
 
 // readFlushed returns a thread's events as far as they are in the log.
 func (s *Store) readFlushed(ctx context.Context, id string) ([]events.Event, error) {
-	r := &threadReader{log: s.log, id: id}
+	r := &threadReader{log: s.shardOf(id).log, id: id}
 	if err := r.findAll(ctx); err != nil {
 		return nil, err
 	}
@@ -194,7 +194,7 @@ func errChanged(id string) error {
 }
 
 func (p *Partition) readUnflushed(id string) *threadReader {
-	r := &threadReader{log: p.store.log, id: id}
+	r := &threadReader{log: p.log, id: id}
 	p.mu.Lock()
 	groups := p.unflushed
 	p.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store/backup"
@@ -17,7 +18,7 @@ import (
 const (
 	// restoreLedger has an entry for each restore that began, and another for each that finished.
 	restoreLedger = "restores"
-	// restoredMarkers hold the runs that ended before a restore. They belong to no partition.
+	// restoredMarkers hold the runs that ended before a restore. They belong to no partition, and are in the first shard.
 	restoredMarkers = markerPrefix + "restored"
 )
 
@@ -78,7 +79,11 @@ func (s *Store) BeginRestore(ctx context.Context) error {
 	if count, err := s.documents.count(ctx, documentPrefix+">"); err != nil || count > 0 {
 		return cmp.Or(err, ErrNotEmpty)
 	}
-	for _, st := range []stream{s.packs, s.goals} {
+	streams := []stream{s.goals}
+	for _, sh := range s.shards {
+		streams = append(streams, sh.packs)
+	}
+	for _, st := range streams {
 		if state, err := st.state(ctx); err != nil {
 			return err
 		} else if state.Msgs > 0 {
@@ -98,9 +103,10 @@ func (s *Store) BeginRestore(ctx context.Context) error {
 // Restorer writes to the streams directly, bypassing the journals. That is safe because no
 // owner takes a command during a restore. It buffers what it is given until Flush.
 type Restorer struct {
-	store        *Store
-	revision     uint64
-	log, results []*nats.Msg
+	store    *Store
+	revision uint64
+	// waiting holds the messages for the log and the results.
+	waiting map[*stream][]*nats.Msg
 	// packs has a writer for each partition.
 	packs []packWriter
 	spans spanWriter
@@ -118,8 +124,8 @@ func (s *Store) Restorer(ctx context.Context) (*Restorer, error) {
 	if !open {
 		return nil, protocol.ErrConflict.Errorf("no restore is under way; use `skein restore FILE`")
 	}
-	r := &Restorer{store: s, revision: revision, packs: make([]packWriter, s.Partitions())}
-	r.lastRuns, err = s.log.tip(ctx, restoredMarkers)
+	r := &Restorer{store: s, revision: revision, waiting: map[*stream][]*nats.Msg{}, packs: make([]packWriter, s.Partitions())}
+	r.lastRuns, err = s.shards[0].log.tip(ctx, restoredMarkers)
 	return r, err
 }
 
@@ -131,9 +137,9 @@ func (r *Restorer) Put(ctx context.Context, record backup.Record) (err error) {
 	s, id := r.store, record.Thread
 	switch record.Kind {
 	case backup.Events:
-		r.log = append(r.log, message(logPrefix+id, span{first: record.First, last: record.Last}.pack(record.Data)))
+		r.queue(&r.store.shardOf(id).log, message(logPrefix+id, span{first: record.First, last: record.Last}.pack(record.Data)))
 	case backup.Result:
-		r.results = append(r.results, message(resultsPrefix+id, record.Data))
+		r.queue(&r.store.results, message(resultsPrefix+id, record.Data))
 	case backup.Ended:
 		r.packs[s.PartitionOf(id)].add(append(record.Data, '\n'))
 	case backup.Deleted:
@@ -152,6 +158,10 @@ func (r *Restorer) Put(ctx context.Context, record backup.Record) (err error) {
 		err = protocol.ErrInvalid.Errorf("the backup has a record of the unknown kind %s", strconv.QuoteRune(rune(record.Kind)))
 	}
 	return err
+}
+
+func (r *Restorer) queue(to *stream, msgs ...*nats.Msg) {
+	r.waiting[to] = append(r.waiting[to], msgs...)
 }
 
 func (r *Restorer) appendLedger(ctx context.Context, record backup.Record) error {
@@ -174,10 +184,10 @@ func (r *Restorer) List(thread protocol.Thread) {
 func (r *Restorer) add(f frame) {
 	id := string(f.section(sectionThread))
 	for s := range r.spans.join([]frame{f}) {
-		r.log = append(r.log, message(logPrefix+id, r.spans.encode(s)))
+		r.queue(&r.store.shardOf(id).log, message(logPrefix+id, r.spans.encode(s)))
 	}
 	for result := range lines(f.section(sectionResults)) {
-		r.results = append(r.results, message(resultsPrefix+id, result))
+		r.queue(&r.store.results, message(resultsPrefix+id, result))
 	}
 	r.packs[r.store.PartitionOf(id)].add(f.section(sectionState))
 }
@@ -189,17 +199,21 @@ func (r *Restorer) Load(ctx context.Context, id string) ([]events.Event, error) 
 
 // Flush stores all that waits.
 func (r *Restorer) Flush(ctx context.Context) error {
-	var packs []*nats.Msg
 	for i := range r.packs {
-		packs, r.packs[i] = append(packs, r.packs[i].finish()...), packWriter{}
+		r.queue(&r.store.shardFor(i).packs, r.packs[i].finish()...)
+		r.packs[i] = packWriter{}
 	}
-	s := r.store
-	for st, msgs := range map[*stream][]*nats.Msg{&s.log: r.log, &s.results: r.results, &s.packs: packs} {
-		if _, err := st.put(ctx, msgs...); err != nil {
+	var writes errgroup.Group
+	for st, msgs := range r.waiting {
+		writes.Go(func() error {
+			_, err := st.put(ctx, msgs...)
 			return err
-		}
+		})
 	}
-	r.log, r.results = nil, nil
+	clear(r.waiting)
+	if err := writes.Wait(); err != nil {
+		return err
+	}
 	return r.flushRuns(ctx)
 }
 
@@ -214,7 +228,7 @@ func (r *Restorer) flushRuns(ctx context.Context) (err error) {
 		if !m.Runs.IsValid() {
 			return protocol.ErrInvalid.Errorf("the backup's ended runs are not JSON")
 		}
-		r.lastRuns, err = r.store.log.putFenced(ctx, fence{after: r.lastRuns, writer: newToken()}, message(restoredMarkers, compactJSON(m)))
+		r.lastRuns, err = r.store.shards[0].log.putFenced(ctx, fence{after: r.lastRuns, writer: newToken()}, message(restoredMarkers, compactJSON(m)))
 	}
 	return err
 }

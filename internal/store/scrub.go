@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -82,7 +81,7 @@ func (s *Store) scrubIfDue(ctx context.Context) error {
 	var streams errgroup.Group
 	streams.SetLimit(4)
 	streams.Go(func() error { return s.wipeIndex(ctx) })
-	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals, s.meta}) {
+	for _, st := range s.all() {
 		streams.Go(func() error {
 			leader, err := st.state(ctx)
 			if err != nil {
@@ -127,7 +126,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return err
 	}
 	servers := map[string]bool{s.nc.ConnectedServerName(): true}
-	for _, st := range slices.Concat(s.lasting(), s.journals, []stream{s.goals, s.meta}) {
+	for _, st := range s.all() {
 		if !st.replicated {
 			continue
 		}

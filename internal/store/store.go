@@ -1,16 +1,17 @@
 // Package store keeps all of skein's data in JetStream, and is the only package that knows
 // the streams. Each partition has a journal, which is its write-ahead log: an entry is committed
-// once it is there. The partition's owner then flushes it to the log, the index and the results.
+// once it is there. The partition's owner then flushes it to its shard of the log and the index, and to the results.
 // The store does not interpret events, run threads or choose owners. It only makes sure
 // that a partition's latest owner is the only one that can write.
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"log/slog"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -64,8 +65,9 @@ type Store struct {
 	cancel     context.CancelCauseFunc
 	background sync.WaitGroup
 
-	meta, log, packs, results, goals, blobs, documents stream
-	journals                                           []stream
+	meta, results, goals, blobs, documents stream
+	shards                                 []*shard
+	journals                               []stream
 
 	created time.Time
 	index   *localIndex
@@ -117,7 +119,14 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
 }
 
 func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err error) {
-	if s.meta, err = s.ensure(ctx, metaConfig(partitions), replicas); err != nil {
+	plan := account.Account{JetStream: s.js, Replicas: replicas, Partitions: partitions, Shards: 1}
+	s.meta, err = s.ensure(ctx, metaStream, func(ctx context.Context) (_ jetstream.Stream, err error) {
+		if plan.Shards, err = plan.MostShards(ctx); err != nil {
+			return nil, err
+		}
+		return plan.CreateStream(ctx, metaConfig(partitions, plan.Shards))
+	})
+	if err != nil {
 		return err
 	}
 	stored := s.meta.CachedInfo().Config
@@ -126,7 +135,8 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 		return fmt.Errorf("the stored data has format %d, and this skein reads up to format %d; run the newer skein that wrote it", format, events.Format)
 	}
 	partitions, err = strconv.Atoi(stored.Metadata[keyPartitions])
-	if formatErr != nil || err != nil || partitions < 1 {
+	shards, shardsErr := strconv.Atoi(cmp.Or(stored.Metadata[keyShards], "1")) // format 1 has one
+	if cmp.Or(formatErr, err, shardsErr) != nil || shards < 1 || partitions < shards {
 		return fmt.Errorf("the stream %s was not made by skein; give skein a data folder or a NATS account of its own", stored.Name)
 	}
 	if stored.Replicas > 1 {
@@ -134,15 +144,25 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 			return err
 		}
 	}
+	plan.Replicas, plan.Partitions, plan.Shards = stored.Replicas, partitions, shards
 	var all errgroup.Group
 	open := func(into *stream, config jetstream.StreamConfig) {
 		all.Go(func() (err error) {
-			*into, err = s.ensure(ctx, config, stored.Replicas)
+			*into, err = s.ensure(ctx, config.Name, func(ctx context.Context) (jetstream.Stream, error) { return plan.CreateStream(ctx, config) })
 			return err
 		})
 	}
-	open(&s.log, logConfig())
-	open(&s.packs, indexConfig())
+	// JetStream gives each server as many streams as the others, whatever they hold. The large ones go first, so that they are spread too.
+	for n := range shards {
+		s.shards = append(s.shards, &shard{number: n})
+		open(&s.shards[n].log, shardConfig(logConfig(), n, shards))
+	}
+	if err := all.Wait(); err != nil {
+		return err
+	}
+	for n, sh := range s.shards {
+		open(&sh.packs, shardConfig(indexConfig(), n, shards))
+	}
 	open(&s.results, resultsConfig())
 	open(&s.goals, goalsConfig(time.Now()))
 	open(&s.blobs, blobsConfig())
@@ -154,7 +174,11 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 	if err := all.Wait(); err != nil {
 		return err
 	}
-	s.meta.keepsLast, s.log.keepsLast, s.packs.keepsLast, s.documents.keepsLast = true, true, true, true
+	s.meta.keepsLast, s.documents.keepsLast = true, true
+	for n, sh := range s.shards {
+		sh.log.keepsLast, sh.packs.keepsLast = true, true
+		sh.log.route, sh.packs.route = shardRoute(n, shards), shardRoute(n, shards)
+	}
 	s.documents.committed.raise(s.documents.CachedInfo().State.LastSeq)
 	created, err := strconv.ParseInt(s.goals.CachedInfo().Config.Metadata[keyCreated], 36, 64)
 	if err != nil {
@@ -180,12 +204,11 @@ func (s *Store) openStreams(ctx context.Context, replicas, partitions int) (err 
 }
 
 // ensure opens a stream, or creates it. It never changes one that exists.
-func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig, replicas int) (stream, error) {
-	config.Replicas = replicas
-	st := stream{store: s, name: config.Name, committed: new(highWater)}
-	err := s.retry(ctx, "open "+config.Name, func(ctx context.Context) (err error) {
-		if st.Stream, err = s.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-			st.Stream, err = account.Account{JetStream: s.js, Replicas: replicas, Partitions: max(s.options.Partitions, 1)}.CreateStream(ctx, config)
+func (s *Store) ensure(ctx context.Context, name string, create func(context.Context) (jetstream.Stream, error)) (stream, error) {
+	st := stream{store: s, name: name, committed: new(highWater)}
+	err := s.retry(ctx, "open "+name, func(ctx context.Context) (err error) {
+		if st.Stream, err = s.js.Stream(ctx, name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			st.Stream, err = create(ctx)
 		}
 		return err
 	})
@@ -216,20 +239,14 @@ func (s *Store) spawn(work func()) bool {
 // Created returns when the data was first stored. It is the same on every node.
 func (s *Store) Created() time.Time { return s.created }
 
-// Partitions returns how many partitions the threads are shared between.
-func (s *Store) Partitions() int { return len(s.journals) }
-
-// PartitionOf returns a thread's partition. The hash is part of the stored format.
-func (s *Store) PartitionOf(thread string) int {
-	if len(s.journals) == 1 {
-		return 0
-	}
-	return int(crc32.ChecksumIEEE([]byte(thread))) % len(s.journals)
+// all returns every stream.
+func (s *Store) all() []stream {
+	return slices.Concat([]stream{s.meta, s.goals}, s.lasting(), s.journals)
 }
 
 // Streams describes every stream.
 func (s *Store) Streams(ctx context.Context) ([]protocol.StreamStatus, error) {
-	streams := append([]stream{s.meta, s.goals, s.log, s.packs, s.results, s.blobs, s.documents}, s.journals...)
+	streams := s.all()
 	list := make([]protocol.StreamStatus, len(streams))
 	for i, st := range streams {
 		info, err := st.info(ctx)

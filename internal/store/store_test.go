@@ -42,8 +42,8 @@ func TestALostJournalIsNamed(t *testing.T) {
 	}
 }
 
-func followRuns(ctx context.Context, s *Store, after uint64, into *collected[string]) error {
-	return s.Runs(ctx, after, func(position uint64, runs []events.RunRecord) {
+func followRuns(ctx context.Context, s *Store, after events.RunCursor, into *collected[string]) error {
+	return s.Runs(ctx, after, func(position events.RunPosition, runs []events.RunRecord) {
 		for _, run := range runs {
 			into.add(fmt.Sprint(run.Thread, " ", run.Seq))
 		}
@@ -88,9 +88,13 @@ func TestSeveralNodes(t *testing.T) {
 		}
 		r.until("another node lists them", func() bool { return len(r.ids(s, protocol.Filter{Status: completed.Status})) == len(want) })
 
-		var positions collected[uint64]
+		var positions collected[events.RunCursor]
 		r.background(func(ctx context.Context) error {
-			return s.Runs(ctx, 0, func(position uint64, _ []events.RunRecord) { positions.add(position) })
+			var cursor events.RunCursor
+			return s.Runs(ctx, nil, func(at events.RunPosition, _ []events.RunRecord) {
+				cursor = cursor.With(at)
+				positions.add(cursor)
+			})
 		})
 		r.until("runs are followed", func() bool { return len(positions.all()) == len(want) })
 		var rest collected[string]
@@ -98,7 +102,7 @@ func TestSeveralNodes(t *testing.T) {
 		r.until("the rest is followed", func() bool { return len(rest.all()) >= 7 })
 		equal(r, "runs after a position", rest.all(), want[5:])
 		batches := 0
-		ok(r, s.RunsAfter(r.ctx, positions.all()[4], func(uint64, []events.RunRecord) { batches++ }))
+		ok(r, s.RunsAfter(r.ctx, positions.all()[4], func(events.RunPosition, []events.RunRecord) { batches++ }))
 		equal(r, "flushes up to now", batches, 7)
 		var recent []string
 		for _, run := range must(s.RecentRuns(r.ctx, 5)) {

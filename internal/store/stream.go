@@ -16,6 +16,8 @@ type stream struct {
 	jetstream.Stream
 	store *Store
 	name  string
+	// route goes before the subject of each message that is sent.
+	route string
 	// replicated says that the stream can change its leader.
 	replicated bool
 	// keepsLast says that a message is only ever removed after a later one is stored.

@@ -76,7 +76,7 @@ func (p *Partition) loadTimers(chain timerChain, flusher chan<- inheritedTimers)
 func (p *Partition) readTimers(ctx context.Context, chain timerChain) (inheritedTimers, error) {
 	found := inheritedTimers{at: Timers{}}
 	for !chain.empty() {
-		msg, err := p.store.log.following(ctx, markerSubject(p.number), chain.LastTimers-1)
+		msg, err := p.log.following(ctx, markerSubject(p.number), chain.LastTimers-1)
 		if err != nil {
 			return found, err
 		}

@@ -45,7 +45,7 @@ func TestTimersOutlastOwnersAndRewrites(t *testing.T) {
 			t.Fatalf("owner %d got %d timers and %d unfinished threads, want %d timers", owner, len(got), len(p.Unfinished()), len(inherited))
 		}
 		var ms markers
-		ok(t, ms.read(r.ctx, s.log, markerSubject(0)))
+		ok(t, ms.read(r.ctx, s.shards[0].log, markerSubject(0)))
 		if cost := must(p.readTimers(r.ctx, ms.chain)).readCost; cost > 5*threads {
 			t.Errorf("the chain of owner %d has grown to %d timers", owner, cost)
 		}
@@ -60,13 +60,13 @@ func TestALostMarkerLosesNoTimer(t *testing.T) {
 	s, p := r.own(0)
 	p.Append(sleeping("asleep", 1, day), nil)
 	ok(t, p.Flush(r.ctx))
-	lost := must(s.log.tip(r.ctx, markerSubject(0)))
+	lost := must(s.shards[0].log.tip(r.ctx, markerSubject(0)))
 	for i := range 12 { // a takeover no longer reads that marker
 		p.Append(with(notes(fmt.Sprint("done", i), 1, ""), completed), nil)
 		ok(t, p.Flush(r.ctx))
 	}
 	ok(t, p.Close(r.ctx))
-	ok(t, s.log.remove(r.ctx, lost))
+	ok(t, s.shards[0].log.remove(r.ctx, lost))
 	_, p = r.own(0)
 	equal(t, "timers", <-p.Timers(), Timers{"asleep": day.UnixMicro()})
 }

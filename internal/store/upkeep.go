@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,6 +25,16 @@ type upkeep struct {
 	Damaged bool `json:"damaged,omitzero"`
 	// Upgraded is set from an upgrade of the format until the index has been brought up to date.
 	Upgraded bool `json:"upgraded,omitzero"`
+}
+
+// explains reports whether deletions account for the counts of sequences that streams lack.
+func (u upkeep) explains(missing map[string]uint64) bool {
+	for name, count := range missing {
+		if count > u.Gaps[name] {
+			return false
+		}
+	}
+	return true
 }
 
 const upkeepCell = "upkeep"
@@ -51,14 +62,20 @@ func (s *Store) updateUpkeep(ctx context.Context, change func(*upkeep)) (upkeep,
 }
 
 // lasting returns the streams from which only a deletion removes messages.
-func (s *Store) lasting() []stream { return []stream{s.log, s.packs, s.results, s.blobs, s.documents} }
+func (s *Store) lasting() []stream {
+	var logs, packs []stream
+	for _, sh := range s.shards {
+		logs, packs = append(logs, sh.log), append(packs, sh.packs)
+	}
+	return slices.Concat(logs, packs, []stream{s.results, s.blobs, s.documents})
+}
 
 func gaps(state jetstream.StreamState) uint64 { return state.LastSeq - state.Msgs }
 
-// acceptGaps is updateUpkeep, and also records the gaps that the streams have now as expected.
-func (s *Store) acceptGaps(ctx context.Context, change func(*upkeep)) error {
+// acceptGaps is updateUpkeep, and also records the gaps that some streams have now as expected.
+func (s *Store) acceptGaps(ctx context.Context, streams []stream, change func(*upkeep)) error {
 	found := map[string]uint64{}
-	for _, st := range s.lasting() {
+	for _, st := range streams {
 		state, err := st.state(ctx)
 		if err != nil {
 			return err
@@ -80,7 +97,7 @@ func (s *Store) acceptGaps(ctx context.Context, change func(*upkeep)) error {
 // the files are scrubbed of threads that were deleted or had expired, and the index learns which threads are forks,
 // and the words of long goals and answers.
 func (s *Store) upgrade(ctx context.Context) error {
-	if err := s.acceptGaps(ctx, func(u *upkeep) { u.Deletions, u.Upgraded = u.Deletions+1, true }); err != nil {
+	if err := s.acceptGaps(ctx, s.lasting(), func(u *upkeep) { u.Deletions, u.Upgraded = u.Deletions+1, true }); err != nil {
 		return err
 	}
 	config := s.meta.CachedInfo().Config

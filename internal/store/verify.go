@@ -32,15 +32,26 @@ func (s *Store) KnownDamage(ctx context.Context) ([]protocol.Damage, error) {
 		return nil, err
 	}
 	// A node reads each pack once, and would not notice that one was lost since.
-	missing, err := s.packs.each(ctx, func(*stored) {})
+	missing, err := s.eachPack(ctx, func(*stored) {})
 	if err != nil {
 		return nil, err
 	}
-	if u, _, err := s.readUpkeep(ctx); err != nil || !u.Damaged && missing <= u.Gaps[s.packs.name] {
+	if u, _, err := s.readUpkeep(ctx); err != nil || !u.Damaged && u.explains(missing) {
 		return nil, err
 	}
 	found, err := s.Verify(ctx)
 	return found.Damage, err
+}
+
+// eachPack visits the packs of every shard, and returns by stream how many sequences had none.
+func (s *Store) eachPack(ctx context.Context, visit func(*stored)) (missing map[string]uint64, err error) {
+	missing = map[string]uint64{}
+	for _, sh := range s.shards {
+		if missing[sh.packs.name], err = sh.packs.each(ctx, visit); err != nil {
+			return nil, err
+		}
+	}
+	return missing, nil
 }
 
 // verification compares what each stream holds with what the others say that it must.
@@ -50,8 +61,8 @@ type verification struct {
 	threads map[string]*threadCheck
 	// shared holds the hashes of the shared blobs that events name.
 	shared map[string]bool
-	// missingPacks counts the sequences without a pack. packsLost says that deletions do not explain them all.
-	missingPacks uint64
+	// missingPacks counts, by stream, the sequences without a pack. packsLost says that deletions do not explain them all.
+	missingPacks map[string]uint64
 	packsLost    bool
 	protocol.Verification
 }
@@ -85,21 +96,25 @@ func (s *Store) verify(ctx context.Context, file *index.Index) (protocol.Verific
 		s.options.Damaged()
 	}
 	s.suspected.Store(found)
-	return v.Verification, s.acceptGaps(ctx, func(u *upkeep) {
-		u.Damaged, u.Upgraded, u.Gaps[s.packs.name] = found, false, max(u.Gaps[s.packs.name], v.missingPacks, file.Position().Missing)
+	return v.Verification, s.acceptGaps(ctx, s.lasting(), func(u *upkeep) {
+		u.Damaged, u.Upgraded = found, false
+		for n, sh := range s.shards {
+			name := sh.packs.name
+			u.Gaps[name] = max(u.Gaps[name], v.missingPacks[name], file.Position(n).Missing)
+		}
 	})
 }
 
 // catchUp applies every pack that is stored now. It fails if the file has been replaced.
 func (v *verification) catchUp(ctx context.Context) error {
-	tip, err := v.store.packs.end(ctx)
+	tips, err := v.store.packEnds(ctx)
 	if err != nil {
 		return err
 	}
 	x, replaced := v.store.index, false
 	err = x.mu.await(ctx, v.store.ctx, func() bool {
 		replaced = x.file != v.index
-		return replaced || x.read >= tip
+		return replaced || x.read.reaches(tips)
 	})
 	if replaced {
 		return index.ErrDamaged
@@ -131,7 +146,7 @@ func (v *verification) readIndex(ctx context.Context) error {
 // readPacks finds what the packs have lost since the index's file applied them. A backup would lack that.
 func (v *verification) readPacks(ctx context.Context) (err error) {
 	s := v.store
-	v.missingPacks, err = s.packs.each(ctx, func(pack *stored) {
+	v.missingPacks, err = s.eachPack(ctx, func(pack *stored) {
 		_ = eachRecord(pack, func(line []byte) error { // one that cannot be read has no record
 			if t := v.threads[index.RecordID(line)]; t != nil {
 				t.packed, t.deletedInPacks = max(t.packed, index.RecordSeq(line)), t.deletedInPacks || index.RecordDeleted(line)
@@ -143,7 +158,7 @@ func (v *verification) readPacks(ctx context.Context) (err error) {
 		return err
 	}
 	u, _, err := s.readUpkeep(ctx)
-	v.packsLost = v.missingPacks > u.Gaps[s.packs.name]
+	v.packsLost = !u.explains(v.missingPacks)
 	return err
 }
 
@@ -172,13 +187,18 @@ func (st stream) each(ctx context.Context, visit func(*stored)) (missing uint64,
 }
 
 func (v *verification) readLog(ctx context.Context) error {
-	_, err := v.store.log.each(ctx, func(msg *stored) {
-		if id, isEvents := strings.CutPrefix(msg.Subject, logPrefix); isEvents {
-			t := v.thread(id)
-			t.gap = v.readSpan(t, msg) != nil || t.gap
+	for _, sh := range v.store.shards {
+		_, err := sh.log.each(ctx, func(msg *stored) {
+			if id, isEvents := strings.CutPrefix(msg.Subject, logPrefix); isEvents {
+				t := v.thread(id)
+				t.gap = v.readSpan(t, msg) != nil || t.gap
+			}
+		})
+		if err != nil {
+			return err
 		}
-	})
-	return err
+	}
+	return nil
 }
 
 func (v *verification) readSpan(t *threadCheck, msg *stored) error {
@@ -236,7 +256,7 @@ func (v *verification) rebuildIndex(ctx context.Context) error {
 		}
 	}
 	for i := range packs {
-		if _, err := s.packs.put(ctx, packs[i].finish()...); err != nil {
+		if _, err := s.shardFor(i).packs.put(ctx, packs[i].finish()...); err != nil {
 			return err
 		}
 	}
@@ -248,19 +268,24 @@ func (v *verification) rebuildIndex(ctx context.Context) error {
 		return err
 	}
 	// A thread that was deleted meanwhile must not keep its new record.
-	var deleted []string
+	deleted := map[*shard][]string{}
 	for _, id := range rebuilt {
 		if entry, err := v.index.Get(id); err != nil {
 			return err
 		} else if entry.Deleted && !v.threads[id].deletedInLog {
-			deleted = append(deleted, id)
+			deleted[s.shardOf(id)] = append(deleted[s.shardOf(id)], id)
 		}
 	}
-	found, err := locate(v.index, deleted)
-	if err != nil {
-		return err
+	for sh, ids := range deleted {
+		found, err := locate(v.index, ids)
+		if err == nil {
+			err = sh.rewritePacks(ctx, found.packs, ids)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return s.rewritePacks(ctx, found.packs, deleted)
+	return nil
 }
 
 // newerRecord folds a thread's events if its record in the index may be missing or out of date.

@@ -3,7 +3,6 @@ package maintenance
 import (
 	"context"
 	"encoding/base64"
-	"slices"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store"
@@ -43,10 +42,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 		func() (_ bool, err error) { c.Cuts, err = m.Engine.FlushAll(ctx); return true, err },
 		func() (bool, error) { return s.ExportLedgers(ctx, at, &page) },
 		func() (bool, error) { return true, m.exportCells(ctx, &page) },
-		func() (bool, error) {
-			at.Through = slices.Max(append(c.Cuts, 0))
-			return s.ExportLog(ctx, at, &page, c.Cuts)
-		},
+		func() (bool, error) { return s.ExportLog(ctx, at, &page, c.Cuts) },
 		func() (bool, error) { return s.ExportBlobs(ctx, at, &page) },
 		func() (bool, error) { return s.ExportResults(ctx, at, &page) },
 		func() (bool, error) { return s.ExportDocuments(ctx, at, &page) },

@@ -26,17 +26,40 @@ const (
 	minJournalBytes = 48 << 20
 	maxJournalBytes = 256 << 20
 	bucketBytes     = 1 << 20
+	// One full shard holds up its threads while the others have room, so a small log is not split.
+	minShardBytes = 512 << 20
+
+	logStream, indexStream = "SKEIN_LOG", "SKEIN_INDEX"
 )
 
 // percentOf gives each stream its share of what the journals leave. The rest is for the bucket of leases.
 var percentOf = map[string]int64{
-	"SKEIN_LOG": 45, "SKEIN_BLOBS": 20, protocol.ResultsStream: 15, "SKEIN_INDEX": 6, "SKEIN_GOALS": 6, "SKEIN_MEMORY": 5, "SKEIN_META": 2,
+	logStream: 45, "SKEIN_BLOBS": 20, protocol.ResultsStream: 15, indexStream: 6, "SKEIN_GOALS": 6, "SKEIN_MEMORY": 5, "SKEIN_META": 2,
 }
 
 // Account creates the streams of one deployment.
 type Account struct {
 	JetStream            jetstream.JetStream
 	Replicas, Partitions int
+	// Shards is how many streams the log has, and the index. Zero means one.
+	Shards int
+}
+
+// MostShards returns the most shards for which the account has room, among the numbers that divide the partitions evenly.
+func (a Account) MostShards(ctx context.Context) (int, error) {
+	a.Shards = 1
+	limits, err := a.limits(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for a.Shards = a.Partitions; a.Shards > 1; a.Shards-- {
+		enoughStreams := limits.MaxStreams <= 0 || a.streams() <= limits.MaxStreams
+		enoughBytes := !limits.MaxBytesRequired || a.maxBytes(limits, logStream) >= minShardBytes
+		if a.Partitions%a.Shards == 0 && enoughStreams && enoughBytes {
+			break
+		}
+	}
+	return a.Shards, nil
 }
 
 // CreateStream sets max_bytes if the account requires it. If the account is too small, the error is a Refusal that says what it needs.
@@ -45,7 +68,7 @@ func (a Account) CreateStream(ctx context.Context, config jetstream.StreamConfig
 	if err != nil {
 		return nil, err
 	}
-	if limits.MaxBytesRequired {
+	if config.Replicas = a.Replicas; limits.MaxBytesRequired {
 		config.MaxBytes = a.maxBytes(limits, config.Name)
 	}
 	stream, err := a.JetStream.CreateStream(ctx, config)
@@ -66,7 +89,7 @@ func (a Account) CreateBucket(ctx context.Context, name string) (jetstream.KeyVa
 	return bucket, a.explain("KV_"+name, err)
 }
 
-func (a Account) streams() int { return len(percentOf) + a.Partitions + 1 }
+func (a Account) streams() int { return len(percentOf) + 2*max(a.Shards-1, 0) + a.Partitions + 1 }
 
 // limits returns the account's, with MaxStore for one replica. The error names every one that is too low.
 func (a Account) limits(ctx context.Context) (jetstream.AccountLimits, error) {
@@ -116,8 +139,12 @@ func (a Account) maxBytes(limits jetstream.AccountLimits, stream string) int64 {
 		total = defaultReserved
 	}
 	bytes := min(max(total/100, minJournalBytes), maxJournalBytes)
-	if percent, found := percentOf[stream]; found {
+	kind := strings.TrimRight(stream, "_0123456789")
+	if percent, found := percentOf[kind]; found {
 		bytes = (total - bytes*int64(a.Partitions)) / 100 * percent
+	}
+	if kind == logStream || kind == indexStream {
+		bytes /= int64(max(a.Shards, 1))
 	}
 	if limits.StoreMaxStreamBytes > 0 {
 		return min(bytes, limits.StoreMaxStreamBytes)

@@ -20,7 +20,7 @@ import (
 var ErrDamaged = errors.New("the file of the index cannot be used")
 
 // layout changes with the form of the buckets. A file of another layout is built again.
-const layout = 3
+const layout = 4
 
 const (
 	// mapAhead is how much the file may grow before it must be mapped again, for which its readers would wait.
@@ -37,8 +37,8 @@ type state struct {
 	Identity string `json:"identity"`
 	// Session is set from the first write until the file is synced and closed. Commits are not synced,
 	// so such a file is whole only while the kernel that took its writes still runs.
-	Session  string   `json:"session"`
-	Position Position `json:"position"`
+	Session   string           `json:"session"`
+	Positions map[int]Position `json:"positions"`
 	// IDSum adds up the checksums in ids, and Rows counts rows.
 	IDSum uint32 `json:"id_sum"`
 	Rows  int    `json:"rows"`

@@ -27,7 +27,7 @@ import (
 // BatchSize is how many threads' changes one transaction should hold. More would need more memory, and save no time.
 const BatchSize = 1024
 
-// Position is how far the stream of packs is applied.
+// Position is how far one shard's stream of packs is applied.
 type Position struct {
 	// Read is the last pack's sequence, and Checksum is of its data.
 	Read     uint64 `json:"read"`
@@ -40,8 +40,8 @@ type Position struct {
 type Index struct {
 	file *file
 
-	mu       sync.Mutex
-	position Position
+	mu        sync.Mutex
+	positions map[int]Position
 	// pending gathers changes while those in committing are being written.
 	pending, committing map[string]change
 }
@@ -82,7 +82,9 @@ func Open(path, identity string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Index{file: f, position: f.state.Position, pending: map[string]change{}}, nil
+	x := &Index{file: f, positions: map[int]Position{}, pending: map[string]change{}}
+	maps.Copy(x.positions, f.state.Positions)
+	return x, nil
 }
 
 // Close commits, and syncs the file so that it outlasts a restart of the machine.
@@ -95,7 +97,7 @@ func (x *Index) Close() error {
 func (x *Index) Discard() error { return x.file.discard() }
 
 // Add applies a record's line, and never waits for the disk. pack is the sequence of the pack that
-// holds it, or zero if it is in none yet. Packs are added in order; records may repeat.
+// holds it, or zero if it is in none yet. A shard's packs are added in order; records may repeat.
 func (x *Index) Add(line []byte, pack uint64) {
 	id, c := RecordID(line), change{Entry: Entry{Taken: true, Seq: RecordSeq(line), HasWords: recordHasWords(line)}}
 	if c.Seq == 0 {
@@ -109,18 +111,18 @@ func (x *Index) Add(line []byte, pack uint64) {
 }
 
 // Advance notes that every record up to a position has been added. It returns how many threads have changes to commit.
-func (x *Index) Advance(to Position) int {
+func (x *Index) Advance(shard int, to Position) int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.position = to
+	x.positions[shard] = to
 	return len(x.pending)
 }
 
 // Position returns that of the last Advance, in this process or one before it.
-func (x *Index) Position() Position {
+func (x *Index) Position(shard int) Position {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.position
+	return x.positions[shard]
 }
 
 // Commit writes all that has been added, so that queries see it. If it fails, the changes wait for the next Commit.
@@ -129,8 +131,8 @@ func (x *Index) Commit() error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	x.mu.Lock()
-	changes, position := x.pending, x.position
-	if len(changes) == 0 && position == f.state.Position {
+	changes, positions := x.pending, maps.Clone(x.positions)
+	if len(changes) == 0 && maps.Equal(positions, f.state.Positions) {
 		x.mu.Unlock()
 		return nil
 	}
@@ -138,7 +140,7 @@ func (x *Index) Commit() error {
 	x.mu.Unlock()
 
 	err := f.update(func(t *tables, s *state) error {
-		s.Position = position
+		s.Positions = positions
 		return t.apply(changes, s)
 	})
 

@@ -195,7 +195,7 @@ func filled(t *testing.T, path string, threads int) *Index {
 	for n := range threads {
 		add(x, randomThread(random, fmt.Sprint("t", n), 1, day.Add(time.Duration(n)*time.Second)))
 	}
-	x.Advance(Position{Read: 7})
+	x.Advance(0, Position{Read: 7})
 	ok(t, x.Commit())
 	return x
 }
@@ -207,7 +207,7 @@ func TestOnlyAFileThatCanBeTrustedIsKept(t *testing.T) {
 	kept := func(path, identity string) bool {
 		x := must(Open(path, identity))
 		defer func() { ok(t, x.Close()) }()
-		return x.Position().Read == 7 && must(x.Get("t1")).Taken
+		return x.Position(0).Read == 7 && must(x.Get("t1")).Taken
 	}
 	copyOf := func(edit func([]byte) []byte) string {
 		ok(t, os.WriteFile(path+".copy", edit(must(os.ReadFile(path))), 0o600))
@@ -264,13 +264,13 @@ func TestDamageGivesNoWrongAnswer(t *testing.T) {
 		ok(t, os.WriteFile(path, data, 0o600))
 		x := must(Open(path, "data"))
 		err := x.Check()
-		for n := 0; n < threads && err == nil && x.Position().Read == 7; n++ {
+		for n := 0; n < threads && err == nil && x.Position(0).Read == 7; n++ {
 			var e Entry
 			if e, err = x.Get(fmt.Sprint("t", n)); err == nil && e.Seq != 1 {
 				t.Fatalf("byte %d: thread %d is %+v", at, n, e)
 			}
 		}
-		if err == nil && x.Position().Read == 7 {
+		if err == nil && x.Position(0).Read == 7 {
 			var got []protocol.Thread
 			if got, err = list(x, protocol.Filter{}); err == nil && !reflect.DeepEqual(got, want) {
 				t.Fatalf("byte %d: the list is wrong", at)
