@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/base64"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
@@ -20,13 +21,18 @@ import (
 
 const logBlocks = "data/nats/jetstream/SKEIN_NODE/streams/SKEIN_LOG_0/msgs"
 
-// fill completes threads whose goals are padded with bytes that do not compress.
+// fill completes threads whose goals are padded with bytes that do not compress. All are in the first partition, whose log is in logBlocks.
 func (s *site) fill(threads, padding int) {
 	s.tb.Helper()
 	ctx, c, random := rig.Patient(s.tb), s.nodes[0].Client(), rand.NewChaCha8([32]byte{})
 	texts := map[string]string{}
-	for range threads {
-		id, pad := fmt.Sprint("t", len(s.goals)), make([]byte, padding*3/4)
+	partitions := uint32(len(rig.Must(c.Status(ctx)).Partitions))
+	for n := 0; len(texts) < threads; n++ {
+		id := fmt.Sprint("f", n)
+		if crc32.ChecksumIEEE([]byte(id))%partitions != 0 {
+			continue
+		}
+		pad := make([]byte, padding*3/4)
 		rig.Must(random.Read(pad))
 		s.goals[id], texts[id] = 1, goal(id, 1)+" "+base64.StdEncoding.EncodeToString(pad)
 	}
@@ -101,7 +107,8 @@ func TestAnEmptyDiskElectsNoLeader(t *testing.T) {
 	s := startSite(t)
 	whole, emptied, stale := s.nodes[0], s.nodes[1], s.nodes[2]
 	stale.Stop()
-	s.fill(20, 100)
+	s.begin(whole, 20, 1)
+	s.audit(whole)
 	status := awaitEven(whole, emptied)
 	for _, stream := range status.Streams {
 		if !slices.Contains(stream.Behind, stale.Name) || slices.Contains(stream.Current, stale.Name) || len(stream.Current) == 0 {
