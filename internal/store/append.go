@@ -143,7 +143,7 @@ func (p *Partition) enqueue(thread string, e heldEntry) error {
 	h := p.held[thread]
 	if h == nil && len(e.shared)+len(e.own) == 0 {
 		p.next.add(e.frame, e.done)
-		p.toWrite.notify()
+		p.noteEntry(thread)
 		return nil
 	}
 	if h == nil {
@@ -171,7 +171,7 @@ func (p *Partition) release(thread string, h *blobWait) {
 			return // refuseAll answers the queue
 		}
 		p.next.add(e.frame, e.done)
-		p.toWrite.notify()
+		p.noteEntry(thread)
 		h.queue[0] = heldEntry{}
 		h.queue, h.since = h.queue[1:], time.Now()
 	}

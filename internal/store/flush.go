@@ -11,6 +11,10 @@ import (
 const (
 	// flushEvery is how long an entry waits for others to share its flush.
 	flushEvery = 100 * time.Millisecond
+	// With replicas a flush costs several Raft rounds. So after a slow one, entries wait
+	// flushRest times as long as it took, but no longer than maxFlushDelay.
+	flushRest     = 40
+	maxFlushDelay = 400 * time.Millisecond
 	// The journal is trimmed once it holds trimBytes of flushed entries, or trimAfter after the oldest of them.
 	trimBytes = 8 << 20
 	trimAfter = 5 * time.Second
@@ -47,12 +51,12 @@ type flushRequest struct {
 func (f *flusher) run(ctx context.Context) error {
 	// What the last owner left in the journal is trimmed too.
 	trimDue := time.After(trimAfter)
-	for {
+	for delay := flushEvery; ; {
 		trim := false
 		select {
 		case <-f.toFlush:
 			select {
-			case <-time.After(flushEvery):
+			case <-time.After(delay):
 			case <-f.flushNow:
 			case <-ctx.Done():
 			}
@@ -63,8 +67,12 @@ func (f *flusher) run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return f.Err()
 		}
+		began := time.Now()
 		if err := f.flushOnce(ctx, trim); err != nil {
 			return err
+		}
+		if f.journal.replicated {
+			delay = min(max(flushRest*time.Since(began), flushEvery), maxFlushDelay)
 		}
 		if f.untrimmed == 0 && trim {
 			trimDue = nil

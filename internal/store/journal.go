@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // maxUnflushedBytes is how far flush may lag before appends wait for it.
@@ -18,6 +19,9 @@ type journaled struct {
 	// seq is that of its last message.
 	seq uint64
 }
+
+// JournalName returns the name of the stream that is a partition's journal.
+func (s *Store) JournalName(partition int) string { return s.journals[partition].name }
 
 // write keeps one append in flight until the partition ends. Entries that arrive meanwhile share the next append.
 func (p *Partition) write() error {
@@ -42,10 +46,12 @@ func (p *Partition) write() error {
 		p.groups++
 		p.mu.Unlock()
 
+		began := time.Now()
 		seq, err := p.writeGroup(g.frames)
 		if err != nil {
 			return err
 		}
+		took := time.Since(began)
 		kept := g.frames
 		if cap(kept) <= partBytes {
 			kept = slices.Clone(kept)
@@ -65,6 +71,10 @@ func (p *Partition) write() error {
 		// Under the lock, so that an index that starts to load now misses nothing.
 		p.store.index.applyFrames(kept)
 		p.acked = p.groups
+		if p.journal.replicated {
+			p.expectReturns(kept)
+		}
+		expected := len(p.expected)
 		p.mu.changed()
 		p.mu.Unlock()
 
@@ -76,6 +86,9 @@ func (p *Partition) write() error {
 		for f := range frames(kept) {
 			p.store.announceEvents(&spans, f)
 			p.store.announceResults(f)
+		}
+		if expected > 0 {
+			p.linger(expected, took)
 		}
 	}
 }

@@ -38,6 +38,8 @@ type Partition struct {
 	mu monitor
 	// next gathers new entries while sending is being written to the journal.
 	next, sending *group
+	// expected holds the threads that the writer lingers for.
+	expected map[string]struct{}
 	// held queues the entries of threads that wait for blobs.
 	held map[string]*blobWait
 	// unflushed is in the journal and not yet in the log, oldest first.
@@ -62,7 +64,7 @@ func (s *Store) Own(ctx context.Context, partition int) (*Partition, error) {
 		store: s, number: partition, journal: s.journals[partition], shard: s.shardFor(partition),
 		subject: journalPrefix + strconv.Itoa(partition), writer: newToken(),
 		stopped: make(chan struct{}), toWrite: newNotifier(), toFlush: newNotifier(), flushNow: newNotifier(),
-		next: &group{}, sending: &group{}, held: map[string]*blobWait{}, timers: make(chan Timers, 1),
+		next: &group{}, sending: &group{}, expected: map[string]struct{}{}, held: map[string]*blobWait{}, timers: make(chan Timers, 1),
 	}
 	f, err := p.takeOver(ctx)
 	if err != nil {
