@@ -86,7 +86,7 @@ func (n *Node) connect(ctx context.Context) error {
 	}
 	n.place = cluster.Place{Alone: n.config.Cluster == nil && n.config.NATS == nil, Conn: n.conn, Server: n.server}
 	if n.config.Cluster != nil {
-		n.place.Name = n.config.Cluster.Name
+		n.place.Name, n.place.Partitions, n.place.Peers = n.config.Cluster.Name, n.config.Cluster.Partitions, len(n.config.Cluster.Peers)
 	}
 	n.closeOnStop(func() {
 		_ = n.conn.FlushTimeout(time.Second) // the last replies; a client that misses one asks again

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,6 +36,20 @@ func TestKillAnOwner(t *testing.T) {
 	victim := s.without(s.leaderOf("SKEIN_LOG_0"))[0]
 	endWaits := s.beginWaits(victim)
 	s.kill(victim, endWaits)
+	s.awaitLeadersWithOwners()
+}
+
+func (s *site) awaitLeadersWithOwners() {
+	rig.Eventually(s.tb, func() error {
+		status := awaitEven(s.nodes...)
+		for _, p := range status.Partitions {
+			journal := fmt.Sprint("SKEIN_JOURNAL_", p.Partition)
+			if !slices.ContainsFunc(status.Streams, func(s protocol.StreamStatus) bool { return s.Name == journal && s.Leader == p.Owner }) {
+				return fmt.Errorf("%s does not lead %s", p.Owner, journal)
+			}
+		}
+		return nil
+	})
 }
 
 // checkDraining has a node that waits for its writes say so, and checks that its partitions still take goals and reads.
@@ -143,7 +158,9 @@ func TestANodeWaitsForAQuorumAndCanBeStopped(t *testing.T) {
 
 func TestAJoinCutsOffNoLongAction(t *testing.T) {
 	t.Parallel()
-	s := startSite(t)
+	s := newSite(t)
+	s.nodes = members(t, func(name string) string { return "partitions = 9\n" + s.config(name) })
+	startAll(s.nodes...)
 	joiner := s.nodes[2]
 	joiner.Stop()
 	awaitEven(s.nodes[:2]...)
@@ -154,4 +171,8 @@ func TestAJoinCutsOffNoLongAction(t *testing.T) {
 	if unknown := s.audit(joiner); unknown > 0 {
 		t.Errorf("%d outcomes are unknown", unknown)
 	}
+
+	joiner.Stop()
+	joiner.Write("skein.toml", strings.Replace(string(rig.Must(os.ReadFile(joiner.Path("skein.toml")))), "partitions = 9", "partitions = 12", 1))
+	refuses(joiner, "the data was created with 9", "node")
 }

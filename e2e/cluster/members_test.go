@@ -25,7 +25,7 @@ func TestAddAndRemoveANodeAndLoseTheQuorum(t *testing.T) {
 	routes := testport.Addresses(6)
 	config := func(number int, route string, peers ...string) string {
 		name := fmt.Sprint("n", number)
-		return memberConfig(name, testport.Address(), route, peers) + s.config(name)
+		return memberConfig(name, testport.Address(), route, peers) + "partitions = 4\n" + s.config(name)
 	}
 	for i, route := range routes[:3] {
 		s.nodes = append(s.nodes, newNode(t, fmt.Sprint("n", i+1), config(i+1, route, routes[:3]...)))

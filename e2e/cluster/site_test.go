@@ -84,16 +84,18 @@ func awaitEven(nodes ...*rig.Node) (status protocol.Status) {
 		if status, err = c.Status(rig.Patient(tb)); err != nil {
 			return err
 		}
-		shares, want := map[string]int{}, map[string]int{}
+		shares, even := map[string]int{}, true
 		for _, p := range status.Partitions {
 			shares[p.Owner]++
 		}
 		for _, n := range nodes {
-			want[n.Name] = len(status.Partitions) / len(nodes)
+			extra := shares[n.Name] - len(status.Partitions)/len(nodes)
+			even = even && (extra == 0 || extra == 1)
+			delete(shares, n.Name)
 		}
 		supervisors := slices.DeleteFunc(slices.Clone(status.Nodes), func(n protocol.NodeStatus) bool { return !n.Supervisor })
 		led := !slices.ContainsFunc(status.Streams, func(s protocol.StreamStatus) bool { return s.Replicas > 1 && s.Leader == "" })
-		return rig.Unless(maps.Equal(shares, want) && len(supervisors) == 1 && led, "the cluster is not even: %+v", status)
+		return rig.Unless(even && len(shares) == 0 && len(supervisors) == 1 && led, "the cluster is not even: %+v", status)
 	})
 	return status
 }

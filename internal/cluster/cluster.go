@@ -7,6 +7,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 
@@ -72,7 +73,22 @@ func Join(ctx context.Context, config Config) (Member, error) {
 	if config.Alone {
 		return takeAll(ctx, config)
 	}
+	if err := config.checkPartitions(); err != nil {
+		return nil, err
+	}
 	return joinPeers(ctx, config)
+}
+
+// checkPartitions compares the configuration with the number of partitions that the data was created with.
+func (c Config) checkPartitions() error {
+	stored := c.Store.Partitions()
+	if c.Partitions != 0 && c.Partitions != stored {
+		return config.Invalid(fmt.Errorf("cluster.partitions is %d, but the data was created with %d; remove the key, or restore a backup into a new cluster", c.Partitions, stored))
+	}
+	if c.Peers > stored {
+		c.Logger.Warn("the cluster has more nodes than partitions, so some run no threads; to change that, restore a backup into a new cluster", "partitions", stored)
+	}
+	return nil
 }
 
 // runJobs runs the singleton jobs until ctx ends.

@@ -12,6 +12,9 @@ import (
 // the shares. A partition that moves waits for its actions, and all its other threads wait with it.
 const briefAction = time.Second
 
+// leadEvery is how often an owner checks that it leads its partition's journal.
+const leadEvery = 2 * time.Second
+
 // holding is a lease that this node holds, and the work that it runs under it.
 type holding struct {
 	lease
@@ -88,10 +91,29 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 		return
 	}
 	m.Logger.Debug("took a partition", "partition", partition)
+	if m.Server != nil {
+		owning, cancel := context.WithCancel(h.wanted)
+		defer cancel()
+		go m.leadJournal(owning, partition)
+	}
 	if err := runPartition(h.wanted, h.allowed, owned); err != nil {
 		m.Logger.Debug("the next owner flushes the rest of the journal", "partition", partition, "error", err)
 	}
 	m.Logger.Debug("released a partition", "partition", partition)
+}
+
+// leadJournal keeps the leader of a partition's journal on this node until ctx ends. That saves each write
+// two hops, and another node's death then leaves the journal with a leader. It waits for the shares to settle.
+func (m *peer) leadJournal(ctx context.Context, partition int) {
+	journal := m.Store.JournalName(partition)
+	for retry.Sleep(ctx, leadEvery) == nil {
+		if m.Stopping() || m.view.Load().othersLeave(m.id) {
+			continue
+		}
+		if err := m.Server.Lead(ctx, journal); err != nil && ctx.Err() == nil {
+			m.Logger.Debug("cannot lead a partition's journal yet", "partition", partition, "error", err)
+		}
+	}
 }
 
 // rebalance starts to hand over the partitions beyond this member's share. It cuts off no action.

@@ -8,17 +8,19 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/config"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/natsconf"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
-// The shape of a cluster's data. Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
-const (
-	Partitions = 12
-	Replicas   = 3
-)
+// Replicas is how many copies a cluster keeps of each stream.
+const Replicas = 3
+
+// externalPartitions is the default on the user's own NATS, where the number of nodes is unknown.
+// Twelve partitions spread evenly over 2, 3, 4, 6 or 12 nodes.
+const externalPartitions = 12
 
 // Place says how a node is deployed: alone, in a cluster of embedded servers, or on the user's own NATS.
 type Place struct {
@@ -26,6 +28,8 @@ type Place struct {
 	Alone bool
 	// Name is the node's configured name. By default it is the host's.
 	Name string
+	// Partitions is the configured number of partitions, or zero, and Peers is how many nodes the configuration lists.
+	Partitions, Peers int
 	// Conn is in the nodes' private account.
 	Conn *nats.Conn
 	// Server is the embedded server. It is nil with the user's own NATS.
@@ -34,17 +38,28 @@ type Place struct {
 
 // StoreOptions returns the shape of new data for this deployment.
 func (p Place) StoreOptions(logger *slog.Logger) store.Options {
-	options := store.Options{Replicas: p.Replicas(), Partitions: Partitions, Logger: logger, Heard: p.Heard, Fold: projections.ThreadOf}
+	options := store.Options{Replicas: p.Replicas(), Partitions: p.newPartitions(), Logger: logger, Heard: p.Heard, Fold: projections.ThreadOf}
 	if p.Server != nil && natsconf.CanScrub() {
 		options.Disk = &store.Disk{Scrub: p.Server.Scrub, Record: p.Server.ScrubRecord()}
 	}
 	if p.Server != nil {
 		options.Damaged = p.Server.Verify
 	}
-	if p.Alone {
-		options.Partitions = 1
-	}
 	return options
+}
+
+// newPartitions returns how many partitions new data gets. One for each node is the
+// fastest, since all of a node's threads then share each write to the journal.
+func (p Place) newPartitions() int {
+	switch {
+	case p.Alone:
+		return 1
+	case p.Partitions > 0:
+		return p.Partitions
+	case p.Server == nil:
+		return externalPartitions
+	}
+	return min(max(p.Peers, Replicas), config.MaxPartitions)
 }
 
 // Replicas returns how many replicas a new stream gets.

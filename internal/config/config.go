@@ -153,7 +153,10 @@ type NATSConfig struct {
 	PasswordFile string `toml:"password_file"`
 }
 
-// ClusterConfig is [cluster]. With NATS, it takes only Name.
+// MaxPartitions bounds ClusterConfig.Partitions.
+const MaxPartitions = 64
+
+// ClusterConfig is [cluster]. With NATS, it takes only Name and Partitions.
 type ClusterConfig struct {
 	// Name is unique in the cluster. By default it is the host's name, up to the first dot.
 	Name string `toml:"name"`
@@ -161,6 +164,9 @@ type ClusterConfig struct {
 	Listen string `toml:"listen"`
 	// Peers is required: every node's Listen, this one's included.
 	Peers []string `toml:"peers"`
+	// Partitions is the most nodes that can run threads, and is fixed at the cluster's
+	// first start. By default there is one for each of Peers, or 12 with NATS.
+	Partitions int `toml:"partitions"`
 	// SecretEnv names the variable with the nodes' shared secret, by default SKEIN_CLUSTER_SECRET.
 	SecretEnv string `toml:"secret_env"`
 	// SecretFile, in place of SecretEnv, is read when the node starts: all credentials are derived from it.

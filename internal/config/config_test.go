@@ -302,6 +302,7 @@ func TestConfigErrors(t *testing.T) {
 		"[nats]":                                 `skein.toml:1: nats: url is missing`,
 		"[cluster]\nname = '../n1'":              `skein.toml:2: cluster: name "../n1" is not valid`,
 		"[cluster]\nname = 'n1'":                 `skein.toml:1: cluster: peers is missing`,
+		"[cluster]\npartitions = 65":             `skein.toml:2: cluster.partitions is 65; set it from 1 to 64`,
 		"[improve]\nmode = 'on'":                 `skein.toml:2: improve: mode "on" is unknown`,
 		"[model]\nname = 'x'\nprovider = 'y'":    `skein.toml:3: model: provider "y" is unknown`,
 		"[model]\nscript = 'gone.json'":          `skein.toml:2: model.script: there is no file`,

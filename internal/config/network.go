@@ -99,6 +99,8 @@ func (c *Config) resolveCluster() error {
 	switch err := natsconf.CheckName(cluster.Name); {
 	case err != nil:
 		return c.source.at("cluster", err)
+	case cluster.Partitions < 0 || cluster.Partitions > MaxPartitions:
+		return c.source.errorf("cluster.partitions", "cluster.partitions is %d; set it from 1 to %d, to the most nodes that the cluster will have", cluster.Partitions, MaxPartitions)
 	case c.NATS != nil && (cluster.Listen+cluster.secret().String() != "" || len(cluster.Peers) > 0):
 		return c.source.errorf("cluster", "cluster: with [nats] the nodes meet there; remove listen, peers and secret_env")
 	case c.NATS != nil:
