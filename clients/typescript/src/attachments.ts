@@ -8,11 +8,17 @@ export async function attach(file: Blob | Uint8Array, name = file instanceof Fil
   const bytes = file instanceof Blob ? new Uint8Array(await file.arrayBuffer()) : file;
   let binary = "";
   for (let start = 0; start < bytes.length; start += chunkBytes) {
-    binary += String.fromCharCode(...bytes.subarray(start, start + chunkBytes));
+    // A spread would go through an iterator, which is several times slower.
+    binary += Reflect.apply(String.fromCharCode, undefined, bytes.subarray(start, start + chunkBytes)) as string;
   }
   return { name, data: btoa(binary) };
 }
 
 export function toBlob({ data = "", media_type: type = "" }: Attachment): Blob {
-  return new Blob([Uint8Array.from(atob(data), (character) => character.charCodeAt(0))], { type });
+  const binary = atob(data);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) {
+    bytes[i] = binary.charCodeAt(i);
+  }
+  return new Blob([bytes], { type });
 }
