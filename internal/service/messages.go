@@ -11,7 +11,7 @@ import (
 const messagePageBytes = 4 << 20
 
 func (s *Service) messages(ctx context.Context, caller Caller, r protocol.MessagesRequest) (protocol.MessagePage, error) {
-	feed, err := openFeed(ctx, s.thread, caller, &r.ID, r.After)
+	feed, err := s.openFeed(ctx, caller, r.ID, r.After)
 	if err != nil {
 		return protocol.MessagePage{}, err
 	}

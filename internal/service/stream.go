@@ -26,21 +26,18 @@ const (
 
 var errSlowRead = protocol.ErrUnavailable.Errorf("the thread could not be read in time; ask again")
 
-// threadGetter reads a thread for a caller.
-type threadGetter func(context.Context, Caller, protocol.ThreadRequest) (protocol.Thread, error)
-
-// openFeed checks that a position is within a thread. It sets id to the one that is stored.
-func openFeed(ctx context.Context, get threadGetter, caller Caller, id *string, after string) (*projections.Feed, error) {
+// openFeed checks that a position is within a thread. A long thread is opened again for each page, so its log is not folded.
+func (s *Service) openFeed(ctx context.Context, caller Caller, id, after string) (*projections.Feed, error) {
 	from, err := projections.ParsePosition(after)
 	if err != nil {
 		return nil, err
 	}
-	thread, err := get(ctx, caller, protocol.ThreadRequest{ID: *id})
+	reply, err := s.ask(ctx, actors.Command{Op: actors.OpEvents, Thread: id, After: max(from.Seq-1, 0)})
 	if err != nil {
 		return nil, err
 	}
-	if *id = thread.ID; from.Seq > thread.Seq {
-		return nil, protocol.ErrInvalid.Errorf("thread %s has no event %s; send an id from this thread's stream", *id, after)
+	if len(reply.Page.Events) == 0 {
+		return nil, protocol.ErrInvalid.Errorf("thread %s has no event %s; send an id from this thread's stream", id, after)
 	}
 	return projections.NewFeed(from, caller.Owner != ""), nil
 }
@@ -63,7 +60,7 @@ func (s *Service) readLog(ctx context.Context, id string, after int, apply func(
 
 // stream is the stream as a request and a reply, for NATS.
 func (s *Service) stream(ctx context.Context, caller Caller, r protocol.StreamRequest) (page protocol.StreamPage, err error) {
-	reader, err := s.openStream(ctx, s.thread, caller, r)
+	reader, err := s.openStream(ctx, caller, r)
 	if err != nil {
 		return page, err
 	}
@@ -91,15 +88,20 @@ type StreamReader struct {
 
 // OpenStream opens the stream of a thread that the caller may read. The caller closes it.
 func (s *Service) OpenStream(ctx context.Context, caller Caller, r protocol.StreamRequest) (*StreamReader, error) {
-	return s.openStream(ctx, func(ctx context.Context, caller Caller, r protocol.ThreadRequest) (protocol.Thread, error) {
-		return Thread.Call(ctx, s, caller, r)
-	}, caller, r)
-}
-
-func (s *Service) openStream(ctx context.Context, get threadGetter, caller Caller, r protocol.StreamRequest) (*StreamReader, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, readTime, errSlowRead)
 	defer cancel()
-	feed, err := openFeed(ctx, get, caller, &r.ID, r.After)
+	thread, err := Thread.Call(ctx, s, caller, protocol.ThreadRequest{ID: r.ID})
+	if err != nil {
+		return nil, err
+	}
+	r.ID = thread.ID // an owner's id is stored under another
+	return s.openStream(ctx, caller, r)
+}
+
+func (s *Service) openStream(ctx context.Context, caller Caller, r protocol.StreamRequest) (*StreamReader, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, readTime, errSlowRead)
+	defer cancel()
+	feed, err := s.openFeed(ctx, caller, r.ID, r.After)
 	if err != nil {
 		return nil, err
 	}
