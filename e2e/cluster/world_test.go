@@ -28,6 +28,8 @@ type call struct {
 	write
 	node string
 	at   time.Time
+	// These are what the node told the tool: the thread's id, the idempotency key and the thread's owner.
+	id, key, owner string
 }
 
 // world is all that is outside a cluster: the model, and the tool with its record.
@@ -67,9 +69,7 @@ func newWorld(tb testing.TB, host string) *world {
 	lab := mcp.NewServer(&mcp.Implementation{Name: "lab"}, nil)
 	for _, name := range []string{"write", "guarded"} {
 		mcp.AddTool(lab, &mcp.Tool{Name: name}, func(ctx context.Context, r *mcp.CallToolRequest, args write) (*mcp.CallToolResult, any, error) {
-			w.mu.Lock()
-			w.calls = append(w.calls, call{args, r.Extra.Header.Get("X-Node"), time.Now()})
-			w.mu.Unlock()
+			w.add(r, args)
 			if during := w.during.Load(); during != nil {
 				(*during)(ctx, args)
 			}
@@ -77,7 +77,7 @@ func newWorld(tb testing.TB, host string) *world {
 		})
 	}
 	mcp.AddTool(lab, &mcp.Tool{Name: "late"}, func(_ context.Context, r *mcp.CallToolRequest, args write) (*mcp.CallToolResult, any, error) {
-		w.keys.Store(args.Thread, r.Params.Meta["skein/idempotency_key"])
+		w.keys.Store(args.Thread, w.add(r, args).key)
 		return &mcp.CallToolResult{Meta: mcp.Meta{"skein/pending": true}}, nil, nil
 	})
 	mux := http.NewServeMux()
@@ -108,6 +108,18 @@ permission = "allow"
 [actions.lab__late]
 permission = "allow"
 `, w.url, node)
+}
+
+func (w *world) add(r *mcp.CallToolRequest, args write) call {
+	meta := func(name string) string {
+		text, _ := r.Params.Meta["skein/"+name].(string)
+		return text
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := call{args, r.Extra.Header.Get("X-Node"), time.Now(), meta("thread"), meta("idempotency_key"), meta("owner")}
+	w.calls = append(w.calls, c)
+	return c
 }
 
 func (w *world) record() []call {
