@@ -153,6 +153,7 @@ func (n *Node) openVersions(ctx context.Context) (err error) {
 		return err
 	}
 	n.background("follow the versions' log", n.versions.Follow)
+	n.background("follow the versions' probation", n.versions.FollowProbation)
 	return nil
 }
 

@@ -95,6 +95,9 @@ func (r *evaluationRun) Pick(orchestrator string, _ *int, _ string) events.Code 
 // RolledBack implements kernel.World. The run stays on the code that is being evaluated.
 func (*evaluationRun) RolledBack(int) bool { return false }
 
+// OnProbation implements kernel.World.
+func (*evaluationRun) OnProbation(int) bool { return false }
+
 // Agent implements kernel.World.
 func (r *evaluationRun) Agent(name string) *policy.Agent {
 	if r.candidate != nil {

@@ -58,7 +58,7 @@ func TestABadDeployThatDoesNotPanicLosesNoGoal(t *testing.T) {
 	}
 	for i := range goals {
 		id := fmt.Sprint("t", i)
-		s.awaitAnswer(id)
+		equal(t, id+": what a client that waits is told", rig.Must(s.c.Wait(s.ctx, id)).Status, client.StatusCompleted)
 		equal(t, id+": runs", runs(s.log(id)), "1:goal 0:rescue")
 		equal(t, id+": writes", s.lab.count(id), 1)
 	}

@@ -135,6 +135,9 @@ const (
 	CauseFork     Cause = "fork"
 	// CauseRescue follows a run that faulted or whose version was rolled back. It is on that version's parent.
 	CauseRescue Cause = "rescue"
+	// CauseReview starts no run, and is found only in RunEnded.Next. The version is on probation: if it is
+	// rolled back in the next moments the thread is rescued, and otherwise a StatusChanged ends it as the run ended.
+	CauseReview Cause = "review"
 	// CauseEngine follows a run that another engine recorded and this one could not replay.
 	CauseEngine Cause = "engine"
 )

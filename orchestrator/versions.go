@@ -26,6 +26,8 @@ type Versions struct {
 	sources *lru.Cache[string, events.Blob]
 	// notes holds the notes.Notes of each source that has any, by its hash.
 	notes sync.Map
+	// passed holds the numbers of the versions that are known to have passed their probation.
+	passed sync.Map
 
 	// gating is held by the one candidate that the gate is trying.
 	gating chan struct{}

@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -16,6 +17,7 @@ type Run struct {
 	Seq     int
 	Started *events.RunStarted
 	Ended   *events.RunEnded
+	EndedAt time.Time
 	// EndedSeq is that of the run_ended event, or 0.
 	EndedSeq int
 	// Answer is set once the run has ended with one.

@@ -207,6 +207,10 @@ func (s *State) statusChanged(e events.Event, body *events.StatusChanged) {
 	}
 	s.setStatus(body.Status, e.Time)
 	switch {
+	case body.Status.Final() && s.Due == events.CauseReview && !s.Stop:
+		ended := *s.Run.Ended
+		ended.Next = ""
+		s.finish(ended)
 	case body.Status.Final():
 		s.finish(events.RunEnded{Status: body.Status, Reason: body.Reason, Detail: body.Detail})
 	case body.Status == host.StatusRunning:
@@ -286,7 +290,7 @@ func (s *State) runStarted(e events.Event, body *events.RunStarted) {
 		if s.Run != nil && (s.Run.Ended.Verdict == events.VerdictSuspect || s.Run.Ended.Verdict == events.VerdictNeutral) {
 			s.Spending.Spent.Iterations = s.Run.iterationsBefore
 		}
-	case events.CauseFork, events.CauseEngine:
+	case events.CauseFork, events.CauseEngine, events.CauseReview:
 	}
 	// A file that the model rejects must not fail every later message too.
 	if body.Cause == events.CauseFollowUp && s.Run != nil && s.Run.ModelError == host.ModelInvalid {
@@ -326,10 +330,11 @@ func (s *State) input(environment host.Environment) host.Input {
 }
 
 func (s *State) runEnded(e events.Event, body *events.RunEnded) {
-	s.Run.Ended, s.Run.EndedSeq = body, e.Seq
+	s.Run.Ended, s.Run.EndedSeq, s.Run.EndedAt = body, e.Seq, e.Time
 	s.History.closeCalls()
 	if body.Next != "" {
 		s.Due = body.Next
+		s.setStatus(s.Status, e.Time) // a review stops the time budget's clock
 		return
 	}
 	s.addAnswer(e.Time)

@@ -265,7 +265,9 @@ func (w *waits) runStarted(cause events.Cause, hasCheckpoint bool) {
 }
 
 // working reports whether a running thread's time budget is being spent.
-func (s *State) working() bool { return !s.Running() || s.Run.Replying == 0 && !s.Sleeping() }
+func (s *State) working() bool {
+	return s.Due != events.CauseReview && (!s.Running() || s.Run.Replying == 0 && !s.Sleeping())
+}
 
 // waiting returns what a thread whose status is waiting waits for.
 func (s *State) waiting() (w protocol.Waiting) {

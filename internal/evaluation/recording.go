@@ -110,7 +110,7 @@ func (r *recording) note(event events.Event) {
 			r.addSimulated(body.Action)
 		}
 	case *events.RunEnded:
-		if body.Next == "" {
+		if body.Next == "" || body.Next == events.CauseReview { // the end of a rescue replaces it
 			r.ends[len(r.ends)-1] = event.Seq
 		}
 		if isOutage(body.Reason) {

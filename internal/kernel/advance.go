@@ -154,6 +154,8 @@ func (k *Kernel) stepDue() bool {
 		k.emit(&events.StatusChanged{Status: host.StatusStopped})
 		k.publishResult()
 		return false
+	case s.Due == events.CauseReview:
+		return k.stepReview()
 	}
 	k.startRun(s.Due)
 	return true
@@ -185,11 +187,14 @@ func (k *Kernel) startRun(cause events.Cause) {
 
 // proceed comes before any work. It marks the thread as running, and reports
 // false while a parent that may be waiting has yet to hear of that, or the node's tools are not known yet.
-func (k *Kernel) proceed() bool {
+func (k *Kernel) proceed() bool { return k.markRunning() && k.toolsListed() }
+
+// markRunning is proceed for a step that needs no tools.
+func (k *Kernel) markRunning() bool {
 	if k.state.Status != host.StatusRunning {
 		k.emit(&events.StatusChanged{Status: host.StatusRunning})
 	}
-	return k.parentNotified() && k.toolsListed()
+	return k.parentNotified()
 }
 
 // park leaves the thread with nothing in memory that its log does not hold.

@@ -62,6 +62,9 @@ func (k *Kernel) Fork(now time.Time, origin Origin) error {
 		From: request.ID, At: request.At, Nonce: origin.Nonce, Settings: settings, Request: hash, By: origin.By, Edited: request.Result != nil, Message: request.Message != "",
 	})
 	k.abandonCopiedCalls()
+	if k.state.Due == events.CauseReview {
+		k.confirmFailure()
+	}
 	if request.Message != "" {
 		k.emit(&events.SignalReceived{Signal: protocol.SignalInject, Text: request.Message, By: origin.By})
 	}

@@ -40,6 +40,8 @@ type World interface {
 	Cost(model string, usage protocol.Usage) float64
 	// RolledBack reports whether a version has been rolled back.
 	RolledBack(version int) bool
+	// OnProbation reports whether failures that a version may have caused can still get it rolled back.
+	OnProbation(version int) bool
 	// HasMemory reports whether there is any document to search.
 	HasMemory() bool
 }
@@ -144,12 +146,15 @@ func (k *Kernel) Drain(now time.Time) {
 // Idle reports that nothing is under way and everything is on disk, so the
 // kernel can be thrown away. If there is a Deadline, it must be loaded again by then.
 func (k *Kernel) Idle() bool {
-	return len(k.jobs) == 0 && k.orchestrator == nil && k.code == nil && k.stored == k.state.Seq && !k.sleeping()
+	return len(k.jobs) == 0 && k.orchestrator == nil && k.code == nil && k.stored == k.state.Seq && !k.sleeping() && !k.inReview()
 }
 
 // Deadline returns when the kernel next needs a Tick, or the zero time.
 func (k *Kernel) Deadline() time.Time {
 	s := k.state
+	if k.inReview() {
+		return k.reviewEnds()
+	}
 	if !k.awake || k.draining || !s.Running() || k.hasJob(parentJob) {
 		return time.Time{}
 	}

@@ -204,7 +204,7 @@ func (k *Kernel) endRun(ended events.RunEnded) bool {
 		return false
 	}
 	k.run = run{}
-	ended = k.excuseOutage(k.afterRollback(ended))
+	ended = k.holdForReview(k.excuseOutage(k.afterRollback(ended)))
 	this := k.state.Run
 	ended.Version = this.Started.Version
 	k.emit(&ended)

@@ -41,14 +41,17 @@ func (k *Kernel) afterRollback(ended events.RunEnded) events.RunEnded {
 }
 
 // Rescue carries on a thread that failed at event seq, on a version that has since been rolled back. It does nothing
-// if anything has happened to the thread since, or if it is a child, whose parent has already had the failure.
+// if anything has happened to the thread since, or if it is a child whose parent has already had the failure.
 func (k *Kernel) Rescue(now time.Time, seq int) error {
 	if err := k.Exists(); err != nil {
 		return err
 	}
 	s := k.state
-	if s.Run == nil || s.Run.EndedSeq != seq || s.Due != "" || s.Ended.Verdict != events.VerdictSuspect || s.Parent != "" ||
-		s.Forked != nil || s.Settings.Version != nil || now.Sub(s.UpdatedAt) > projections.RescueWindow {
+	if s.Run == nil || s.Run.EndedSeq != seq || s.Forked != nil || s.Settings.Version != nil {
+		return nil
+	}
+	if s.Due != events.CauseReview &&
+		(s.Due != "" || s.Ended.Verdict != events.VerdictSuspect || s.Parent != "" || now.Sub(s.UpdatedAt) > projections.RescueWindow) {
 		return nil
 	}
 	k.setTime(now)

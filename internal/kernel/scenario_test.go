@@ -100,6 +100,9 @@ func (d *driver) input(line string) {
 		d.kernel.Wake(now)
 	case "version": // version N: the one that new runs get
 		d.sim.version = parse(rest, 0)
+	case "rollback": // rollback: of the version that new runs get, with the supervisor's request for a rescue
+		d.sim.version, d.sim.rolledBack = 0, append(d.sim.rolledBack, d.sim.version)
+		err = k.Rescue(now, k.State().Run.EndedSeq)
 	case "agent": // agent RIGHTS: the configuration from the next restart on
 		d.sim.agent = parse(rest, &policy.Agent{})
 	case "wait": // wait DURATION, with the node up

@@ -11,7 +11,8 @@ import (
 // evaluationWorld keeps a thread on the code that is being evaluated, as an evaluation's actor does.
 type evaluationWorld struct{ kernel.World }
 
-func (evaluationWorld) RolledBack(int) bool { return false }
+func (evaluationWorld) OnProbation(int) bool { return false }
+func (evaluationWorld) RolledBack(int) bool  { return false }
 
 func (s *sim) inEvaluation(id string) bool {
 	root, _, _ := strings.Cut(id, "-")

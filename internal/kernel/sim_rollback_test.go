@@ -80,7 +80,7 @@ func (s *sim) checkRescued(id string) {
 		case *events.RunEnded:
 			last = body
 		case *events.RunStarted:
-			needed := last != nil && last.Version > 0 && (last.Next == events.CauseRescue || last.Verdict == events.VerdictSuspect && !strings.Contains(id, "-"))
+			needed := last != nil && last.Version > 0 && (last.Next == events.CauseRescue || last.Next == events.CauseReview || last.Verdict == events.VerdictSuspect && !strings.Contains(id, "-"))
 			if body.Cause == events.CauseRescue && (!needed || body.Version != 0) {
 				s.failf(id, "run %d is a rescue that nothing called for", e.Seq)
 			}

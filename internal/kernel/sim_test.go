@@ -38,7 +38,7 @@ func TestSimulation(t *testing.T) {
 	if *seeds >= 200 && !t.Failed() {
 		for _, rare := range []string{"approval_decided", "child_waiting", "thread_forked", "code_finished", "transition_requested", "checkpoint_saved", "a reused result",
 			"wait_requested", "action_waiting", "woken by event", "woken by message", "woken by time", "a late result", "an edit shown again", "new settings",
-			"a move after a rollback", "a rescue after a rollback", "a replaced score", "a simulated write", "a child in an evaluation"} {
+			"a failure held for review", "a move after a rollback", "a rescue after a rollback", "a replaced score", "a simulated write", "a child in an evaluation"} {
 			if seen[rare] == 0 {
 				t.Errorf("no simulation logged %s, so that path is not being tried", rare)
 			}
@@ -72,6 +72,7 @@ func (s *sim) countPaths(id string, seen map[string]int) {
 			note("a rescue after a rollback", body.Cause == events.CauseRescue && ended.Next == "")
 		case *events.RunEnded:
 			ended = *body
+			note("a failure held for review", body.Next == events.CauseReview)
 			note("a move after a rollback", body.Next == events.CauseRescue && body.Verdict == events.VerdictNeutral)
 		}
 	}

@@ -58,6 +58,7 @@ func (w world) Pick(_ string, pinned *int, _ string) events.Code {
 	return events.Code{Version: version, Source: strconv.Itoa(version), Activation: version}
 }
 
+func (w world) OnProbation(int) bool                   { return w.seed%3 != 0 }
 func (w world) RolledBack(version int) bool            { return slices.Contains(w.rolledBack, version) }
 func (w world) Rescuer(events.Code) events.Code        { return w.Pick("", new(0), "") }
 func (world) Notes(string) notes.Notes                 { return notes.Notes{} }

@@ -108,6 +108,7 @@ func (w *world) Cost(string, protocol.Usage) float64 { return 0 }
 
 // Pick gives version 0, so that a fault ends the thread and nothing rescues it.
 func (w *world) Pick(string, *int, string) events.Code { return events.Code{Source: w.source} }
+func (w *world) OnProbation(int) bool                  { return false }
 func (w *world) RolledBack(int) bool                   { return false }
 func (w *world) Rescuer(code events.Code) events.Code  { return code }
 func (w *world) Notes(string) notes.Notes              { return w.notes }

@@ -190,6 +190,9 @@ func runStarted(run *events.RunStarted) Step {
 
 func runEnded(run *events.RunEnded) Step {
 	step := Step{Kind: RunEnd, Tone: ToneOf(run.Status), Title: string(run.Status), Problem: string(run.Reason), Text: cmp.Or(run.Detail, run.Answer)}
+	if run.Next == events.CauseReview {
+		step.Title = fmt.Sprintf("%s on version %d, which is on probation", run.Status, run.Version)
+	}
 	if run.Next == events.CauseRescue {
 		step.Tone, step.Title, step.Problem = Bad, fmt.Sprintf("version %d faulted", run.Version), ""
 		if run.Verdict != events.VerdictFault {
