@@ -80,7 +80,7 @@ linters:
             - *programs
             - *service
             - *runtime
-            - &drivers "!${base-path}/{internal/store/**,internal/models/**,internal/actions/**,internal/memory/**,internal/keys/**,internal/ownerlimit/**,internal/sandbox/**,internal/dialect/**,natsconf/**}"
+            - &drivers "!${base-path}/{internal/store/**,internal/models/**,internal/actions/**,internal/memory/**,internal/keys/**,internal/ownerlimit/**,internal/outbound/**,internal/sandbox/**,internal/dialect/**,natsconf/**}"
           deny:
             - pkg: github.com/skein/skein/internal/store
             - pkg: github.com/skein/skein/internal/models
@@ -88,6 +88,7 @@ linters:
             - pkg: github.com/skein/skein/internal/memory
             - pkg: github.com/skein/skein/internal/keys
             - pkg: github.com/skein/skein/internal/ownerlimit
+            - pkg: github.com/skein/skein/internal/outbound
             - pkg: github.com/skein/skein/internal/sandbox
             - pkg: github.com/skein/skein/internal/dialect
             - pkg: github.com/skein/skein/natsconf

@@ -64,6 +64,7 @@ type Node struct {
 	telemetry *telemetry.Observer
 	place     cluster.Place
 	member    cluster.Member
+	jobs      retry.Jobs
 
 	// undo holds what Stop must do, in the order that it was set up.
 	undo []func(context.Context) error
@@ -119,7 +120,7 @@ func (n *Node) closeOnStop(undo func()) {
 func (n *Node) background(job string, run func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { retry.Forever(ctx, n.logger, job, run) })
+	running.Go(func() { n.jobs.Run(ctx, n.logger, job, run) })
 	n.closeOnStop(func() { cancel(); running.Wait() })
 }
 

@@ -84,9 +84,9 @@ func (n *Node) connect(ctx context.Context) error {
 	if err := dial(ctx); err != nil {
 		return err
 	}
-	n.place = cluster.Place{Alone: n.config.Cluster == nil && n.config.NATS == nil, Conn: n.conn, Server: n.server}
+	n.place = cluster.Place{Alone: n.config.Cluster == nil && n.config.NATS == nil, Name: n.config.NodeName(), Conn: n.conn, Server: n.server}
 	if n.config.Cluster != nil {
-		n.place.Name, n.place.Partitions, n.place.Peers = n.config.Cluster.Name, n.config.Cluster.Partitions, len(n.config.Cluster.Peers)
+		n.place.Partitions, n.place.Peers = n.config.Cluster.Partitions, len(n.config.Cluster.Peers)
 	}
 	n.closeOnStop(func() {
 		_ = n.conn.FlushTimeout(time.Second) // the last replies; a client that misses one asks again
@@ -186,7 +186,7 @@ func (n *Node) join(ctx context.Context) (err error) {
 	}
 	n.member, err = cluster.Join(ctx, cluster.Config{
 		Place: n.place, Store: n.store, Engine: n.engine, Binary: Version(), Console: n.console.Address, Stopping: n.stopping.Load, Logger: n.logger,
-		Digest: func() config.Digest { return n.live.Current().Digest }, Reload: n.Reload,
+		Digest: func() config.Digest { return n.live.Current().Digest }, Reload: n.Reload, Background: &n.jobs,
 		Jobs: []cluster.Job{
 			{Name: "supervise versions", Run: n.engine.Supervise},
 			{Name: "send notifications", Run: func(ctx context.Context) error { return n.live.Notify(ctx, n.store) }},

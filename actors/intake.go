@@ -52,17 +52,17 @@ func (e *Engine) TakeGoals(ctx context.Context) error {
 			if invalid == nil {
 				invalid = e.take(ctx, id, goal, queued)
 			}
-			if errors.Is(invalid, ErrAgentPending) {
-				queued.Release() // it comes again, and the goals behind it are not held up
-				return
+			if invalid != nil && !errors.Is(invalid, ErrAgentPending) && !retry.IsPermanent(invalid) && ctx.Err() == nil {
+				invalid = e.refuse(ctx, queued, invalid)
 			}
-			if invalid != nil && ctx.Err() == nil {
-				e.refuse(ctx, queued, invalid)
-			}
-			if ctx.Err() == nil {
-				queued.Ack()
-			} else {
+			switch {
+			case retry.IsPermanent(invalid):
+				e.config.Logger.Error("cannot store a queued goal; it stays in the queue", "thread", id, "error", invalid)
 				queued.Release()
+			case errors.Is(invalid, ErrAgentPending), ctx.Err() != nil:
+				queued.Release() // it comes again, and the goals behind it are not held up
+			default:
+				queued.Ack()
 			}
 		})
 	})
@@ -108,10 +108,11 @@ func RefusedGoal(body []byte) protocol.Goal {
 	return goal
 }
 
-func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) {
+func (e *Engine) refuse(ctx context.Context, queued store.QueuedGoal, why error) error {
 	goal := RefusedGoal(queued.Body)
 	_, err := e.DoWithRetry(ctx, Command{Op: OpReject, Thread: queued.DefaultID, Goal: &goal, Detail: why.Error()})
 	if err != nil && ctx.Err() == nil {
 		e.config.Logger.Warn("cannot record a refused goal", "thread", queued.DefaultID, "error", err)
 	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -32,7 +33,7 @@ type backlogs struct {
 // limitBacklogs disconnects the clients that are not reading, whenever the backlogs are over the budget.
 func (s *Server) limitBacklogs(ctx context.Context) {
 	b := backlogs{closed: map[time.Time]int{}}
-	for wait := idleLookEvery; pause(ctx, wait); {
+	for wait := idleLookEvery; retry.Sleep(ctx, wait) == nil; {
 		began, ns := time.Now(), s.nats.Load()
 		all, err := ns.Connz(&server.ConnzOptions{Limit: math.MaxInt32})
 		if err != nil {

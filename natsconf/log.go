@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 // meetingTime is how long a cluster's servers may take to find each other and elect a leader, before that is worth a warning.
@@ -22,7 +24,7 @@ type serverLog struct {
 
 func (l serverLog) log(level slog.Level, format string, args []any) {
 	if level >= slog.LevelWarn && tellsOfFailedWrite(format, args) {
-		notify(l.failed)
+		retry.Wake(l.failed)
 	}
 	if time.Since(l.started) < meetingTime {
 		level = levelAtStart(level, fmt.Sprintf(format, args...))

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -68,7 +69,7 @@ func (s *Server) RemovePeer(ctx context.Context, name string) error {
 		} else if err = s.checkCopies(ctx, id); err == nil {
 			return nil
 		}
-		if !pause(ctx, 100*time.Millisecond) {
+		if retry.Sleep(ctx, 100*time.Millisecond) != nil {
 			return fmt.Errorf("the removal of %s has not finished (%v); follow it with `skein status`: %w", name, err, context.Cause(ctx)) //nolint:errorlint // err may be nil
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 // Raft assumes that a node remembers what it has acknowledged. A node whose disk was emptied does not,
@@ -125,7 +127,7 @@ func (s *Server) replace(ctx context.Context, found defect) error {
 	// The leader's last snapshot may be the cause, so have it take another. If that fails, this node ends up here again.
 	_ = s.guard.Publish(snapshotSubject, []byte(found.stream))
 	// Look twice, since a server that is replaying its log can seem to lack messages.
-	if !pause(ctx, time.Second) {
+	if retry.Sleep(ctx, time.Second) != nil {
 		return nil
 	}
 	if again := s.findDefect(ctx); again == nil || *again != found {
@@ -184,9 +186,9 @@ func (s *Server) watchFiles(ctx context.Context, requests <-chan struct{}) {
 		s.files.scan(ctx, s.files.list(), suspect)
 		// The server may have been rewriting a file, so read it again.
 		if s.files.scan(ctx, slices.Collect(maps.Keys(suspect)), confirmed); len(confirmed) > 0 {
-			notify(s.damaged)
+			retry.Wake(s.damaged)
 		}
-		pause(ctx, max(time.Second, scanRest*time.Since(began)))
+		_ = retry.Sleep(ctx, max(time.Second, scanRest*time.Since(began))) // the loop sees that ctx has ended
 	}
 }
 
@@ -194,16 +196,9 @@ func (s *Server) watchFiles(ctx context.Context, requests <-chan struct{}) {
 func (s *Server) joinRepairs() (<-chan struct{}, error) {
 	requests := make(chan struct{}, 1)
 	_, errSurvey := s.guard.Subscribe(surveySubject, s.answerSurvey)
-	_, errVerify := s.guard.Subscribe(verifySubject, func(*nats.Msg) { notify(requests) })
+	_, errVerify := s.guard.Subscribe(verifySubject, func(*nats.Msg) { retry.Wake(requests) })
 	_, errSnapshot := s.guard.Subscribe(snapshotSubject, func(request *nats.Msg) {
 		_ = s.nats.Load().JetStreamSnapshotStream(nodeAccount, string(request.Data)) // it fails if the last one is still the newest
 	})
 	return requests, errors.Join(errSurvey, errVerify, errSnapshot)
-}
-
-func notify(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

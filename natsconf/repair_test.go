@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/testsupport/testport"
 )
 
@@ -78,7 +79,7 @@ func (c *trio) write() { must(c.conn.RequestMsgWithContext(c.ctx, c.stage(4))) }
 func (c *trio) awaitMessages(count uint64) {
 	for c.leader.streams()["DATA"].State.LastSeq < count {
 		check(c, c.ctx.Err())
-		pause(c.ctx, 100*time.Microsecond)
+		_ = retry.Sleep(c.ctx, 100*time.Microsecond) // the loop sees that ctx has ended
 	}
 }
 

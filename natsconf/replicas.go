@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 const (
@@ -50,7 +52,7 @@ func (s *Server) AwaitReplicas(ctx context.Context) error {
 			s.config.Logger.Log(ctx, level, "this node's replicas are not current; still trying", "cause", err)
 			level, explainAt = slog.LevelWarn, time.Now().Add(explainEvery)
 		}
-		if !pause(ctx, 100*time.Millisecond) {
+		if retry.Sleep(ctx, 100*time.Millisecond) != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -72,7 +74,7 @@ func (s *Server) compareWithLeaders(ctx context.Context) error {
 		return err
 	}
 	for {
-		if err := s.behind(leaders); err == nil || !pause(ctx, 50*time.Millisecond) {
+		if err := s.behind(leaders); err == nil || retry.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
 		}
 	}
@@ -140,14 +142,4 @@ func (s *Server) groups() map[string]server.RaftzGroup {
 		}
 	}
 	return all
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -89,7 +90,7 @@ func (s *Server) restartOnceWritable(ctx context.Context) {
 	if s.config.Cluster != nil {
 		checkFiles = func() error { return s.checkFiles(ctx) }
 	}
-	for told := ""; pause(ctx, restartPause); {
+	for told := ""; retry.Sleep(ctx, restartPause) == nil; {
 		err := checkFreeSpace(string(s.files))
 		if err == nil {
 			err = s.restart(ctx, checkFiles)

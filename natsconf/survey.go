@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -127,7 +128,7 @@ func (s *Server) settledReplicas(ctx context.Context) map[string]replicaState {
 	for tries := 20; tries > 0; tries-- {
 		busy := maps.Clone(replicas)
 		maps.DeleteFunc(busy, func(_ string, r replicaState) bool { return r.Applied == r.Committed })
-		if len(busy) == 0 || !pause(ctx, 5*time.Millisecond) {
+		if len(busy) == 0 || retry.Sleep(ctx, 5*time.Millisecond) != nil {
 			break
 		}
 		for stream, r := range s.state().Replicas {

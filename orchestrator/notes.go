@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/notes"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
@@ -57,10 +58,8 @@ func (v *Versions) awaitNotes(ctx context.Context, state *projections.Versions) 
 		if all, err := v.loadNotes(ctx, state); all || err != nil || !restoring {
 			return err
 		}
-		select {
-		case <-time.After(restorePoll):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := retry.Sleep(ctx, restorePoll); err != nil {
+			return err
 		}
 	}
 }

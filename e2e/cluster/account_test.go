@@ -46,7 +46,7 @@ func TestAnAccountThatIsTooSmallIsRefusedAtOnce(t *testing.T) {
 
 func TestTheSmallestAccountWorks(t *testing.T) {
 	t.Parallel()
-	s := siteInAccount(t, "max_payload: 32MiB\njetstream { max_file_store: 100GB, limits { max_ack_pending: 100 } }",
+	s := siteInAccount(t, "max_payload: 32MiB\njetstream { max_file_store: 100GB, limits { max_ack_pending: 100, max_request_batch: 2 } }",
 		"max_bytes_required: true, max_streams: 20, max_consumers: 10, max_ack_pending: 1000, max_file: 1GiB, disk_max_stream_bytes: 48MiB")
 	n := s.nodes[0]
 	for range 2 {

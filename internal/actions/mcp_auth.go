@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/skein/skein/internal/actions/oauth"
+	"github.com/skein/skein/internal/retry"
 )
 
 // account returns the login of a server whose variables are filled in, or nil if it can have none.
@@ -115,7 +116,7 @@ func (s *mcpServer) awaitLogin(err error) (stop func()) {
 	if needed := needsLogin(err); needed != nil {
 		go func() {
 			if needed.Await(ctx); ctx.Err() == nil {
-				notify(s.retryNow)
+				retry.Wake(s.retryNow)
 			}
 		}()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -39,7 +40,7 @@ func (s *mcpServer) call(ctx context.Context, live *liveCall, call Invocation, r
 		live.exchange.Store(sent)
 		unsent, err := s.send(ctx, sent, request)
 		if unsent && attempt > 1 && call.Approved != nil {
-			pause(ctx, awaitPause)
+			_ = retry.Sleep(ctx, awaitPause) // the loop sees that ctx has ended
 		}
 		if !unsent || ctx.Err() != nil || attempt > 1 && call.Approved == nil {
 			return sent, err
@@ -68,7 +69,7 @@ func (s *mcpServer) send(ctx context.Context, sent *exchange, request mcpRequest
 		if ctx.Err() == nil {
 			s.pool.CloseIdleConnections() // if the server has died, the next call must not be sent on one of these
 		}
-		notify(s.relist) // finds out whether the connection still works
+		retry.Wake(s.relist) // finds out whether the connection still works
 		return false, Errorf(host.ActionUnknown, "no result came from the MCP server %s: %s", s.config.Name, s.describe(err))
 	}
 	conn.drop(err)

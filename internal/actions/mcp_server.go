@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -96,7 +97,7 @@ func (s *mcpServer) connect() (*mcpConnection, error) {
 		ElicitationHandler:          s.elicit,
 		ProgressNotificationHandler: s.progressed,
 		MultiRoundTrip:              &mcp.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { notify(s.relist) },
+		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { retry.Wake(s.relist) },
 	})
 	if err := addTasks(client); err != nil {
 		return nil, err
@@ -201,7 +202,7 @@ func (s *mcpServer) connected(ctx context.Context) (*mcpConnection, error) {
 		case tried:
 			return nil, errors.New(problem)
 		}
-		notify(s.retryNow)
+		retry.Wake(s.retryNow)
 		select {
 		case <-next:
 		case <-ctx.Done():
@@ -226,11 +227,4 @@ func (s *mcpServer) probe(ctx context.Context) error {
 	conn.drop(err)
 	_, err = s.connected(ctx)
 	return err
-}
-
-func notify(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 // prepareWait is how long threads wait for a slow MCP server before they go on without its tools.
@@ -130,7 +132,7 @@ func (c *Catalog) Await(ctx context.Context, action string, waiting func(why str
 		if !told && ctx.Err() == nil {
 			waiting(action + " is approved, and waits for " + missing)
 		}
-		pause(ctx, awaitPause)
+		_ = retry.Sleep(ctx, awaitPause) // the loop sees that ctx has ended
 	}
 }
 
@@ -147,11 +149,4 @@ func (c *Catalog) missingServer(ctx context.Context, action string) string {
 		}
 	}
 	return ""
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 // sharing lets the catalogs before and after a reload use one MCP server. The server ends when the last has left.
@@ -23,7 +25,7 @@ func (c *Catalog) unchangedServer(next *Catalog, config MCP) *mcpServer {
 	sameEnvironment := c.config.Dir == next.config.Dir && slices.Equal(c.config.PassEnv, next.config.PassEnv)
 	for _, server := range c.servers.all {
 		if reflect.DeepEqual(server.config, config) && (sameEnvironment || config.URL != "") {
-			notify(server.retryNow) // if it is down, whoever reloads may have just fixed it
+			retry.Wake(server.retryNow) // if it is down, whoever reloads may have just fixed it
 			return server
 		}
 	}

@@ -13,14 +13,12 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/outbound"
 	"github.com/skein/skein/protocol"
 )
 
 // HeaderTerminate is "true" on a service's reply to hint that the reply is the thread's answer.
 const HeaderTerminate = "Skein-Terminate"
-
-// listenerPause is shorter than cancelGrace, so that a cancelled call can still report that it was never sent.
-const listenerPause = 50 * time.Millisecond
 
 // unavailableCodes are those by which a service says that it, or what it depends on, is down.
 var unavailableCodes = []string{"502", "503", "504"}
@@ -73,24 +71,18 @@ func (c *Catalog) request(ctx context.Context, subject string, call Invocation, 
 		return nil, Errorf(host.ActionFailed, "the node is not connected to NATS, so nothing was sent to %s", subject)
 	}
 	request := &nats.Msg{Subject: subject, Data: body, Header: callHeader(call)}
-	reply, err := c.config.Conn.RequestMsgWithContext(ctx, request)
 	// An approved call keeps trying until its time-out, so that the approval is not wasted on a restart of the service.
-	for errors.Is(err, nats.ErrNoResponders) && (call.Approved != nil || time.Now().Before(c.config.ReconnectedBy)) {
-		if time.Sleep(listenerPause); ctx.Err() != nil {
-			break
-		}
-		reply, err = c.config.Conn.RequestMsgWithContext(ctx, request)
-	}
+	reply, err := outbound.Request(ctx, c.config.Conn, request, func() bool { return call.Approved != nil || time.Now().Before(c.config.ReconnectedBy) })
+	refusal, refused := errors.AsType[*outbound.ServiceError](err)
 	switch {
+	case refused:
+		return reply, Errorf(host.ActionFailed, "%s", strings.TrimSpace(fmt.Sprintf("%v\n%s", refusal, reply.Data)))
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, Errorf(host.ActionFailed, "no service listens on %s, so nothing was done; it must be started first", subject)
 	case errors.Is(err, nats.ErrMaxPayload):
 		return nil, Errorf(host.ActionFailed, "%d bytes is more than NATS carries, so nothing was sent to %s", len(body), subject)
 	case err != nil:
 		return nil, Errorf(host.ActionUnknown, "no reply came from %s: %v", subject, err)
-	}
-	if text, code := reply.Header.Get(micro.ErrorHeader), reply.Header.Get(micro.ErrorCodeHeader); text != "" || code != "" {
-		return reply, Errorf(host.ActionFailed, "%s", strings.TrimSpace(fmt.Sprintf("%s (code %s)\n%s", text, code, reply.Data)))
 	}
 	return reply, nil
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,8 @@ import (
 	"time"
 
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/outbound"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/secret"
 	"github.com/skein/skein/protocol"
 )
@@ -24,16 +25,11 @@ import (
 // A server may close an idle connection just as a request goes out on it, and Go then sends the request again. So
 // a write gets a connection of its own, on which it is sent once. Calls that are safe to repeat share theirs.
 var (
-	singleUseClient = sync.OnceValue(func() *http.Client { return serviceClient(&http.Transport{DisableKeepAlives: true}) })
+	singleUseClient = sync.OnceValue(func() *http.Client { return outbound.NewClient(&http.Transport{DisableKeepAlives: true}) })
 	pooledClient    = sync.OnceValue(func() *http.Client {
-		return serviceClient(&http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true})
+		return outbound.NewClient(&http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true})
 	})
 )
-
-func serviceClient(transport *http.Transport) *http.Client {
-	transport.Proxy = http.ProxyFromEnvironment
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
 
 // BearerToken returns where an HTTP service's token is, if it has one.
 func (s Service) BearerToken() secret.Source {
@@ -44,10 +40,8 @@ func (s Service) BearerToken() secret.Source {
 func (s Service) callURL(ctx context.Context, call Invocation) (Output, error) {
 	response, err := s.post(ctx, call)
 	// An approved call keeps trying until its time-out, so that the approval is not wasted on a restart of the service.
-	for errors.Is(err, errNoConnection) && call.Approved != nil && ctx.Err() == nil {
-		if pause(ctx, awaitPause); ctx.Err() == nil {
-			response, err = s.post(ctx, call)
-		}
+	for errors.Is(err, errNoConnection) && call.Approved != nil && retry.Sleep(ctx, awaitPause) == nil {
+		response, err = s.post(ctx, call)
 	}
 	if errors.Is(err, errNoConnection) {
 		return Output{}, Errorf(host.ActionFailed, "the service %s is down, so nothing was done: %v", s.Name, err)
@@ -79,32 +73,18 @@ var errNoConnection = errors.New("no connection")
 func (s Service) post(ctx context.Context, call Invocation) (*http.Response, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, strings.NewReader(call.Arguments))
-	if err != nil {
-		return nil, Errorf(host.ActionFailed, "the url of the service %s is not valid", s.Name)
-	}
-	request.Header = http.Header(callHeader(call))
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", "skein")
-	request.Header.Set("Idempotency-Key", call.Key)
-	if source := s.BearerToken(); source.String() != "" {
-		token, err := source.Current()
-		if err != nil {
-			return nil, Errorf(host.ActionFailed, "the token of the service %s is missing, so nothing was done: %v", s.Name, err)
-		}
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
+	post := outbound.Post{URL: s.URL, Body: []byte(call.Arguments), Header: callHeader(call), Token: s.BearerToken()}
+	post.Header.Set("Idempotency-Key", call.Key)
 	client := pooledClient()
 	if call.Effect != host.EffectRead && call.Effect != host.EffectIdempotent {
-		client, request.GetBody = singleUseClient(), nil
+		client, post.Once = singleUseClient(), true
 	}
-	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
+	response, err := post.Send(ctx, client)
 	switch {
 	case err == nil:
 		return response, nil
+	case errors.Is(err, outbound.ErrSettings):
+		return nil, Errorf(host.ActionFailed, "the service %s cannot be called: %v", s.Name, err)
 	case connected.Load():
 		return nil, Errorf(host.ActionUnknown, "no reply came from the service %s: %v", s.Name, err)
 	}

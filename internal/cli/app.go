@@ -127,12 +127,3 @@ func (a *app) catchSignals() context.Context {
 	}()
 	return ctx
 }
-
-// pause returns ctx's error, after the time or as soon as there is one.
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/retry"
 )
 
 // await is what "waits like run" means: it shows a thread's progress from the
@@ -50,7 +51,7 @@ func (s *session) waitPast(ctx context.Context, id, decided string) (client.Thre
 		if err != nil || !awaits(thread, decided) {
 			return thread, err
 		}
-		if err := pause(ctx, 20*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return thread, err
 		}
 	}

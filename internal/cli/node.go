@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein"
 	"github.com/skein/skein/internal/console"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/natsconf"
 )
 
@@ -87,7 +88,7 @@ func (a *app) startNode(ctx context.Context, config skein.Config, options ...ske
 			return nil, fmt.Errorf("another node is running on %s; stop it, or choose another folder with --data", config.Data)
 		}
 		explain()
-		if err := pause(ctx, 10*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/internal/cli/lineedit"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/text/display"
 	"github.com/skein/skein/protocol"
 )
@@ -136,7 +137,7 @@ func (p *prompter) readLine(ctx context.Context, question, choices, typed string
 func (s *session) while(ctx context.Context, thread string, holds func(client.Thread) bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for thread != "" && pause(ctx, 250*time.Millisecond) == nil {
+		for thread != "" && retry.Sleep(ctx, 250*time.Millisecond) == nil {
 			if now, err := s.Thread(ctx, thread); err == nil && !holds(now) {
 				cancel(errMovedOn)
 			}

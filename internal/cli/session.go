@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/internal/datalock"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/natsconf"
 )
 
@@ -169,7 +170,7 @@ func (s *session) dial(ctx context.Context) (*nats.Conn, error) {
 				s.app.log.note("Waiting for the node that holds %s to start or stop.%s", s.config.Data, ifSuspended(s.config.Data))
 			})
 		}
-		if err := pause(ctx, min(2*time.Millisecond+time.Since(start)/4, 200*time.Millisecond)); err != nil {
+		if err := retry.Sleep(ctx, min(2*time.Millisecond+time.Since(start)/4, 200*time.Millisecond)); err != nil {
 			return nil, err
 		}
 	}
@@ -210,7 +211,7 @@ func connectOptions() []nats.Option {
 func (s *session) awaitRestart(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, restartGrace)
 	defer cancel()
-	for pause(ctx, 50*time.Millisecond) == nil {
+	for retry.Sleep(ctx, 50*time.Millisecond) == nil {
 		if conn, err := s.dialHolder(); err == nil {
 			conn.Close()
 			return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/retry"
 )
 
 type watchCmd struct{ ThreadArg }
@@ -48,7 +49,7 @@ func (s *session) observe(ctx context.Context, id string) (client.Thread, error)
 		if err := s.app.out.failure(); err != nil {
 			return thread, err
 		}
-		if err := pause(ctx, poll); err != nil {
+		if err := retry.Sleep(ctx, poll); err != nil {
 			return thread, err
 		}
 	}

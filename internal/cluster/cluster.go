@@ -38,6 +38,8 @@ type Config struct {
 	// Console is the address of the node's web console, if it serves one. It holds no token.
 	Console string
 	Jobs    []Job
+	// Background runs the Jobs. Health reports those of the node's jobs that it has given up.
+	Background *retry.Jobs
 	// Digest describes the configuration in use, and Reload has this node read it again.
 	Digest func() config.Digest
 	Reload func(context.Context) (protocol.NodeReload, error)
@@ -50,7 +52,7 @@ type Config struct {
 type Member interface {
 	// Guard returns a request's context, which ends with protocol.ErrUnavailable as its cause while nothing can be stored.
 	Guard(context.Context) (context.Context, context.CancelFunc)
-	// Health returns why the node cannot store, or why its replicas are not current.
+	// Health returns why the node cannot store or has given up a job, or why its replicas are not current.
 	Health(context.Context) error
 	// Status describes the nodes, the partitions and the streams.
 	Status(context.Context) (protocol.Status, error)
@@ -69,7 +71,6 @@ type Member interface {
 
 // Join returns once every partition has a live owner, and the node's replicas are current. ctx bounds only that wait. The caller must Leave.
 func Join(ctx context.Context, config Config) (Member, error) {
-	config.Name = config.name()
 	if config.Alone {
 		return takeAll(ctx, config)
 	}
@@ -95,7 +96,7 @@ func (c Config) checkPartitions() error {
 func (c Config) runJobs(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, job := range c.Jobs {
-		running.Go(func() { retry.Forever(ctx, c.Logger, job.Name, job.Run) })
+		running.Go(func() { c.Background.Run(ctx, c.Logger, job.Name, job.Run) })
 	}
 	<-ctx.Done()
 	running.Wait()

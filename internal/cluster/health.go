@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,11 +42,11 @@ func (s *single) Health(ctx context.Context) error {
 	if owned := len(s.report().Lags); owned < s.Store.Partitions() {
 		return fmt.Errorf("the node runs %d of %d partitions", owned, s.Store.Partitions())
 	}
-	return s.canStore(ctx)
+	return cmp.Or(s.Background.Err(), s.canStore(ctx))
 }
 
 func (m *peer) Health(ctx context.Context) error {
-	if err := m.canStore(ctx); err != nil {
+	if err := cmp.Or(m.Background.Err(), m.canStore(ctx)); err != nil {
 		return err
 	}
 	return m.CheckReplicas(ctx)

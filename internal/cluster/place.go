@@ -1,10 +1,8 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"os"
 
 	"github.com/nats-io/nats.go"
 
@@ -26,7 +24,7 @@ const externalPartitions = 12
 type Place struct {
 	// Alone says that no other node can reach the data.
 	Alone bool
-	// Name is the node's configured name. By default it is the host's.
+	// Name is what people know the node by.
 	Name string
 	// Partitions is the configured number of partitions, or zero, and Peers is how many nodes the configuration lists.
 	Partitions, Peers int
@@ -86,13 +84,4 @@ func (p Place) RemoveNode(ctx context.Context, name string) error {
 		return protocol.ErrInvalid.Errorf("with [nats], a node holds no replicas; to remove one, just stop it")
 	}
 	return p.Server.RemovePeer(ctx, name)
-}
-
-// name is what people know the node by.
-func (p Place) name() string {
-	if p.Alone {
-		return "single"
-	}
-	host, _ := os.Hostname() // the name is only for display
-	return cmp.Or(p.Name, host, "unnamed")
 }

@@ -92,10 +92,7 @@ func (c *Config) resolveCluster() error {
 	}
 	c.Cluster = new(*c.Cluster)
 	cluster := c.Cluster
-	if cluster.Name == "" {
-		host, _ := os.Hostname() // CheckName asks for a name if there is none
-		cluster.Name, _, _ = strings.Cut(host, ".")
-	}
+	cluster.Name = cmp.Or(cluster.Name, hostName()) // CheckName asks for a name if there is none
 	switch err := natsconf.CheckName(cluster.Name); {
 	case err != nil:
 		return c.source.at("cluster", err)
@@ -118,6 +115,24 @@ func (c *Config) resolveCluster() error {
 		cluster.SecretEnv = cmp.Or(cluster.SecretEnv, "SKEIN_CLUSTER_SECRET")
 	}
 	return cmp.Or(c.checkAddress("cluster.listen", cluster.Listen), c.resolveSecret("cluster", "secret", cluster.SecretEnv, &cluster.SecretFile))
+}
+
+// NodeName returns what people know the node by.
+func (c Config) NodeName() string {
+	switch {
+	case c.Cluster != nil:
+		return c.Cluster.Name
+	case c.NATS != nil:
+		return cmp.Or(hostName(), "unnamed")
+	}
+	return "single"
+}
+
+// hostName returns the machine's name without its domain, or "".
+func hostName() string {
+	host, _ := os.Hostname()
+	name, _, _ := strings.Cut(host, ".")
+	return name
 }
 
 // ServerTLS loads the node's certificate. It returns nil if there is none.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"log/slog"
 	"math/rand/v2"
 	"time"
 
@@ -36,28 +35,26 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	return context.Cause(ctx)
 }
 
+// Permanent marks an error that lasts until a person changes something. Its text should say what.
+func Permanent(err error) error { return permanent{err} }
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// IsPermanent reports whether an error has the mark of Permanent.
+func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
+
 // Do calls try until it returns something other than protocol.ErrBusy or protocol.ErrUnavailable,
-// or until ctx ends. An error without a code counts as ErrUnavailable.
+// or until ctx ends. An error without a code counts as ErrUnavailable, unless it is Permanent.
 func Do[T any](ctx context.Context, try func() (T, error)) (value T, err error) {
 	for range Attempts(ctx) {
 		value, err = try()
-		if err == nil || !errors.Is(err, protocol.ErrBusy) && protocol.AsError(err).Code != protocol.ErrUnavailable {
+		if err == nil || IsPermanent(err) || !errors.Is(err, protocol.ErrBusy) && protocol.AsError(err).Code != protocol.ErrUnavailable {
 			return value, err
 		}
 	}
 	return value, context.Cause(ctx)
-}
-
-// Forever runs a background job until ctx ends, and starts it again a second after each failure.
-func Forever(ctx context.Context, logger *slog.Logger, job string, run func(context.Context) error) {
-	for {
-		if err := run(ctx); ctx.Err() == nil {
-			logger.Warn("cannot "+job+"; trying again", "error", err)
-		}
-		if Sleep(ctx, time.Second) != nil {
-			return
-		}
-	}
 }
 
 // While returns a context for retries that ends with ctx, or soon after holds reports false.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -124,7 +125,8 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 	defer cancel()
 	// The count is estimated from the last sizes. A limit in bytes does not work in a cluster: the
 	// end-of-batch status can overtake the goals, which then wait for their redelivery.
-	batch, err := consumer.Fetch(min(max(openGoalBytes/in.largest, 1), goalsAhead), jetstream.FetchContext(fetchCtx))
+	allowed := cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, goalsAhead) // the servers' max_request_batch
+	batch, err := consumer.Fetch(min(max(openGoalBytes/in.largest, 1), goalsAhead, allowed), jetstream.FetchContext(fetchCtx))
 	if err != nil {
 		return err
 	}

@@ -46,10 +46,10 @@ func (s *Store) retry(ctx context.Context, what string, try func(context.Context
 			return ErrClosed
 		case s.ctx.Err() != nil:
 			return gaveUp{what, ErrClosed, err}
-		case errors.As(err, new(account.Refusal)):
+		case retry.IsPermanent(err):
 			return err
 		case account.IsPermanent(err):
-			return fmt.Errorf("cannot %s: %w; check the settings of the NATS account and its streams", what, err)
+			return retry.Permanent(fmt.Errorf("cannot %s: %w; check the settings of the NATS account and its streams", what, err))
 		case errors.Is(err, nats.ErrMaxPayload):
 			return protocol.ErrTooLarge.Errorf("cannot %s: the message is over NATS's max_payload of %d bytes", what, s.nc.MaxPayload())
 		case errors.Is(err, context.DeadlineExceeded):

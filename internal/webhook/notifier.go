@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/internal/outbound"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 )
@@ -47,17 +48,15 @@ func (n Notifier) each(work func(*outbox)) {
 	for _, receiver := range n.Receivers {
 		name := cmp.Or(receiver.Name, receiver.URL)
 		alike[name]++
-		transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: sendsAtOnce, IdleConnTimeout: time.Minute}
+		client := outbound.NewClient(&http.Transport{ForceAttemptHTTP2: true, MaxIdleConnsPerHost: sendsAtOnce, IdleConnTimeout: time.Minute})
+		client.Timeout = sendTimeout
 		o := &outbox{
 			receiver: receiver, store: n.Store, since: n.Since, logger: n.Logger.With("receiver", cmp.Or(receiver.Name, receiver.host())),
-			cell: n.Store.Cell(cellPrefix + events.Hash(fmt.Appendln(nil, name, alike[name]))),
-			client: &http.Client{
-				Transport: transport, Timeout: sendTimeout,
-				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			},
+			cell:   n.Store.Cell(cellPrefix + events.Hash(fmt.Appendln(nil, name, alike[name]))),
+			client: client,
 		}
 		running.Go(func() {
-			defer transport.CloseIdleConnections()
+			defer client.CloseIdleConnections()
 			work(o)
 		})
 	}

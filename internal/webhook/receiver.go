@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
+	"github.com/skein/skein/internal/outbound"
 	"github.com/skein/skein/internal/secret"
 	"github.com/skein/skein/protocol"
 )
@@ -82,19 +82,9 @@ func (r Receiver) send(ctx context.Context, client *http.Client, thread protocol
 		return 0, err
 	}
 	body := protocol.Marshal(protocol.Notification{Type: thread.Status, Timestamp: thread.UpdatedAt, Thread: thread})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL, bytes.NewReader(body))
-	if err != nil {
-		return 0, errors.New("the url is not valid")
-	}
 	id, timestamp := notificationID(thread), strconv.FormatInt(time.Now().Unix(), 10)
-	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "User-Agent": {"skein"},
-		headerID: {id}, headerTimestamp: {timestamp}, headerSignature: {signStandard(key, id, timestamp, body)},
-	}
-	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
+	header := http.Header{headerID: {id}, headerTimestamp: {timestamp}, headerSignature: {signStandard(key, id, timestamp, body)}}
+	response, err := outbound.Post{URL: r.URL, Body: body, Header: header}.Send(ctx, client)
 	if err != nil {
 		return 0, err
 	}

@@ -12,51 +12,86 @@ import (
 // more recently than that could change again and keep its time.
 const clockStep = 2 * time.Second
 
-// LinkIndex finds the symbolic links in workspaces. It checks every folder's time at each
-// call, and reads again only those that changed. The zero value is ready, and safe for concurrent use.
+const (
+	// watchFrom is the number of folders from which checking each one's time is too slow for every call.
+	watchFrom = 500
+	// rescanAfter bounds how long a change that no watch reports, such as a new mount, goes unseen.
+	rescanAfter = 5 * time.Minute
+)
+
+// LinkIndex finds the symbolic links in workspaces. A scan checks every folder's time, and reads again only those that
+// changed. A large workspace is watched, and scanned only after a change. The zero value is ready, and safe for concurrent use.
 type LinkIndex struct {
-	trees sync.Map // a *folderLinks by workspace
+	workspaces sync.Map // a *workspaceLinks by folder
 }
 
-// folderLinks is one folder and those below it. It never changes.
+// workspaceLinks is the latest scan of one workspace.
+type workspaceLinks struct {
+	mu      sync.Mutex
+	root    fs.FileInfo
+	tree    *folderLinks
+	paths   []string // of the links, from the workspace
+	folders int
+	scanned time.Time
+	watcher *watcher // nil while the workspace is small
+}
+
+// folderLinks is one folder and those below it.
 type folderLinks struct {
 	info    fs.FileInfo // nil if the listing may not be used again
 	links   []string
 	folders map[string]*folderLinks
 }
 
-// under returns the paths, from dir, of the links in it. It leaves out .git and node_modules.
-func (x *LinkIndex) under(dir string) (names []string) {
+func (x *LinkIndex) of(dir string) *workspaceLinks {
 	if x == nil {
-		x = &LinkIndex{}
+		return &workspaceLinks{}
 	}
-	last, _ := x.trees.Load(dir)
-	tree, _ := last.(*folderLinks)
-	x.trees.Store(dir, scanLinks(dir, tree, func(path string) {
-		if name, err := filepath.Rel(dir, path); err == nil {
-			names = append(names, name)
-		}
-	}))
-	return names
+	entry, _ := x.workspaces.LoadOrStore(dir, &workspaceLinks{})
+	links, _ := entry.(*workspaceLinks)
+	return links
 }
 
-func scanLinks(dir string, last *folderLinks, found func(path string)) *folderLinks {
+// under returns the paths, from dir, of the links in it, and perhaps of some that have been removed. It leaves out .git and node_modules.
+func (x *LinkIndex) under(dir string) []string {
+	w := x.of(dir)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	root, err := os.Lstat(dir)
+	switch {
+	case err != nil:
+		return nil
+	case w.watcher == nil && w.folders >= watchFrom:
+		w.watcher, w.tree = newWatcher(), nil // each folder is watched as it is read
+	case w.watcher != nil && !w.watcher.changed() && os.SameFile(root, w.root) && time.Since(w.scanned) < rescanAfter:
+		return w.paths
+	}
+	w.root, w.paths, w.folders, w.scanned = root, nil, 0, time.Now()
+	w.tree = w.scan(dir, "", w.tree)
+	return w.paths
+}
+
+// scan visits the folder dir, whose path from the workspace is path.
+func (w *workspaceLinks) scan(dir, path string, last *folderLinks) *folderLinks {
 	info, err := os.Lstat(dir)
 	if err != nil || !info.IsDir() {
 		return nil
 	}
+	w.folders++
 	listing := last
 	if last == nil || last.info == nil || !os.SameFile(info, last.info) || !info.ModTime().Equal(last.info.ModTime()) {
+		if w.watcher != nil {
+			w.watcher.add(dir)
+		}
 		listing = listLinks(dir, info, last)
 	}
 	for _, name := range listing.links {
-		found(filepath.Join(dir, name))
+		w.paths = append(w.paths, filepath.Join(path, name))
 	}
-	next := &folderLinks{info: listing.info, links: listing.links, folders: make(map[string]*folderLinks, len(listing.folders))}
 	for name, below := range listing.folders {
-		next.folders[name] = scanLinks(filepath.Join(dir, name), below, found)
+		listing.folders[name] = w.scan(filepath.Join(dir, name), filepath.Join(path, name), below)
 	}
-	return next
+	return listing
 }
 
 // listLinks reads one folder, and keeps what last knows of the folders in it.

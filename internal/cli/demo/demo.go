@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/client"
+	"github.com/skein/skein/internal/retry"
 )
 
 // Kind says what a Line is, and so how it is shown.
@@ -115,10 +116,8 @@ func until(ctx context.Context, holds func() (bool, error)) error {
 		if ok, err := holds(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

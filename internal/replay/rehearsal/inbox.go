@@ -6,6 +6,7 @@ import (
 
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
+	"github.com/skein/skein/internal/retry"
 )
 
 // message is a session's call or its fault.
@@ -29,10 +30,7 @@ func (i *inbox) put(m message) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.messages = append(i.messages, m)
-	select {
-	case i.filled <- struct{}{}:
-	default:
-	}
+	retry.Wake(i.filled)
 }
 
 // take returns the zero message, which is no session's, if ctx ends first.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
@@ -20,10 +21,8 @@ func (m *Manager) Retain(ctx context.Context, retention time.Duration) error {
 		if err := m.sweep(ctx, time.Now().Add(-retention)); err != nil && !errors.Is(err, protocol.ErrConflict) {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil
+		if err := retry.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

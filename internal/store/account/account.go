@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -62,7 +63,7 @@ func (a Account) MostShards(ctx context.Context) (int, error) {
 	return a.Shards, nil
 }
 
-// CreateStream sets max_bytes if the account requires it. If the account is too small, the error is a Refusal that says what it needs.
+// CreateStream sets max_bytes if the account requires it. If the account is too small, the error is permanent and says what it needs.
 func (a Account) CreateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	limits, err := a.limits(ctx)
 	if err != nil {
@@ -101,7 +102,7 @@ func (a Account) limits(ctx context.Context) (jetstream.AccountLimits, error) {
 	if len(info.Tiers) > 0 {
 		tier, found := info.Tiers[fmt.Sprint("R", a.Replicas)]
 		if !found {
-			return limits, Refusal{fmt.Errorf("the NATS account has no limits for the tier R%d, so it may store nothing there; give it that tier", a.Replicas)}
+			return limits, retry.Permanent(fmt.Errorf("the NATS account has no limits for the tier R%d, so it may store nothing there; give it that tier", a.Replicas))
 		}
 		limits, copies = tier.Limits, 1 // a tier counts a message once
 	}
@@ -123,7 +124,7 @@ func (a Account) limits(ctx context.Context) (jetstream.AccountLimits, error) {
 		needs = append(needs, fmt.Sprintf("disk_max_stream_bytes from %s to %s", size(has), size(minJournalBytes)))
 	}
 	if len(needs) > 0 {
-		return limits, Refusal{errors.New("the NATS account's limits are too low; raise " + strings.Join(needs, ", and "))}
+		return limits, retry.Permanent(errors.New("the NATS account's limits are too low; raise " + strings.Join(needs, ", and ")))
 	}
 	if limits.MaxStore > 0 {
 		limits.MaxStore /= copies
@@ -152,7 +153,7 @@ func (a Account) maxBytes(limits jetstream.AccountLimits, stream string) int64 {
 	return bytes
 }
 
-// explain turns a permanent failure to create a stream into a Refusal.
+// explain marks a failure to create a stream as permanent if it is, and says what to change.
 func (a Account) explain(stream string, err error) error {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	advice := "check the account and its JetStream settings"
@@ -167,5 +168,5 @@ func (a Account) explain(stream string, err error) error {
 	case !IsPermanent(err):
 		return err
 	}
-	return Refusal{fmt.Errorf("NATS refuses the stream %s: %w; %s", stream, err, advice)}
+	return retry.Permanent(fmt.Errorf("NATS refuses the stream %s: %w; %s", stream, err, advice))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/skein/skein/internal/retry"
 )
 
 // JetStream's codes that its client has no name for.
@@ -40,16 +42,10 @@ var permanentCodes = []jetstream.ErrorCode{
 	10199, // the atomic batch is over the server's limit
 }
 
-// Refusal is an error that lasts until someone changes the account or its servers.
-type Refusal struct{ error }
-
-// Unwrap returns JetStream's own error, if there is one.
-func (r Refusal) Unwrap() error { return r.error }
-
 // IsPermanent reports whether another attempt would only fail in the same way.
 func IsPermanent(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(permanentCodes, api.ErrorCode) {
 		return true
 	}
-	return errors.As(err, new(Refusal))
+	return retry.IsPermanent(err)
 }
