@@ -27,6 +27,10 @@ var unitAmidSpaces = regexp.MustCompile(` *([A-Za-z]+) *`)
 
 // UnmarshalText implements encoding.TextUnmarshaler. It also reads units in words, as in "3 days".
 func (d *Duration) UnmarshalText(text []byte) error {
+	const longest = 100
+	if len(text) > longest {
+		return ErrInvalid.Errorf(`a duration has at most %d bytes, and this one has %d; write one like "30s" or "90d"`, longest, len(text))
+	}
 	parsed, err := str2duration.ParseDuration(unitWords.Replace(unitAmidSpaces.ReplaceAllString(string(text), "$1")))
 	if err != nil {
 		return ErrInvalid.Errorf(`%q is not a duration; write one like "30s", "10m", "2h" or "90d"`, text)

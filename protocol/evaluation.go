@@ -15,6 +15,9 @@ const (
 	MaxCases     = 10_000
 	MaxCaseBytes = 6 << 20 // of all cases together
 	MaxParallel  = 128
+	// maxConfigBytes and maxPathBytes bound a candidate's configuration.
+	maxConfigBytes = 2 << 20
+	maxPathBytes   = 4096
 	// MaxShownAnswerBytes is how much of a goal or an answer a report holds. The run's thread has all of it.
 	MaxShownAnswerBytes = 8 << 10
 )
@@ -82,6 +85,8 @@ func (r Evaluate) Validate() error {
 		return ErrInvalid.Errorf("give the cases in only one way: as goals, as the ids of threads, or by filters")
 	case max(len(r.Cases), len(r.Threads), r.Filter.Limit) > MaxCases:
 		return ErrTooLarge.Errorf("an evaluation is limited to %d cases; use fewer", MaxCases)
+	case r.With != nil && (len(r.With.Text) > maxConfigBytes || len(r.With.Path) > maxPathBytes):
+		return ErrTooLarge.Errorf("with: text is limited to %d bytes and path to %d", maxConfigBytes, maxPathBytes)
 	case r.Parallel < 0 || r.Parallel > MaxParallel:
 		return ErrInvalid.Errorf("cannot run %d cases at once; choose from 1 to %d", r.Parallel, MaxParallel)
 	case r.Budget.Iterations != nil || r.Budget.Time != nil:

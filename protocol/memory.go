@@ -35,3 +35,14 @@ type Documents struct {
 type DocumentIDs struct {
 	IDs []string `json:"ids"`
 }
+
+// MaxDeletedDocuments bounds the ids of one request to delete documents.
+const MaxDeletedDocuments = 10_000
+
+// Validate checks the number of ids.
+func (d DocumentIDs) Validate() error {
+	if len(d.IDs) > MaxDeletedDocuments {
+		return ErrTooLarge.Errorf("%d documents is over the limit of %d; delete them in several requests", len(d.IDs), MaxDeletedDocuments)
+	}
+	return nil
+}

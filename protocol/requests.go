@@ -168,6 +168,8 @@ func (f Fork) Validate() error {
 		return ErrInvalid.Errorf("fork: the message is blank")
 	case len(f.Message) > MaxGoalBytes || f.Result != nil && len(*f.Result) > MaxShownBytes:
 		return ErrTooLarge.Errorf("fork: message is limited to %d bytes and result to %d", MaxGoalBytes, MaxShownBytes)
+	case len(f.Model) > MaxLabelBytes:
+		return ErrTooLarge.Errorf("fork: model is limited to %d bytes", MaxLabelBytes)
 	}
 	return cmp.Or(CheckID(f.ID), CheckID(f.NewID))
 }

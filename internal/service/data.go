@@ -32,6 +32,9 @@ func (s *Service) addMemory(ctx context.Context, _ Caller, d protocol.Document) 
 }
 
 func (s *Service) deleteMemory(ctx context.Context, _ Caller, r protocol.DocumentIDs) (protocol.DocumentIDs, error) {
+	if err := r.Validate(); err != nil {
+		return protocol.DocumentIDs{}, err
+	}
 	return r, s.config.Memory.Delete(ctx, r.IDs)
 }
 

@@ -66,6 +66,9 @@ type resumeEntry struct {
 	Payload     jsontext.Value `json:"payload"`
 }
 
+// maxIDBytes bounds the ids that the events of a run repeat.
+const maxIDBytes = 1024
+
 func parseInput(body []byte) (in input, err error) {
 	if err := protocol.CheckDepth("request", body); err != nil {
 		return in, err
@@ -75,6 +78,9 @@ func parseInput(body []byte) (in input, err error) {
 	}
 	if in.ThreadID == "" || in.RunID == "" {
 		return in, protocol.ErrInvalid.Errorf("the request lacks threadId or runId; an AG-UI client sets both")
+	}
+	if max(len(in.ThreadID), len(in.RunID)) > maxIDBytes {
+		return in, protocol.ErrTooLarge.Errorf("threadId and runId are each limited to %d bytes", maxIDBytes)
 	}
 	return in, nil
 }

@@ -1,6 +1,8 @@
 package agui
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	"github.com/skein/skein/protocol"
@@ -20,5 +22,16 @@ func TestAPictureSentBeforeItsQuestionIsPartOfTheGoal(t *testing.T) {
 	repeat := Run{input: in, said: []protocol.Message{{Seq: 1, Text: goal.Text}}}
 	if fresh := repeat.newMessages(); len(fresh) > 0 {
 		t.Errorf("a repeat of the run would send %+v", fresh)
+	}
+}
+
+func TestIDsHaveALimit(t *testing.T) {
+	for size, want := range map[int]error{1024: nil, 1025: protocol.ErrTooLarge} {
+		id := strings.Repeat("a", size)
+		for _, in := range []input{{ThreadID: id, RunID: "r"}, {ThreadID: "t", RunID: id}} {
+			if _, err := parseInput(protocol.Marshal(in)); !errors.Is(err, want) {
+				t.Errorf("an id of %d bytes: %v", size, err)
+			}
+		}
 	}
 }
