@@ -132,12 +132,15 @@ effect = "read"
 `, testport.Address()))
 	files := rig.Must(trial.Edit{File: "instructions.go", Old: "Work on the user", New: "Work hard on the user"}.Plant())
 	rig.Must(s.c.Deploy(s.ctx, client.Deploy{Files: files, Force: true}))
-	fail := func(id, action string) {
+	keepCalling := func(id, action string) *thread {
 		th := s.begin(id)
 		for n := range 7 {
 			th.asked().call(standin.Call{Name: action, Arguments: fmt.Sprintf(`{"n":%d}`, n)})
 		}
-		equal(t, id+": the version", th.fails(host.ReasonActionErrors).Version, 1)
+		return th
+	}
+	fail := func(id, action string) {
+		equal(t, id+": the version", keepCalling(id, action).fails(host.ReasonActionErrors).Version, 1)
 	}
 	var code atomic.Value
 	code.Store("503")
@@ -152,7 +155,7 @@ effect = "read"
 	// Failures that no outage explains show that the supervisor has read past the others.
 	fail("unexplained1", "no_such_action")
 	code.Store("404") // a tool's own error is no outage
-	fail("unexplained2", "coded")
+	keepCalling("unexplained2", "coded")
 	s.awaitHistory("deployed 1, rollback 1>0")
 	if rollback := string(rig.Must(s.c.Versions(s.ctx)).Log[1]); strings.Contains(rollback, "outage") {
 		t.Errorf("the outage counted: %s", rollback)

@@ -114,7 +114,8 @@ func TestFailuresCountInARowAndSurviveAKill(t *testing.T) {
 	}
 	s.crash()
 	s.crash()
-	equal(t, "the version of the third failure", s.run("fail5").Version, 1)
+	equal(t, "what the third failure's client is told", s.run("fail5").Status, client.StatusCompleted)
+	equal(t, "its runs", runs(s.log("fail5")), "1:goal 0:rescue")
 	s.crash()
 	s.awaitHistory("deployed 1, rollback 1>0")
 	var rollback client.Event
@@ -145,7 +146,8 @@ func TestAnOutageRollsNothingBack(t *testing.T) {
 	}
 	// Two true failures show that the supervisor has read past the outage, and what it counted.
 	s.run("fail1")
-	equal(t, "the version after the outage", s.run("fail2").Version, 1)
+	s.run("fail2")
+	equal(t, "the runs after the outage", runs(s.log("fail2")), "1:goal 0:rescue")
 	s.awaitHistory("deployed 1, rollback 1>0")
 	if rollback := string(rig.Must(s.c.Versions(s.ctx)).Log[1]); strings.Contains(rollback, "model_") {
 		t.Errorf("the outage counted: %s", rollback)

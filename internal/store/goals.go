@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -125,8 +124,7 @@ func (s *Store) fetchGoals(ctx context.Context, consumer jetstream.Consumer, in 
 	defer cancel()
 	// The count is estimated from the last sizes. A limit in bytes does not work in a cluster: the
 	// end-of-batch status can overtake the goals, which then wait for their redelivery.
-	allowed := cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, goalsAhead) // the servers' max_request_batch
-	batch, err := consumer.Fetch(min(max(openGoalBytes/in.largest, 1), goalsAhead, allowed), jetstream.FetchContext(fetchCtx))
+	batch, err := consumer.Fetch(min(max(openGoalBytes/in.largest, 1), allowedBatch(consumer, goalsAhead)), jetstream.FetchContext(fetchCtx))
 	if err != nil {
 		return err
 	}

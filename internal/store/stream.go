@@ -117,7 +117,7 @@ func (st stream) follow(ctx context.Context, subject string, after uint64, visit
 			})
 			if err == nil {
 				// Each new pull makes the server look again, so a follower that it overlooks waits no longer than the expiry.
-				messages, err = consumer.Messages(jetstream.PullMaxMessages(128), jetstream.PullHeartbeat(time.Second), jetstream.PullExpiry(5*time.Second))
+				messages, err = consumer.Messages(jetstream.PullMaxMessages(allowedBatch(consumer, 128)), jetstream.PullHeartbeat(time.Second), jetstream.PullExpiry(5*time.Second))
 			}
 			return err
 		})
@@ -141,6 +141,14 @@ func (st stream) follow(ctx context.Context, subject string, after uint64, visit
 			return err
 		}
 	}
+}
+
+// allowedBatch lowers the size of a pull to the servers' max_request_batch. They would refuse a larger one every time.
+func allowedBatch(consumer jetstream.Consumer, size int) int {
+	if info := consumer.CachedInfo(); info != nil && info.Config.MaxRequestBatch > 0 {
+		return min(size, info.Config.MaxRequestBatch)
+	}
+	return size
 }
 
 // receive returns a consumer's next message.
