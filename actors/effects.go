@@ -2,14 +2,10 @@ package actors
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/actions"
 	"github.com/skein/skein/internal/kernel"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/memory"
@@ -17,16 +13,8 @@ import (
 	"github.com/skein/skein/internal/models"
 	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/internal/sandbox"
-	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/protocol"
 )
-
-// signalTimeout is how long a signal to a child is retried. A child that misses a stop learns of it when it next
-// runs.
-const signalTimeout = time.Minute
-
-// signalReplyTimeout is how long a reply waits for those signals to arrive.
-const signalReplyTimeout = 5 * time.Second
 
 // docsTimeout is how long a run waits for a memory search before it continues without documents.
 const docsTimeout = 5 * time.Second
@@ -197,93 +185,6 @@ func (t *thread) modelDone(now time.Time, job kernel.ID, reply events.ModelRepli
 	t.kernel.ModelDone(now, job, reply)
 }
 
-func (t *thread) invocation(call host.Call) actions.Invocation {
-	state, rights := t.kernel.State(), t.kernel.Rights()
-	return actions.Invocation{
-		Thread: state.ID, Action: call.Name, Arguments: call.Arguments, Labels: state.Created.Goal.Labels,
-		Workspace: rights.Workspace, Owner: state.Created.Goal.Owner, MemoryScope: state.Created.Goal.Scope(), Grant: rights.Grant,
-	}
-}
-
-func (t *thread) runAction(e kernel.RunAction) {
-	call := t.invocation(e.Call)
-	call.Key, call.Effect, call.WholeBytes = e.Key, e.Effect, t.kernel.State().Run.WholeOutputBytes()
-	call.Approved, call.Resumed = e.Approved, e.Resumed
-	if batch := t.kernel.State().Run.Batch(); batch != nil {
-		seq := batch.Seq
-		call.Progress = func(text string) {
-			piece := protocol.TextPiece{Seq: seq, Action: call.Action, Progress: text}
-			t.progress.Store(&piece)
-			t.engine.config.Text(call.Thread, piece)
-		}
-	}
-	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		// This node owned the partition at the barrier, but it may have been frozen and replaced since.
-		if _, err := retry.Do(ctx, t.stillOwned); err != nil {
-			return nil
-		}
-		var spawned *spawn
-		if e.Child != nil {
-			spawned = &spawn{engine: t.engine, child: *e.Child}
-			ctx = context.WithValue(ctx, spawnKey{}, spawned)
-		} else if t.engine.router != nil {
-			began := new(time.Now())
-			t.began.Store(began, nil)
-			defer t.began.Delete(began)
-		}
-		ran := t.engine.config.Actions().Run(ctx, call)
-		result := ran.ForKernel()
-		if spawned != nil {
-			if reply := spawned.reply.Load(); reply != nil {
-				result.Child, result.Spent = &reply.Thread, reply.Spent
-			}
-		}
-		if ran.Memory == nil {
-			return func(now time.Time) { t.kernel.ActionDone(now, e.Job, result) }
-		}
-		// A large output counts against the node's budget until it is on disk, or the job is cancelled.
-		keep := context.AfterFunc(ctx, ran.Memory.Release)
-		return func(now time.Time) {
-			t.kernel.ActionDone(now, e.Job, result)
-			if keep() {
-				t.whenStored(t.kernel.Flush(), Reply{}, func(Reply, error) { ran.Memory.Release() })
-			}
-		}
-	})
-}
-
-func (t *thread) stillOwned() (struct{}, error) {
-	if t.log.Err() != nil || !t.valid() {
-		return struct{}{}, store.ErrFenced
-	}
-	return struct{}{}, nil
-}
-
-func (t *thread) preview(e kernel.Preview) {
-	call := t.invocation(e.Call)
-	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		preview, err := t.engine.config.Actions().Preview(ctx, call)
-		return func(now time.Time) { t.kernel.PreviewDone(now, e.Job, preview, err) }
-	})
-}
-
-func (t *thread) awaitServer(e kernel.AwaitServer) {
-	agent, draft := t.kernel.State().Settings.Agent, t.startDraft(0)
-	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		t.engine.awaitAgent(ctx, agent)
-		t.engine.config.Actions().Await(ctx, e.Action, func(why string) {
-			t.engine.config.Logger.Warn("an approved call waits for its server", "thread", t.slot.thread, "error", why)
-			draft.late(0, why)
-		})
-		return func(now time.Time) {
-			if t.draft == draft {
-				t.draft = nil
-			}
-			t.kernel.ServerUp(now, e.Job)
-		}
-	})
-}
-
 func (t *thread) searchDocs(e kernel.SearchDocs) {
 	search := t.engine.config.Memory.Search
 	if t.kernel.State().Settings.Agent == mission.Agent {
@@ -311,88 +212,5 @@ func (t *thread) readAgentsMD(e kernel.ReadAgentsMD) {
 			t.engine.config.Logger.Warn("cannot read AGENTS.md; the run goes on without it", "thread", t.slot.thread, "error", err)
 		}
 		return func(now time.Time) { t.kernel.AgentsMDDone(now, e.Job, text) }
-	})
-}
-
-// signalChild delivers a signal in the background, because the actor may stop before it arrives.
-func (t *thread) signalChild(signal protocol.Signal) {
-	e := t.engine
-	t.deliver(func(ctx context.Context) {
-		_, err := e.DoWithRetry(ctx, signalCommand(signal))
-		if err != nil && e.ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
-			e.config.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
-		}
-	})
-}
-
-func (t *thread) abandonAction(e kernel.AbandonAction) {
-	config, call := &t.engine.config, t.invocation(e.Call)
-	t.deliver(func(ctx context.Context) {
-		if err := config.Actions().Abandon(ctx, call, e.State); err != nil {
-			config.Logger.Warn("cannot cancel a tool's task", "thread", call.Thread, "action", call.Action, "error", err)
-		}
-	})
-}
-
-// deliver sends a signal to a child or a tool, which may outlast the actor.
-func (t *thread) deliver(send func(context.Context)) {
-	e, delivered := t.engine, make(chan struct{})
-	t.deliveries = append(t.deliveries, delivered)
-	e.background.Go(func() {
-		defer t.post(func(time.Time) {
-			t.deliveries = slices.DeleteFunc(t.deliveries, func(c chan struct{}) bool { return c == delivered })
-		})
-		defer close(delivered)
-		ctx, cancel := context.WithTimeout(e.ctx, signalTimeout)
-		defer cancel()
-		send(ctx)
-	})
-}
-
-// afterChildren delays a reply until the thread's children and tools have received the signals forwarded to them. A
-// temporary node exits as soon as it has replied, which would lose those signals.
-func (t *thread) afterChildren(done Done) Done {
-	return func(reply Reply, err error) {
-		if len(t.deliveries) == 0 {
-			done(reply, err)
-			return
-		}
-		passing := slices.Clone(t.deliveries)
-		go func() {
-			ctx, cancel := context.WithTimeout(t.engine.ctx, signalReplyTimeout)
-			defer cancel()
-			for _, delivered := range passing {
-				select {
-				case <-delivered:
-				case <-ctx.Done():
-				}
-			}
-			done(reply, err)
-		}()
-	}
-}
-
-func (t *thread) stopChild(e kernel.StopChild) {
-	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		ctx, cancel := context.WithTimeout(ctx, signalTimeout)
-		defer cancel()
-		reply, err := t.engine.DoWithRetry(ctx, signalCommand(protocol.Signal{ID: e.Child, Signal: protocol.SignalStop}))
-		spent := &reply.Spent
-		if err != nil && !errors.Is(err, protocol.ErrNotFound) { // a child that was never created has spent nothing
-			spent = nil
-		}
-		return func(now time.Time) { t.kernel.ChildStopped(now, e.Job, spent) }
-	})
-}
-
-func signalCommand(signal protocol.Signal) Command {
-	return Command{Op: OpSignal, Thread: signal.ID, Signal: &signal}
-}
-
-func (t *thread) wakeParent(e kernel.WakeParent) {
-	t.job(e.Job, func(ctx context.Context) func(time.Time) {
-		moved := Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread, Fresh: e.Fresh}
-		reply, _ := t.engine.DoWithRetry(ctx, moved) // if the parent is missing, the orders are empty and the child stops
-		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Orders) }
 	})
 }

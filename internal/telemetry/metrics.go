@@ -107,7 +107,7 @@ func addLevels(with promauto.Factory, config Config) {
 	}
 	gauge("active_threads", "Threads that have an actor on this node.", func(l Levels) int { return l.ActiveThreads })
 	gauge("partitions", "Partitions that this node owns.", func(l Levels) int { return l.Partitions })
-	gauge("journal_lag", "Journal messages that are not yet filed.", func(l Levels) int { return l.Lag })
+	gauge("journal_lag", "Journal messages that are not yet flushed to the threads' log.", func(l Levels) int { return l.Lag })
 	gauge("active_version", "The orchestrator that new runs get.", func(l Levels) int { return l.Version })
 	with.NewCounterFunc(prometheus.CounterOpts{Name: "skein_rollbacks_total", Help: "The supervisor's rollbacks. Every node reports the same."},
 		func() float64 { return float64(config.Levels().Rollbacks) })
