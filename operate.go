@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/service/maintenance"
+	"github.com/skein/skein/internal/store"
 )
 
 // checkRestores keeps a node off data that a restore has left incomplete. In a cluster
@@ -20,7 +22,21 @@ func (n *Node) checkRestores(context.Context) error {
 }
 
 func (n *Node) maintenance() *maintenance.Manager {
-	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Keys: n.keys, Settings: n.live.Settings, Logger: n.logger}
+	return &maintenance.Manager{Engine: n.engine, Store: n.store, Memory: n.memory, Versions: n.versions, Keys: n.keys, Settings: n.live.Settings, Logger: n.logger}
+}
+
+// expiry is zero for a temporary node, which deletes nothing by itself.
+func (n *Node) expiry() (expiry store.Expiry) {
+	if !n.temporary {
+		expiry.IDs = time.Duration(n.config.IDRetention)
+	}
+	if n.config.Retention > 0 {
+		expiry.Markers = max(time.Duration(n.config.Retention), expiry.IDs)
+	}
+	expiry.Readers = func(ctx context.Context) ([]events.RunCursor, error) {
+		return n.engine.RunReaders(ctx, len(n.live.Current().Config.Scorers()) > 0)
+	}
+	return expiry
 }
 
 // retain is the singleton job that deletes expired threads. A temporary node does not.

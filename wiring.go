@@ -141,6 +141,7 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 	options := n.place.StoreOptions(n.logger)
 	options.IndexFile = filepath.Join(n.config.Data, "thread-index.db")
 	options.SnapshotDir = filepath.Join(n.config.Data, "thread-snapshots")
+	options.Expiry = n.expiry()
 	if n.store, err = store.Open(ctx, n.conn, options); err == nil {
 		n.closeOnStop(n.store.Close)
 	}

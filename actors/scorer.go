@@ -92,12 +92,7 @@ func (q *scoreQueue) finished() events.RunCursor {
 // ScoreAnswers takes each sampled answer to its agent's scorer, until ctx ends. It is a singleton job. After a restart
 // it goes on from its stored position, and passes over the answers that have been scored since.
 func (e *Engine) ScoreAnswers(ctx context.Context, scorers func() scoring.Scorers) error {
-	cell := e.config.Store.Cell(scoredCell)
-	data, revision, err := cell.Get(ctx)
-	var saved events.RunCursor
-	if err == nil && data != nil {
-		err = protocol.Unmarshal(data, &saved)
-	}
+	saved, revision, err := e.scoredThrough(ctx)
 	if err != nil {
 		return err
 	}
@@ -124,11 +119,29 @@ func (e *Engine) ScoreAnswers(ctx context.Context, scorers func() scoring.Scorer
 	for err == nil {
 		if err = retry.Sleep(ctx, saveEvery); err == nil && !saved.Covers(queue.finished()) {
 			saved = queue.finished()
-			revision, err = cell.Set(ctx, revision, protocol.Marshal(saved))
+			revision, err = e.config.Store.Cell(scoredCell).Set(ctx, revision, protocol.Marshal(saved))
 		}
 	}
 	cancel(err)
 	return err
+}
+
+func (e *Engine) scoredThrough(ctx context.Context) (saved events.RunCursor, revision uint64, err error) {
+	data, revision, err := e.config.Store.Cell(scoredCell).Get(ctx)
+	if err == nil && data != nil {
+		err = protocol.Unmarshal(data, &saved)
+	}
+	return saved, revision, err
+}
+
+// RunReaders returns the stored cursor of the supervisor, and perhaps that of the scorers.
+func (e *Engine) RunReaders(ctx context.Context, withScorers bool) ([]events.RunCursor, error) {
+	tallied, err := e.config.Versions.TalliedThrough(ctx)
+	if err != nil || !withScorers {
+		return []events.RunCursor{tallied}, err
+	}
+	scored, _, err := e.scoredThrough(ctx)
+	return []events.RunCursor{tallied, scored}, err
 }
 
 // ScoreSince scores the sampled answers that were given after a time. It is for a command's own node, which is about to stop.

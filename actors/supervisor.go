@@ -39,8 +39,10 @@ type (
 // back and canaries promoted. Two at once would do no harm: the versions' log is
 // appended by compare-and-set.
 type supervisor struct {
-	engine    *Engine
-	ctx       context.Context
+	engine *Engine
+	ctx    context.Context
+	// restart ends ctx, for a supervisor with the stored tally.
+	restart   context.CancelFunc
 	tally     *projections.Tally
 	reviewing bool
 	saved     time.Time
@@ -48,16 +50,24 @@ type supervisor struct {
 }
 
 // Supervise runs the supervisor until ctx ends.
-func (e *Engine) Supervise(ctx context.Context) error {
+func (e *Engine) Supervise(ctx context.Context) (err error) {
+	for err == nil && ctx.Err() == nil {
+		err = e.supervise(ctx)
+	}
+	return err
+}
+
+// supervise also returns nil once a restore has replaced the tally.
+func (e *Engine) supervise(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	tally, err := retry.Do(ctx, func() (*projections.Tally, error) { return e.config.Versions.Tally(ctx) })
 	if err != nil {
 		return err
 	}
 	position := tally.Position
-	pid := e.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &supervisor{engine: e, ctx: ctx, tally: tally} }))
+	pid := e.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &supervisor{engine: e, ctx: ctx, restart: cancel, tally: tally} }))
 	defer e.system.Root.Stop(pid)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	go func() {
 		for ticks := time.Tick(reviewEvery); ; {
 			select {
@@ -109,7 +119,9 @@ func (s *supervisor) review(self *actor.PID) {
 	go func() {
 		s.engine.rescue(s.ctx, toRescue)
 		_, err := retry.Do(s.ctx, func() (struct{}, error) { return struct{}{}, s.engine.enforce(s.ctx, tally) })
-		if err != nil && s.ctx.Err() == nil {
+		if errors.Is(err, orchestrator.ErrTallyReplaced) {
+			s.restart()
+		} else if err != nil && s.ctx.Err() == nil {
 			s.engine.config.Logger.Error("the supervisor cannot append to the versions' log", "error", err)
 		}
 		s.engine.system.Root.Send(self, reviewed{})

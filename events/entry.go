@@ -56,6 +56,8 @@ type RunRecord struct {
 	Score    *float64  `json:"score,omitzero"`
 	Replaces *float64  `json:"replaces,omitzero"`
 	ScoredAt time.Time `json:"scored_at,omitzero"`
+	// Counted is set, as the record is read, if it came with a restored tally that has it already.
+	Counted bool `json:"-"`
 }
 
 // Failed reports whether the run failed in a way that its version caused, or may have.

@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
 )
 
-const tallyCell = "tally"
+// TallyCell is the name of the stored tally.
+const TallyCell = "tally"
+
+// ErrTallyReplaced says that a restore has stored another tally. Read it again.
+var ErrTallyReplaced = errors.New("the tally has been restored from a backup")
 
 // Thresholds returns the supervisor's settings.
 func (v *Versions) Thresholds() projections.Thresholds { return v.limits }
@@ -27,7 +32,7 @@ func (v *Versions) Tally(ctx context.Context) (*projections.Tally, error) {
 }
 
 func (v *Versions) savedTally(ctx context.Context) (*projections.Tally, uint64, error) {
-	data, revision, err := v.store.Cell(tallyCell).Get(ctx)
+	data, revision, err := v.store.Cell(TallyCell).Get(ctx)
 	tally := &projections.Tally{}
 	if err == nil && data != nil {
 		err = protocol.Unmarshal(data, tally)
@@ -35,13 +40,32 @@ func (v *Versions) savedTally(ctx context.Context) (*projections.Tally, uint64, 
 	return tally, revision, err
 }
 
+// TalliedThrough returns how far the stored tally has read.
+func (v *Versions) TalliedThrough(ctx context.Context) (events.RunCursor, error) {
+	tally, _, err := v.savedTally(ctx)
+	return tally.Position, err
+}
+
+// ExportTally returns the value of TallyCell for other data, and which runs of this data it has.
+func (v *Versions) ExportTally(ctx context.Context) (value []byte, counted events.RunCursor, err error) {
+	tally, err := v.Tally(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	counted, tally.Position, tally.Origin = tally.Position, nil, time.Now().UnixNano()
+	return protocol.Marshal(tally), counted, nil
+}
+
 // SaveTally stores a tally, if it has read further than the stored one.
 func (v *Versions) SaveTally(ctx context.Context, tally *projections.Tally) error {
 	saved, revision, err := v.savedTally(ctx)
+	if err == nil && saved.Origin != tally.Origin {
+		return ErrTallyReplaced
+	}
 	if err != nil || saved.Position.Covers(tally.Position) || !tally.Position.Covers(saved.Position) {
 		return err
 	}
-	if _, err = v.store.Cell(tallyCell).Set(ctx, revision, protocol.Marshal(tally)); errors.Is(err, protocol.ErrConflict) {
+	if _, err = v.store.Cell(TallyCell).Set(ctx, revision, protocol.Marshal(tally)); errors.Is(err, protocol.ErrConflict) {
 		return nil
 	}
 	return err

@@ -12,11 +12,13 @@ import (
 )
 
 // Tally is the fold of how runs ended and were scored, in the log's order. Its JSON is stored
-// now and then, so that a restart need not read every run again.
+// now and then, so that a restart need not read every run again, and old runs can expire.
 type Tally struct {
 	// Position is how far it has read.
 	Position events.RunCursor `json:"position"`
 	Versions map[int]Record   `json:"versions"`
+	// Origin is when the backup that it was restored from was made, in Unix nanoseconds.
+	Origin int64 `json:"origin,omitzero"`
 	// Builtin holds the record of version 0 for each orchestrator but the main one, whose record is in Versions.
 	Builtin map[string]Record `json:"builtin,omitempty"`
 	// Streaks holds the failures in a row of each activation. One that has
@@ -54,7 +56,7 @@ const (
 // Clone returns a copy that later calls of Add do not change.
 func (t *Tally) Clone() *Tally {
 	clone := &Tally{
-		Position: t.Position, Versions: maps.Clone(t.Versions), Builtin: maps.Clone(t.Builtin), Streaks: maps.Clone(t.Streaks),
+		Position: t.Position, Origin: t.Origin, Versions: maps.Clone(t.Versions), Builtin: maps.Clone(t.Builtin), Streaks: maps.Clone(t.Streaks),
 		Failed: maps.Clone(t.Failed), Trials: map[int]Trial{}, Right: maps.Clone(t.Right),
 	}
 	for activation, trial := range t.Trials {
@@ -154,6 +156,9 @@ func (t *Tally) Add(at events.RunPosition, runs []events.RunRecord, limits Thres
 	t.Versions, t.Builtin, t.Streaks = made(t.Versions), made(t.Builtin), made(t.Streaks)
 	t.Failed, t.Trials, t.Right = made(t.Failed), made(t.Trials), made(t.Right)
 	for _, run := range runs {
+		if run.Counted {
+			continue
+		}
 		record := t.Record(run.Orchestrator, run.Version)
 		if run.Score != nil {
 			t.addScore(run, &record)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
@@ -237,4 +238,27 @@ func TestRetentionTakesWholeFamilies(t *testing.T) {
 		return rig.Unless(len(files) == 0, "%v have the secret", files)
 	})
 	exits(s.Node, 1, "stays taken", "run", "--id", "old", "say it")
+}
+
+func TestAnExpiredIDIsFreeAndItsRunsStayCounted(t *testing.T) {
+	w := newWorld(t)
+	s := start(t, w.node(t, "retention = '1s'\nid_retention = '1s'\n"))
+	runs := func(s *site) int { return rig.Must(s.c.Versions(s.ctx)).Versions[0].Runs }
+	for range 3 { // each is refused, as another goal or a deleted id, until the one before has expired
+		rig.Eventually(t, func() error {
+			_, err := s.c.Run(s.ctx, client.Goal{ID: "again", Text: "say " + time.Now().String()})
+			return err
+		})
+	}
+	s.Stop()
+	s.Configure(w.config())
+	s = start(t, s.Node)
+	equal(t, "runs", runs(s), 3)
+	s.Skein("backup", "all.backup")
+
+	restored := start(t, w.node(t, ""))
+	restored.Skein("restore", s.Path("all.backup"))
+	restored.run("next", "say it", client.StatusCompleted)
+	restored.Stop()
+	equal(t, "runs after a restore and one more", runs(start(t, restored.Node)), 4)
 }

@@ -36,6 +36,8 @@ type Config struct {
 	TrustedNetwork bool `toml:"trusted_network"`
 	// Retention is how long an ended thread is kept. By default it is kept for ever.
 	Retention protocol.Duration `toml:"retention"`
+	// IDRetention is how long a deleted thread's id stays taken. By default that is Retention, and at least a day; without Retention, for ever.
+	IDRetention protocol.Duration `toml:"id_retention"`
 	// ShutdownGrace is how long actions in flight get when the node stops, by default 60 seconds.
 	ShutdownGrace protocol.Duration `toml:"shutdown_grace" reload:"live"`
 	// CheckpointBytes bounds a checkpoint. The default, protocol.MaxCheckpointBytes, is also the most.

@@ -155,7 +155,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 			workspace, budget := filepath.Join(dir, "mes données"), protocol.Budget{Iterations: new(50), USD: new(2.5)}
 			sameConfig(t, Config{
 				Data: got.Data, Dir: dir, File: filepath.Join(dir, "skein.toml"), Workspace: workspace, Listen: "127.0.0.1:4222", Console: new(""),
-				Retention: 90 * day, ShutdownGrace: protocol.Duration(time.Minute), CheckpointBytes: 256 << 10, MaxThreads: 10_000,
+				Retention: 90 * day, IDRetention: 90 * day, ShutdownGrace: protocol.Duration(time.Minute), CheckpointBytes: 256 << 10, MaxThreads: 10_000,
 				SecretEnv: []string{"SHOP_TOKEN"}, Budget: budget,
 				Model: ModelConfig{Provider: "script", Script: filepath.Join(dir, "script.json")},
 				Models: map[string]ModelConfig{"local": {

@@ -56,8 +56,13 @@ func (c *Config) resolveLimits() error {
 	if c.CheckpointBytes > protocol.MaxCheckpointBytes {
 		return c.source.at("checkpoint_bytes", fmt.Errorf("%d is over the limit of %d", c.CheckpointBytes, protocol.MaxCheckpointBytes))
 	}
+	var idRetention protocol.Duration
+	if c.Retention > 0 {
+		idRetention = max(c.Retention, protocol.Duration(24*time.Hour))
+	}
 	return cmp.Or(
 		resolveNumber(c, "retention", &c.Retention, 0),
+		resolveNumber(c, "id_retention", &c.IDRetention, idRetention),
 		resolveNumber(c, "shutdown_grace", &c.ShutdownGrace, protocol.Duration(time.Minute)),
 		resolveNumber(c, "checkpoint_bytes", &c.CheckpointBytes, protocol.MaxCheckpointBytes),
 		resolveNumber(c, "max_threads", &c.MaxThreads, 10_000),

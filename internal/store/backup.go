@@ -4,7 +4,9 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/internal/store/index"
 	"github.com/skein/skein/protocol"
@@ -94,15 +96,15 @@ func (s *Store) ExportLedgers(ctx context.Context, at *Position, page *backup.Pa
 	})
 }
 
-// ExportLog exports events and ended runs, each partition's up to its Cut.
-func (s *Store) ExportLog(ctx context.Context, at *Position, page *backup.Page, cuts []uint64) (bool, error) {
+// ExportLog exports events and ended runs, each partition's up to its Cut. The backup's tally has the runs up to counted.
+func (s *Store) ExportLog(ctx context.Context, at *Position, page *backup.Page, cuts []uint64, counted events.RunCursor) (bool, error) {
 	if len(cuts) != s.Partitions() {
 		return false, errOtherCursor
 	}
-	return s.exportShards(at, func(sh *shard) (bool, error) { return s.exportLog(ctx, sh, at, page, cuts) })
+	return s.exportShards(at, func(sh *shard) (bool, error) { return s.exportLog(ctx, sh, at, page, cuts, counted) })
 }
 
-func (s *Store) exportLog(ctx context.Context, sh *shard, at *Position, page *backup.Page, cuts []uint64) (bool, error) {
+func (s *Store) exportLog(ctx context.Context, sh *shard, at *Position, page *backup.Page, cuts []uint64, counted events.RunCursor) (bool, error) {
 	for partition := sh.number; partition < len(cuts); partition += len(s.shards) {
 		at.Through = max(at.Through, cuts[partition])
 	}
@@ -118,8 +120,12 @@ func (s *Store) exportLog(ctx context.Context, sh *shard, at *Position, page *ba
 			return nil
 		}
 		m, err := decodeMarker(msg.Sequence, msg.Data)
+		kind := backup.Runs
+		if m.Counted || msg.Sequence <= counted.Of(sh.number) {
+			kind = backup.CountedRuns
+		}
 		if len(m.Runs) > 0 {
-			page.Add(backup.Record{Kind: backup.Runs, Data: m.Runs})
+			page.Add(backup.Record{Kind: kind, Data: m.Runs})
 		}
 		return err
 	})
@@ -179,14 +185,23 @@ func (s *Store) ExportIndex(ctx context.Context, at *Position, page *backup.Page
 func (sh *shard) exportIndex(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
 	// A deletion moves other threads' records to the stream's end. So the export is done only after a pass that met no gap.
 	at.Through = 0
-	before := *at
+	before, s := *at, sh.packs.store
+	catchUp := sync.OnceValues(func() (Directory, error) { return s.Directory(ctx) })
 	done, err := sh.packs.export(ctx, at, page, func(msg *stored) error {
 		return eachRecord(msg, func(line []byte) error {
 			switch r, err := index.DecodeRecord(line); {
 			case err != nil:
 				return err
-			case r.Deleted:
-				page.Add(backup.Record{Kind: backup.Deleted, Thread: r.ID})
+			case r.Freed != 0:
+			case r.Deleted: // the record outlasts the freeing of its id for a moment, or after a crash
+				if _, err := catchUp(); err != nil {
+					return err
+				}
+				entry, err := s.indexEntry(ctx, r.ID)
+				if entry.Deleted {
+					page.Add(backup.Record{Kind: backup.Deleted, Thread: r.ID})
+				}
+				return err
 			case r.Thread == nil:
 				page.Add(backup.Record{Kind: backup.Unsure, Thread: r.ID})
 			case r.Thread.Status.Final():

@@ -17,8 +17,8 @@ import (
 // removalsAtOnce is how many subjects of one stream are being removed at a time.
 const removalsAtOnce = 16
 
-// Delete erases threads and the documents that they wrote, and keeps their ids taken, even
-// one that no thread had. Nobody may be appending to them. A thread is gone once its tombstone is in
+// Delete erases threads and the documents that they wrote, and keeps their ids taken until Expiry.IDs
+// has passed, even one that no thread had. Nobody may be appending to them. A thread is gone once its tombstone is in
 // the journal. If the call fails after that, this owner or the next finishes the erasure.
 // The bytes leave each node's files within seconds; Store.Scrub waits for that.
 func (p *Partition) Delete(ctx context.Context, ids ...string) error {
@@ -141,7 +141,7 @@ func (st stream) eraseSubject(ctx context.Context, subject string, keep uint64) 
 			return err
 		}
 		if last != nil && last.deleted && st.store.scrubber != nil {
-			return st.purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(last.Sequence))
+			return st.purgeThrough(ctx, []string{subject}, last.Sequence-1)
 		}
 	}
 	if st.store.scrubber == nil {
@@ -191,7 +191,7 @@ func locate(file *index.Index, ids []string) (location, error) {
 	return found, nil
 }
 
-// rewritePacks stores the records of all other threads in these packs again, and then removes the packs.
+// rewritePacks stores these packs' records again, except for some threads' previews, and then removes the packs.
 func (sh *shard) rewritePacks(ctx context.Context, packs []uint64, ids []string) error {
 	erased := make(map[string]bool, len(ids))
 	for _, id := range ids {
@@ -199,9 +199,7 @@ func (sh *shard) rewritePacks(ctx context.Context, packs []uint64, ids []string)
 	}
 	next := &stored{} // the first pack from the one that is looked for on
 	for some := range slices.Chunk(packs, 32) {
-		// It is never empty, so that no pack is removed before a later one is stored.
 		var kept packWriter
-		kept.add(appendLine(nil, index.Record{ID: ids[0], Deleted: true}))
 		for _, seq := range some {
 			var err error
 			if next.Sequence < seq {
@@ -209,8 +207,7 @@ func (sh *shard) rewritePacks(ctx context.Context, packs []uint64, ids []string)
 			}
 			if err == nil && next.Sequence == seq {
 				err = eachRecord(next, func(line []byte) error {
-					// Of an erased thread, only a record without a preview is kept: its deletion.
-					if id := index.RecordID(line); !erased[id] || id != ids[0] && index.RecordSeq(line) == 0 {
+					if !erased[index.RecordID(line)] || index.RecordDeleted(line) {
 						kept.add(append(line, '\n'))
 					}
 					return nil
@@ -220,7 +217,7 @@ func (sh *shard) rewritePacks(ctx context.Context, packs []uint64, ids []string)
 				return err
 			}
 		}
-		if _, err := sh.packs.put(ctx, kept.finish()...); err != nil {
+		if _, err := sh.packs.put(ctx, kept.finishWithOne()...); err != nil {
 			return err
 		}
 		for _, seq := range some {

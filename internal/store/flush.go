@@ -42,6 +42,8 @@ type flushRequest struct {
 	trim bool
 	// erased names deleted threads whose erasure is complete, so that no later owner repeats it.
 	erased []string
+	// do, if set, is called after the flush, in the flusher's goroutine. Its error ends the partition.
+	do func(context.Context, *flusher) error
 	// cut asks for position: the log's end at a moment between two flushes of this partition.
 	cut      bool
 	position uint64
@@ -103,6 +105,11 @@ func (f *flusher) flushOnce(ctx context.Context, trim bool) error {
 		trim, cut = trim || c.trim, cut || c.cut
 		for _, id := range c.erased {
 			erased[id] = recoverNothing
+		}
+		if c.do != nil {
+			if err := c.do(ctx, f); err != nil {
+				return err
+			}
 		}
 	}
 	// Fences after the last entry count as flushed, so that a trim can empty the journal.

@@ -181,7 +181,7 @@ func (r *rig) stop(s *Store) {
 func (r *rig) backUp(s *Store, p *Partition, file *os.File) {
 	cuts, out := []uint64{must(p.Cut(r.ctx))}, backup.NewWriter(file, events.Format)
 	exportLog := func(ctx context.Context, at *Position, page *backup.Page) (bool, error) {
-		return s.ExportLog(ctx, at, page, cuts)
+		return s.ExportLog(ctx, at, page, cuts, nil)
 	}
 	var page backup.Page
 	for _, export := range []func(context.Context, *Position, *backup.Page) (bool, error){exportLog, s.ExportResults, s.ExportIndex} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"maps"
@@ -220,11 +221,20 @@ func (sh *shard) followIndex(ctx context.Context, file *index.Index) error {
 		return err
 	}
 	x, at := sh.packs.store.index, file.Position(sh.number)
-	return sh.packs.follow(ctx, indexSubject, at.Read, func(pack *stored) error {
-		if err := eachRecord(pack, func(line []byte) error { file.Add(line, pack.Sequence); return nil }); err != nil {
+	if at.Read == 0 {
+		var err error
+		if at.Began, err = sh.packs.end(ctx); err != nil {
 			return err
 		}
-		at = index.Position{Read: pack.Sequence, Checksum: crc32.ChecksumIEEE(pack.Data), Missing: at.Missing + pack.Sequence - at.Read - 1}
+	}
+	return sh.packs.follow(ctx, indexSubject, at.Read, func(pack *stored) error {
+		if err := sh.checkGap(ctx, max(at.Read, at.Began), pack.Sequence); err != nil {
+			return err
+		}
+		if err := x.applyPack(ctx, file, pack); err != nil {
+			return err
+		}
+		at.Read, at.Checksum, at.Missing = pack.Sequence, crc32.ChecksumIEEE(pack.Data), at.Missing+pack.Sequence-at.Read-1
 		waiting := file.Advance(sh.number, at)
 		x.update(file, func() {
 			x.read = slices.Clone(x.read)
@@ -235,6 +245,36 @@ func (sh *shard) followIndex(ctx context.Context, file *index.Index) error {
 		}
 		return retryWrite(ctx, file.Commit)
 	})
+}
+
+// checkGap fails if a pack that freed ids may have expired between two sequences. A file that missed it would keep those threads for ever.
+func (sh *shard) checkGap(ctx context.Context, after, next uint64) error {
+	if next <= after+1 {
+		return nil
+	}
+	u, _, err := sh.packs.store.readUpkeep(ctx)
+	if err == nil && u.ExpiredPacks[sh.packs.name] > after {
+		return fmt.Errorf("%w: it is further behind than id_retention", index.ErrDamaged)
+	}
+	return err
+}
+
+func (x *localIndex) applyPack(ctx context.Context, file *index.Index, pack *stored) error {
+	freed := map[string]uint64{}
+	err := eachRecord(pack, func(line []byte) error {
+		if deletedIn := index.RecordFreed(line); deletedIn != 0 {
+			id := index.RecordID(line)
+			freed[id] = deletedIn
+			x.damaged.Delete(id)
+		} else {
+			file.Add(line, pack.Sequence)
+		}
+		return nil
+	})
+	if err != nil || len(freed) == 0 {
+		return err
+	}
+	return retryWrite(ctx, func() error { return file.Free(freed) })
 }
 
 // commitIndex also removes deleted threads' text from the file, whichever node deleted them.

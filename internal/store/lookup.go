@@ -55,6 +55,10 @@ func (d Directory) Summary(id string) Summary {
 	return summary
 }
 
+func (s *Store) indexEntry(ctx context.Context, id string) (index.Entry, error) {
+	return withIndex(ctx, s, func(file *index.Index) (index.Entry, error) { return file.Get(id) })
+}
+
 // lookUp returns what the index has of a thread: a seq that its events have reached, and
 // whether it is deleted. mayExist is false only if the id is certainly free.
 func (p *Partition) lookUp(id string) (mayExist bool, seq int, deleted bool) {
@@ -63,8 +67,11 @@ func (p *Partition) lookUp(id string) (mayExist bool, seq int, deleted bool) {
 		p.store.LoadIndex()
 	}
 	state := x.state()
+	if state.file != nil && state.read[p.shard.number] < p.inherited {
+		return true, 0, false // it may know an earlier thread with this id
+	}
 	entry, read := x.peek(state.file, id)
-	complete := read && state.loaded && state.checked && state.read[p.shard.number] >= p.inherited
+	complete := read && state.loaded && state.checked
 	_, damaged := x.damaged.Load(id)
 	return entry.Taken || damaged || !complete, entry.Seq, entry.Deleted
 }

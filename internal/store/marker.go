@@ -13,7 +13,7 @@ import (
 )
 
 // marker ends each batch in the log. It fences the batch, and holds what a new
-// owner needs to take over. Markers hold no thread's text, and are never removed.
+// owner needs to take over. Markers hold no thread's text, and are removed only when they expire.
 type marker struct {
 	// Epoch is the journal's sequence of the owner's fence, so a later owner has a higher one.
 	Epoch uint64 `json:"epoch"`
@@ -27,6 +27,10 @@ type marker struct {
 	// Runs is an array of events.RunRecord. EarlierRuns is the partition's last marker before this one that has any.
 	Runs        jsontext.Value `json:"runs,omitzero"`
 	EarlierRuns uint64         `json:"earlier_runs,omitzero"`
+	// Counted says that the runs are from a backup whose tally has them.
+	Counted bool `json:"counted,omitzero"`
+	// Freeing says that some ids may have lost their tombstones, and are still deleted in the index.
+	Freeing bool `json:"freeing,omitzero"`
 	// Timers holds changes to those of the markers in timerChain.
 	Timers Timers `json:"timers,omitempty"`
 	timerChain
@@ -57,10 +61,12 @@ type markers struct {
 	sinceBase            int
 	recovery             map[string]recoveryAction
 	chain                timerChain
+	wasFreeing           bool
 }
 
 func (ms *markers) add(seq uint64, m marker) {
 	ms.epoch, ms.through, ms.ends, ms.last, ms.lastRuns = m.Epoch, m.Through, m.ends, seq, m.EarlierRuns
+	ms.wasFreeing = m.Freeing
 	if len(m.Runs) > 0 {
 		ms.lastRuns = seq
 	}
@@ -134,6 +140,7 @@ func takeMarker(ctx context.Context, p *Partition, epoch uint64) (*flusher, erro
 			return nil, f.explainNewerMarker(ctx)
 		}
 		f.epoch = epoch
+		p.freeing.Store(f.wasFreeing)
 		if err := p.checkEnds(ctx, f.ends); err != nil {
 			return nil, err
 		}
@@ -158,7 +165,7 @@ func (f *flusher) explainNewerMarker(ctx context.Context) error {
 
 // mark stores a batch with its marker. The caller sets Through, Runs, Timers and the changes in Recovery.
 func (f *flusher) mark(ctx context.Context, batch []*nats.Msg, m marker) error {
-	m.Epoch, m.Base, m.EarlierRuns, m.timerChain = f.epoch, f.base, f.lastRuns, f.chain
+	m.Epoch, m.Base, m.EarlierRuns, m.timerChain, m.Freeing = f.epoch, f.base, f.lastRuns, f.chain, f.freeing.Load()
 	m.ends = ends{Indexed: f.packs.committed.Load(), Results: f.store.results.committed.Load(), Blobs: f.store.blobs.committed.Load()}
 	// The whole set is written often enough that a new owner reads few markers, and
 	// seldom enough to cost each flush at most 64 recovery actions on average.

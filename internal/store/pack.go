@@ -11,6 +11,7 @@ import (
 )
 
 // A pack is a message of the index: compressed lines of records, all of one partition.
+// Deletions are in packs of their own, which are never rewritten and expire as a whole.
 const packBytes = 256 << 10
 
 // recordOf cuts a thread down to what a page of threads holds, and the words that a search needs besides.
@@ -49,21 +50,35 @@ func eachRecord(pack *stored, visit func(line []byte) error) error {
 func emptyPack() *nats.Msg { return message(indexSubject, s2.Encode(nil, nil)) }
 
 type packWriter struct {
-	text  []byte
-	packs []*nats.Msg
+	text, deletions []byte
+	packs           []*nats.Msg
 }
 
 // add takes a record's line with its newline. An empty line adds nothing.
 func (w *packWriter) add(line []byte) {
-	if w.text = append(w.text, line...); len(w.text) >= packBytes {
+	text := &w.text
+	if index.RecordDeleted(line) {
+		text = &w.deletions
+	}
+	if *text = append(*text, line...); len(*text) >= packBytes {
 		w.finish()
 	}
 }
 
 // finish returns all the packs so far.
 func (w *packWriter) finish() []*nats.Msg {
-	if len(w.text) > 0 {
-		w.packs, w.text = append(w.packs, message(indexSubject, s2.Encode(nil, w.text))), w.text[:0]
+	for _, text := range [...]*[]byte{&w.text, &w.deletions} {
+		if len(*text) > 0 {
+			w.packs, *text = append(w.packs, message(indexSubject, s2.Encode(nil, *text))), (*text)[:0]
+		}
 	}
 	return w.packs
+}
+
+// finishWithOne is finish before a removal of packs. It returns at least one, so that none is removed before a later one is stored.
+func (w *packWriter) finishWithOne() []*nats.Msg {
+	if packs := w.finish(); len(packs) > 0 {
+		return packs
+	}
+	return []*nats.Msg{emptyPack()}
 }

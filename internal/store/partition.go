@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -34,6 +35,8 @@ type Partition struct {
 
 	// erasing lets one erasure at a time rewrite the partition's part of the index.
 	erasing sync.Mutex
+	// freeing is the marker's Freeing.
+	freeing atomic.Bool
 
 	mu monitor
 	// next gathers new entries while sending is being written to the journal.
@@ -117,6 +120,7 @@ func (p *Partition) run(f *flusher, erasures []string) {
 	chain := f.chain
 	workers.Go(func() { p.loadTimers(chain, f.timerSet.inherited) })
 	workers.Go(func() { p.end(f.run(p.ctx)) })
+	workers.Go(func() { (&expirer{Partition: p}).run(p.ctx) })
 	if len(erasures) > 0 {
 		workers.Go(func() {
 			if err := p.erase(p.ctx, erasures); err != nil && p.ctx.Err() == nil {

@@ -143,11 +143,18 @@ func (p *Partition) openThread(ctx context.Context, id string, reached int) (*th
 	case !mayExist:
 		return &threadReader{}, p.Err()
 	case deleted:
-		return &threadReader{id: id, spans: []span{encodeFrame(nil, tombstone(id, time.Now()), recoverErase).span()}, last: 1, deleted: true}, p.Err()
+		return deletedThread(id), p.Err()
 	}
 	r, err := p.findEvents(ctx, id, reached, indexed)
 	if err != nil {
 		return nil, err
+	}
+	// An id whose tombstone has expired is free only once the index says so, where the deletion would otherwise hide a new thread.
+	if r.last == 0 && p.freeing.Load() {
+		entry, err := p.store.indexEntry(ctx, id)
+		if err != nil || entry.Deleted {
+			return deletedThread(id), err
+		}
 	}
 	// An owner that has been replaced may see the next owner's index record before its events.
 	if !r.deleted && r.last < indexed && p.Err() == nil {
@@ -157,6 +164,10 @@ func (p *Partition) openThread(ctx context.Context, id string, reached int) (*th
 		return nil, damaged("thread %s had %d events, and the log has %d of them", id, indexed, r.last)
 	}
 	return r, p.Err()
+}
+
+func deletedThread(id string) *threadReader {
+	return &threadReader{id: id, spans: []span{encodeFrame(nil, tombstone(id, time.Now()), recoverErase).span()}, last: 1, deleted: true}
 }
 
 func (p *Partition) lastWritten() uint64 {

@@ -110,7 +110,7 @@ type Restorer struct {
 	// packs has a writer for each partition.
 	packs []packWriter
 	spans spanWriter
-	runs  [][]byte
+	runs  []backup.Record
 	// lastRuns is the latest of the restoredMarkers.
 	lastRuns uint64
 }
@@ -144,8 +144,8 @@ func (r *Restorer) Put(ctx context.Context, record backup.Record) (err error) {
 		r.packs[s.PartitionOf(id)].add(append(record.Data, '\n'))
 	case backup.Deleted:
 		r.add(encodeFrame(nil, tombstone(id, time.Now()), recoverErase))
-	case backup.Runs:
-		r.runs = append(r.runs, record.Data)
+	case backup.Runs, backup.CountedRuns:
+		r.runs = append(r.runs, record)
 	case backup.Ledger:
 		if err = protocol.CheckID(record.Name); err == nil {
 			err = r.appendLedger(ctx, record)
@@ -221,10 +221,11 @@ func (r *Restorer) Flush(ctx context.Context) error {
 func (r *Restorer) flushRuns(ctx context.Context) (err error) {
 	for len(r.runs) > 0 && err == nil {
 		var items []string
-		for size := 0; len(r.runs) > 0 && size < packBytes; r.runs = r.runs[1:] {
-			items, size = append(items, strings.Trim(string(r.runs[0]), "[]")), size+len(r.runs[0])
+		kind := r.runs[0].Kind
+		for size := 0; len(r.runs) > 0 && size < packBytes && r.runs[0].Kind == kind; r.runs = r.runs[1:] {
+			items, size = append(items, strings.Trim(string(r.runs[0].Data), "[]")), size+len(r.runs[0].Data)
 		}
-		m := marker{Runs: []byte("[" + strings.Join(items, ",") + "]"), EarlierRuns: r.lastRuns}
+		m := marker{Runs: []byte("[" + strings.Join(items, ",") + "]"), EarlierRuns: r.lastRuns, Counted: kind == backup.CountedRuns}
 		if !m.Runs.IsValid() {
 			return protocol.ErrInvalid.Errorf("the backup's ended runs are not JSON")
 		}

@@ -44,12 +44,17 @@ func (s *Store) ResultAt(ctx context.Context, position uint64) (*protocol.Thread
 
 // LastResultBefore returns the position after which every result was stored at or after a time.
 func (s *Store) LastResultBefore(ctx context.Context, at time.Time) (uint64, error) {
-	high, err := s.results.end(ctx)
+	return s.results.lastBefore(ctx, at)
+}
+
+// lastBefore returns the sequence of the last message that was stored before a time, or zero.
+func (st stream) lastBefore(ctx context.Context, at time.Time) (uint64, error) {
+	high, err := st.end(ctx)
 	var low uint64
 	for err == nil && low < high {
 		middle := (low + high) / 2
 		var msg *stored
-		if msg, err = s.results.next(ctx, ">", middle); msg != nil && msg.Time.Before(at) {
+		if msg, err = st.next(ctx, ">", middle); msg != nil && msg.Time.Before(at) {
 			low = msg.Sequence
 		} else {
 			high = middle

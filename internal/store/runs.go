@@ -138,6 +138,9 @@ func (m marker) decodeRuns(seq uint64) (runs []events.RunRecord, _ error) {
 	if err := protocol.Unmarshal(m.Runs, &runs); err != nil {
 		return nil, damaged("the runs of marker %d: %w", seq, err)
 	}
+	for i := range runs {
+		runs[i].Counted = m.Counted
+	}
 	return runs, nil
 }
 

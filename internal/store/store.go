@@ -47,6 +47,8 @@ type Options struct {
 	IndexFile string
 	// SnapshotDir is the folder for this node's snapshots of long threads. Without it there are none.
 	SnapshotDir string
+	// Expiry applies to the partitions that this process owns.
+	Expiry Expiry
 	// Fold returns the view of a thread from its events. The index is rebuilt with it.
 	Fold func([]events.Event) (protocol.Thread, error)
 	// Damaged, if set, is called whenever damage is found. It must not block.

@@ -42,6 +42,8 @@ type timerSet struct {
 	merged    bool
 	// readCost is the work of reading the chain, counted in timers.
 	readCost int
+	// expired says that the chain holds back markers that have expired.
+	expired bool
 	// unwritten holds the threads whose timers a rewrite has yet to repeat.
 	unwritten []string
 	// When that is done, the chain is cut at the marker rewriteAfter, which saves rewriteSaves of readCost.
@@ -147,7 +149,7 @@ func (f *flusher) markTimers(threads []*threadFrames) Timers {
 			s.set(t.id, at)
 		}
 	}
-	if s.merged && s.rewriteAfter == 0 && s.readCost > 8*timersPerRead+2*len(s.at) {
+	if s.merged && s.rewriteAfter == 0 && (s.expired || s.readCost > 8*timersPerRead+2*len(s.at)) {
 		s.unwritten, s.rewriteAfter, s.rewriteSaves = slices.Collect(maps.Keys(s.at)), f.last, s.readCost
 	}
 	if s.rewriteAfter != 0 {
@@ -157,7 +159,7 @@ func (f *flusher) markTimers(threads []*threadFrames) Timers {
 		}
 		if s.unwritten = s.unwritten[n:]; len(s.unwritten) == 0 {
 			f.chain.TimersAfter, s.readCost = s.rewriteAfter, s.readCost-s.rewriteSaves
-			s.unwritten, s.rewriteAfter = nil, 0
+			s.unwritten, s.rewriteAfter, s.expired = nil, 0, false
 		}
 	}
 	if len(changes) > 0 {

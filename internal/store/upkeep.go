@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -21,6 +22,10 @@ type upkeep struct {
 	Documents []string `json:"documents,omitempty"`
 	// Gaps holds, by stream, how many of its sequences are known to have no message. More is a sign of damage.
 	Gaps map[string]uint64 `json:"gaps,omitempty"`
+	// ExpiredBefore is the time before which ids and markers may have expired.
+	ExpiredBefore time.Time `json:"expired_before,omitzero"`
+	// ExpiredPacks holds, by stream, the latest pack that freed ids and may have been removed.
+	ExpiredPacks map[string]uint64 `json:"expired_packs,omitempty"`
 	// Damaged is set from a sign of damage until a verification finds none.
 	Damaged bool `json:"damaged,omitzero"`
 	// Upgraded is set from an upgrade of the format until the index has been brought up to date.
@@ -61,7 +66,7 @@ func (s *Store) updateUpkeep(ctx context.Context, change func(*upkeep)) (upkeep,
 	}
 }
 
-// lasting returns the streams from which only a deletion removes messages.
+// lasting returns the streams from which only a deletion or an expiry removes messages.
 func (s *Store) lasting() []stream {
 	var logs, packs []stream
 	for _, sh := range s.shards {

@@ -298,9 +298,10 @@ func (v *verification) newerRecord(ctx context.Context, id string, t *threadChec
 		return r, false, err
 	case entry.Deleted:
 		return index.Record{ID: id, Deleted: true}, v.packsLost && t.deletedInIndex && !t.deletedInPacks, nil
-	case t.deletedInLog:
-		return index.Record{ID: id, Deleted: true}, true, nil
-	case v.packsLost && t.packed < t.indexed:
+	case t.deletedInLog: // unless its id has been freed since
+		tip, err := readLogged(v.store.shardOf(id).log.last(ctx, logPrefix+id))
+		return index.Record{ID: id, Deleted: true}, tip != nil && tip.deleted, unlessDamaged(err)
+	case v.packsLost && entry.Taken && t.packed < t.indexed:
 		return stored, true, nil
 	case t.gap || t.logged == 0 || v.store.options.Fold == nil:
 		return r, false, nil
@@ -356,7 +357,7 @@ func (v *verification) checkThreads(ctx context.Context) error {
 		}
 		if entry, err := v.index.Get(id); err != nil {
 			return err
-		} else if entry.Deleted { // it was deleted while it was read
+		} else if entry.Deleted || t.indexed > 0 && !entry.Taken { // it was deleted while it was read
 			v.Damage = v.Damage[:before]
 		} else if v.Damage[before].Events {
 			v.store.index.damaged.Store(id, true)

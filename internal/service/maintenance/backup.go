@@ -3,6 +3,7 @@ package maintenance
 import (
 	"context"
 	"encoding/base64"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/store"
@@ -17,6 +18,9 @@ type backupCursor struct {
 	// Cuts holds where each partition's log is cut.
 	Cuts  []uint64 `json:"cuts"`
 	Total int      `json:"total"`
+	// Counted is how far the backup's tally has read.
+	Counted events.RunCursor `json:"counted"`
+	Began   time.Time        `json:"began"`
 }
 
 // queuedGoal is a Goal record's data. Its settings are those of the node that was backed up,
@@ -31,7 +35,7 @@ type queuedGoal struct {
 // leaves the queue only once its thread is stored, and all that events name is stored before them.
 func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (protocol.BackupPage, error) {
 	var (
-		c     backupCursor
+		c     = backupCursor{Began: time.Now()}
 		page  backup.Page
 		lacks []protocol.Damage
 	)
@@ -39,15 +43,17 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 	stages := []func() (done bool, err error){
 		func() (bool, error) { return true, m.countMessages(ctx, &c.Total) },
 		func() (bool, error) { return s.ExportGoals(ctx, at, &page, m.encodeGoal) },
+		func() (_ bool, err error) { c.Counted, err = m.exportTally(ctx, &page); return true, err },
 		func() (_ bool, err error) { c.Cuts, err = m.Engine.FlushAll(ctx); return true, err },
 		func() (bool, error) { return s.ExportLedgers(ctx, at, &page) },
 		func() (bool, error) { return true, m.exportCells(ctx, &page) },
-		func() (bool, error) { return s.ExportLog(ctx, at, &page, c.Cuts) },
+		func() (bool, error) { return s.ExportLog(ctx, at, &page, c.Cuts, c.Counted) },
 		func() (bool, error) { return s.ExportBlobs(ctx, at, &page) },
 		func() (bool, error) { return s.ExportResults(ctx, at, &page) },
 		func() (bool, error) { return s.ExportDocuments(ctx, at, &page) },
 		func() (_ bool, err error) { lacks, err = m.exportDamage(ctx, &page); return true, err },
 		func() (bool, error) { return s.ExportIndex(ctx, at, &page) },
+		func() (bool, error) { return true, s.CheckNothingExpiredSince(ctx, c.Began) },
 	}
 	if request.Cursor != "" {
 		text, err := base64.RawURLEncoding.DecodeString(request.Cursor)

@@ -4,13 +4,22 @@ import (
 	"context"
 	"time"
 
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/internal/schedules"
 	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/internal/webhook"
+	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
 
-// Two kinds of cell cannot be worked out from the log, so a backup has them: the schedules' and the receivers' of notifications.
+// Three kinds of cell cannot be worked out from the log, so a backup has them: the schedules',
+// the receivers' of notifications, and the supervisor's tally, since runs expire.
+
+func (m *Manager) exportTally(ctx context.Context, page *backup.Page) (events.RunCursor, error) {
+	tally, counted, err := m.Versions.ExportTally(ctx)
+	page.Add(backup.Record{Kind: backup.Cell, Name: orchestrator.TallyCell, Data: tally})
+	return counted, err
+}
 
 func (m *Manager) exportCells(ctx context.Context, page *backup.Page) error {
 	cells, err := webhook.Export(ctx, m.Store)

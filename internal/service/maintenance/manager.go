@@ -10,15 +10,17 @@ import (
 	"github.com/skein/skein/internal/keys"
 	"github.com/skein/skein/internal/memory"
 	"github.com/skein/skein/internal/store"
+	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/protocol"
 )
 
 // Manager holds the parts of a node that maintenance works with. It has no state of its own.
 type Manager struct {
-	Engine *actors.Engine
-	Store  *store.Store
-	Memory *memory.Memory
-	Keys   *keys.Keys
+	Engine   *actors.Engine
+	Store    *store.Store
+	Memory   *memory.Memory
+	Versions *orchestrator.Versions
+	Keys     *keys.Keys
 	// Settings resolves a goal against the node's agents.
 	Settings func(protocol.Goal) (events.Settings, error)
 	Logger   *slog.Logger

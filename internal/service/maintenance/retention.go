@@ -15,7 +15,7 @@ import (
 
 // Retain deletes, until ctx ends, each family of threads that ended longer ago than retention.
 func (m *Manager) Retain(ctx context.Context, retention time.Duration) error {
-	pause := min(max(retention/10, 100*time.Millisecond), 10*time.Minute)
+	pause := store.SweepEvery(retention)
 	for {
 		// A thread that gets a follow-up just as it expires causes a conflict: the next sweep leaves it out.
 		if err := m.sweep(ctx, time.Now().Add(-retention)); err != nil && !errors.Is(err, protocol.ErrConflict) {
@@ -37,7 +37,7 @@ func (m *Manager) sweep(ctx context.Context, before time.Time) error {
 	}
 	var roots []string
 	err = m.Store.EachOfAll(ctx, protocol.Filter{Until: before.Format(time.RFC3339Nano)}, func(thread protocol.Thread) {
-		if thread.Status.Final() && (thread.Parent == "" || directory.Summary(thread.Parent).Deleted) {
+		if thread.Status.Final() && (thread.Parent == "" || directory.Summary(thread.Parent).Status == "") {
 			roots = append(roots, thread.ID)
 		}
 	})

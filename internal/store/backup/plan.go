@@ -55,7 +55,7 @@ func Check(ctx context.Context, file io.ReadSeeker, progress func()) (*Plan, err
 
 func (p *Plan) note(r Record) error {
 	switch r.Kind {
-	case Goal, Ledger, Cell, Runs, BlobPart, Result, Document:
+	case Goal, Ledger, Cell, Runs, CountedRuns, BlobPart, Result, Document:
 		return nil
 	case Lacks:
 		lost, err := protocol.Parse[protocol.Damage]("the backup's list of what it lacks", r.Data)

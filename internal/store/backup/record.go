@@ -24,8 +24,9 @@ const (
 	Cell Kind = 'c'
 	// Events is a message of the log, with a thread's events First to Last.
 	Events Kind = 'e'
-	// Runs is an array of runs that ended.
-	Runs Kind = 'u'
+	// Runs is an array of runs that ended. CountedRuns is one that the supervisor's tally, which is a Cell, already has.
+	CountedRuns Kind = 'n'
+	Runs        Kind = 'u'
 	// BlobPart is part First of the blob Name, which has Last bytes. A shared one has no Thread.
 	BlobPart Kind = 'b'
 	// Result is the thread as it settled at its event Last.

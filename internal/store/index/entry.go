@@ -12,8 +12,10 @@ type Entry struct {
 	Seq int
 	// HasWords says that the record at Seq has words.
 	HasWords bool
-	// Packs lists, in order, those that hold the thread's text or once did.
+	// Packs lists, in order, those that hold the thread's other records or once did.
 	Packs []uint64
+	// DeletedIn is the latest pack that holds its deletion, or zero.
+	DeletedIn uint64
 
 	created int64
 }
@@ -24,6 +26,7 @@ func (e Entry) encode() []byte {
 	w.int(int64(e.Seq))
 	w.bool(e.HasWords)
 	w.fixed(e.created)
+	w.int(int64(e.DeletedIn))
 	var last uint64
 	for _, pack := range e.Packs {
 		w.int(int64(pack - last))
@@ -52,7 +55,7 @@ func (t *tables) entry(id string) (Entry, uint32) {
 		return Entry{}, 0
 	}
 	r := unseal(key, value)
-	e := Entry{Taken: true, Deleted: r.bool(), Seq: int(r.int()), HasWords: r.bool(), created: r.fixed()}
+	e := Entry{Taken: true, Deleted: r.bool(), Seq: int(r.int()), HasWords: r.bool(), created: r.fixed(), DeletedIn: uint64(r.int())}
 	for pack := uint64(0); len(r) > 0; {
 		pack += uint64(r.int())
 		e.Packs = append(e.Packs, pack)

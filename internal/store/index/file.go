@@ -20,7 +20,7 @@ import (
 var ErrDamaged = errors.New("the file of the index cannot be used")
 
 // layout changes with the form of the buckets. A file of another layout is built again.
-const layout = 4
+const layout = 5
 
 const (
 	// mapAhead is how much the file may grow before it must be mapped again, for which its readers would wait.

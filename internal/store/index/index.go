@@ -34,6 +34,8 @@ type Position struct {
 	Checksum uint32 `json:"checksum"`
 	// Missing counts the sequences up to Read that had no pack.
 	Missing uint64 `json:"missing"`
+	// Began is where the stream ended when the file was new.
+	Began uint64 `json:"began"`
 }
 
 // Index is safe for concurrent use. Changes wait in memory until Commit. Get and Preview see them at once.
@@ -62,6 +64,7 @@ func (c change) then(later change) change {
 	if c.Taken, c.Deleted = c.Taken || later.Taken, c.Deleted || later.Deleted; c.Deleted {
 		c.Seq, c.HasWords, c.line = 0, false, nil
 	}
+	c.DeletedIn = max(c.DeletedIn, later.DeletedIn)
 	for _, pack := range later.Packs {
 		if len(c.Packs) == 0 || c.Packs[len(c.Packs)-1] < pack {
 			c.Packs = append(slices.Clip(c.Packs), pack)
@@ -100,9 +103,14 @@ func (x *Index) Discard() error { return x.file.discard() }
 // holds it, or zero if it is in none yet. A shard's packs are added in order; records may repeat.
 func (x *Index) Add(line []byte, pack uint64) {
 	id, c := RecordID(line), change{Entry: Entry{Taken: true, Seq: RecordSeq(line), HasWords: recordHasWords(line)}}
-	if c.Seq == 0 {
+	if c.Seq > 0 {
+		c.line = bytes.Clone(line)
+	} else {
 		c.Deleted = RecordDeleted(line)
-	} else if c.line = bytes.Clone(line); pack != 0 {
+	}
+	if c.Deleted {
+		c.DeletedIn = pack
+	} else if pack != 0 {
 		c.Packs = []uint64{pack}
 	}
 	x.mu.Lock()

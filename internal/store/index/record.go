@@ -12,6 +12,9 @@ import (
 // Record marks an id as taken, and holds the thread's preview for lists. Records may be read in
 // any order and more than once. Of a thread's records, a deletion wins, and otherwise the one with the highest seq.
 type Record struct {
+	// Freed makes this a record of another kind, which is read in the order of the packs. It
+	// ends the deletion that is in the pack with this sequence, so that the id is free again.
+	Freed   uint64           `json:"freed,omitzero"`
 	ID      string           `json:"id"`
 	Deleted bool             `json:"deleted,omitzero"`
 	Thread  *protocol.Thread `json:"thread,omitzero"`
@@ -34,7 +37,17 @@ func RecordID(line []byte) string { return gjson.GetBytes(line, "id").Str }
 func RecordSeq(line []byte) int { return int(gjson.GetBytes(line, "thread.seq").Int()) }
 
 // RecordDeleted reads whether a record is a deletion, in the same way.
-func RecordDeleted(line []byte) bool { return gjson.GetBytes(line, "deleted").Bool() }
+func RecordDeleted(line []byte) bool {
+	return bytes.Contains(line, []byte(`"deleted":true`)) && gjson.GetBytes(line, "deleted").Bool()
+}
+
+// RecordFreed reads a record's Freed, which is its first field.
+func RecordFreed(line []byte) uint64 {
+	if !bytes.HasPrefix(line, []byte(`{"freed":`)) {
+		return 0
+	}
+	return gjson.GetBytes(line, "freed").Uint()
+}
 
 // recordHasWords looks for the field in the same way.
 func recordHasWords(line []byte) bool {

@@ -1,0 +1,46 @@
+package bench
+
+import (
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/protocol"
+)
+
+// BenchmarkRetention starts 100 runs a second for as long as -soak says, and keeps threads and then their ids
+// for a twentieth of that. It reports the heap and the data folder's size in each fifth. Use -benchtime 1x.
+func BenchmarkRetention(b *testing.B) {
+	const rate, fifths = 100, 5
+	workload := Agent10()
+	config := workload.Config(b.TempDir())
+	config.Retention = protocol.Duration(*soakTime / 20)
+	config.IDRetention = config.Retention
+	r := start(b, config, workload.Tool())
+	var running sync.WaitGroup
+	began, each := time.Now(), int(soakTime.Seconds())*rate/fifths
+	for fifth := range fifths {
+		// Blocks and caches come and go, so the least of many samples shows what stays.
+		heap, disk := liveHeap(), folderBytes(config.Data)
+		for n := range each {
+			time.Sleep(time.Until(began.Add(time.Duration(fifth*each+n) * time.Second / rate)))
+			running.Go(func() {
+				if err := r.runAgent10(b.Context()); err != nil {
+					b.Error(err)
+				}
+			})
+			if n%(each/10) == 0 {
+				heap, disk = min(heap, liveHeap()), min(disk, folderBytes(config.Data))
+			}
+		}
+		var messages uint64
+		for _, stream := range rig.Must(r.Client.Status(b.Context())).Streams {
+			messages += stream.Messages
+		}
+		b.Logf("up to run %d: %.1f MB of heap, %.1f MB of disk, %d messages", (fifth+1)*each, heap/1e6, disk/1e6, messages)
+		b.ReportMetric(heap/1e6, "heap-MB")
+		b.ReportMetric(disk/1e6, "disk-MB")
+	}
+	running.Wait()
+}
