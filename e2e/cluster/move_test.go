@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/skein/skein/client"
@@ -33,4 +35,28 @@ func TestASingleNodesDataMovesIntoACluster(t *testing.T) {
 	}
 	s.begin(s.nodes[2], 12, 1)
 	s.audit(s.nodes[2])
+	s.checkSpread()
+}
+
+// checkSpread waits until each node leads as many streams of the log and of the index as the others, and all have threads.
+func (s *site) checkSpread() {
+	rig.Eventually(s.tb, func() error {
+		status := awaitEven(s.nodes...)
+		for _, kind := range []string{"SKEIN_LOG_", "SKEIN_INDEX_"} {
+			led, bytes := map[string]int{}, map[string]uint64{}
+			for _, stream := range status.Streams {
+				if strings.HasPrefix(stream.Name, kind) {
+					led[stream.Leader]++
+					bytes[stream.Leader] += stream.Bytes
+				}
+			}
+			for _, n := range s.nodes {
+				if led[n.Name]*len(s.nodes) != len(status.Partitions) || bytes[n.Name] == 0 {
+					return fmt.Errorf("of %s<n>, the nodes lead %v, with %v bytes", kind, led, bytes)
+				}
+			}
+			s.tb.Logf("of %s<n>, the nodes lead %v, with %v bytes", kind, led, bytes)
+		}
+		return nil
+	})
 }

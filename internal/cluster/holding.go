@@ -94,7 +94,7 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 	if m.Server != nil {
 		owning, cancel := context.WithCancel(h.wanted)
 		defer cancel()
-		go m.leadJournal(owning, partition)
+		go m.leadStreams(owning, partition)
 	}
 	if err := runPartition(h.wanted, h.allowed, owned); err != nil {
 		m.Logger.Debug("the next owner flushes the rest of the journal", "partition", partition, "error", err)
@@ -102,16 +102,17 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 	m.Logger.Debug("released a partition", "partition", partition)
 }
 
-// leadJournal keeps the leader of a partition's journal on this node until ctx ends. That saves each write
-// two hops, and another node's death then leaves the journal with a leader. It waits for the shares to settle.
-func (m *peer) leadJournal(ctx context.Context, partition int) {
-	journal := m.Store.JournalName(partition)
+// leadStreams keeps the leaders of a partition's streams on this node until ctx ends. That spreads them as evenly as the partitions,
+// saves each write two hops, and lets them outlast another node's death. It waits for the shares to settle.
+func (m *peer) leadStreams(ctx context.Context, partition int) {
 	for retry.Sleep(ctx, leadEvery) == nil {
 		if m.Stopping() || m.view.Load().othersLeave(m.id) {
 			continue
 		}
-		if err := m.Server.Lead(ctx, journal); err != nil && ctx.Err() == nil {
-			m.Logger.Debug("cannot lead a partition's journal yet", "partition", partition, "error", err)
+		for _, stream := range m.Store.StreamsOf(partition) {
+			if err := m.Server.Lead(ctx, stream); err != nil && ctx.Err() == nil {
+				m.Logger.Debug("cannot lead a partition's stream yet", "stream", stream, "error", err)
+			}
 		}
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -177,4 +179,25 @@ func BenchmarkFirstOpen(b *testing.B) {
 		ok(b, appendNow(p, with(notes("a", 1, ""), completed)))
 		ok(b, p.Close(r.ctx))
 	}
+}
+
+// BenchmarkResultsStream finds the ceiling that a cluster's one stream of results sets. Twelve partitions store batches of 100.
+func BenchmarkResultsStream(b *testing.B) {
+	r := newRig(b, 3)
+	s, result := r.open(0), make([]byte, 1000)
+	var flushes errgroup.Group
+	flushes.SetLimit(12)
+	for flush := 0; b.Loop(); flush++ {
+		batch := make([]*nats.Msg, 100)
+		for i := range batch {
+			batch[i] = message(fmt.Sprint(resultsPrefix, flush, "-", i), result)
+		}
+		flushes.Go(func() error {
+			_, err := s.results.put(r.ctx, batch...)
+			return err
+		})
+	}
+	b.StartTimer()
+	ok(b, flushes.Wait())
+	b.ReportMetric(float64(100*b.N)/b.Elapsed().Seconds(), "results/s")
 }

@@ -20,9 +20,6 @@ type journaled struct {
 	seq uint64
 }
 
-// JournalName returns the name of the stream that is a partition's journal.
-func (s *Store) JournalName(partition int) string { return s.journals[partition].name }
-
 // write keeps one append in flight until the partition ends. Entries that arrive meanwhile share the next append.
 func (p *Partition) write() error {
 	var dones []func(error)
