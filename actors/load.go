@@ -70,7 +70,7 @@ func (t *thread) saveSnapshot() {
 	t.snapshotSeq, t.saving = state.Seq, true
 	snapshot := store.Snapshot{Seq: state.Seq, Time: state.UpdatedAt, LogBytes: t.logBytes, Data: state.Snapshot()}
 	t.engine.background.Go(func() {
-		if err := t.engine.config.Store.SaveSnapshot(t.slot.thread, snapshot); err != nil {
+		if err := t.log.SaveSnapshot(t.ctx, t.slot.thread, snapshot); err != nil {
 			t.engine.config.Logger.Warn("cannot save a snapshot; the thread will be slower to wake", "thread", t.slot.thread, "error", err)
 		}
 		t.post(func(time.Time) { t.saving = false })

@@ -40,12 +40,13 @@ func (r *requests) trust(result *host.Result) {
 	r.trusted[result.CallID] = result.Output
 }
 
+// remember keeps the messages, which must not be changed afterwards.
 func (r *requests) remember(messages ...host.Message) {
 	if r.logged == nil {
 		r.logged = make(map[int]*host.Message, len(messages))
 	}
-	for _, m := range messages {
-		r.logged[m.Seq] = &m
+	for i := range messages {
+		r.logged[messages[i].Seq] = &messages[i]
 	}
 }
 

@@ -151,7 +151,7 @@ func (p *plan) slice(t reflect.Type, element *plan) {
 			return
 		}
 		slice := reflect.NewAt(t, at).Elem()
-		slice.Grow(max(n, 1))
+		slice.Grow(max(n+n/16, 1)) // so that the first append does not copy a long list
 		slice.SetLen(n)
 		for i := range uintptr(n) {
 			o := object{unsafe.Add(first(at), i*size), element}

@@ -126,6 +126,8 @@ type threadReader struct {
 	spans   []span
 	last    int
 	deleted bool
+	// near, if set, is where in the log the wanted events probably begin.
+	near uint64
 }
 
 // unbounded stands for a thread's last seq when the caller does not know it.
@@ -334,6 +336,11 @@ func (r *threadReader) next(ctx context.Context, after uint64) (*logged, error) 
 func (r *threadReader) seek(ctx context.Context, seq int) (*logged, error) {
 	if r.tip.first <= seq {
 		return r.tip, nil
+	}
+	if r.near > 0 && r.near < r.tip.Sequence {
+		if l, err := r.next(ctx, r.near-1); err != nil || l.first <= seq {
+			return l, err
+		}
 	}
 	low, err := r.next(ctx, 0)
 	// No message of use starts at high or later.

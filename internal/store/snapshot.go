@@ -23,8 +23,8 @@ const (
 	SnapshotEvery = 1000
 	// maxSnapshotBytes bounds the files of all snapshots. Past it the oldest are removed, down to three quarters.
 	maxSnapshotBytes = 1 << 30
-	// A file is the data, and then its seq, time and log bytes (64 bits each) and a checksum (32 bits).
-	snapshotTrailer = 3*8 + 4
+	// A file is the data, and then its seq, time, log bytes and place in the log (64 bits each) and a checksum (32 bits).
+	snapshotTrailer = 4*8 + 4
 	// partialSnapshot is the file that is being written. No thread's has this name.
 	partialSnapshot = "partial.tmp"
 )
@@ -39,6 +39,8 @@ type Snapshot struct {
 	Time     time.Time
 	LogBytes int
 	Data     []byte
+	// logSequence is that of a message of the thread at or shortly before the last event, or zero.
+	logSequence uint64
 }
 
 // snapshots is this node's cache of snapshots, one file a thread. Nothing is synced, and any file may be missing or wrong.
@@ -96,7 +98,8 @@ func snapshotChecksum(id string, data []byte) uint32 {
 }
 
 // SaveSnapshot replaces a thread's snapshot, whose events must all be committed. It takes over snapshot.Data.
-func (s *Store) SaveSnapshot(id string, snapshot Snapshot) error {
+func (p *Partition) SaveSnapshot(ctx context.Context, id string, snapshot Snapshot) error {
+	s := p.store
 	if s.options.SnapshotDir == "" {
 		return nil
 	}
@@ -104,8 +107,12 @@ func (s *Store) SaveSnapshot(id string, snapshot Snapshot) error {
 	if err != nil {
 		return err
 	}
+	r := p.readUnflushed(id)
+	if r.findTip(ctx) == nil && r.tip != nil { // without it, the next load searches the log
+		snapshot.logSequence = r.tip.Sequence
+	}
 	data := snapshot.Data
-	for _, n := range []int64{int64(snapshot.Seq), snapshot.Time.UnixMicro(), int64(snapshot.LogBytes)} {
+	for _, n := range []int64{int64(snapshot.Seq), snapshot.Time.UnixMicro(), int64(snapshot.LogBytes), int64(snapshot.logSequence)} {
 		data = le.AppendUint64(data, uint64(n))
 	}
 	data = le.AppendUint32(data, snapshotChecksum(id, data))
@@ -198,7 +205,7 @@ func (s *Store) readSnapshot(id string) Snapshot {
 	}
 	data, trailer := data[:len(data)-snapshotTrailer], data[len(data)-snapshotTrailer:]
 	number := func(i int) int64 { return int64(le.Uint64(trailer[8*i:])) }
-	return Snapshot{Seq: int(number(0)), Time: time.UnixMicro(number(1)), LogBytes: int(number(2)), Data: data}
+	return Snapshot{Seq: int(number(0)), Time: time.UnixMicro(number(1)), LogBytes: int(number(2)), Data: data, logSequence: uint64(number(3))}
 }
 
 // LoadSinceSnapshot is Load, except that the events in a snapshot are left out if this node has one that fits the log.
@@ -212,6 +219,7 @@ func (p *Partition) LoadSinceSnapshot(ctx context.Context, id string) (Log, erro
 		if snapshot.Seq < 1 || snapshot.Seq > r.last {
 			return r.all(ctx)
 		}
+		r.near = snapshot.logSequence
 		// A thread that was restored from a backup may since have had other events with the same seqs.
 		log, err := r.after(ctx, snapshot.Seq-1)
 		if err != nil || len(log.Events) == 0 || !log.Events[0].Time.Equal(snapshot.Time) {

@@ -17,7 +17,7 @@ func TestSnapshots(t *testing.T) {
 		ok(r, appendNow(p, with(notes(id, 1, slices.Repeat([]string{"text"}, last)...), completed)))
 		ok(r, p.Flush(r.ctx))
 		must(s.Directory(r.ctx))
-		ok(r, s.SaveSnapshot(id, Snapshot{Seq: last - 10, Time: day, Data: []byte("state")}))
+		ok(r, p.SaveSnapshot(r.ctx, id, Snapshot{Seq: last - 10, Time: day, Data: []byte("state")}))
 		return s, p, must(filepath.Glob(r.snapshotDir + "/*/*"))[0]
 	}
 	loads := func(r *rig, what string, p *Partition, id, data string, events int) {
@@ -28,10 +28,12 @@ func TestSnapshots(t *testing.T) {
 	}
 	onBoth(t, map[string]func(*rig){
 		"one is used only if it is whole and fits the log": func(r *rig) {
-			s, p, file := start(r, "fits")
+			_, p, file := start(r, "fits")
 			loads(r, "as saved", p, "fits", "state", 10)
 			ok(r, appendNow(p, notes("fits", last+1, "unflushed")))
 			loads(r, "with a newer event", p, "fits", "state", 11)
+			ok(r, p.Flush(r.ctx))
+			loads(r, "with a newer message in the log", p, "fits", "state", 11)
 
 			whole := must(os.ReadFile(file))
 			ok(r, appendNow(p, notes("other", 1, slices.Repeat([]string{"text"}, last)...)))
@@ -43,7 +45,7 @@ func TestSnapshots(t *testing.T) {
 			}
 			for what, snapshot := range map[string]Snapshot{"of other events": {Seq: last, Time: day.Add(time.Second)}, "of later events": {Seq: last + 2, Time: day}} {
 				snapshot.Data = []byte("state")
-				ok(r, s.SaveSnapshot("fits", snapshot))
+				ok(r, p.SaveSnapshot(r.ctx, "fits", snapshot))
 				loads(r, what, p, "fits", "", last+1)
 			}
 		},
@@ -55,12 +57,12 @@ func TestSnapshots(t *testing.T) {
 			equal(r, "folders", len(must(os.ReadDir(r.snapshotDir))), 0)
 		},
 		"a deletion on another node removes it for good": func(r *rig) {
-			s, _, file := start(r, "erased")
+			_, p, file := start(r, "erased")
 			r.snapshotDir = ""
 			_, next := r.own(1)
 			ok(r, next.Delete(r.ctx, "erased"))
 			r.until("the snapshot is gone", func() bool { return len(must(os.ReadDir(filepath.Dir(file)))) == 0 })
-			ok(r, s.SaveSnapshot("erased", Snapshot{Seq: last, Time: day}))
+			ok(r, p.SaveSnapshot(r.ctx, "erased", Snapshot{Seq: last, Time: day}))
 			equal(r, "files after a late save", len(must(os.ReadDir(filepath.Dir(file)))), 0)
 		},
 	})

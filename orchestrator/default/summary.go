@@ -69,11 +69,13 @@ func saveSummary(r *run, summary string, from int) {
 // restoreSummary applies a saved summary. Any other checkpoint is another version's, and is ignored.
 func restoreSummary(r *run, checkpoint string) {
 	header, summary, _ := strings.Cut(checkpoint, "\n")
-	if !strings.HasPrefix(header, checkpointPrefix) {
+	seq, err := strconv.Atoi(strings.TrimPrefix(header, checkpointPrefix))
+	if err != nil || !strings.HasPrefix(header, checkpointPrefix) {
 		return
 	}
-	for i := r.head; i < len(r.messages); i++ {
-		if header == checkpointPrefix+strconv.Itoa(r.messages[i].Seq) {
+	// The message is near the end, however long the thread is.
+	for i := len(r.messages) - 1; i >= r.head; i-- {
+		if r.messages[i].Seq == seq {
 			replaceOld(r, summary, i)
 			return
 		}

@@ -90,7 +90,7 @@ func (l *Link) LLMComplete(request host.Request) host.Reply {
 		if !request.Aside {
 			l.last = append(l.last, m)
 		}
-		if logged, ok := l.logged[m.Seq]; ok && same(&logged, &m) {
+		if logged, ok := l.logged[m.Seq]; ok && same(logged, &m) {
 			m = host.Message{Seq: m.Seq}
 		} else {
 			m.Seq = 0

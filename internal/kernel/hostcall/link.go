@@ -22,13 +22,13 @@ type Link struct {
 	pipe    Pipe
 	view    *View
 	surface host.Surface
-	last    []host.Message       // the last request that was not an aside
-	logged  map[int]host.Message // by Seq: what the kernel has, and so need not be sent
+	last    []host.Message        // the last request that was not an aside
+	logged  map[int]*host.Message // by Seq: what the kernel has, and so need not be sent
 }
 
 // NewLink returns the Link of a run that starts from history.
 func NewLink(pipe Pipe, history []host.Message) *Link {
-	l := &Link{pipe: pipe, logged: make(map[int]host.Message, len(history))}
+	l := &Link{pipe: pipe, logged: make(map[int]*host.Message, len(history))}
 	l.remember(history...)
 	return l
 }
@@ -41,9 +41,11 @@ func (l *Link) ask(call Call) Answer {
 }
 
 func (l *Link) remember(messages ...host.Message) {
-	for _, m := range messages {
+	kept := make([]host.Message, len(messages))
+	for i, m := range messages {
 		if m.Seq != 0 {
-			l.logged[m.Seq] = own(m)
+			kept[i] = own(m)
+			l.logged[m.Seq] = &kept[i]
 		}
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/protocol"
 )
@@ -58,6 +60,7 @@ func parseHead(head []byte) (kind Kind, id, size uint64) {
 
 // Put adds a frame of any kind but Calls, and returns its size.
 func (w *Writer) Put(f *Frame) int {
+	w.coder.out = slices.Grow(w.coder.out, likelySize(f.Run.Input.History))
 	w.begin(f.Kind, f.ID)
 	w.coder.allow(math.MaxInt, math.MaxInt)
 	w.frame = *f
@@ -65,6 +68,18 @@ func (w *Writer) Put(f *Frame) int {
 	w.frame = Frame{}
 	w.end()
 	return w.Len() - w.last
+}
+
+// likelySize estimates the bytes of a history. A buffer that grew to megabytes step by step would be copied many times.
+func likelySize(history []host.Message) (size int) {
+	const rest = 48 // the numbers, names and ids of a message or a call
+	for i := range history {
+		size += len(history[i].Text) + len(history[i].Opaque) + rest
+		for _, call := range history[i].Calls {
+			size += len(call.Arguments) + len(call.Opaque) + rest
+		}
+	}
+	return size
 }
 
 // Call adds a call, to the last frame if that holds this run's calls, and
