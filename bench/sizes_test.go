@@ -59,17 +59,18 @@ model = {name = %q, base_url = %q, max_concurrent = %d}`, model.Name, model.Base
 	node.Start()
 	serveStep(b, node.ConnAs(natsconf.Tool), 200)
 	r := Rig{Client: node.Client()}
-	finished := make(chan error)
+	pid, finished := strconv.Itoa(node.Process.Process.Pid), make(chan error)
 	go func() {
 		finished <- inParallel(threads, threads, func(int) error { _, err := r.Run(b.Context(), ""); return err })
 	}()
 	for peak, ticks := 0.0, time.Tick(100*time.Millisecond); ; {
 		select {
 		case <-ticks:
-			peak = max(peak, residentMB(strconv.Itoa(node.Process.Process.Pid)))
+			peak = max(peak, residentMB(pid))
 		case err := <-finished:
 			rig.Check(b, err)
 			b.ReportMetric(peak, "peak-MB")
+			b.ReportMetric(cpuSeconds(pid), "cpu-s")
 			return
 		}
 	}

@@ -15,10 +15,7 @@ import (
 	"github.com/skein/skein/host"
 )
 
-var (
-	sleepers = flag.Int("sleepers", 1_000_000, "the threads that BenchmarkSleepers stores")
-	together = flag.Int("together", 10_000, "the timers that run out together in BenchmarkTimersTogether")
-)
+var together = flag.Int("together", 10_000, "the timers that run out together in BenchmarkTimersTogether")
 
 // waiter configures a model that makes the call which a goal holds, as `NAME ARGUMENTS`. It calls woke when it gets the result.
 func waiter(data string, woke func()) skein.Config {
@@ -40,32 +37,6 @@ func (r Rig) runMany(b *testing.B, n int, goal string, want host.Status) {
 		thread := rig.Must(r.Client.Run(b.Context(), client.Goal{Text: goal}))
 		return rig.Unless(thread.Status == want, "the thread is %s: %s", thread.Status, thread.Detail)
 	}))
-}
-
-// BenchmarkSleepers compares a store of sleeping threads with one of ended threads: the heap for each, and a
-// start up to the first answer. Use -benchtime 1x.
-func BenchmarkSleepers(b *testing.B) {
-	const sleep = `sleep {"duration":"30d"}`
-	measure := func(goal string, status host.Status) (heap float64, start time.Duration) {
-		config := waiter(b.TempDir(), func() {})
-		r := rig.Must(Start(b.Context(), config))
-		r.runMany(b, 500, goal, status)
-		before := restingHeap()
-		r.runMany(b, *sleepers, goal, status)
-		heap = (restingHeap() - before) / float64(*sleepers)
-		rig.Check(b, r.Stop(b.Context()))
-		start = timed(func() {
-			r = rig.Must(Start(b.Context(), config))
-			rig.Must(r.Run(b.Context(), ""))
-		})
-		rig.Check(b, r.Stop(b.Context()))
-		return heap, start
-	}
-	endedHeap, endedStart := measure("a_goal_that_is_answered_", host.StatusCompleted)
-	heap, start := measure(sleep, host.StatusWaiting)
-	b.ReportMetric(heap-endedHeap, "more-heap-B/thread")
-	b.ReportMetric(endedStart.Seconds(), "start-ended-s")
-	b.ReportMetric(start.Seconds(), "start-sleeping-s")
 }
 
 // BenchmarkTimer times a waiting thread's deadline to its next model call, on an idle node.

@@ -30,12 +30,12 @@ func Tune() {
 
 var once sync.Once
 
-// adjust runs again after each collection. It lets as much garbage gather as the collector has to scan. The
-// default is as much as is live, but most of a large heap here is text and file buffers, which cost it nothing.
+// adjust runs again after each collection. It lets half as much garbage gather as the collector has to scan. The default is
+// as much as is live, but a large heap here is text and file buffers, which cost it nothing, or threads that wait for a model.
 func adjust() {
 	roots := read("/gc/scan/stack:bytes", "/gc/scan/globals:bytes")
 	base := max(read("/gc/heap/live:bytes")+roots, leastHeap) // what GOGC is a percentage of
-	garbage := max(leastGarbage, read("/gc/scan/heap:bytes")+roots, base/4)
+	garbage := max(leastGarbage, (read("/gc/scan/heap:bytes")+roots)/2, base/4)
 	debug.SetGCPercent(int(100 * garbage / base))
 	runtime.AddCleanup(new(*byte), func(struct{}) { adjust() }, struct{}{})
 }

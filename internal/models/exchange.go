@@ -21,8 +21,6 @@ import (
 const (
 	maxErrorBytes = 64 << 10
 	maxEventBytes = 32 << 20
-	// writeBufferBytes is the size up to which a request takes one system call.
-	writeBufferBytes = 16 << 10
 	// drainTime is how long a finished stream gets to close, so that its connection can be used again.
 	drainTime = 50 * time.Millisecond
 )
@@ -38,6 +36,10 @@ type collector interface {
 	reply() (reply Reply, written int)
 }
 
+// writeBufferBytes returns the size up to which a request takes one system call. Each connection has a buffer of
+// that size and keeps a request that fits it, so with thousands of them it is smaller.
+func writeBufferBytes(connections int) int { return min(max(8<<20/connections, 2<<10), 16<<10) }
+
 func newClient(connections int) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
@@ -48,7 +50,7 @@ func newClient(connections int) *http.Client {
 			// Without pings, every retry would go down the same dead connection.
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			MaxIdleConnsPerHost: connections,
-			WriteBufferSize:     writeBufferBytes,
+			WriteBufferSize:     writeBufferBytes(connections),
 			IdleConnTimeout:     30 * time.Second,
 		},
 		// A redirect would take the key and the conversation to a server that nobody named.
@@ -117,7 +119,7 @@ func (s *server) send(ctx context.Context, r Request, q quirks) (*http.Response,
 		for _, part := range parts {
 			size += len(part)
 		}
-		if size < writeBufferBytes { // net/http sends the headers in a write of their own before any other type of body
+		if size < writeBufferBytes(s.MaxConcurrent) { // net/http sends the headers in a write of their own before any other type of body
 			return io.NopCloser(bytes.NewReader(bytes.Join(parts, nil))), int64(size), err
 		}
 		return io.NopCloser(&parts), int64(size), err

@@ -21,8 +21,9 @@ const (
 	loadCPU       = 20 * time.Second
 	maxStackBytes = 64 << 20
 	// The interpreter makes much garbage and keeps little, so the collector lets
-	// this much gather, or as much as is kept if that is more.
-	garbageBytes = 16 << 20
+	// this much gather, or leastGCPercent of what is kept if that is more.
+	garbageBytes   = 16 << 20
+	leastGCPercent = 50
 	// smallestHeap is the heap that the collector reckons with at the least.
 	smallestHeap = 4 << 20
 )
@@ -153,7 +154,7 @@ func (g *watchdog) measure() (all, live uint64) {
 }
 
 func (g *watchdog) pace(kept uint64) {
-	if percent := int(max(100, 100*garbageBytes/max(kept, smallestHeap))); percent != g.gcPercent {
+	if percent := int(max(leastGCPercent, 100*garbageBytes/max(kept, smallestHeap))); percent != g.gcPercent {
 		g.gcPercent = percent
 		debug.SetGCPercent(percent)
 	}
