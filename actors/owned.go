@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -17,6 +18,8 @@ const (
 	restartWindow = time.Minute
 	// flushTimeout is how long a partition that is given up gets to file its journal.
 	flushTimeout = 10 * time.Second
+	// finishPoll is how often a partition that is given up looks whether its actions have finished.
+	finishPoll = 10 * time.Millisecond
 )
 
 // Owned is a partition that this node runs.
@@ -35,6 +38,8 @@ type Owned struct {
 	timers *timers
 	// began holds a *time.Time for each action in flight, if partitions can move.
 	began sync.Map
+	// releasing is set once Release has been called, if partitions can move.
+	releasing atomic.Bool
 }
 
 // Own takes a partition from whoever had it, and carries its unfinished threads
@@ -84,10 +89,24 @@ func (o *Owned) withdraw() {
 	}
 }
 
+// finishActions returns once the actions that are now in flight have finished. So that a slow one does not stop the other
+// threads, they go on with model calls and reads, which the next owner can repeat. They start nothing that it could not.
+func (o *Owned) finishActions(ctx context.Context) {
+	o.releasing.Store(true)
+	for since := time.Now(); o.Err() == nil; {
+		if elapsed := time.Since(since); o.LongestAction() <= elapsed || retry.Sleep(ctx, finishPoll) != nil {
+			return
+		}
+	}
+}
+
 // Release gives the partition up, and is called once. Actions in flight may finish until ctx ends, and commands
 // are answered meanwhile. The next owner treats the rest as it would after a crash.
 func (o *Owned) Release(ctx context.Context) error {
 	e := o.engine
+	if e.router != nil {
+		o.finishActions(ctx)
+	}
 	e.system.Root.Send(o.pid, leave{draining})
 	select {
 	case <-o.empty:

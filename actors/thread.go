@@ -56,6 +56,7 @@ type thread struct {
 }
 
 func (t *thread) Receive(ctx actor.Context) {
+	t.holdWrites()
 	switch m := ctx.Message().(type) {
 	case *actor.Started:
 		t.start(ctx.Self())
@@ -104,6 +105,7 @@ func (t *thread) start(self *actor.PID) {
 			if err != nil {
 				t.fail(err)
 			}
+			t.holdWrites()
 			t.drain()
 		})
 	})
@@ -113,6 +115,13 @@ func (t *thread) grow(bytes int) {
 	t.logBytes += bytes
 	if t.kernel != nil && t.kernel.State().Created != nil {
 		t.slot.reservation.update(t.logBytes, t.kernel.State().Created.Goal.Priority)
+	}
+}
+
+// holdWrites tells the kernel if the partition is about to be given up.
+func (t *thread) holdWrites() {
+	if t.kernel != nil && t.releasing.Load() {
+		t.kernel.HoldWrites()
 	}
 }
 

@@ -3,23 +3,36 @@ package natsconf
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/skein/skein/protocol"
 )
 
-// Lead asks a stream's leader to hand over to this server. It does nothing if this server leads the
-// stream already, or has no current replica of it. Writes in flight are sent again after a handover, which
-// takes some milliseconds. A failed one costs an election, so it is tried only while all replicas are up.
-func (s *Server) Lead(ctx context.Context, stream string) error {
+// Lead asks the leaders of streams to hand over to this server. It skips a stream that this server leads
+// already, or has no current replica of. Writes in flight are sent again after a handover, which takes
+// some milliseconds. A failed one costs an election, so it is tried only while all replicas are up.
+func (s *Server) Lead(ctx context.Context, streams []string) error {
 	ns := s.nats.Load()
-	if ns.JetStreamIsStreamLeader(nodeAccount, stream) || !ns.JetStreamIsStreamCurrent(nodeAccount, stream) {
+	streams = slices.DeleteFunc(slices.Clone(streams), func(stream string) bool {
+		return ns.JetStreamIsStreamLeader(nodeAccount, stream) || !ns.JetStreamIsStreamCurrent(nodeAccount, stream)
+	})
+	if len(streams) == 0 {
 		return nil
 	}
 	if err := s.CheckReplicas(ctx); err != nil {
 		return err
 	}
+	for _, stream := range streams {
+		if err := s.requestHandover(ctx, stream); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) requestHandover(ctx context.Context, stream string) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTime)
 	defer cancel()
 	var info server.JSApiStreamInfoResponse
@@ -34,6 +47,6 @@ func (s *Server) Lead(ctx context.Context, stream string) error {
 			return fmt.Errorf("the replica of %s on %s does not answer", stream, peer.Name)
 		}
 	}
-	request := server.JSApiLeaderStepdownRequest{Placement: &server.Placement{Preferred: ns.Name()}}
+	request := server.JSApiLeaderStepdownRequest{Placement: &server.Placement{Preferred: s.config.Cluster.Name}}
 	return s.askJetStream(ctx, fmt.Sprintf(server.JSApiStreamLeaderStepDownT, stream), protocol.Marshal(request), new(server.JSApiStreamLeaderStepDownResponse))
 }

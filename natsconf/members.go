@@ -50,6 +50,12 @@ func (s *Server) Peers() (names []string) {
 	return names
 }
 
+// ReachesMajority reports whether this server and those that it has routes to are most of the cluster.
+func (s *Server) ReachesMajority() bool {
+	peers := len(s.Peers())
+	return peers > 0 && 2*(s.nats.Load().NumRemotes()+1) > peers+1
+}
+
 // RemovePeer takes a node that has stopped out of the cluster for good. It returns
 // once the others have copied the streams that the node held.
 func (s *Server) RemovePeer(ctx context.Context, name string) error {

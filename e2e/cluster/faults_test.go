@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/protocol"
 )
@@ -43,9 +44,10 @@ func (s *site) awaitLeadersWithOwners() {
 	rig.Eventually(s.tb, func() error {
 		status := awaitEven(s.nodes...)
 		for _, p := range status.Partitions {
-			journal := fmt.Sprint("SKEIN_JOURNAL_", p.Partition)
-			if !slices.ContainsFunc(status.Streams, func(s protocol.StreamStatus) bool { return s.Name == journal && s.Leader == p.Owner }) {
-				return fmt.Errorf("%s does not lead %s", p.Owner, journal)
+			for _, stream := range status.Streams {
+				if strings.HasSuffix(stream.Name, fmt.Sprint("_", p.Partition)) && stream.Leader != p.Owner {
+					return fmt.Errorf("%s does not lead %s", p.Owner, stream.Name)
+				}
 			}
 		}
 		return nil
@@ -71,13 +73,21 @@ func (s *site) checkDraining(n *rig.Node) {
 	}
 }
 
+// checkProgress runs a thread that needs no write, in the partition of a node that is waiting for its writes.
+func (s *site) checkProgress(draining *rig.Node, before protocol.Status) {
+	id := idOwnedBy(before, draining)
+	s.goals[id] = 0
+	rig.Check(s.tb, completed(s.without(draining)[0].Client().Run(rig.Patient(s.tb), client.Goal{ID: id, Text: goal(id, 0)})))
+}
+
 func TestRollingRestartUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	for _, n := range s.nodes {
-		release := s.inFlight(n, 40)
+		before, release := awaitEven(s.nodes...), s.inFlight(n, 40)
 		n.Signal(syscall.SIGTERM)
 		s.checkDraining(n)
+		s.checkProgress(n, before)
 		s.begin(s.without(n)[0], 20, 1)
 		release()
 		n.AwaitExit()

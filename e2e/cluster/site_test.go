@@ -105,6 +105,7 @@ func (s *site) without(gone *rig.Node) []*rig.Node {
 }
 
 func (s *site) leaderOf(stream string) *rig.Node {
+	s.awaitLeadersWithOwners()
 	streams := awaitEven(s.nodes...).Streams
 	leader := streams[slices.IndexFunc(streams, func(s protocol.StreamStatus) bool { return s.Name == stream })].Leader
 	return s.nodes[slices.IndexFunc(s.nodes, func(n *rig.Node) bool { return n.Name == leader })]
@@ -112,6 +113,14 @@ func (s *site) leaderOf(stream string) *rig.Node {
 
 func ownerOf(status protocol.Status, thread string) string {
 	return status.Partitions[int(crc32.ChecksumIEEE([]byte(thread)))%len(status.Partitions)].Owner
+}
+
+func idOwnedBy(status protocol.Status, owner *rig.Node) string {
+	for {
+		if id := protocol.NewID(); ownerOf(status, id) == owner.Name {
+			return id
+		}
+	}
 }
 
 // begin starts threads through one node: every other one by the queue, and the rest by a client that waits for it.

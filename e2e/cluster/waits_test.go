@@ -6,7 +6,6 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
-	"github.com/skein/skein/protocol"
 )
 
 // beginWaits has threads of one node wait for an event, a time and a late result.
@@ -15,10 +14,7 @@ func (s *site) beginWaits(owner *rig.Node) (end func()) {
 	ctx, status, others := rig.Patient(s.tb), awaitEven(s.nodes...), s.without(owner)
 	clients := []*client.Client{others[0].Client(), others[1].Client()}
 	begin := func(text string) string {
-		id := protocol.NewID()
-		for ownerOf(status, id) != owner.Name {
-			id = protocol.NewID()
-		}
+		id := idOwnedBy(status, owner)
 		if thread := rig.Must(clients[0].Run(ctx, client.Goal{ID: id, Text: text})); thread.Until.IsZero() {
 			s.tb.Fatalf("%q does not wait: %+v", text, thread)
 		}

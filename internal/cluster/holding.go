@@ -12,7 +12,7 @@ import (
 // the shares. A partition that moves waits for its actions, and all its other threads wait with it.
 const briefAction = time.Second
 
-// leadEvery is how often an owner checks that it leads its partition's journal.
+// leadEvery is how often an owner checks that it leads its partition's streams.
 const leadEvery = 2 * time.Second
 
 // holding is a lease that this node holds, and the work that it runs under it.
@@ -102,17 +102,15 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 	m.Logger.Debug("released a partition", "partition", partition)
 }
 
-// leadStreams keeps the leaders of a partition's streams on this node until ctx ends. That spreads them as evenly as the partitions,
-// saves each write two hops, and lets them outlast another node's death. It waits for the shares to settle.
+// leadStreams keeps the leaders of a partition's streams on this node until ctx ends. That saves each write
+// two hops, and another node's death then leaves them with a leader. It moves none while a node is leaving.
 func (m *peer) leadStreams(ctx context.Context, partition int) {
 	for retry.Sleep(ctx, leadEvery) == nil {
 		if m.Stopping() || m.view.Load().othersLeave(m.id) {
 			continue
 		}
-		for _, stream := range m.Store.StreamsOf(partition) {
-			if err := m.Server.Lead(ctx, stream); err != nil && ctx.Err() == nil {
-				m.Logger.Debug("cannot lead a partition's stream yet", "stream", stream, "error", err)
-			}
+		if err := m.Server.Lead(ctx, m.Store.StreamsOf(partition)); err != nil && ctx.Err() == nil {
+			m.Logger.Debug("cannot lead a partition's streams yet", "partition", partition, "error", err)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (m *peer) Guard(ctx context.Context) (context.Context, context.CancelFunc) 
 		}
 		left := limit - age(at)
 		if left <= 0 {
-			cancel(protocol.ErrUnavailable.Errorf("the node %s cannot reach a majority of the cluster; ask again, or ask another node", m.Name))
+			cancel(m.noQuorum())
 		}
 		return left
 	}
@@ -71,4 +71,12 @@ func (m *peer) Guard(ctx context.Context) (context.Context, context.CancelFunc) 
 		}
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// noQuorum says why the table takes no write. The loss of one node can cause that too, if it led the table's bucket.
+func (m *peer) noQuorum() error {
+	if m.Server != nil && m.Server.ReachesMajority() {
+		return protocol.ErrUnavailable.Errorf("the cluster is electing a leader, which takes up to 9 seconds; ask again")
+	}
+	return protocol.ErrUnavailable.Errorf("the node %s cannot reach a majority of the cluster; ask again, or ask another node", m.Name)
 }

@@ -64,6 +64,8 @@ func assess(status protocol.Status, complete bool) (findings []finding) {
 		}
 	}
 	switch {
+	case !complete && len(status.Missing) > 0 && len(status.Nodes) > len(status.Missing):
+		add(narration.Waiting, "A majority of the nodes is up, and a stream is electing a leader. Work that needs it waits up to 9 seconds.")
 	case !complete || spare < 0:
 		add(narration.Bad, "A stream has no leader, or no current majority. Work that needs it waits.")
 	case !replicated:

@@ -51,6 +51,10 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 			}
 			break
 		}
+		if k.readsOnly && ruling.Refusal == "" && ruling.Effect != host.EffectRead {
+			k.Flush()
+			return false
+		}
 		if !k.proceed() || k.waitsForServer(call, ruling) {
 			return false
 		}

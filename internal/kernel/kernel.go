@@ -57,6 +57,8 @@ type Kernel struct {
 
 	awake    bool
 	draining bool
+	// readsOnly is set by HoldWrites.
+	readsOnly bool
 	// surfaces holds each one that the open run has been given, for replay.
 	surfaces map[string]host.Surface
 	rights   *Rights
@@ -132,6 +134,9 @@ func (k *Kernel) Tick(now time.Time) {
 	k.setTime(now)
 	k.advance()
 }
+
+// HoldWrites comes before Drain. From now on the thread goes on only until its next action that is not a read.
+func (k *Kernel) HoldWrites() { k.readsOnly = true }
 
 // Drain starts nothing more, and drops all work but actions in flight, so that
 // another node can take the thread over once the kernel is Idle.
