@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// Only this file and filestore_caches.go call private parts of nats-server, because its API cannot do the job.
+// Only the files named filestore call private parts of nats-server, because its API cannot do the job.
 // A removed message stays in its block file until over half of that block is dead. The API's secure delete
 // rewrites a whole block for each message, skips Raft logs, and is not repeated by a replica that
 // catches up from a snapshot. So skein has the server run its own crash-safe compaction early.

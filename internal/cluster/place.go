@@ -38,7 +38,7 @@ type Place struct {
 func (p Place) StoreOptions(logger *slog.Logger) store.Options {
 	options := store.Options{Replicas: p.Replicas(), Partitions: p.newPartitions(), Logger: logger, Heard: p.Heard, Fold: projections.ThreadOf}
 	if p.Server != nil && natsconf.CanScrub() {
-		options.Disk = &store.Disk{Scrub: p.Server.Scrub, Record: p.Server.ScrubRecord()}
+		options.Disk = &store.Disk{Scrub: p.Server.Scrub, Read: p.Server.Read, Record: p.Server.ScrubRecord()}
 	}
 	if p.Server != nil {
 		options.Damaged = p.Server.Verify

@@ -116,7 +116,7 @@ func (r *rig) openOn(nc *nats.Conn, partitions int) *Store {
 	options := Options{Replicas: len(r.servers), Partitions: partitions, IndexFile: r.indexFile, SnapshotDir: r.snapshotDir}
 	if r.scrubs {
 		i := slices.IndexFunc(r.configs, func(c natsconf.Config) bool { return c.Cluster == nil || c.Cluster.Name == nc.ConnectedServerName() })
-		options.Disk = &Disk{Scrub: r.server(i).Scrub, Record: r.server(i).ScrubRecord()}
+		options.Disk = &Disk{Scrub: r.server(i).Scrub, Read: r.server(i).Read, Record: r.server(i).ScrubRecord()}
 	}
 	s := must(Open(r.ctx, nc, options))
 	r.Cleanup(s.Close)

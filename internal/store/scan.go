@@ -40,9 +40,15 @@ func (st stream) scan(ctx context.Context, after, through uint64, visit func(*st
 	return max(after, through), nil
 }
 
-// window reads the next few sequences in parallel. Each element is the first message at or after its
+// window reads the next few sequences, from the server's files or else in parallel. Each element is the first message at or after its
 // sequence, or nil, so a gap repeats the message after it. The window is empty if no message is left.
 func (st stream) window(ctx context.Context, after, through uint64) ([]*stored, error) {
+	if disk := st.store.options.Disk; disk != nil && ctx.Err() == nil {
+		if window := disk.Read(st.name, after, windowBytes); len(window) > 0 && window[0].Sequence <= through {
+			st.committed.raise(window[len(window)-1].Sequence)
+			return window, nil
+		}
+	}
 	first, err := st.first(ctx, after, through)
 	if first == nil || first.Sequence > through {
 		return nil, err

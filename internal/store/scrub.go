@@ -27,6 +27,8 @@ type Disk struct {
 	// Scrub rewrites a stream's files without its removed messages. It fails
 	// until the local replica has caught up with the leader's lastSeq and count of messages.
 	Scrub func(ctx context.Context, stream string, lastSeq, messages uint64) error
+	// Read returns about so many bytes of a stream's messages after a sequence, if this server leads the stream.
+	Read func(stream string, after uint64, bytes int) []*stored
 	// Record is the path of a file that keeps how far they are scrubbed.
 	Record string
 }

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 
@@ -12,11 +13,19 @@ import (
 // moment and reads all else later, so the file may also have what came after.
 type Plan struct {
 	file    io.ReadSeeker
-	threads map[string]*thread
+	threads map[threadKey]thread
 	// Records counts those of the file, and Threads the ones that are not deleted.
 	Records, Threads int
 	// Lacks is what was lost before the backup was made.
 	Lacks []protocol.Damage
+}
+
+// threadKey stands for an id. It has no pointer and one size, so a plan of millions of threads is small.
+type threadKey [16]byte
+
+func keyOf(id string) threadKey {
+	sum := sha256.Sum256([]byte(id))
+	return threadKey(sum[:])
 }
 
 type thread struct {
@@ -31,7 +40,7 @@ type thread struct {
 
 // Check reads a whole file, and refuses one that is cut short, damaged or of a newer format.
 func Check(ctx context.Context, file io.ReadSeeker, progress func()) (*Plan, error) {
-	p := &Plan{file: file, threads: map[string]*thread{}}
+	p := &Plan{file: file, threads: map[threadKey]thread{}}
 	err := read(file, func(r Record) error {
 		if p.Records++; p.Records%1024 == 0 {
 			progress()
@@ -65,11 +74,8 @@ func (p *Plan) note(r Record) error {
 	default:
 		return errDamaged
 	}
-	t := p.threads[r.Thread]
-	if t == nil {
-		t = &thread{}
-		p.threads[r.Thread] = t
-	}
+	key := keyOf(r.Thread)
+	t := p.threads[key]
 	switch last := int32(r.Last); {
 	case r.Kind == Deleted:
 		t.deleted = true
@@ -78,6 +84,7 @@ func (p *Plan) note(r Record) error {
 	case last > t.listed || last == t.listed && int32(len(r.Data)) > t.size:
 		t.listed, t.size = last, int32(len(r.Data))
 	}
+	p.threads[key] = t
 	return nil
 }
 
@@ -135,8 +142,9 @@ func (p *Plan) keeps(r *Record) bool {
 	if r.Thread == "" {
 		return r.Kind != Lacks
 	}
-	t := p.threads[r.Thread]
-	if t == nil || t.deleted != (r.Kind == Deleted) || !t.deleted && t.last == 0 {
+	key := keyOf(r.Thread)
+	t := p.threads[key]
+	if t.deleted != (r.Kind == Deleted) || !t.deleted && t.last == 0 {
 		return false
 	}
 	switch r.Kind {
@@ -146,7 +154,8 @@ func (p *Plan) keeps(r *Record) bool {
 		if t.indexed || !t.deleted && (r.Last != int(t.listed) || len(r.Data) != int(t.size)) {
 			return false
 		}
-		if t.indexed = true; r.Kind == Ended && t.listed > t.last {
+		t.indexed = true
+		if p.threads[key] = t; r.Kind == Ended && t.listed > t.last {
 			*r = Record{Kind: Unsure, Thread: r.Thread}
 		}
 	default:
