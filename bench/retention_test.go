@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"flag"
 	"sync"
 	"testing"
 	"time"
@@ -9,11 +10,13 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// BenchmarkRetention starts 100 runs a second for as long as -soak says, and keeps threads and then their ids
+var retentionRate = flag.Int("retention-rate", 100, "how many runs a second BenchmarkRetention starts")
+
+// BenchmarkRetention starts runs of agent-10 at a steady rate for as long as -soak says, and keeps threads and then their ids
 // for a twentieth of that. It reports the heap and the data folder's size in each fifth. Use -benchtime 1x.
 func BenchmarkRetention(b *testing.B) {
-	const rate, fifths = 100, 5
-	workload := Agent10()
+	const fifths = 5
+	workload, rate := Agent10(), *retentionRate
 	config := workload.Config(b.TempDir())
 	config.Retention = protocol.Duration(*soakTime / 20)
 	config.IDRetention = config.Retention
@@ -24,7 +27,7 @@ func BenchmarkRetention(b *testing.B) {
 		// Blocks and caches come and go, so the least of many samples shows what stays.
 		heap, disk := liveHeap(), folderBytes(config.Data)
 		for n := range each {
-			time.Sleep(time.Until(began.Add(time.Duration(fifth*each+n) * time.Second / rate)))
+			time.Sleep(time.Until(began.Add(time.Duration(fifth*each+n) * time.Second / time.Duration(rate))))
 			running.Go(func() {
 				if err := r.runAgent10(b.Context()); err != nil {
 					b.Error(err)
