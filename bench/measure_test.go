@@ -76,8 +76,10 @@ func childProcesses(pid string) (pids []string) {
 }
 
 func folderBytes(dir string) (total float64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
-		total += float64(rig.Must(entry.Info()).Size())
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error { // a running server removes files meanwhile
+		if err == nil && !info.IsDir() {
+			total += float64(info.Size())
+		}
 		return nil
 	})
 	return total
