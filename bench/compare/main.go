@@ -22,13 +22,14 @@ var (
 	clients       = flag.Int("clients", 64, "concurrent runs under load")
 	window        = flag.Duration("window", 10*time.Second, "how long the load is measured; its warm-up and the single client take half as long each")
 	restateServer = flag.String("restate", "", "the restate-server binary; by default npm installs version "+restateVersion)
+	restateCopies = flag.Int("restate-copies", 3, "copies that three Restate nodes keep: 3 as skein does, or 2, which also survives the loss of a node")
 	parent        = flag.String("dir", os.TempDir(), "where to keep the data, which must be on a real disk")
 )
 
 func main() {
 	log.SetFlags(0)
-	if flag.Parse(); *rounds < 1 || *clients < 1 || *window <= 0 || *nodes != 1 && *nodes != 3 {
-		log.Fatal("-rounds, -clients and -window must be above zero, and -nodes 1 or 3")
+	if flag.Parse(); *rounds < 1 || *clients < 1 || *window <= 0 || *nodes != 1 && *nodes != 3 || *restateCopies != 2 && *restateCopies != 3 {
+		log.Fatal("-rounds, -clients and -window must be above zero, -nodes 1 or 3, and -restate-copies 2 or 3")
 	}
 	if err := compare(); err != nil {
 		log.Fatal(err)

@@ -55,14 +55,15 @@ func startSkein(s *system, peer string) {
 	}
 }
 
-// restateConfig leaves the log's fsync on. One partition for each node is faster on few cores than the default of 24.
+// restateConfig leaves the log's fsync on. One partition for each node is faster on few cores than the default of 24,
+// and is what skein has.
 const restateConfig = `
 node-name = "node%d"
 auto-provision = %t
 default-replication = %d
-default-num-partitions = %[3]d
-bind-address = %[4]q
-advertised-address = "http://%[4]s"
+default-num-partitions = %d
+bind-address = %[5]q
+advertised-address = "http://%[5]s"
 listen-mode = "tcp"
 log-filter = "error"
 disable-telemetry = true
@@ -80,7 +81,7 @@ func startRestate(s *system, server, agent string) {
 	fabric, ingress, admin, endpoint := addresses[:n], addresses[n:2*n], addresses[2*n:3*n], addresses[3*n]
 	for i := range n {
 		file := filepath.Join(s.dir, fmt.Sprint("node", i, ".toml"))
-		config := fmt.Appendf(nil, restateConfig, i, i == 0, n, fabric[i], strings.Join(fabric, `", "http://`), ingress[i], admin[i])
+		config := fmt.Appendf(nil, restateConfig, i, i == 0, min(*restateCopies, n), n, fabric[i], strings.Join(fabric, `", "http://`), ingress[i], admin[i])
 		if err := os.WriteFile(file, config, 0o600); err != nil {
 			s.fail(err)
 		}
