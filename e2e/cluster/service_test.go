@@ -38,7 +38,7 @@ func (s *site) serveAnything() {
 
 	first := s.nodes[0]
 	status := first.Skein("status", "--context", first.Admin)
-	for _, want := range []string{"n1", "n2", "n3", "BINARY", "LAG", "LEADER", "SKEIN_JOURNAL_11", "SKEIN_LEASES"} {
+	for _, want := range []string{"n1", "n2", "n3", "BINARY", "LAG", "LEADER", "SKEIN_JOURNAL_2", "SKEIN_LEASES"} {
 		if !strings.Contains(status, want) {
 			s.tb.Errorf("the status lacks %s:\n%s", want, status)
 		}
