@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/events"
 	"github.com/skein/skein/orchestrator"
 )
 
@@ -58,16 +59,16 @@ func Run(h *host.Host, in host.Input) host.Outcome { return host.Failed("no") }`
 	var times []time.Duration
 	for b.Loop() {
 		rig.Must(admin.Deploy(b.Context(), client.Deploy{Files: map[string]string{"loop.go": source}, Force: true}))
-		var third client.Thread
 		for range 3 {
-			third = rig.Must(r.Client.Run(b.Context(), client.Goal{Text: "question"}))
+			rig.Must(r.Client.Run(b.Context(), client.Goal{Text: "question"}))
 		}
-		time.Sleep(time.Second) // asking for the versions would have the runs filed sooner
+		time.Sleep(time.Second) // asking for the versions would have the runs flushed sooner
 		versions := rig.Must(admin.Versions(b.Context()))
 		var last client.Event
 		rig.Check(b, last.UnmarshalJSON(versions.Log[len(versions.Log)-1]))
-		rig.Check(b, rig.Unless(last.Body.Type() == "self_improvement_rollback", "the last event is %s", last.Body.Type()))
-		times = append(times, last.Time.Sub(third.UpdatedAt))
+		rollback, ok := last.Body.(*events.SelfImprovementRollback)
+		rig.Check(b, rig.Unless(ok, "the last event is %s", last.Body.Type()))
+		times = append(times, last.Time.Sub(rollback.Failures[2].Time))
 	}
 	reportMedian(b, times, "p50-ms")
 }
