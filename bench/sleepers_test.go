@@ -3,6 +3,7 @@ package bench
 import (
 	"flag"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -40,7 +41,7 @@ func benchmarkStored(b *testing.B, goal string, status host.Status) {
 		r = start(b, config)
 		rig.Must(r.Run(b.Context(), ""))
 	}).Seconds(), "start-s")
-	rig.Must(r.Client.ThreadPage(b.Context(), client.Filter{})) // it waits until the index has every thread
+	rig.Must(r.Client.ThreadPage(b.Context(), client.Filter{})) // so that the index is open
 	b.ReportMetric((restingHeap()-before)/float64(*sleepers), "heap-B/thread")
 	if thread := rig.Must(r.Client.Thread(b.Context(), last)); thread.Status != status || !thread.Until.Equal(first.Until) {
 		b.Fatalf("a copy is %s until %s", thread.Status, thread.Until)
@@ -53,8 +54,9 @@ func copyThread(b *testing.B, config skein.Config, id string, n int) (last strin
 	defer server.Close()
 	conn := rig.Must(server.NodeConn())
 	defer conn.Close()
-	data := rig.Must(store.Open(b.Context(), conn, store.Options{}))
+	data := rig.Must(store.Open(b.Context(), conn, store.Options{IndexFile: filepath.Join(config.Data, "thread-index.db")}))
 	defer data.Close()
+	data.LoadIndex()
 	partition := rig.Must(data.Own(b.Context(), 0))
 	log := rig.Must(partition.Load(b.Context(), id)).Events
 	state := rig.Must(projections.Fold(log))
@@ -71,5 +73,6 @@ func copyThread(b *testing.B, config skein.Config, id string, n int) (last strin
 		}
 	}
 	rig.Check(b, partition.Close(b.Context()))
+	rig.Must(data.Directory(b.Context())) // the index has caught up, as that of a node would have
 	return last
 }
