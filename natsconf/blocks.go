@@ -5,6 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash"
+	"path/filepath"
+	"strings"
 
 	"github.com/minio/highwayhash"
 )
@@ -19,33 +22,76 @@ const (
 	hasHeadersBit   = 1 << 31
 )
 
-// checkBlock returns how many bytes at the start of a block are whole records with the right checksum.
-// torn says that what follows them could be a write that a crash interrupted. owner is the stream's or the group's name.
-func checkBlock(block []byte, owner string, index int) (good int, torn bool) {
+// goalsStream is the only stream that holds what clients publish, whose headers may have any form.
+const goalsStream = "SKEIN_GOALS"
+
+// checkBlock returns how many bytes at the start of a block are whole records. torn says that what follows them
+// could be a write that a crash interrupted. folder is that of the stream or the Raft group.
+func checkBlock(block []byte, folder string, index int) (good int, torn bool) {
+	owner := filepath.Base(folder)
 	key := sha256.Sum256(fmt.Appendf(nil, "%s-%d", owner, index))
-	hash, _ := highwayhash.New64(key[:]) // it fails only for a key of another length
+	sum, _ := highwayhash.New64(key[:]) // it fails only for a key of another length
 	for good < len(block) {
-		record := block[good:]
-		if len(record) < recordHeadBytes+checksumBytes {
+		rest := block[good:]
+		if len(rest) < recordHeadBytes+checksumBytes {
 			return good, true
 		}
-		length := binary.LittleEndian.Uint32(record)
-		subjectEnd := recordHeadBytes + int(binary.LittleEndian.Uint16(record[20:]))
-		dataStart, end := subjectEnd, int(length&^hasHeadersBit)
-		if length&hasHeadersBit != 0 {
-			dataStart += 4
+		length := recordLength(rest)
+		if length > len(rest) || !record(rest[:length]).hasChecksum(sum) {
+			return good, !endsInWholeRecord(rest, sum) && (length >= len(rest) || length < recordHeadBytes+checksumBytes)
 		}
-		if end < dataStart+checksumBytes || end > len(record) {
-			return good, true
+		// The checksum covers neither the subject's length nor that of the headers.
+		r := record(rest[:length])
+		if strings.HasPrefix(folder, groupsDir) && r.subjectEnd() != recordHeadBytes || owner != goalsStream && !r.headersFit() {
+			return good, false
 		}
-		hash.Reset()
-		hash.Write(record[4:20])
-		hash.Write(record[recordHeadBytes:subjectEnd])
-		hash.Write(record[dataStart : end-checksumBytes])
-		if !bytes.Equal(hash.Sum(nil), record[end-checksumBytes:end]) {
-			return good, end == len(record)
-		}
-		good += end
+		good += length
 	}
 	return good, false
+}
+
+func recordLength(data []byte) int { return int(binary.LittleEndian.Uint32(data) &^ hasHeadersBit) }
+
+// endsInWholeRecord tells a damaged length from an interrupted write. It also tries all of data as one record.
+func endsInWholeRecord(data []byte, sum hash.Hash64) bool {
+	for start := 0; len(data)-start >= recordHeadBytes+checksumBytes; start++ {
+		if rest := data[start:]; (start == 0 || recordLength(rest) == len(rest)) && record(rest).hasChecksum(sum) {
+			return true
+		}
+	}
+	return false
+}
+
+// record is one record's bytes. Its methods do not read its own length field, but for the bit that says it has headers.
+type record []byte
+
+func (r record) hasHeaders() bool { return binary.LittleEndian.Uint32(r)&hasHeadersBit != 0 }
+
+func (r record) subjectEnd() int { return recordHeadBytes + int(binary.LittleEndian.Uint16(r[20:])) }
+
+func (r record) hasChecksum(sum hash.Hash64) bool {
+	if len(r) < recordHeadBytes+checksumBytes {
+		return false
+	}
+	start, end := r.subjectEnd(), len(r)-checksumBytes
+	if r.hasHeaders() {
+		start += 4
+	}
+	if start > end {
+		return false
+	}
+	sum.Reset()
+	sum.Write(r[4:20])
+	sum.Write(r[recordHeadBytes:r.subjectEnd()])
+	sum.Write(r[start:end])
+	return bytes.Equal(sum.Sum(nil), r[end:])
+}
+
+// headersFit reports whether the headers, if there are any, end where their length says. The checksum must be right.
+func (r record) headersFit() bool {
+	if !r.hasHeaders() {
+		return true
+	}
+	length, content := binary.LittleEndian.Uint32(r[r.subjectEnd():]), r[r.subjectEnd()+4:len(r)-checksumBytes]
+	return int64(length) <= int64(len(content)) && bytes.HasSuffix(content[:length], []byte("\r\n\r\n"))
 }

@@ -126,7 +126,7 @@ func (r replicaFiles) scan(ctx context.Context, names []string, found damage) {
 		if err != nil { // the server has just removed it, or will report the error itself
 			continue
 		}
-		if good, torn := checkBlock(block, filepath.Base(filepath.Dir(dir)), index); good < len(block) && (!torn || index < last[dir]) {
+		if good, torn := checkBlock(block, filepath.Dir(dir), index); good < len(block) && (!torn || index < last[dir]) {
 			found[name] = int64(good)
 		}
 	}
