@@ -51,8 +51,12 @@ func (c *chaos) audit() {
 	n.Skein("doctor")
 	n.Skein("replay", "--all", "--label", replayLabel+"=yes")
 	for _, n := range c.nodes {
-		if log := n.Log(); strings.Contains(log, "panic") {
-			c.tb.Errorf("%s has logged a panic: %.2000s", n.Name, log[strings.Index(log, "panic"):])
+		for line := range strings.Lines(n.Log()) {
+			if strings.Contains(line, "panic") {
+				c.tb.Errorf("%s has logged %s", n.Name, line)
+			} else if strings.Contains(line, "it copies") {
+				c.note("a repair on %s: %s", n.Name, strings.TrimSpace(line))
+			}
 		}
 	}
 	c.note("audited %s", r.summary())

@@ -72,7 +72,8 @@ func startLoad(t *testing.T, s *site, seed uint64) *load {
 	var urls []string
 	for _, n := range s.nodes {
 		admin := rig.Must(natsconf.ReadContext(n.Admin))
-		conn := rig.Must(admin.Connect(nats.IgnoreDiscoveredServers(), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1)))
+		conn := rig.Must(admin.Connect(nats.IgnoreDiscoveredServers(), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
+			nats.ReconnectBufSize(-1), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
 		t.Cleanup(conn.Close)
 		rig.Must(conn.Subscribe(protocol.EventsPrefix+"*", l.noteLiveEvents))
 		l.entries = append(l.entries, entry{n, conn, client.New(conn, client.WithRetry(func(client.Setback) bool { return false }))})
