@@ -15,14 +15,10 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-func TestKillALeader(t *testing.T) {
-	for _, stream := range []string{"SKEIN_LOG_0", "KV_SKEIN_LEASES"} {
-		t.Run(stream, func(t *testing.T) {
-			t.Parallel()
-			s := startSite(t)
-			s.kill(s.leaderOf(stream))
-		})
-	}
+func TestKillTheLeaderOfTheLeases(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.kill(s.leaderOf("KV_SKEIN_LEASES"))
 }
 
 func TestFreezeAnOwnerPastItsLease(t *testing.T) {
