@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/e2e/rig"
 	"github.com/skein/skein/events"
@@ -26,13 +28,14 @@ const (
 // audit ends the load, and compares what was observed with what the cluster now holds.
 func (c *chaos) audit() {
 	c.endLoad()
+	c.note("the load has ended")
 	r := &report{calls: c.record(), logs: map[string][]events.Event{}, lists: map[string][]client.Thread{}}
 	n := c.nodes[0]
 	key := mustRetry(c.load, func(ctx context.Context, e entry) (client.CreatedKey, error) {
 		return e.CreateKey(ctx, client.KeyRequest{Name: protocol.NewID(), Role: "admin"})
 	}).Secret
 	// The lists and the results may trail, and a tick may still be running.
-	var trailing error
+	trailing := c.read(r, key) // the first reading may take long, and later ones only add to it
 	defer func() {
 		if trailing != nil {
 			c.tb.Error(r.check())
@@ -97,25 +100,38 @@ func (c *chaos) read(r *report, key string) error {
 			ids = append(ids, thread.ID)
 		}
 	}
-	for _, id := range ids {
-		if hasCompleted(r.logs[id]) {
-			continue
-		}
-		log, err := retry(rig.Patient(c.tb), c.load, nil, func(ctx context.Context, e entry) (log []events.Event, _ error) {
-			for event, err := range e.Events(ctx, id, 0) {
-				if err != nil {
-					return nil, err
-				}
-				log = append(log, event)
-			}
-			return log, nil
+	slices.Sort(ids)
+	ids = slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return hasCompleted(r.logs[id]) })
+	logs := make([][]events.Event, len(ids))
+	var readers errgroup.Group
+	readers.SetLimit(16)
+	for i, id := range ids {
+		readers.Go(func() (err error) {
+			logs[i], err = c.logOf(id)
+			return err
 		})
-		if err != nil {
-			c.tb.Fatalf("the log of %s: %v", id, err)
-		}
-		r.logs[id] = log
+	}
+	rig.Check(c.tb, readers.Wait())
+	for i, id := range ids {
+		r.logs[id] = logs[i]
 	}
 	return nil
+}
+
+// logOf returns nothing if there is no such thread, which is for the checkers to judge.
+func (c *chaos) logOf(id string) ([]events.Event, error) {
+	return retry(rig.Patient(c.tb), c.load, nil, func(ctx context.Context, e entry) (log []events.Event, _ error) {
+		for event, err := range e.Events(ctx, id, 0) {
+			if errors.Is(err, client.ErrNotFound) {
+				break
+			}
+			if err != nil {
+				return nil, fmt.Errorf("the log of %s: %w", id, err)
+			}
+			log = append(log, event)
+		}
+		return log, nil
+	})
 }
 
 func (r *report) summary() string {
