@@ -37,11 +37,13 @@ func BenchmarkRetention(b *testing.B) {
 				heap, disk = min(heap, liveHeap()), min(disk, folderBytes(config.Data))
 			}
 		}
-		var messages uint64
+		messages := map[string]uint64{}
 		for _, stream := range rig.Must(r.Client.Status(b.Context())).Streams {
-			messages += stream.Messages
+			if stream.Messages > 0 {
+				messages[stream.Name] = stream.Messages
+			}
 		}
-		b.Logf("up to run %d: %.1f MB of heap, %.1f MB of disk, %d messages", (fifth+1)*each, heap/1e6, disk/1e6, messages)
+		b.Logf("up to run %d: %.1f MB of heap, %.1f MB of disk, messages %v", (fifth+1)*each, heap/1e6, disk/1e6, messages)
 		b.ReportMetric(heap/1e6, "heap-MB")
 		b.ReportMetric(disk/1e6, "disk-MB")
 	}
