@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -21,6 +22,9 @@ const (
 	explainAfter = 2 * time.Second
 	explainEvery = 30 * time.Second
 )
+
+// consumerGroupPrefix starts the name of a consumer's Raft group.
+const consumerGroupPrefix = "C-"
 
 // CheckReplicas returns nil if this node's replicas hold all that was acknowledged before the
 // call, so that the cluster can lose another node. Otherwise the error says what is behind.
@@ -115,6 +119,11 @@ func (s *Server) behind(leaders []*server.StreamInfo) error {
 		}
 	}
 	for id, group := range s.groups() {
+		// A consumer that only one node still has can elect no leader until a node under repair votes again, so
+		// waiting for it would never end. If its position is lost instead, messages are only delivered again.
+		if strings.HasPrefix(id, consumerGroupPrefix) && group.Leader == "" && group.Applied == 0 {
+			continue
+		}
 		if group.Leader == "" || group.CatchingUp || group.Paused || group.Applied == 0 {
 			return fmt.Errorf("the Raft group %s is catching up", id)
 		}
