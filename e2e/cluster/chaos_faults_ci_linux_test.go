@@ -60,11 +60,22 @@ func (c *chaos) shuffled() (nodes []*rig.Node) {
 
 // victims returns one node as a rule, and sometimes so many that the quorum is lost.
 func (c *chaos) victims() []*rig.Node {
-	return c.shuffled()[:[]int{1, 1, 1, 1, 2, 3}[c.random.IntN(6)]]
+	victims := c.shuffled()[:[]int{1, 1, 1, 1, 2, 3}[c.random.IntN(6)]]
+	c.aimAtWrite(victims[0])
+	return victims
 }
 
 func (c *chaos) pause(atMost time.Duration) {
 	time.Sleep(time.Duration(c.random.Int64N(int64(atMost))))
+}
+
+// aimAtWrite returns as soon as the tool gets a call from a node, so that a fault finds that call in flight.
+// It gives up after a moment, since the node may have no work.
+func (c *chaos) aimAtWrite(n *rig.Node) {
+	fromNode := func(c call) bool { return c.node == n.Name }
+	for seen, start := len(c.record()), time.Now(); time.Since(start) < 2*time.Second && !slices.ContainsFunc(c.record()[seen:], fromNode); {
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 // outage lets a fault last for up to a little more than a lease. If the other nodes
@@ -117,6 +128,7 @@ func (c *chaos) cutNetwork() {
 	nodes := c.shuffled()
 	others := nodes[1 : 2+min(1, c.random.IntN(3))]
 	directions := [][]string{{"input", "output"}, {"input", "output"}, {"input"}, {"output"}}[c.random.IntN(4)]
+	c.aimAtWrite(nodes[0])
 	c.note("  cut the %v of %s, with %s and %d more", directions, nodes[0].Name, others[0].Name, len(others)-1)
 	heal := cut(nodes[0], others, directions...)
 	c.outage(len(others) == 2)
@@ -141,6 +153,7 @@ func (c *chaos) fillDisk() {
 	c.awaitReady(n)
 	const failure = "this node stores nothing until the disk takes writes again"
 	before := strings.Count(n.Log(), failure)
+	c.aimAtWrite(n)
 	c.note("  fill the disk of %s", n.Name)
 	c.await(func() error {
 		var disk syscall.Statfs_t
@@ -154,6 +167,7 @@ func (c *chaos) fillDisk() {
 
 // takeDown stops a node or kills it.
 func (c *chaos) takeDown(n *rig.Node) (cleanly bool) {
+	c.aimAtWrite(n)
 	if cleanly = c.random.IntN(2) == 0; cleanly {
 		c.note("  stop %s", n.Name)
 		n.Stop()
