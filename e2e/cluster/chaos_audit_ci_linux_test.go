@@ -29,7 +29,7 @@ const (
 func (c *chaos) audit() {
 	c.endLoad()
 	c.note("the load has ended")
-	r := &report{calls: c.record(), logs: map[string][]events.Event{}, lists: map[string][]client.Thread{}}
+	r := &report{logs: map[string][]events.Event{}, lists: map[string][]client.Thread{}}
 	n := c.nodes[0]
 	key := mustRetry(c.load, func(ctx context.Context, e entry) (client.CreatedKey, error) {
 		return e.CreateKey(ctx, client.KeyRequest{Name: protocol.NewID(), Role: "admin"})
@@ -84,7 +84,7 @@ func (c *chaos) endLoad() {
 
 // read fills a report with each node's own list, and the log of each thread that is listed or was heard of.
 func (c *chaos) read(r *report, key string) error {
-	c.load.record(func(o *observed) { r.observed = o.clone() })
+	c.load.update(func(o *observed) { r.observed = o.clone() })
 	r.calls = c.record()
 	ids := slices.Concat(slices.Collect(maps.Keys(r.goals)), slices.Collect(maps.Keys(r.ticks)))
 	for _, n := range c.nodes {

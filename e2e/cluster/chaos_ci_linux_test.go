@@ -30,7 +30,8 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			if t.Parallel(); isolated(t) {
+			t.Parallel()
+			if isolated(t) {
 				runChaos(t, seed)
 			}
 		})
@@ -84,7 +85,8 @@ func runChaos(t *testing.T, seed uint64) {
 		}
 		c.note("fault %d: %s", i+1, kind.name)
 		kind.inject(c)
-		if c.settled = false; t.Failed() {
+		c.settled = false
+		if t.Failed() {
 			break
 		}
 	}

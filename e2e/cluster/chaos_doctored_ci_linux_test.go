@@ -72,7 +72,8 @@ func (r *report) doctorEach(tb testing.TB) {
 	untried := maps.Clone(checkers)
 	for _, d := range doctorings {
 		doctored := &report{r.clone(), slices.Clone(r.calls), maps.Clone(r.logs), maps.Clone(r.lists)}
-		if d.apply(doctored); checkers[d.checker](doctored) == nil {
+		d.apply(doctored)
+		if checkers[d.checker](doctored) == nil {
 			tb.Errorf("the checker of %s does not notice that %s", d.checker, d.fault)
 		}
 		delete(untried, d.checker)

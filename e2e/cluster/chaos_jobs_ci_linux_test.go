@@ -38,7 +38,7 @@ var owners = []string{"alice", "bob", "carol"}
 // secretOf is in all of an owner's goals, messages and documents.
 func secretOf(owner string) string { return "secret" + owner }
 
-func (j *job) doing(state string) { j.record(func(*observed) { j.open[j.number] = state }) }
+func (j *job) doing(state string) { j.update(func(*observed) { j.open[j.number] = state }) }
 
 // ask sends a request that is answered with the thread, which must never go back.
 func (j *job) ask(what string, try func(context.Context, entry) (client.Thread, error)) (client.Thread, error) {
@@ -76,7 +76,7 @@ func (j *job) start(text string) error {
 		return client.Thread{}, nil
 	})
 	if err == nil {
-		j.record(func(o *observed) { o.goals[j.id] = g })
+		j.update(func(o *observed) { o.goals[j.id] = g })
 	}
 	return err
 }
@@ -85,11 +85,14 @@ func (j *job) start(text string) error {
 func (j *job) settled() (thread client.Thread, err error) {
 	for j.pause(pollEvery) {
 		thread, err = j.ask("a read", func(ctx context.Context, e entry) (client.Thread, error) { return e.Thread(ctx, j.id) })
-		if queued := j.seq == 0 && errors.Is(err, client.ErrNotFound); queued {
+		if j.seq == 0 && errors.Is(err, client.ErrNotFound) {
 			j.doing("its goal is in the queue")
-		} else if j.doing(fmt.Sprintf("the thread is %s at event %d", thread.Status, thread.Seq)); err != nil || thread.Settled() {
+			continue
+		}
+		if err != nil || thread.Settled() {
 			return thread, err
 		}
+		j.doing(fmt.Sprintf("the thread is %s at event %d", thread.Status, thread.Seq))
 	}
 	return thread, j.ctx.Err()
 }
@@ -97,9 +100,11 @@ func (j *job) settled() (thread client.Thread, err error) {
 // finish returns once the thread has completed.
 func (j *job) finish() error {
 	for {
-		if thread, err := j.settled(); err != nil || thread.Status != client.StatusWaiting {
+		thread, err := j.settled()
+		if err != nil || thread.Status != client.StatusWaiting {
 			return completed(thread, err)
 		}
+		j.doing(fmt.Sprintf("the thread waits for %s at event %d", thread.WaitingFor, thread.Seq))
 	}
 }
 
@@ -140,7 +145,7 @@ func (j *job) approval() error {
 		j.doing("deciding")
 		decision := client.Decision{ID: thread.Approvals[0].ID, Approve: new(j.random.IntN(4) > 0), Key: j.id}
 		if _, err = j.ask("the decision", func(ctx context.Context, e entry) (client.Thread, error) { return e.Decide(ctx, decision) }); err == nil {
-			j.record(func(o *observed) { o.decisions[j.id] = decision })
+			j.update(func(o *observed) { o.decisions[j.id] = decision })
 		}
 		return err
 	}, j.finish)
@@ -151,7 +156,7 @@ func (j *job) signalling(kind protocol.SignalKind, name, key string) func() erro
 	return func() error {
 		_, err := j.ask("the signal", func(ctx context.Context, e entry) (client.Thread, error) { return e.Signal(ctx, signal) })
 		if err == nil {
-			j.record(func(o *observed) { o.signals = append(o.signals, signal) })
+			j.update(func(o *observed) { o.signals = append(o.signals, signal) })
 		}
 		return err
 	}
@@ -174,7 +179,7 @@ func (j *job) score() error {
 	return inOrder(j.starting("write", 1), j.finish, func() error {
 		_, err := j.ask("the score", func(ctx context.Context, e entry) (client.Thread, error) { return e.Score(ctx, score) })
 		if err == nil {
-			j.record(func(o *observed) { o.scores[j.id] = score })
+			j.update(func(o *observed) { o.scores[j.id] = score })
 		}
 		return err
 	})
@@ -189,7 +194,7 @@ func (j *job) lateResult() error {
 		completion := client.Completion{Key: fmt.Sprint(key), Output: "the result of " + j.id}
 		_, err := retry(j.ctx, j.load, nil, func(ctx context.Context, e entry) (client.Completed, error) { return e.Complete(ctx, completion) })
 		if err == nil {
-			j.record(func(o *observed) { o.completions[j.id] = completion })
+			j.update(func(o *observed) { o.completions[j.id] = completion })
 		}
 		return err
 	}, j.finish)
@@ -202,7 +207,7 @@ func (j *job) askAs(owner, line, body string, forbidden bool) (sighting, error) 
 		return sighting{owner, line + " on " + e.node.Name, forbidden, status, reply}, err
 	})
 	if err == nil {
-		j.record(func(o *observed) { o.sightings = append(o.sightings, seen) })
+		j.update(func(o *observed) { o.sightings = append(o.sightings, seen) })
 	}
 	return seen, err
 }
@@ -218,7 +223,7 @@ func (j *job) endUser() error {
 		return errors.Join(err, fmt.Errorf("the goal got %+v", started))
 	}
 	j.id, j.seq, g.Owner = thread.ID, thread.Seq, owner
-	j.record(func(o *observed) { o.goals[j.id] = g })
+	j.update(func(o *observed) { o.goals[j.id] = g })
 	path := "/v1/threads/" + j.id
 	tries := []struct{ line, body string }{
 		{"GET " + path, ""},

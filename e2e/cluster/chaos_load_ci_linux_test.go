@@ -89,8 +89,8 @@ func startLoad(t *testing.T, s *site, seed uint64) *load {
 	return l
 }
 
-// record changes what has been observed, or the load's other state.
-func (l *load) record(change func(*observed)) {
+// update changes what has been observed, or the load's other state.
+func (l *load) update(change func(*observed)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(&l.observed)
@@ -111,7 +111,7 @@ func (l *load) noteLiveEvents(msg *nats.Msg) {
 	if err != nil {
 		l.t.Errorf("%s: %v", msg.Subject, err)
 	}
-	l.record(func(o *observed) {
+	l.update(func(o *observed) {
 		for _, event := range live {
 			o.live[liveEvent{event.Thread, event.Seq, string(event.AppendJSON(nil))}] = true
 		}
@@ -133,7 +133,7 @@ func (l *load) consumeResults(urls []string) {
 	l.running.Go(func() {
 		defer c.Close()
 		err := c.Results(l.ctx, "audit", func(thread client.Thread) error {
-			l.record(func(o *observed) { o.results[position{thread.ID, thread.Seq}] = true })
+			l.update(func(o *observed) { o.results[position{thread.ID, thread.Seq}] = true })
 			return nil
 		})
 		if l.ctx.Err() == nil {
@@ -160,7 +160,7 @@ func (l *load) useAllFeatures() {
 			if err != nil && l.ctx.Err() == nil {
 				l.t.Errorf("listing the schedules: %v", err)
 			}
-			l.record(func(o *observed) {
+			l.update(func(o *observed) {
 				if len(list) > 0 && list[0].Thread != "" && !l.stopped {
 					o.ticks[list[0].Thread] = true
 				}
@@ -170,7 +170,7 @@ func (l *load) useAllFeatures() {
 }
 
 // useAgent has some of the later goals name an agent.
-func (l *load) useAgent(name string) { l.record(func(*observed) { l.agent = name }) }
+func (l *load) useAgent(name string) { l.update(func(*observed) { l.agent = name }) }
 
 func (l *load) status() (client.Status, error) {
 	return retry(l.ctx, l, nil, func(ctx context.Context, e entry) (client.Status, error) { return e.Status(ctx) })
@@ -195,7 +195,7 @@ func (l *load) startJob(seed uint64) {
 		if err := kinds[j.number%len(kinds)](j); err != nil && l.ctx.Err() == nil {
 			l.t.Errorf("%s job %s: %v", time.Now().Format("15:04:05.000"), j.id, err)
 		}
-		l.record(func(*observed) { delete(l.open, j.number) })
+		l.update(func(*observed) { delete(l.open, j.number) })
 	})
 }
 
@@ -220,7 +220,7 @@ func (l *load) finishedThrough(last int) error {
 }
 
 // stop starts no further job, and notes no further tick.
-func (l *load) stop() { l.record(func(*observed) { l.stopped = true }) }
+func (l *load) stop() { l.update(func(*observed) { l.stopped = true }) }
 
 // retry sends a request through random nodes until one gives an answer that is final. It tells setback, which may be nil, of the others.
 func retry[T any](ctx context.Context, l *load, setback func(error), try func(context.Context, entry) (T, error)) (T, error) {
