@@ -52,6 +52,7 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 			break
 		}
 		if k.readsOnly && ruling.Refusal == "" && ruling.Effect != host.EffectRead {
+			k.markRunning() // the next owner would not wake a thread that is still marked as waiting or suspended
 			k.Flush()
 			return false
 		}

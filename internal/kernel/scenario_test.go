@@ -112,6 +112,8 @@ func (d *driver) input(line string) {
 		d.sim.now = now.Add(must(time.ParseDuration(cmp.Or(rest, "0s"))))
 		d.load(d.id, d.log)
 		d.kernel.Wake(d.sim.now)
+	case "hold": // hold: the partition is about to move
+		k.HoldWrites()
 	case "backup":
 		d.backup = slices.Clone(d.log)
 	case "restore":
