@@ -38,7 +38,7 @@ type Config struct {
 	// Console is the address of the node's web console, if it serves one. It holds no token.
 	Console string
 	Jobs    []Job
-	// Background runs the Jobs. Health reports those of the node's jobs that it has given up.
+	// Background runs the Jobs. Health reports those of the node's jobs that NATS keeps refusing.
 	Background *retry.Jobs
 	// Digest describes the configuration in use, and Reload has this node read it again.
 	Digest func() config.Digest
@@ -52,7 +52,7 @@ type Config struct {
 type Member interface {
 	// Guard returns a request's context, which ends with protocol.ErrUnavailable as its cause while nothing can be stored.
 	Guard(context.Context) (context.Context, context.CancelFunc)
-	// Health returns why the node cannot store or has given up a job, or why its replicas are not current.
+	// Health returns why the node cannot store or run a job, or why its replicas are not current.
 	Health(context.Context) error
 	// Status describes the nodes, the partitions and the streams.
 	Status(context.Context) (protocol.Status, error)

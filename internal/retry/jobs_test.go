@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,7 +16,7 @@ import (
 
 var errRefused = fmt.Errorf("no stream: %w", retry.Permanent(errors.New("raise max_streams")))
 
-func TestOnlyAJobThatKeepsBeingRefusedIsGivenUp(t *testing.T) {
+func TestOnlyAJobThatKeepsBeingRefusedIsReportedAndSlowed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var jobs retry.Jobs
@@ -29,12 +30,34 @@ func TestOnlyAJobThatKeepsBeingRefusedIsGivenUp(t *testing.T) {
 			return errors.New("no quorum")
 		})
 		time.Sleep(time.Minute + time.Millisecond)
-		if want := "the node cannot take goals: no stream: raise max_streams; then restart it"; refused != 3 || flaky != 61 || fmt.Sprint(jobs.Err()) != want {
+		if want := "the node cannot take goals: no stream: raise max_streams"; refused != 8 || flaky != 61 || fmt.Sprint(jobs.Err()) != want {
 			t.Errorf("the jobs ran %d and %d times, and the error is %v", refused, flaky, jobs.Err())
 		}
 		cancel()
 		if synctest.Wait(); jobs.Err() != nil {
 			t.Errorf("a job that the node no longer runs is reported: %v", jobs.Err())
+		}
+	})
+}
+
+func TestARefusedJobResumesOnceTheCauseIsCorrected(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var jobs retry.Jobs
+		var raised, working atomic.Bool
+		go jobs.Run(t.Context(), slog.New(slog.DiscardHandler), "take goals", func(ctx context.Context) error {
+			if !raised.Load() {
+				return errRefused
+			}
+			working.Store(true)
+			<-ctx.Done()
+			return nil
+		})
+		if time.Sleep(time.Hour); jobs.Err() == nil {
+			t.Error("the refusal is not reported")
+		}
+		raised.Store(true)
+		if time.Sleep(16 * time.Second); !working.Load() || jobs.Err() != nil {
+			t.Errorf("working is %t, and the error is %v", working.Load(), jobs.Err())
 		}
 	})
 }
