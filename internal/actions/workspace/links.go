@@ -15,8 +15,9 @@ const clockStep = 2 * time.Second
 const (
 	// watchFrom is the number of folders from which checking each one's time is too slow for every call.
 	watchFrom = 500
-	// rescanAfter bounds how long a change that no watch reports, such as a new mount, goes unseen.
-	rescanAfter = 5 * time.Minute
+	// watchFor is how long a workspace is watched before the watches are closed, and set up again by the next call. That frees
+	// those of a workspace that is no longer used, and bounds how long a change that no watch reports, such as a new mount, goes unseen.
+	watchFor = 5 * time.Minute
 )
 
 // LinkIndex finds the symbolic links in workspaces. A scan checks every folder's time, and reads again only those that
@@ -32,8 +33,8 @@ type workspaceLinks struct {
 	tree    *folderLinks
 	paths   []string // of the links, from the workspace
 	folders int
-	scanned time.Time
-	watcher *watcher // nil while the workspace is small
+	scans   int
+	watcher *watcher // nil while the workspace is small or unused
 }
 
 // folderLinks is one folder and those below it.
@@ -62,27 +63,35 @@ func (x *LinkIndex) under(dir string) []string {
 	case err != nil:
 		return nil
 	case w.watcher == nil && w.folders >= watchFrom:
-		w.watcher, w.tree = newWatcher(), nil // each folder is watched as it is read
-	case w.watcher != nil && !w.watcher.changed() && os.SameFile(root, w.root) && time.Since(w.scanned) < rescanAfter:
+		w.watcher = newWatcher()
+		time.AfterFunc(watchFor, w.unwatch)
+	case w.watcher != nil && !w.watcher.changed() && os.SameFile(root, w.root):
 		return w.paths
 	}
-	w.root, w.paths, w.folders, w.scanned = root, nil, 0, time.Now()
+	w.root, w.paths, w.folders, w.scans = root, nil, 0, w.scans+1
 	w.tree = w.scan(dir, "", w.tree)
 	return w.paths
 }
 
+func (w *workspaceLinks) unwatch() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.watcher.close()
+	w.watcher = nil
+}
+
 // scan visits the folder dir, whose path from the workspace is path.
 func (w *workspaceLinks) scan(dir, path string, last *folderLinks) *folderLinks {
+	// The watch comes first, so that it reports any change that the scan misses. Only it can tell a folder from
+	// an earlier one with the same inode and time, as after unpacking an archive again.
+	newlyWatched := w.watcher != nil && w.watcher.add(dir)
 	info, err := os.Lstat(dir)
 	if err != nil || !info.IsDir() {
 		return nil
 	}
 	w.folders++
 	listing := last
-	if last == nil || last.info == nil || !os.SameFile(info, last.info) || !info.ModTime().Equal(last.info.ModTime()) {
-		if w.watcher != nil {
-			w.watcher.add(dir)
-		}
+	if newlyWatched || last == nil || last.info == nil || !os.SameFile(info, last.info) || !info.ModTime().Equal(last.info.ModTime()) {
 		listing = listLinks(dir, info, last)
 	}
 	for _, name := range listing.links {

@@ -3,12 +3,11 @@ package workspace
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,9 +20,8 @@ var localFileSystems = []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, uni
 // watcher learns from inotify whether a link may have appeared in some folders.
 type watcher struct {
 	fd      int
-	cleanup runtime.Cleanup
 	folders map[int32]string // by watch
-	// blind says that a folder could not be watched.
+	// blind says that nothing is watched any more, so any folder may have changed.
 	blind bool
 }
 
@@ -32,27 +30,38 @@ func newWatcher() *watcher {
 	if err != nil {
 		return &watcher{blind: true}
 	}
-	w := &watcher{fd: fd, folders: map[int32]string{}}
-	w.cleanup = runtime.AddCleanup(w, func(fd int) { _ = unix.Close(fd) }, fd)
-	return w
+	return &watcher{fd: fd, folders: map[int32]string{}}
 }
 
-// add watches a folder. If it cannot, it gives back all the watches, since other programs need them too.
-func (w *watcher) add(dir string) {
-	if w.blind {
-		return
-	}
-	var system unix.Statfs_t
-	watch, err := unix.InotifyAddWatch(w.fd, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ATTRIB|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
-	switch {
-	case err == nil && unix.Statfs(dir, &system) == nil && slices.Contains(localFileSystems, uint32(system.Type)):
-		w.folders[int32(watch)] = dir
-	case os.IsNotExist(err), os.IsPermission(err): // it cannot be read either, and its parent reports when that changes
-	default:
-		w.cleanup.Stop()
+func (w *watcher) close() {
+	if !w.blind {
 		_ = unix.Close(w.fd)
 		w.blind, w.folders = true, nil
 	}
+}
+
+// add watches a folder, and reports whether it was not watched before. If it
+// cannot, it gives back all the watches, since other programs need them too.
+func (w *watcher) add(dir string) (added bool) {
+	if w.blind {
+		return false
+	}
+	watch, err := unix.InotifyAddWatch(w.fd, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ATTRIB|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+	_, known := w.folders[int32(watch)]
+	switch {
+	case err == nil && (known || isLocal(dir)):
+		w.folders[int32(watch)] = dir
+		return !known
+	case os.IsNotExist(err), os.IsPermission(err), errors.Is(err, unix.ENOTDIR): // it cannot be read either, and its parent reports when that changes
+	default:
+		w.close()
+	}
+	return false
+}
+
+func isLocal(dir string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(dir, &system) == nil && slices.Contains(localFileSystems, uint32(system.Type))
 }
 
 // changed reports whether a link or a folder may have appeared since the last call.
@@ -61,18 +70,19 @@ func (w *watcher) changed() (changed bool) {
 	if w.blind {
 		return true
 	}
-	defer runtime.KeepAlive(w)
 	var buffer [4096]byte
 	for {
 		n, err := unix.Read(w.fd, buffer[:])
 		if err != nil {
-			return changed || err != syscall.EAGAIN //nolint:errorlint // a system call's errors are not wrapped
+			return changed || !errors.Is(err, unix.EAGAIN)
 		}
 		for rest := buffer[:n]; len(rest) > 0; {
 			watch, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
 			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(rest[12:]))
 			if mask&unix.IN_IGNORED != 0 {
+				// The folder is gone. If it was the workspace itself, no parent reports the one that takes its place.
 				delete(w.folders, watch)
+				changed = true
 			} else if !changed {
 				name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
 				changed = mask&(unix.IN_ISDIR|unix.IN_Q_OVERFLOW|unix.IN_UNMOUNT) != 0 || isLink(filepath.Join(w.folders[watch], string(name)))
