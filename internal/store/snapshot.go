@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skein/skein/events"
@@ -45,8 +46,10 @@ type Snapshot struct {
 
 // snapshots is this node's cache of snapshots, one file a thread. Nothing is synced, and any file may be missing or wrong.
 type snapshots struct {
-	// dir returns the folder for this data and this program, once it has removed those of all others.
-	dir func() (string, error)
+	// program describes the executable as it was at the start, since an upgrade may replace the file.
+	program string
+	// dir is the folder for this data and this program. It is set once those of all others are removed.
+	dir atomic.Pointer[string]
 	// mu orders the saving of a snapshot with the removal of deleted threads'.
 	mu sync.Mutex
 	// room is how much can still be saved before the files must be counted.
@@ -60,8 +63,20 @@ type deletions struct {
 	count int
 }
 
-// snapshotDir names the folder after the program, since another build may fold the same events into another state.
-func (s *Store) snapshotDir(program string) (string, error) {
+// snapshotDir returns the folder of this node's snapshots. After a failure, the next call tries again.
+func (s *Store) snapshotDir() (string, error) {
+	if dir := s.snapshots.dir.Load(); dir != nil {
+		return *dir, nil
+	}
+	dir, err := s.claimSnapshotDir(s.snapshots.program)
+	if err == nil {
+		s.snapshots.dir.Store(&dir)
+	}
+	return dir, err
+}
+
+// claimSnapshotDir names the folder after the program, since another build may fold the same events into another state. It removes all others.
+func (s *Store) claimSnapshotDir(program string) (string, error) {
 	root := s.options.SnapshotDir
 	if root == "" {
 		return "", fs.ErrNotExist
@@ -103,7 +118,7 @@ func (p *Partition) SaveSnapshot(ctx context.Context, id string, snapshot Snapsh
 	if s.options.SnapshotDir == "" {
 		return nil
 	}
-	dir, err := s.snapshots.dir()
+	dir, err := s.snapshotDir()
 	if err != nil {
 		return err
 	}
@@ -163,7 +178,7 @@ func (s *Store) removeDeletedSnapshots(file *index.Index) error {
 	if now == s.snapshots.swept || !s.hasSnapshots() {
 		return nil
 	}
-	dir, err := s.snapshots.dir()
+	dir, err := s.snapshotDir()
 	if err != nil {
 		return err
 	}
@@ -172,20 +187,45 @@ func (s *Store) removeDeletedSnapshots(file *index.Index) error {
 		return err
 	}
 	for _, entry := range entries {
-		var thread index.Entry
-		if id, err := snapshotNames.DecodeString(entry.Name()); err == nil {
-			if thread, err = file.Get(string(id)); err != nil {
-				return err
-			}
+		path := filepath.Join(dir, entry.Name())
+		live, err := isLiveSnapshot(file, path)
+		if err == nil && !live {
+			err = os.RemoveAll(path)
 		}
-		if thread.Deleted || !thread.Taken {
-			if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 	s.snapshots.swept = now
 	return nil
+}
+
+// isLiveSnapshot reports whether a file is the snapshot of a thread that exists. While this node
+// was down, its thread may have been deleted and the id given to a new one, so the times are compared too.
+func isLiveSnapshot(file *index.Index, path string) (bool, error) {
+	id, err := snapshotNames.DecodeString(filepath.Base(path))
+	if err != nil {
+		return false, nil //nolint:nilerr // it is no thread's
+	}
+	_, thread, err := file.Preview(string(id))
+	return thread != nil && !snapshotTime(path).Before(thread.CreatedAt), err
+}
+
+// snapshotTime returns the time of a snapshot's last event, or the zero time if it cannot be read.
+func snapshotTime(path string) time.Time {
+	file, err := os.Open(path)
+	if err != nil {
+		return time.Time{}
+	}
+	defer file.Close()
+	trailer := make([]byte, snapshotTrailer)
+	if _, err = file.Seek(-snapshotTrailer, io.SeekEnd); err == nil {
+		_, err = io.ReadFull(file, trailer)
+	}
+	if err != nil {
+		return time.Time{}
+	}
+	return parseSnapshot(trailer).Time
 }
 
 func (s *Store) hasSnapshots() bool {
@@ -195,7 +235,7 @@ func (s *Store) hasSnapshots() bool {
 
 // readSnapshot returns the zero Snapshot unless the thread has one that is whole.
 func (s *Store) readSnapshot(id string) Snapshot {
-	dir, err := s.snapshots.dir()
+	dir, err := s.snapshotDir()
 	if err != nil {
 		return Snapshot{}
 	}
@@ -203,6 +243,11 @@ func (s *Store) readSnapshot(id string) Snapshot {
 	if err != nil || len(data) < snapshotTrailer || le.Uint32(data[len(data)-4:]) != snapshotChecksum(id, data[:len(data)-4]) {
 		return Snapshot{}
 	}
+	return parseSnapshot(data)
+}
+
+// parseSnapshot takes at least a trailer.
+func parseSnapshot(data []byte) Snapshot {
 	data, trailer := data[:len(data)-snapshotTrailer], data[len(data)-snapshotTrailer:]
 	number := func(i int) int64 { return int64(le.Uint64(trailer[8*i:])) }
 	return Snapshot{Seq: int(number(0)), Time: time.UnixMicro(number(1)), LogBytes: int(number(2)), Data: data, logSequence: uint64(number(3))}

@@ -51,10 +51,28 @@ func TestSnapshots(t *testing.T) {
 		},
 		"those of another build are removed": func(r *rig) {
 			s, _, file := start(r, "upgraded")
-			if dir := must(s.snapshotDir("another build")); dir == filepath.Dir(file) {
+			if dir := must(s.claimSnapshotDir("another build")); dir == filepath.Dir(file) {
 				r.Error("two builds share a folder")
 			}
 			equal(r, "folders", len(must(os.ReadDir(r.snapshotDir))), 0)
+		},
+		"that of an earlier thread with the same id is removed": func(r *rig) {
+			s, p, file := start(r, "kept")
+			ok(r, appendNow(p, with(notes("reused", 1, "new"), completed)))
+			ok(r, p.SaveSnapshot(r.ctx, "reused", Snapshot{Seq: last, Time: day.Add(-time.Hour), Data: []byte("deleted text")}))
+			ok(r, p.Delete(r.ctx, "another"))
+			ok(r, s.wipeIndex(r.ctx))
+			equal(r, "files", must(filepath.Glob(r.snapshotDir+"/*/*")), []string{file})
+		},
+		"a folder that could not be read is tried again": func(r *rig) {
+			r.snapshotDir = filepath.Join(r.TempDir(), "snapshots")
+			ok(r, os.WriteFile(r.snapshotDir, nil, 0o600))
+			_, p := r.own(0)
+			if p.SaveSnapshot(r.ctx, "late", Snapshot{Seq: last, Time: day}) == nil {
+				r.Error("a snapshot was saved in a file")
+			}
+			ok(r, os.Remove(r.snapshotDir))
+			ok(r, p.SaveSnapshot(r.ctx, "late", Snapshot{Seq: last, Time: day}))
 		},
 		"a deletion on another node removes it for good": func(r *rig) {
 			_, p, file := start(r, "erased")

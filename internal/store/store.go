@@ -110,8 +110,7 @@ func Open(ctx context.Context, nc *nats.Conn, o Options) (*Store, error) {
 	if s.logger == nil {
 		s.logger = slog.New(slog.DiscardHandler)
 	}
-	program := identifyProgram() // now, since an upgrade may replace the file while this process runs
-	s.snapshots.dir = sync.OnceValues(func() (string, error) { return s.snapshotDir(program) })
+	s.snapshots.program = identifyProgram()
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	if err := s.openStreams(ctx, max(o.Replicas, 1), max(o.Partitions, 1)); err != nil {
 		s.Close()
