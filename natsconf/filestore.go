@@ -56,7 +56,7 @@ func lockOf(owner reflect.Value, name string) *sync.RWMutex {
 	return privateField(owner, name).Addr().Interface().(*sync.RWMutex)
 }
 
-// replica is this server's copy of a stream. raft and raftLog are nil if there is no other copy.
+// replica is this server's copy of a stream. raft and raftLog are nil if there is no other copy, or its Raft group has not started.
 type replica struct {
 	messages, raftLog server.StreamStore
 	raft              server.RaftNode

@@ -10,14 +10,15 @@ import (
 )
 
 // Read returns about so many bytes of a stream's messages after a sequence, as requests to its leader would,
-// but without a request and its JSON for each. It returns none if another server leads the stream. It needs CanScrub.
+// but without a request and its JSON for each. It returns none unless this server leads the stream. It needs CanScrub.
 func (s *Server) Read(stream string, after uint64, bytes int) (messages []*jetstream.RawStreamMsg) {
 	account, err := s.nats.Load().LookupAccount(nodeAccount)
 	if err != nil {
 		return nil
 	}
 	replica, err := openReplica(account, stream)
-	if err != nil || replica.raft != nil && !replica.raft.Leader() {
+	// A cluster's replica has no Raft group for a while after the server starts, and may be behind or damaged.
+	if err != nil || s.config.Cluster != nil && (replica.raft == nil || !replica.raft.Leader()) {
 		return nil
 	}
 	replica.writes.RLock()

@@ -175,3 +175,22 @@ func TestARebuildingNodeTakesNoPartInElections(t *testing.T) {
 	c.servers = []*Server{c.leader, rebuilding, other}
 	c.expectEqualReplicas()
 }
+
+func TestOnlyALeaderReadsItsFiles(t *testing.T) {
+	t.Parallel()
+	c := startTrio(t)
+	c.write()
+	c.awaitAll()
+	for _, s := range c.servers {
+		if got := len(s.Read("DATA", 0, 1)); (got == 1) != (s == c.leader) {
+			t.Errorf("%s read %d messages, and %s leads", s.config.Cluster.Name, got, c.leader.config.Cluster.Name)
+		}
+	}
+	for _, s := range c.servers {
+		s.Close()
+	}
+	// A server opens its streams before their Raft groups, and alone it never finds a leader.
+	if got := start(t, c.servers[1].config).Read("DATA", 0, 1); len(got) > 0 {
+		t.Errorf("a server with no leader read message %d", got[0].Sequence)
+	}
+}
