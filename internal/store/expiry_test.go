@@ -86,6 +86,22 @@ func TestExpiry(t *testing.T) {
 			equal(r, "the new thread", r.texts(p, id), []string{"new"})
 			equal(r, "damage", must(s.Verify(r.ctx)).Damage, nil)
 		},
+		"gives a reused id none of the earlier thread's forks": func(r *rig) {
+			s, p := r.ownSecond(0)
+			original, fork := idIn(p, "original"), idIn(p, "fork")
+			forkAt := func(id, from string, at time.Time) {
+				thread := completed
+				thread.ForkOf, thread.CreatedAt = from, at
+				ok(r, appendNow(p, with(notes(id, 1, ""), thread)))
+			}
+			r.complete(p, original, "")
+			forkAt(fork, original, day.Add(time.Hour))
+			ok(r, p.Delete(r.ctx, original))
+			equal(r, "of a deleted thread", must(s.Forks(r.ctx)), map[string][]string{original: {fork}})
+			r.expire(p)
+			forkAt(original, fork, day.Add(2*time.Hour))
+			equal(r, "with no cycle", must(s.Forks(r.ctx)), map[string][]string{fork: {original}})
+		},
 		"is safe to interrupt": func(r *rig) {
 			s, p := r.ownSecond(0)
 			id := idIn(p, "interrupted")

@@ -84,14 +84,27 @@ func (s *Store) Children(ctx context.Context) (map[string][]string, error) {
 	})
 }
 
-// Forks returns the forks of each thread that has any.
+// Forks returns the forks of each thread that has any. A thread that reuses a freed id does not have those of the earlier thread.
 func (s *Store) Forks(ctx context.Context) (map[string][]string, error) {
 	if _, err := s.awaitIndex(ctx, func(x *indexState) bool { return x.upgraded }); err != nil {
 		return nil, err
 	}
-	forks := map[string][]string{}
-	return forks, s.scanLinks(ctx, protocol.Filter{}, func(k index.Kind) bool { return k.Fork }, func(fork index.Links) {
-		forks[fork.ForkOf] = append(forks[fork.ForkOf], fork.ID)
+	var all []index.Links
+	if err := s.scanLinks(ctx, protocol.Filter{}, func(k index.Kind) bool { return k.Fork }, func(fork index.Links) { all = append(all, fork) }); err != nil {
+		return nil, err
+	}
+	return withIndex(ctx, s, func(file *index.Index) (map[string][]string, error) {
+		forks := map[string][]string{}
+		for _, fork := range all {
+			_, original, err := file.Preview(fork.ForkOf)
+			if err != nil {
+				return nil, err
+			}
+			if original == nil || original.CreatedAt.UnixMicro() <= fork.Created {
+				forks[fork.ForkOf] = append(forks[fork.ForkOf], fork.ID)
+			}
+		}
+		return forks, nil
 	})
 }
 

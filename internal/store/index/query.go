@@ -208,14 +208,18 @@ func (x *Index) Matches(q *Query, limit int) (found []Match, err error) {
 }
 
 // Links names a thread, and those that it comes from.
-type Links struct{ ID, Parent, ForkOf string }
+type Links struct {
+	ID, Parent, ForkOf string
+	// Created is in Unix microseconds.
+	Created int64
+}
 
 // Links is Matches without reading previews.
 func (x *Index) Links(q *Query) (found []Links, err error) {
 	err = x.rows(q, math.MaxInt, func(_ *tables, r *row) {
 		parent, _ := r.tag([]byte(tagParent))
 		forkOf, _ := r.tag([]byte(tagForkOf))
-		found = append(found, Links{idOf(r.key), string(parent), string(forkOf)})
+		found = append(found, Links{idOf(r.key), string(parent), string(forkOf), createdOf(r.key)})
 	})
 	return found, err
 }
