@@ -9,7 +9,7 @@ import (
 )
 
 // briefAction is how long an action may have run for its partition to be moved just to even out
-// the shares. A partition that moves waits for its actions, and all its other threads wait with it.
+// the shares. A partition that moves waits for its actions, and meanwhile its other threads start only reads.
 const briefAction = time.Second
 
 // leadEvery is how often an owner checks that it leads its partition's streams.
