@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/internal/kernel"
+	"github.com/skein/skein/internal/retry"
 	"github.com/skein/skein/protocol"
 )
 
@@ -21,7 +22,7 @@ const signalReplyTimeout = 5 * time.Second
 func (t *thread) signalChild(signal protocol.Signal) {
 	e := t.engine
 	t.deliver(func(ctx context.Context) {
-		_, err := e.DoWithRetry(ctx, signalCommand(signal))
+		_, err := e.tellRelative(ctx, signalCommand(signal))
 		if err != nil && e.ctx.Err() == nil && !errors.Is(err, protocol.ErrNotFound) && !errors.Is(err, protocol.ErrConflict) {
 			e.config.Logger.Warn("cannot signal a child", "thread", signal.ID, "signal", signal.Signal, "error", err)
 		}
@@ -70,13 +71,19 @@ func (t *thread) stopChild(e kernel.StopChild) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		ctx, cancel := context.WithTimeout(ctx, signalTimeout)
 		defer cancel()
-		reply, err := t.engine.DoWithRetry(ctx, signalCommand(protocol.Signal{ID: e.Child, Signal: protocol.SignalStop}))
+		reply, err := t.engine.tellRelative(ctx, signalCommand(protocol.Signal{ID: e.Child, Signal: protocol.SignalStop}))
 		spent := &reply.Spent
 		if err != nil && !errors.Is(err, protocol.ErrNotFound) { // a child that was never created has spent nothing
 			spent = nil
 		}
 		return func(now time.Time) { t.kernel.ChildStopped(now, e.Job, spent) }
 	})
+}
+
+// tellRelative sends a command between a parent and its child. It outlasts a refusal by NATS,
+// which would otherwise lose a revocation or a stop, or make a child believe that its parent is gone.
+func (e *Engine) tellRelative(ctx context.Context, c Command) (Reply, error) {
+	return retry.DoUntilCorrected(ctx, func() (Reply, error) { return e.Do(ctx, c) })
 }
 
 func signalCommand(signal protocol.Signal) Command {
@@ -86,7 +93,7 @@ func signalCommand(signal protocol.Signal) Command {
 func (t *thread) wakeParent(e kernel.WakeParent) {
 	t.job(e.Job, func(ctx context.Context) func(time.Time) {
 		moved := Command{Op: OpChildMoved, Thread: e.Parent, Child: t.slot.thread, Fresh: e.Fresh}
-		reply, _ := t.engine.DoWithRetry(ctx, moved) // if the parent is missing, the orders are empty and the child stops
+		reply, _ := t.engine.tellRelative(ctx, moved) // if the parent is missing, the orders are empty and the child stops
 		return func(now time.Time) { t.kernel.ParentAwake(now, e.Job, reply.Orders) }
 	})
 }

@@ -69,3 +69,18 @@ func TestDoReturnsAPermanentErrorAtOnce(t *testing.T) {
 		t.Errorf("after %d tries: %v", tries, err)
 	}
 }
+
+func TestDoUntilCorrectedOutlastsAPermanentError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		corrected := time.Now().Add(time.Minute)
+		got, err := retry.DoUntilCorrected(t.Context(), func() (string, error) {
+			if time.Now().Before(corrected) {
+				return "", errRefused
+			}
+			return "delivered", nil
+		})
+		if got != "delivered" || err != nil {
+			t.Errorf("got %q and %v", got, err)
+		}
+	})
+}

@@ -57,6 +57,19 @@ func Do[T any](ctx context.Context, try func() (T, error)) (value T, err error) 
 	return value, context.Cause(ctx)
 }
 
+// DoUntilCorrected is Do for work that must not be dropped. After a Permanent error it goes on trying, once a second.
+func DoUntilCorrected[T any](ctx context.Context, try func() (T, error)) (T, error) {
+	for {
+		value, err := Do(ctx, try)
+		if !IsPermanent(err) {
+			return value, err
+		}
+		if err := Sleep(ctx, time.Second); err != nil {
+			return value, err
+		}
+	}
+}
+
 // While returns a context for retries that ends with ctx, or soon after holds reports false.
 func While(ctx context.Context, holds func() bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
