@@ -35,9 +35,10 @@ func (p *player) play(t table, heartbeat uint64, dead []string) table {
 }
 
 func TestLeasesSpreadEvenlyAndAreNeverShared(t *testing.T) {
+	const partitions = 12
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		tb := table{Leases: make([]lease, Partitions+1)}
+		tb := table{Leases: make([]lease, partitions+1)}
 		var players []*player
 		var dead []string
 		var heartbeat uint64
@@ -82,11 +83,11 @@ func TestLeasesSpreadEvenlyAndAreNeverShared(t *testing.T) {
 			}
 		}
 		staying := len(shares)
-		for _, l := range tb.Leases[:Partitions] {
+		for _, l := range tb.Leases[:partitions] {
 			shares[l.Holder]++
 		}
 		sizes := slices.Sorted(maps.Values(shares))
-		if _, held := shares[tb.Leases[Partitions].Holder]; !held || len(shares) != staying || len(tb.Members) != staying || sizes[staying-1]-sizes[0] > 1 {
+		if _, held := shares[tb.Leases[partitions].Holder]; !held || len(shares) != staying || len(tb.Members) != staying || sizes[staying-1]-sizes[0] > 1 {
 			t.Fatalf("seed %d: the table settled as %+v", seed, tb)
 		}
 	}
