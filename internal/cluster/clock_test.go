@@ -48,6 +48,27 @@ func TestAHolderStopsTrustingItsLeaseBeforeOthersEndIt(t *testing.T) {
 	})
 }
 
+func TestStreamsAreLedOnlyUnderAValidLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, h := &peer{Config: Config{Stopping: func() bool { return false }}}, new(holding)
+		m.view.Store(new(view))
+		h.renewed.Store(new(time.Now()))
+		ctx, cancel := context.WithTimeout(t.Context(), 3*leaseTime)
+		defer cancel()
+		var attempts int
+		m.leadStreams(ctx, h, nil, func(leading context.Context, _ []string) error {
+			attempts++
+			if <-leading.Done(); ctx.Err() != nil {
+				t.Error("an attempt outlasted the lease")
+			}
+			return nil
+		})
+		if attempts != 1 {
+			t.Errorf("%d attempts, where only the first had a lease", attempts)
+		}
+	})
+}
+
 func TestGuardEndsNewRequestsSoonAndOldOnesAfterAnElection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m peer

@@ -94,7 +94,7 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 	if m.Server != nil {
 		owning, cancel := context.WithCancel(h.wanted)
 		defer cancel()
-		go m.leadStreams(owning, partition)
+		go m.leadStreams(owning, h, m.Store.StreamsOf(partition), m.Server.Lead)
 	}
 	if err := runPartition(h.wanted, h.allowed, owned); err != nil {
 		m.Logger.Debug("the next owner flushes the rest of the journal", "partition", partition, "error", err)
@@ -103,15 +103,18 @@ func (m *peer) takePartition(ctx context.Context, partition int, h *holding) {
 }
 
 // leadStreams keeps the leaders of a partition's streams on this node until ctx ends. That saves each write
-// two hops, and another node's death then leaves them with a leader. It moves none while a node is leaving.
-func (m *peer) leadStreams(ctx context.Context, partition int) {
+// two hops, and another node's death then leaves them with a leader. It moves none while a node is leaving,
+// or while the lease may be another's, as after a freeze.
+func (m *peer) leadStreams(ctx context.Context, h *holding, streams []string, lead func(context.Context, []string) error) {
 	for retry.Sleep(ctx, leadEvery) == nil {
-		if m.Stopping() || m.view.Load().othersLeave(m.id) {
+		if !h.valid() || m.Stopping() || m.view.Load().othersLeave(m.id) {
 			continue
 		}
-		if err := m.Server.Lead(ctx, m.Store.StreamsOf(partition)); err != nil && ctx.Err() == nil {
-			m.Logger.Debug("cannot lead a partition's streams yet", "partition", partition, "error", err)
+		leased, cancel := retry.While(ctx, h.valid)
+		if err := lead(leased, streams); err != nil && leased.Err() == nil {
+			m.Logger.Debug("cannot lead a partition's streams yet", "streams", streams, "error", err)
 		}
+		cancel()
 	}
 }
 
