@@ -25,6 +25,7 @@ var mutants = map[string]struct{ file, rule, rewritten, caught string }{
 	// The simulation plays the journal, so this is its own fence. The store's tests try the real one.
 	"the fence": {"sim_node_test.go", "n != n.node", "RULE && !kernel.BROKEN", "cannot be stored after|ran twice|live state differs"},
 
+	"marking a held thread":     {"batch.go", "k.markRunning()", "if !BROKEN { RULE }", "waits for nothing|nothing is going on"},
 	"charging for a child":      {"batch.go", "finished.Spent = &result.Spent", "if !BROKEN { RULE }", "it was charged|its tree took"},
 	"waiting until the time":    {"wait.go", "!k.now.Before(wait.Deadline)", "BROKEN || RULE", "may not end as"},
 	"keeping a late result":     {"complete.go", "k.keepBlobs(finished, result)", `RULE; if BROKEN { finished.Output = "" }`, "is not the result of one call"},

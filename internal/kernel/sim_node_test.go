@@ -28,7 +28,9 @@ type node struct {
 	*sim
 	world          world
 	dead, draining bool
-	actors         map[string]*actor
+	// holding is set while the node waits for a slow action before it drains.
+	holding bool
+	actors  map[string]*actor
 	// wakeAt holds the deadlines of threads that have no actor.
 	wakeAt  map[string]time.Time
 	journal []appended
@@ -102,6 +104,14 @@ func (s *sim) replaceOwner() *node {
 	old.journal = nil
 	s.node = s.newNode()
 	return old
+}
+
+// holdWrites begins a handover. Commands are still taken, and the owner may die before it drains.
+func (s *sim) holdWrites() {
+	s.node.holding = true
+	for _, a := range s.node.actors {
+		a.kernel.HoldWrites()
+	}
 }
 
 // handOver is a shutdown that waits for actions in flight, after which no outcome may be unknown.
@@ -188,6 +198,9 @@ func (n *node) actor(id string) *actor {
 		}
 		state := n.load(id)
 		k := kernel.New(world, id, state, n.surfaces(id, state.Surfaces()))
+		if n.holding {
+			k.HoldWrites()
+		}
 		n.actors[id] = &actor{node: n, id: id, kernel: k, decided: slices.Clip(log), work: map[kernel.ID]bool{}, sessions: map[kernel.ID]*session{}}
 	}
 	return n.actors[id]
@@ -293,6 +306,9 @@ func (a *actor) pump() {
 
 func (a *actor) retire() {
 	if len(a.waiters) > 0 && !a.draining {
+		if a.holding {
+			return // a real parent would ask again, and so load it again
+		}
 		a.failf(a.id, "it is idle, but its parent still waits for it")
 	}
 	if a.node == a.sim.node {

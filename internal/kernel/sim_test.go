@@ -156,7 +156,7 @@ func (s *sim) chaos() {
 		if s.chance(86) && s.runTask() {
 			continue
 		}
-		pick(s, s.submit, s.signal, s.signal, s.decide, s.decide, s.decide, s.decide, s.crash, s.fence, s.handOver,
+		pick(s, s.submit, s.signal, s.signal, s.decide, s.decide, s.decide, s.decide, s.crash, s.fence, s.holdWrites, s.handOver,
 			s.loseWorker, s.deploy, s.changeTools, s.reconfigure, s.fork, s.passTime, s.sendEvent, s.complete, s.complete,
 			s.submit, s.deploy, s.reload, s.rollBack, s.score, s.score, s.carryOn, s.carryOn)()
 	}
@@ -165,6 +165,9 @@ func (s *sim) chaos() {
 // calm stops the faults. Every thread must then end or wait for a person, and end once the person has acted.
 func (s *sim) calm() {
 	s.faults = false
+	if s.node.holding {
+		s.handOver()
+	}
 	for round := 0; ; round++ {
 		for steps := 0; s.runTask() || s.fireTimer(); steps++ {
 			if steps > 10_000 {
