@@ -211,6 +211,24 @@ func TestAnInterruptedDeletionOfADocumentIsFinished(t *testing.T) {
 	}
 }
 
+func TestADocumentThatIsDeletedTwiceIsNotLost(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	s := r.open(0)
+	documents := s.Documents()
+	must(documents.Put(r.ctx, protocol.Document{ID: "lost"}))
+	for range 2 {
+		must(documents.Put(r.ctx, protocol.Document{ID: "again"}))
+		ok(t, documents.Delete(r.ctx, []string{"again"}))
+	}
+	equal(t, "damage", must(s.Verify(r.ctx)).Damage, nil)
+
+	// A deletion that is recorded again, as after a crash, hides no loss.
+	ok(t, documents.remove(r.ctx, []string{documentPrefix + Digest("") + ".again"}))
+	ok(t, s.documents.remove(r.ctx, 1))
+	equal(t, "reports after a loss", len(must(s.Verify(r.ctx)).Damage), 1)
+}
+
 func TestDeletedBytesLeaveEveryReplica(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

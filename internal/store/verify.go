@@ -411,14 +411,25 @@ func (v *verification) checkSharedBlobs(ctx context.Context) error {
 func (v *verification) checkDocuments(ctx context.Context) error {
 	var lost int
 	for range 2 {
-		deleted := map[string]bool{}
+		// recorded holds where each id's deletion was last recorded, and afterGap the last message that follows a gap.
+		recorded := map[string]uint64{}
+		var deleted int
+		var previous, afterGap uint64
 		missing, err := v.store.documents.each(ctx, func(msg *stored) {
+			if msg.Sequence > previous+1 {
+				afterGap = msg.Sequence
+			}
+			previous = msg.Sequence
 			event, _ := decodeDocument(msg) // one that cannot be decoded deletes nothing
 			for _, id := range event.IDs {
-				deleted[id] = true
+				// A record may be stored twice. Only with a gap between the two can the id have been written again.
+				if at, again := recorded[id]; !again || at < afterGap {
+					deleted++
+				}
+				recorded[id] = msg.Sequence
 			}
 		})
-		if lost = int(missing) - len(deleted); err != nil || lost <= 0 {
+		if lost = int(missing) - deleted; err != nil || lost <= 0 {
 			return err
 		}
 	}
