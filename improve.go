@@ -22,7 +22,7 @@ func (n *Node) missions() mission.Missions {
 		Versions: n.versions, Gate: n.gate, Memory: n.memory, Unattended: n.config.Improve.Mode == ImproveAuto,
 		Log:  func(ctx context.Context, thread string) ([]events.Event, error) { return n.engine.Log(ctx, thread, 0) },
 		Each: n.store.Each, Surfaces: n.engine.Surfaces, Evaluate: n.evaluate,
-		Agents: n.live.MissionAgents, Settings: n.live.MissionSettings,
+		Agents: n.live.MissionAgents, Settings: n.live.MissionSettings, Lessons: n.store.Cell(mission.LessonsCell),
 	}}
 }
 

@@ -79,6 +79,8 @@ type Command struct {
 	Draft bool `json:"draft,omitzero"`
 	// Fresh says that Child has never settled.
 	Fresh bool `json:"fresh,omitzero"`
+	// FirstSpawned is that of the kernel.Child that an OpSubmit is for.
+	FirstSpawned time.Time `json:"first_spawned,omitzero"`
 	// Before, if set, refuses an OpDelete of a thread that has changed since then.
 	Before time.Time `json:"before,omitzero"`
 }

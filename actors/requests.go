@@ -40,6 +40,8 @@ func (t *thread) serve(r *request) {
 		t.fork(r)
 	case t.startsEvaluation(r):
 		t.createEvaluation(r)
+	case !r.FirstSpawned.IsZero() && t.kernel.State().Created == nil && !t.kernel.State().Deleted:
+		t.createMissingChild(r)
 	case r.Op == OpComplete:
 		t.complete(r)
 	default:

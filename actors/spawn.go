@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
@@ -84,7 +85,7 @@ func (s *spawn) run(ctx context.Context, parent string) (_ actions.Output, err e
 			return actions.Output{}, err
 		}
 	}
-	reply, err := s.engine.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Created: &created, Wait: true})
+	reply, err := s.engine.DoWithRetry(ctx, Command{Op: OpSubmit, Thread: id, Created: &created, FirstSpawned: s.child.FirstSpawned, Wait: true})
 	if err != nil {
 		return actions.Output{}, err
 	}
@@ -97,4 +98,19 @@ func (s *spawn) run(ctx context.Context, parent string) (_ actions.Output, err e
 	default:
 		return actions.Output{}, fmt.Errorf("the child thread %s is %s", id, child.Status)
 	}
+}
+
+// clockSkew is how far a parent's clock may be ahead of the one that dates a deletion.
+const clockSkew = time.Minute
+
+// createMissingChild serves a repeated spawn that finds no child. Either a crash came before the child
+// was created, or it was deleted and its id has expired. It is created only if the second is ruled out.
+func (t *thread) createMissingChild(r *request) {
+	t.prepare(r, func() error {
+		expired, err := t.engine.config.Store.ExpiredBefore(t.ctx)
+		if err == nil && r.FirstSpawned.Before(expired.Add(clockSkew)) {
+			return protocol.ErrConflict.Errorf("the child thread %s is gone, and may have run before it was deleted, so its outcome is unknown. Check before you repeat its work", r.Thread)
+		}
+		return err
+	}, func(now time.Time) error { return t.create(now, r.Command) })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -40,6 +41,8 @@ type callIdentity struct {
 	editedContent string
 	// key is the idempotency key that the call started with. It is empty in a call that a fork copied.
 	key string
+	// keyedAt is when a call first started with that key.
+	keyedAt time.Time
 	// byModel is false for a call that the orchestrator made of its own accord.
 	byModel bool
 	// checkpointed is set once a checkpoint follows the call. A run that resumes from there is past the call.
@@ -98,6 +101,9 @@ func (c *Call) Resumes() *Call {
 	return nil
 }
 
+// FirstStarted returns when a started call, or the earliest one that it resumes, started.
+func (c *Call) FirstStarted() time.Time { return c.keyedAt }
+
 // MayHaveTakenEffect reports whether a started call succeeded, or is a write whose outcome is unknown.
 func (c *Call) MayHaveTakenEffect() bool {
 	return c.Result.Error == "" || c.Result.Error == host.ActionUnknown && c.Started.Effect == host.EffectWrite && c.Started.Child == ""
@@ -150,7 +156,10 @@ func (s *State) identifyStarted(batch *Batch, started *events.ActionStarted) {
 		// Older logs record no keys. Their calls were sent with this one, and a repeat must be too.
 		call.key = fmt.Sprintf("%s-%d-%d", s.Nonce, batch.Seq, started.Index)
 	}
-	if call.Resumes() == nil {
+	if earlier := call.Resumes(); earlier != nil {
+		call.keyedAt = earlier.keyedAt
+	} else {
+		call.keyedAt = s.UpdatedAt
 		if ids.started == nil {
 			ids.started = map[string]int{}
 		}

@@ -144,6 +144,14 @@ func TestTheLoopRepairsItselfAndSurvivesABadRepair(t *testing.T) {
 	has(t, told(requests[len(requests)-1]), "Do not propose that patch again", "+\tif len(message.Text) > 1500 {", "Version 3 was later rolled back.")
 	lacks(t, told(requests[len(requests)-1]), "=== loop.go ===")
 	w.Skein("replay", "--all")
+
+	// A deleted lesson is not written again, by a restart or for the next mission.
+	lessons := func() string { return w.Skein("memory", "search", "--json", "orchestrator rollback") }
+	w.Skein("memory", "delete", trial.Find(`"id": ?"(\w+)"`, lessons()))
+	w.crash()
+	w.part(missionPart, func(standin.Request) standin.Reply { return say("Nothing to do.") })
+	w.improve(failure.ID, completed)
+	lacks(t, lessons(), `"lesson"`)
 }
 
 func TestAutoSendsACanaryAndAsksNobody(t *testing.T) {

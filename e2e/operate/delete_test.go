@@ -262,3 +262,28 @@ func TestAnExpiredIDIsFreeAndItsRunsStayCounted(t *testing.T) {
 	restored.Stop()
 	equal(t, "runs after a restore and one more", runs(start(t, restored.Node)), 4)
 }
+
+func TestAParentDoesNotStartADeletedChildAgain(t *testing.T) {
+	w := newWorld(t)
+	w.workspace = t.TempDir()
+	s := start(t, w.node(t, "id_retention = '1s'\n"))
+	s.run("parent", "spawn ask file", client.StatusWaiting)
+	child := rig.Must(s.c.Thread(s.ctx, "parent")).Approvals[0].Thread
+	s.Skein("suspend", "parent")
+	s.Skein("stop", child)
+	s.Skein("delete", child)
+	rig.Eventually(t, func() error {
+		_, err := s.c.Thread(s.ctx, child)
+		return rig.Unless(err != nil && strings.Contains(err.Error(), "there is no thread"), "the id is not free: %v", err)
+	})
+	s.Skein("backup", "all.backup")
+	restored := start(t, w.node(t, ""))
+	restored.Skein("restore", s.Path("all.backup"))
+
+	for _, s := range []*site{s, restored} {
+		s.Skein("resume", "parent")
+		equal(t, "the parent", rig.Must(s.c.Wait(s.ctx, "parent")).Status, client.StatusCompleted)
+		equal(t, "threads", ids(s.Node), []string{"parent"})
+		exits(s.Node, 0, "its outcome is unknown", "events", "parent", "--json", "--type", "action_finished")
+	}
+}

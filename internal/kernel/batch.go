@@ -171,11 +171,11 @@ func (k *Kernel) stepAction(batch *projections.Batch, index int, ruling policy.R
 		}
 		k.emit(started)
 	}
-	k.startAction(batch, index, ruling, nil).repeat = repeat
+	k.startAction(batch, index, ruling, repeat, nil)
 }
 
 // startAction has a started call run or, if resumed is set, go on after its wait.
-func (k *Kernel) startAction(batch *projections.Batch, index int, ruling policy.Ruling, resumed *policy.Resumption) *job {
+func (k *Kernel) startAction(batch *projections.Batch, index int, ruling policy.Ruling, repeat bool, resumed *policy.Resumption) {
 	call := &batch.Calls[index]
 	run := RunAction{Index: index, Call: call.Call, Key: k.state.Key(batch, index), Effect: call.Started.Effect, Resumed: resumed}
 	run.Call.Arguments = cmp.Or(ruling.Arguments, call.Effective().Arguments)
@@ -184,11 +184,14 @@ func (k *Kernel) startAction(batch *projections.Batch, index int, ruling policy.
 	}
 	if call.Started.Child != "" {
 		run.Job, run.Child = k.startJob(childJob, index), k.child(call, run)
+		if repeat || call.Resumes() != nil {
+			run.Child.FirstSpawned = call.FirstStarted()
+		}
 	} else {
 		run.Job = k.startJob(actionJob, index)
 	}
 	k.afterBarrier(run.Job, run)
-	return k.jobOf(index)
+	k.jobOf(index).repeat = repeat
 }
 
 func (k *Kernel) refuse(index int, call *projections.Call, class host.ActionError, detail string) {

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"time"
+
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/kernel/hostcall"
@@ -80,6 +82,8 @@ type AbandonAction struct {
 type Child struct {
 	ID      string
 	Created events.ThreadCreated
+	// FirstSpawned is set if an earlier attempt may have created the child. It is when the first attempt began.
+	FirstSpawned time.Time
 	// Signals are sent to it first, in order, and it may refuse any: a retry if it failed or was stopped in an
 	// earlier run, a resume if its parent was resumed, and the message or event that it waits for.
 	Signals []protocol.Signal

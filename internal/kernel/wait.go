@@ -96,7 +96,7 @@ func (k *Kernel) stepCallWait(batch *projections.Batch, index int) {
 	case ruling.Refusal != "" && !ruling.Remote:
 		k.interrupt(index, call, "The thread lost the right to this action")
 	default:
-		k.startAction(batch, index, ruling, &policy.Resumption{
+		k.startAction(batch, index, ruling, false, &policy.Resumption{
 			By: wait.Woken.By, Text: wait.Woken.Message.Text, State: wait.State, Now: time.UnixMicro(int64(wait.Woken.UnixMicro)).UTC(), Again: again,
 		})
 	}

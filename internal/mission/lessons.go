@@ -2,6 +2,7 @@ package mission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/skein/skein/events"
@@ -9,8 +10,19 @@ import (
 	"github.com/skein/skein/protocol"
 )
 
-// SaveLessons writes a lesson for each mission's version that has been rolled back, unless it is written already.
+// LessonsCell names the cell that holds the seq of the last rollback whose lesson has been written.
+const LessonsCell = "lessons"
+
+// SaveLessons writes a lesson for each mission's version that has been rolled back. It writes each once, so one that is deleted stays so.
 func (m Missions) SaveLessons(ctx context.Context) error {
+	var saved int
+	value, revision, err := m.Lessons.Get(ctx)
+	if value != nil {
+		err = protocol.Unmarshal(value, &saved)
+	}
+	if err != nil {
+		return err
+	}
 	state := m.Versions.State()
 	for _, e := range state.Log {
 		var rollback events.Rollback
@@ -27,7 +39,7 @@ func (m Missions) SaveLessons(ctx context.Context) error {
 			continue
 		}
 		version := state.All[rollback.From]
-		if version.SourceThreadID == "" {
+		if version.SourceThreadID == "" || e.Seq <= saved {
 			continue
 		}
 		_, err := m.Memory.Add(ctx, protocol.Document{
@@ -36,6 +48,11 @@ func (m Missions) SaveLessons(ctx context.Context) error {
 				version.Version, version.Note, rollback.To, why),
 		}, fmt.Sprint("rollback-", e.Seq))
 		if err != nil {
+			return err
+		}
+		if revision, err = m.Lessons.Set(ctx, revision, protocol.Marshal(e.Seq)); errors.Is(err, protocol.ErrConflict) {
+			return m.SaveLessons(ctx) // another call is saving them too
+		} else if err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/memory"
+	"github.com/skein/skein/internal/store"
 	"github.com/skein/skein/orchestrator"
 	"github.com/skein/skein/projections"
 	"github.com/skein/skein/protocol"
@@ -66,6 +67,8 @@ type Config struct {
 	Versions *orchestrator.Versions
 	Gate     orchestrator.Gate
 	Memory   *memory.Memory
+	// Lessons is the cell that LessonsCell names.
+	Lessons *store.Cell
 	// Log reads a thread's events, Each lists threads, newest first, and Surfaces reads lists of actions by hash.
 	Log      func(ctx context.Context, thread string) ([]events.Event, error)
 	Each     func(context.Context, protocol.Filter, func(protocol.Thread) bool) error

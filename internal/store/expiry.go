@@ -302,3 +302,15 @@ func (s *Store) CheckNothingExpiredSince(ctx context.Context, began time.Time) e
 	}
 	return err
 }
+
+// ExpiredBefore returns the time before which a deletion may have left no trace. It is zero if nothing has expired.
+func (s *Store) ExpiredBefore(ctx context.Context) (time.Time, error) {
+	u, _, err := s.readUpkeep(ctx)
+	return u.ExpiredBefore, err
+}
+
+// RestoreExpiredBefore takes over that time from the data that was backed up.
+func (s *Store) RestoreExpiredBefore(ctx context.Context, before time.Time) error {
+	_, err := s.updateUpkeep(ctx, func(u *upkeep) { u.ExpiredBefore = before })
+	return err
+}

@@ -44,6 +44,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 		func() (bool, error) { return true, m.countMessages(ctx, &c.Total) },
 		func() (bool, error) { return s.ExportGoals(ctx, at, &page, m.encodeGoal) },
 		func() (_ bool, err error) { c.Counted, err = m.exportTally(ctx, &page); return true, err },
+		func() (bool, error) { return true, m.exportLessons(ctx, &page) },
 		func() (_ bool, err error) { c.Cuts, err = m.Engine.FlushAll(ctx); return true, err },
 		func() (bool, error) { return s.ExportLedgers(ctx, at, &page) },
 		func() (bool, error) { return true, m.exportCells(ctx, &page) },
@@ -53,6 +54,7 @@ func (m *Manager) Backup(ctx context.Context, request protocol.BackupRequest) (p
 		func() (bool, error) { return s.ExportDocuments(ctx, at, &page) },
 		func() (_ bool, err error) { lacks, err = m.exportDamage(ctx, &page); return true, err },
 		func() (bool, error) { return s.ExportIndex(ctx, at, &page) },
+		func() (bool, error) { return true, m.exportExpiry(ctx, &page) },
 		func() (bool, error) { return true, s.CheckNothingExpiredSince(ctx, c.Began) },
 	}
 	if request.Cursor != "" {
