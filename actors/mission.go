@@ -3,11 +3,13 @@ package actors
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/skein/skein/events"
+	"github.com/skein/skein/host"
 	"github.com/skein/skein/internal/mission"
 	"github.com/skein/skein/protocol"
 )
@@ -122,7 +124,7 @@ func (a *missionActor) check(self *actor.PID) {
 	}()
 }
 
-// start starts a mission, or returns when the limits will allow one. It counts
+// start starts a mission, or returns when to try again. It counts
 // the missions in the index, so that the limits outlast this actor.
 func (a *missionActor) start(id string, failure mission.Failure) (time.Time, error) {
 	var started []time.Time
@@ -137,6 +139,15 @@ func (a *missionActor) start(id string, failure mission.Failure) (time.Time, err
 	if earliest := mission.Earliest(started); time.Now().Before(earliest) {
 		a.engine.config.Logger.Info("the limits on missions hold one back", "thread", id, "until", earliest)
 		return earliest, nil
+	}
+	// A failure on probation is counted before its thread ends, and only a thread that has ended can be evaluated.
+	directory, err := a.engine.config.Store.Directory(a.ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	failure.Threads = slices.DeleteFunc(slices.Clone(failure.Threads), func(id string) bool { return directory.Summary(id).Status == host.StatusRunning })
+	if len(failure.Threads) == 0 {
+		return time.Now(), nil
 	}
 	if _, err = a.engine.StartMission(a.ctx, a.missions, id, failure); errors.Is(err, protocol.ErrConflict) {
 		err = nil // the mission existed, and was deleted
