@@ -128,7 +128,7 @@ func (s *Server) replace(ctx context.Context, found defect) error {
 	_ = s.guard.Publish(snapshotSubject, []byte(found.stream))
 	// Look twice, since a server that is replaying its log can seem to lack messages.
 	if retry.Sleep(ctx, time.Second) != nil {
-		return nil
+		return nil //nolint:nilerr // the node is stopping
 	}
 	if again := s.findDefect(ctx); again == nil || *again != found {
 		return nil

@@ -34,7 +34,7 @@ func sample() *graph {
 	long := strings.Repeat("long ", 100)
 	g := &graph{
 		nodes: []node{{name: long}, {name: long}, {name: "short"}}, byName: map[string][]int{"a": {-1, 1 << 40}, "b": nil},
-		blank: []byte{}, at: time.Date(2027, 1, 2, 3, 4, 5, 6, time.UTC), share: -0.25, set: true,
+		blank: []byte{}, at: time.Date(2027, 1, 2, 3, 4, 5, 6, time.UTC), share: -0.25, set: true, none: nil, empty: nil,
 	}
 	loop := &node{name: "loop"}
 	loop.next, g.nodes[2].next, g.second, g.held = loop, loop, &g.nodes[1], loop
