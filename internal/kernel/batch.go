@@ -29,11 +29,7 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 		}
 		j := k.jobOf(i)
 		if j == nil && k.waitIsOver(call) {
-			if !k.proceed() {
-				return false
-			}
-			k.stepCallWait(batch, i)
-			return true
+			return k.stepCallWait(batch, i)
 		}
 		if j != nil || call.Paused() {
 			if j != nil && j.kind == previewJob || !k.isParallel(batch) || len(k.jobs) >= maxParallelCalls {
@@ -66,7 +62,14 @@ func (k *Kernel) stepBatch(batch *projections.Batch) bool {
 		k.stepAction(batch, i, ruling)
 		return true
 	}
-	return len(k.jobs) == 0 && k.stepWait(batch)
+	if len(k.jobs) > 0 {
+		return false
+	}
+	// A reload can make a batch sequential after a later call has begun to wait. That wait must still end.
+	if i := slices.IndexFunc(batch.Calls, func(c projections.Call) bool { return c.Result == nil && k.waitIsOver(&c) }); i >= 0 {
+		return k.stepCallWait(batch, i)
+	}
+	return k.stepWait(batch)
 }
 
 func (k *Kernel) jobOf(index int) *job {

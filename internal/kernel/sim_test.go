@@ -171,7 +171,11 @@ func (s *sim) calm() {
 	for round := 0; ; round++ {
 		for steps := 0; s.runTask() || s.fireTimer(); steps++ {
 			if steps > 10_000 {
-				s.failf(s.ids[0], "the threads never come to rest")
+				due := slices.IndexFunc(s.ids, func(id string) bool {
+					at := s.node.wakeAt[id]
+					return s.node.actors[id] != nil || !at.IsZero() && !at.After(s.now)
+				})
+				s.failf(s.ids[max(due, 0)], "the threads never come to rest")
 			}
 		}
 		open := slices.DeleteFunc(slices.Clone(s.ids), func(id string) bool { return s.disk[id].thread.Status.Final() })

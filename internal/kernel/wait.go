@@ -76,8 +76,11 @@ func (k *Kernel) sleeping() bool {
 	return k.awake && !k.draining && k.state.Status == host.StatusRunning && k.state.Sleeping()
 }
 
-// stepCallWait advances a call whose wait is over, and which has no job.
-func (k *Kernel) stepCallWait(batch *projections.Batch, index int) {
+// stepCallWait advances a call whose wait is over, and which has no job. It reports whether it could.
+func (k *Kernel) stepCallWait(batch *projections.Batch, index int) bool {
+	if !k.proceed() {
+		return false
+	}
 	call := &batch.Calls[index]
 	wait := call.Wait
 	again := wait.Woken != nil
@@ -100,6 +103,7 @@ func (k *Kernel) stepCallWait(batch *projections.Batch, index int) {
 			By: wait.Woken.By, Text: wait.Woken.Message.Text, State: wait.State, Now: time.UnixMicro(int64(wait.Woken.UnixMicro)).UTC(), Again: again,
 		})
 	}
+	return true
 }
 
 // waitIsOver reports whether a call has waited, and can go on.
