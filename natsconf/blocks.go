@@ -38,7 +38,8 @@ func checkBlock(block []byte, folder string, index int) (good int, torn bool) {
 		}
 		length := recordLength(rest)
 		if length > len(rest) || !record(rest[:length]).hasChecksum(sum) {
-			return good, !endsInWholeRecord(rest, sum) && (length >= len(rest) || length < recordHeadBytes+checksumBytes)
+			// A last record of full length is damaged, not torn. The server would keep it, and could then bring no replica up to date.
+			return good, !endsInWholeRecord(rest, sum) && (length > len(rest) || length < recordHeadBytes+checksumBytes)
 		}
 		// The checksum covers neither the subject's length nor that of the headers.
 		r := record(rest[:length])

@@ -34,8 +34,7 @@ func TestFlippedBitsAreToldFromTornWrites(t *testing.T) {
 			return nil
 		})
 		last := starts[len(starts)-1]
-		// Damage to the last record's content cannot be told from a torn write, but damage to its length can.
-		for bit := range 8*last + 31 {
+		for bit := range 8 * len(block) {
 			block[bit/8] ^= 1 << (bit % 8)
 			if good, torn := checkBlock(block, folder, 1); good > bit/8 || torn {
 				t.Errorf("%s: with bit %d of byte %d flipped, %d bytes are good; torn: %t", folder, bit%8, bit/8, good, torn)
