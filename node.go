@@ -95,6 +95,8 @@ func Start(ctx context.Context, config Config, opts ...Option) (*Node, error) {
 		select {
 		case <-n.member.Failed():
 			_ = n.Stop(context.Background()) // Err returns the cause
+		case <-n.server.Stuck(): // stopping would hang too, and the data is as safe as after a crash
+			n.stop.Do(func() { n.err = natsconf.ErrStuck; close(n.done) })
 		case <-n.done:
 		}
 	}()
@@ -143,7 +145,7 @@ func (n *Node) Stop(ctx context.Context) error {
 	return n.err
 }
 
-// Done is closed once the node has stopped.
+// Done is closed once the node has stopped, or cannot go on. If Err is natsconf.ErrStuck, end the process.
 func (n *Node) Done() <-chan struct{} { return n.done }
 
 // Err returns what Stop did, once Done is closed.

@@ -20,7 +20,20 @@ const (
 	// minFreeBytes must be free before the server starts again, so that the write that failed now fits.
 	minFreeBytes = protocol.MaxMessageBytes
 	restartPause = time.Second
+	// stuckAfter is how long JetStream gets to stop after a failed write.
+	stuckAfter = 20 * time.Second
 )
+
+// ErrStuck says that the server cannot be restarted in this process. nats-server deadlocks if the disk fails a write during a purge.
+var ErrStuck = errors.New("the embedded NATS server hangs after a failed write to the disk; nothing is lost, so free some space and start the process again")
+
+// Stuck is closed if ErrStuck holds. Close would then never return. On a nil Server it is never closed.
+func (s *Server) Stuck() <-chan struct{} {
+	if s == nil {
+		return nil
+	}
+	return s.stuck
+}
 
 var errDiskFailed = protocol.ErrUnavailable.Errorf("nothing can be stored: the node's disk is full or broken; work resumes by itself once that is fixed")
 
@@ -85,7 +98,12 @@ func (s *Server) supervise(ctx context.Context) {
 func (s *Server) restartOnceWritable(ctx context.Context) {
 	s.healthy.Load().end()
 	// A message whose write failed may stay in the server's cache, where a reader would take it for stored.
+	giveUp := time.AfterFunc(stuckAfter, func() { close(s.stuck) })
 	_ = s.nats.Load().ShutdownJetStream() // it returns no error
+	if !giveUp.Stop() {
+		<-ctx.Done()
+		return
+	}
 	var checkFiles func() error
 	if s.config.Cluster != nil {
 		checkFiles = func() error { return s.checkFiles(ctx) }

@@ -31,6 +31,7 @@ type Server struct {
 	port int
 	// failed tells supervise that a write to the disk has failed, and damaged that a file has a bad record.
 	failed, damaged chan struct{}
+	stuck           chan struct{}
 	healthy         atomic.Pointer[healthyPeriod]
 
 	files replicaFiles
@@ -65,7 +66,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{
 		config: config, lock: lock, files: replicaFiles(filepath.Join(config.Dir, storeDir)),
-		failed: make(chan struct{}, 1), damaged: make(chan struct{}, 1), stop: func() {},
+		failed: make(chan struct{}, 1), damaged: make(chan struct{}, 1), stuck: make(chan struct{}), stop: func() {},
 	}
 	s.healthy.Store(newHealthyPeriod())
 	if err := s.start(ctx, config); err != nil {

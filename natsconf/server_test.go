@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -188,5 +189,23 @@ func BenchmarkNodeConn(b *testing.B) {
 			})
 		})
 		nc.Close()
+	}
+}
+
+// nats-server keeps a stream's lock for ever if a write fails during a purge.
+func TestAServerThatCannotRestartSaysSo(t *testing.T) {
+	t.Parallel()
+	s := start(t, Config{Dir: t.TempDir(), Listen: anyPort})
+	nc := must(s.NodeConn())
+	defer nc.Close()
+	must(must(jetstream.New(nc)).CreateStream(t.Context(), jetstream.StreamConfig{Name: "S"}))
+	lock := lockOf(reflect.ValueOf(must(openReplica(must(s.nats.Load().LookupAccount(nodeAccount)), "S")).messages), "mu")
+	lock.Lock()
+	defer lock.Unlock()
+	s.failed <- struct{}{}
+	select {
+	case <-s.Stuck():
+	case <-time.After(stuckAfter + patience):
+		t.Fatal("the server hangs, and does not say so")
 	}
 }

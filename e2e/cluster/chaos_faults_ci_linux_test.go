@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/e2e/rig"
+	"github.com/skein/skein/natsconf"
 )
 
 // faultKind is something that docs/cluster.md promises to survive. When inject returns, the cause is gone and every node's process is running.
@@ -153,6 +154,8 @@ func (c *chaos) fillDisk() {
 	c.awaitReady(n)
 	const failure = "this node stores nothing until the disk takes writes again"
 	before := strings.Count(n.Log(), failure)
+	const recovery = "the disk takes writes again; NATS has restarted"
+	recovered := strings.Count(n.Log(), recovery)
 	c.aimAtWrite(n)
 	c.note("  fill the disk of %s", n.Name)
 	c.await(func() error {
@@ -163,6 +166,21 @@ func (c *chaos) fillDisk() {
 	})
 	c.outage(true)
 	rig.Check(c.tb, resize(diskSize))
+	c.await(func() error {
+		select {
+		case <-n.Exited:
+			if !strings.Contains(n.Log(), natsconf.ErrStuck.Error()) {
+				return fmt.Errorf("%s has exited, and does not say why", n.Name)
+			}
+			c.note("  start %s again, as its service manager would", n.Name)
+			n.Launch()
+		default:
+			if strings.Count(n.Log(), recovery) == recovered {
+				return fmt.Errorf("%s has not resumed", n.Name)
+			}
+		}
+		return nil
+	})
 }
 
 // takeDown stops a node or kills it.
