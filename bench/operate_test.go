@@ -21,7 +21,7 @@ import (
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/collector"
+	"github.com/skein/skein/internal/tuning"
 )
 
 var storedThreads = flag.Int("stored", 200_000, "how many threads BenchmarkOperate stores; it retries and deletes one in twenty")
@@ -71,7 +71,7 @@ func inParallel(n, clients int, job func(i int) error) error {
 
 // admin starts a node whose client may delete and back up. The caller stops it.
 func admin(ctx context.Context, config skein.Config, actions ...skein.Action) (r Rig, err error) {
-	collector.Tune()
+	tuning.Apply()
 	if r.Node, err = skein.Start(ctx, config, skein.WithActions(actions...), skein.WithLogger(slog.New(slog.DiscardHandler))); err == nil {
 		r.Client, err = r.Node.Client(ctx)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/skein/skein"
 	"github.com/skein/skein/client"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/collector"
+	"github.com/skein/skein/internal/tuning"
 	"github.com/skein/skein/natsconf"
 )
 
@@ -100,7 +100,7 @@ type Rig struct {
 
 // Start starts a node, and connects to it over loopback with a client's credentials.
 func Start(ctx context.Context, config skein.Config, actions ...skein.Action) (Rig, error) {
-	collector.Tune() // as `skein node` does
+	tuning.Apply() // as `skein node` does
 	node, err := skein.Start(ctx, config, skein.WithActions(actions...))
 	if err != nil {
 		return Rig{}, err

@@ -5,10 +5,10 @@ import (
 	"os"
 
 	"github.com/skein/skein/internal/cli"
-	"github.com/skein/skein/internal/collector"
+	"github.com/skein/skein/internal/tuning"
 )
 
 func main() {
-	collector.Tune()
+	tuning.Apply()
 	os.Exit(cli.Node(os.Args[1:]))
 }

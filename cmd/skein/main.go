@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/skein/skein/internal/cli"
-	"github.com/skein/skein/internal/collector"
+	"github.com/skein/skein/internal/tuning"
 )
 
 func main() {
 	// Other commands are short, and would only use more memory.
 	if slices.Contains(os.Args[1:], "node") {
-		collector.Tune()
+		tuning.Apply()
 	}
 	os.Exit(cli.Main(os.Args[1:]))
 }

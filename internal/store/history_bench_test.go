@@ -15,9 +15,9 @@ import (
 
 	"github.com/skein/skein/events"
 	"github.com/skein/skein/host"
-	"github.com/skein/skein/internal/collector"
 	"github.com/skein/skein/internal/store/backup"
 	"github.com/skein/skein/internal/store/index"
+	"github.com/skein/skein/internal/tuning"
 	"github.com/skein/skein/protocol"
 )
 
@@ -99,7 +99,7 @@ func (r *rig) timeQueries(s *Store) {
 
 // newHistory starts a server whose store keeps its index in a file. restart stops both, and returns the new store.
 func newHistory(b *testing.B) (r *rig, s *Store, restart func(threads int) *Store) {
-	collector.Tune()
+	tuning.Apply()
 	r = newRig(b, 1)
 	r.scrubs, r.indexFile = true, filepath.Join(b.TempDir(), "index.db")
 	var cancel context.CancelFunc

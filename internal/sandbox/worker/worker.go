@@ -19,11 +19,11 @@ import (
 	"time"
 
 	"github.com/skein/skein/events"
-	"github.com/skein/skein/internal/collector"
 	"github.com/skein/skein/internal/dialect"
 	"github.com/skein/skein/internal/kernel/hostcall"
 	"github.com/skein/skein/internal/sandbox/isolation"
 	"github.com/skein/skein/internal/sandbox/wire"
+	"github.com/skein/skein/internal/tuning"
 	"github.com/skein/skein/protocol"
 )
 
@@ -86,7 +86,7 @@ func serve(config string) error {
 		warmUpStep()
 	}
 	if w.config.Role == wire.Shared {
-		go collector.ReleaseWhenIdle()
+		go tuning.ReleaseWhenIdle()
 	}
 
 	in := wire.NewReader(w, math.MaxInt)

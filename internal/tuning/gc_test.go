@@ -1,4 +1,4 @@
-package collector
+package tuning
 
 import (
 	"runtime"
@@ -9,7 +9,7 @@ import (
 
 func TestHeadroomDoesNotDoubleAHeapOfText(t *testing.T) {
 	t.Setenv("GOGC", "")
-	Tune()
+	Apply()
 	for _, size := range []int{8 << 20, 256 << 20, 16 << 20} {
 		held := make([]byte, size)
 		samples := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/gc/heap/live:bytes"}}
@@ -31,7 +31,7 @@ func TestHeadroomDoesNotDoubleAHeapOfText(t *testing.T) {
 
 func TestMemoryIsReleasedWhenIdle(t *testing.T) {
 	t.Setenv("GOGC", "")
-	Tune()
+	Apply()
 	held := make([]byte, 256<<20)
 	runtime.KeepAlive(held)
 	for deadline := time.Now().Add(time.Minute); read("/memory/classes/heap/objects:bytes", "/memory/classes/heap/free:bytes") > 16<<20; {

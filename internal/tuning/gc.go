@@ -1,13 +1,9 @@
-// Package collector tunes Go's garbage collector for a node's process and its workers.
-// A program that embeds package skein keeps its own settings.
-package collector
+package tuning
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 )
 
 const (
@@ -18,26 +14,14 @@ const (
 	leastHeap = 4 << 20
 )
 
-// Tune sets the heap target and calls ReleaseWhenIdle, unless GOGC is set. Later calls do nothing.
-func Tune() {
-	if os.Getenv("GOGC") == "" {
-		once.Do(func() {
-			adjust()
-			go ReleaseWhenIdle()
-		})
-	}
-}
-
-var once sync.Once
-
-// adjust runs again after each collection. It lets half as much garbage gather as the collector has to scan. The default is
+// setHeapTarget runs again after each collection. It lets half as much garbage gather as the collector has to scan. The default is
 // as much as is live, but a large heap here is text and file buffers, which cost it nothing, or threads that wait for a model.
-func adjust() {
+func setHeapTarget() {
 	roots := read("/gc/scan/stack:bytes", "/gc/scan/globals:bytes")
 	base := max(read("/gc/heap/live:bytes")+roots, leastHeap) // what GOGC is a percentage of
 	garbage := max(leastGarbage, (read("/gc/scan/heap:bytes")+roots)/2, base/4)
 	debug.SetGCPercent(int(100 * garbage / base))
-	runtime.AddCleanup(new(*byte), func(struct{}) { adjust() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { setHeapTarget() }, struct{}{})
 }
 
 // read returns the sum of some of the runtime's metrics.

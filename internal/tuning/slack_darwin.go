@@ -1,0 +1,4 @@
+package tuning
+
+// setTimerSlack does nothing, since macOS has no such setting.
+func setTimerSlack() {}
