@@ -14,8 +14,12 @@ import (
 // ErrBroken says that the bytes are not what Encode returned.
 var ErrBroken = errors.New("the bytes are not a flattened value")
 
-// shortString is the length up to which a decoded string is a copy, so that a name that is kept does not keep all the bytes.
-const shortString = 128
+const (
+	// The header is the number of objects, so that a decoder makes its table of them once.
+	headerBytes = 8
+	// shortString is the length up to which a decoded string is a copy, so that a name that is kept does not keep all the bytes.
+	shortString = 128
+)
 
 // Codec encodes and decodes a T. It is safe for concurrent use.
 type Codec[T any] struct{ root *plan }
@@ -29,14 +33,19 @@ func New[T any](dynamic ...reflect.Type) Codec[T] {
 
 // Encode returns the bytes of *v. A pointer to an element of a slice stays one only if the slice comes first in T.
 func (c Codec[T]) Encode(v *T) []byte {
-	e := encoder{objects: map[object]uint64{}, texts: map[text]uint64{}}
+	e := encoder{out: make([]byte, headerBytes), objects: map[object]uint64{}, texts: map[text]uint64{}}
 	c.root.encode(&e, unsafe.Pointer(v))
+	binary.LittleEndian.PutUint64(e.out, e.count)
 	return e.out
 }
 
 // Decode returns the value that was encoded. Its long strings are parts of data, which must not be changed afterwards.
 func (c Codec[T]) Decode(data []byte) (*T, error) {
-	v, d := new(T), decoder{in: data}
+	if len(data) < headerBytes {
+		return nil, ErrBroken
+	}
+	objects := min(binary.LittleEndian.Uint64(data), uint64(len(data))) // each takes at least a byte
+	v, d := new(T), decoder{in: data[headerBytes:], objects: make([]object, 0, objects)}
 	if c.root.decode(&d, unsafe.Pointer(v)); d.broken || len(d.in) > 0 {
 		return nil, ErrBroken
 	}
