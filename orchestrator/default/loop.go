@@ -24,6 +24,9 @@ type run struct {
 	found    []string          // the tools that a search found or the model used, oldest first
 	scanned  int               // how many messages have been read for such tools
 
+	always    []string // the tools that are offered without a search
+	alwaysFor string   // the ID of the surface that they were chosen from
+
 	outputs    map[string]*callsWithOutput // every result so far, by its text
 	repeats    map[string]int              // how often each call has been repeated since anything new happened
 	batchBegan float64                     // the thread's clock before the latest batch, kept only while calls repeat

@@ -15,16 +15,25 @@ const mostFound = host.MaxOffered / 2
 // offerSome returns the actions to offer when they cannot all be.
 func offerSome(r *run) host.Surface {
 	noteFound(r)
-	var own []string // skein's and the node's own actions; an MCP server's have its name and "__" in front
-	for _, name := range r.surface.Names() {
-		if !strings.Contains(name, "__") {
-			own = append(own, name)
+	if r.alwaysFor != r.surface.ID() {
+		r.always, r.alwaysFor = alwaysOffered(r.surface), r.surface.ID()
+	}
+	return r.surface.Only(append(slices.Clone(r.always), r.found...))
+}
+
+// alwaysOffered returns skein's and the node's own actions, or only the search if they are too many.
+func alwaysOffered(surface host.Surface) []string {
+	var own []string
+	for _, name := range surface.Names() {
+		if strings.Contains(name, "__") { // an MCP server's action
+			continue
 		}
+		if len(own) == host.MaxOffered-mostFound {
+			return []string{host.SearchTools}
+		}
+		own = append(own, name)
 	}
-	if len(own) > host.MaxOffered-mostFound {
-		own = []string{host.SearchTools}
-	}
-	return r.surface.Only(append(own, r.found...))
+	return own
 }
 
 // noteFound reads the messages that are new since the last request for the names
