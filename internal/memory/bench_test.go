@@ -56,7 +56,7 @@ func BenchmarkLargeMemory(b *testing.B) {
 	} {
 		b.Run("search/"+c[0], func(b *testing.B) {
 			for b.Loop() {
-				if len(must(m.Search(b.Context(), protocol.MemoryQuery{Query: c[1], Scope: "c42"}))) == 0 {
+				if len(must(m.Search(b.Context(), protocol.MemoryQuery{Query: c[1]}))) == 0 {
 					b.Fatal("found nothing")
 				}
 			}

@@ -30,17 +30,20 @@ func conversation(turns, size int) []host.Message {
 
 // sink is a model that does not parse requests, so that the figures are the client's.
 func sink(b *testing.B, api standin.API, wait func()) *models.Set {
-	stream := []byte(strings.Join(deltas("stop", `{"content":"Hi"}`).Chunks, ""))
-	if api == standin.Anthropic {
-		stream = []byte(strings.Join(standin.Data(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop"}`), ""))
-	}
+	stream := []byte(strings.Join(map[standin.API][]string{
+		standin.OpenAI:    deltas("stop", `{"content":"Hi"}`).Chunks,
+		standin.Anthropic: standin.Data(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop"}`),
+		standin.Responses: standin.Data(`{"type":"response.completed","response":{"output":[{"type":"message","content":[{"text":"Hi"}]}]}}`),
+	}[api], ""))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		wait()
 		_, _ = w.Write(stream)
 	}))
 	b.Cleanup(server.Close)
-	return newSet(b, models.Config{Provider: string(api), Name: "m", BaseURL: server.URL, MaxConcurrent: 2000})
+	config := configFor(api, server.URL)
+	config.MaxConcurrent = 2000
+	return newSet(b, config)
 }
 
 func complete(b *testing.B, set *models.Set, r models.Request) {

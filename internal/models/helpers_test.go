@@ -51,12 +51,18 @@ type rig struct {
 	set    *models.Set
 }
 
-func start(t *testing.T, api standin.API, handler standin.Handler, changes ...func(*models.Config)) *rig {
-	server := standin.Start(t, handler)
-	config := models.Config{Provider: string(api), Name: "m", BaseURL: server.BaseURL(api), RetryFor: duration(20 * time.Second)}
+func configFor(api standin.API, baseURL string) models.Config {
+	config := models.Config{Provider: string(api), Name: "m", BaseURL: baseURL}
 	if api == standin.Responses {
 		config.Provider, config.API = models.ProviderOpenAI, models.APIResponses
 	}
+	return config
+}
+
+func start(t *testing.T, api standin.API, handler standin.Handler, changes ...func(*models.Config)) *rig {
+	server := standin.Start(t, handler)
+	config := configFor(api, server.BaseURL(api))
+	config.RetryFor = duration(20 * time.Second)
 	for _, change := range changes {
 		change(&config)
 	}
